@@ -1,0 +1,1 @@
+"""Reference controllers, written against the public API alone."""

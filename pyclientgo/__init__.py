@@ -1,0 +1,1 @@
+"""The controller machinery of client-go, in Python."""

@@ -1,0 +1,55 @@
+"""A one-way signal that interrupts sleeps and blocked sockets."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pyclientgo.clock import Clock
+from pyclientgo.errors import Stopped
+
+_REAL_CLOCK = Clock()
+
+
+class Cancel:
+    """Set once, from any thread or from a signal handler."""
+
+    def __init__(self) -> None:
+        # Guards both fields. Re-entrant, as a signal handler may interrupt its holder.
+        self._changed = threading.Condition(threading.RLock())
+        self._callbacks: list[Callable[[], object]] = []
+        self.cancelled = False
+
+    def cancel(self) -> None:
+        with self._changed:
+            if self.cancelled:
+                return
+            self.cancelled = True
+            self._changed.notify_all()
+            for callback in tuple(self._callbacks):
+                callback()
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise Stopped("the call was interrupted: its client was closed or its owner stopped")
+
+    def sleep(self, seconds: float, clock: Clock | None = None) -> bool:
+        """Wait for `seconds`. False means that the wait was cancelled."""
+        clock = clock or _REAL_CLOCK
+        deadline = clock.monotonic() + seconds
+        with self._changed:
+            while not self.cancelled and clock.monotonic() < deadline:
+                clock.wait_until(self._changed, deadline)
+            return not self.cancelled
+
+    @contextmanager
+    def calling(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Call `callback`, which must not block, if cancelled before the block ends; never later."""
+        with self._changed:
+            self._callbacks.append(callback)
+            if self.cancelled:
+                callback()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._callbacks.remove(callback)
