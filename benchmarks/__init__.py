@@ -1,0 +1,1 @@
+"""Benchmarks of pyclientgo beside client-go and its Python peers: `python -m benchmarks`."""
