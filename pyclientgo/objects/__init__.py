@@ -1,0 +1,22 @@
+"""Kinds, the `Object` view, selectors and quantities. Nothing here does I/O."""
+
+from pyclientgo.objects._field_selector import FieldSelector
+from pyclientgo.objects._keys import split_key
+from pyclientgo.objects._label_selector import LabelSelector
+from pyclientgo.objects._model import Model
+from pyclientgo.objects._object import Object
+from pyclientgo.objects._quantity import Quantity
+from pyclientgo.objects._record import Owner
+from pyclientgo.objects._resource import Kind, Resource
+
+__all__ = [
+    "FieldSelector",
+    "Kind",
+    "LabelSelector",
+    "Model",
+    "Object",
+    "Owner",
+    "Quantity",
+    "Resource",
+    "split_key",
+]

@@ -1,0 +1,85 @@
+"""Cutting JSON into raw parts without decoding them.
+
+msgspec does the work. It recurses, and Python stops it long before the 10,000 levels that the
+API server accepts, so a slow loop takes over for such objects: one must not stall a whole cache.
+"""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from pyclientgo.errors import DecodeError
+
+MAX_DEPTH = 10_100
+"""The server's limit, plus room for the list or event around an object."""
+
+Json = bytes | bytearray | memoryview | Raw
+
+_MEMBERS = msgspec.json.Decoder(dict[str, Raw])
+_ITEMS = msgspec.json.Decoder(list[Raw])
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{},:]', re.DOTALL)
+
+
+def members(data: Json) -> dict[str, Raw]:
+    """The members of a JSON object. Raises msgspec's errors for anything else."""
+    try:
+        return _MEMBERS.decode(data)
+    except RecursionError:
+        parts = _split_slowly(data)
+        names = (msgspec.json.decode(part, type=str) for part in parts[::2])
+        return dict(zip(names, parts[1::2], strict=False))
+
+
+def items(data: Json) -> list[Raw]:
+    """The items of a JSON array. Raises msgspec's errors for anything else."""
+    try:
+        return _ITEMS.decode(data)
+    except RecursionError:
+        return _split_slowly(data)
+
+
+def decode(data: Json, subject: object) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except RecursionError:
+        raise DecodeError(f"{subject} is nested too deeply to decode in Python") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        cause = error.reason if isinstance(error, UnicodeDecodeError) else error
+        raise DecodeError(f"{subject} cannot be decoded: {cause}") from None
+
+
+def find(data: Json, path: tuple[str | int, ...]) -> Json | None:
+    """The raw value at `path`, or None if the path leads nowhere."""
+    try:
+        for step in path:
+            data = members(data)[step] if isinstance(step, str) else items(data)[step]
+    except (LookupError, msgspec.ValidationError):
+        return None
+    return data
+
+
+def _split_slowly(data: Json) -> list[Raw]:
+    text = bytes(data)
+    parts: list[Raw] = []
+    depth = start = 0
+    for token in _TOKEN.finditer(text):
+        first = text[token.start()]
+        if first in b"[{":
+            depth += 1
+            if depth > MAX_DEPTH:
+                raise DecodeError(f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels")
+            if depth == 1:
+                start = token.end()
+        elif first in b"]},:":
+            if depth == 1:
+                parts.append(Raw(text[start : token.start()].strip()))
+                start = token.end()
+            if first in b"]}":
+                depth -= 1
+                if depth == 0:
+                    if text[start:].strip():
+                        break
+                    return parts
+    raise msgspec.DecodeError("the JSON is not balanced")

@@ -1,0 +1,100 @@
+"""Between pydantic models and the JSON that the server speaks."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
+
+from pyclientgo.errors import DecodeError
+from pyclientgo.objects._quantity import Quantity
+
+M = TypeVar("M", bound=BaseModel)
+
+# The server parses these fields with exactly six fractional digits, which pydantic omits at zero.
+_MICROSECOND_FIELDS = {
+    "Lease": [("spec", "acquireTime"), ("spec", "renewTime")],
+    "LeaseCandidate": [("spec", "pingTime"), ("spec", "renewTime")],
+    "Event": [("", "eventTime"), ("series", "lastObservedTime")],
+}
+
+
+class Model(BaseModel):
+    """A base for the models of custom resources: `ready_replicas` is `readyReplicas` on the wire.
+
+    Declare only the fields that you use; the others survive an update. Assignments are validated.
+    """
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        validate_by_alias=True,
+        serialize_by_alias=True,
+        validate_assignment=True,
+        hide_input_in_errors=True,
+    )
+
+
+def validate(model: type[M], body: dict[str, Any], subject: object) -> M:
+    """Decode `body`, ignoring the fields that the model does not know."""
+    try:
+        return model.model_validate(body, extra="ignore")
+    except ValidationError as error:
+        problems = error.errors(include_input=False, include_url=False)
+    # Raised out here so that pydantic's error, which quotes the body, is not even the context.
+    found = "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems[:5])
+    raise DecodeError(f"{subject} does not fit {model.__name__}: {found}")
+
+
+def validate_metadata(model: type[M], body: dict[str, Any], subject: object) -> M:
+    """Decode a metadata-only body, although it lacks the fields that the model requires."""
+    required = [name for name, field in model.model_fields.items() if field.is_required()]
+    if not required or "metadata" not in model.model_fields:
+        return validate(model, body, subject)
+    adapter: TypeAdapter[Any] = TypeAdapter(model.model_fields["metadata"].annotation)
+    values: dict[str, Any] = dict.fromkeys(required)
+    values["metadata"] = adapter.validate_python(body["metadata"], extra="ignore")
+    return model.model_construct(**values)
+
+
+def dump(model: BaseModel) -> dict[str, Any]:
+    """The wire form of a model: aliases, no nulls, JSON types only."""
+    # A dict appended to a list of models is valid JSON, and not worth a warning.
+    body = model.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+    if type(model).__module__.startswith("kubernetes."):
+        _pad_microseconds(type(model).__name__, body)
+    return body
+
+
+def _pad_microseconds(class_name: str, body: dict[str, Any]) -> None:
+    for kind, fields in _MICROSECOND_FIELDS.items():
+        if class_name.endswith(kind):
+            for section, name in fields:
+                holder = body.get(section, {}) if section else body
+                if name in holder:
+                    moment = datetime.fromisoformat(holder[name]).astimezone(UTC)
+                    holder[name] = moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def to_wire(value: object) -> Any:
+    """A deep copy of `value` in JSON types. It may hold models, datetimes and quantities."""
+    return msgspec.json.decode(encode(value))
+
+
+def encode(value: object) -> bytes:
+    return _ENCODER.encode(value)
+
+
+def _encode_other(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return dump(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Quantity):
+        return str(value)
+    raise TypeError(f"a value of type {type(value).__name__} cannot be sent as JSON")
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=_encode_other)

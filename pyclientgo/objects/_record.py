@@ -1,0 +1,137 @@
+"""The immutable form in which an object is stored: a parsed header and the server's JSON."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from pyclientgo.errors import DecodeError
+from pyclientgo.objects import _json
+from pyclientgo.objects._keys import join_key
+from pyclientgo.objects._resource import Resource
+
+WINDOW_BITS = -14  # negative: a bare deflate stream, with no header or checksum
+
+
+class Owner(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    """One of an object's owner references."""
+
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+    block_owner_deletion: bool = False
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    """How to read a record's body. Many records share one."""
+
+    resource: Resource[Any]
+    dictionary: bytes | None = None  # None: the body is plain JSON
+    metadata_only: bool = False
+    transformed: bool = False
+    cache_fields: bool = False
+
+
+class Header(msgspec.Struct, gc=False, rename="camel"):
+    """The metadata as parsed. Labels and owners stay raw, to be shared between replicas."""
+
+    name: str = ""
+    namespace: str | None = ""
+    uid: str | None = ""
+    resource_version: str | None = ""
+    generation: int | None = 0
+    labels: Raw = Raw(b"null")
+    owner_references: Raw = Raw(b"null")
+    finalizers: tuple[str, ...] | None = None
+    deletion_timestamp: str | None = None
+
+    @property
+    def key(self) -> str:
+        return join_key(self.namespace, self.name)
+
+
+class Record(msgspec.Struct, gc=False):
+    """Never changed once built, apart from the memo `fields`."""
+
+    format: Format
+    body: bytes
+    key: str
+    uid: str
+    resource_version: str
+    generation: int
+    labels: Mapping[str, str]
+    owners: tuple[Owner, ...]
+    finalizers: tuple[str, ...]
+    deletion_timestamp: str | None
+    fields: dict[tuple[str | int, ...], Any] | None
+
+    def json(self) -> bytes:
+        dictionary = self.format.dictionary
+        if dictionary is None:
+            return self.body
+        return zlib.decompressobj(WINDOW_BITS, dictionary).decompress(self.body)
+
+
+class _Envelope(msgspec.Struct, gc=False):
+    metadata: Header
+
+
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
+
+
+def read_header(data: _json.Json) -> Header:
+    """Parse an object's metadata. The result may pin `data`: do not keep it."""
+    try:
+        try:
+            return _ENVELOPE.decode(data).metadata
+        except RecursionError:
+            metadata = _json.members(_json.members(data)["metadata"])
+            metadata.pop("managedFields", None)
+            return msgspec.json.decode(msgspec.json.encode(metadata), type=Header)
+    except (msgspec.DecodeError, UnicodeDecodeError, KeyError, RecursionError) as error:
+        raise DecodeError(f"an object has no usable metadata: {error}") from None
+
+
+def make_record(header: Header, body: bytes, format: Format) -> Record:
+    if not header.name:
+        raise DecodeError(f"a {format.resource.kind} has no metadata.name")
+    try:
+        labels = _shared_labels(bytes(header.labels))
+        owners = _shared_owners(bytes(header.owner_references))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DecodeError(f"{header.key} has malformed labels or owners: {error}") from None
+    return Record(
+        format,
+        body,
+        header.key,
+        header.uid or "",
+        header.resource_version or "",
+        header.generation or 0,
+        labels,
+        owners,
+        header.finalizers or (),
+        header.deletion_timestamp,
+        {} if format.cache_fields else None,
+    )
+
+
+@lru_cache(maxsize=512)
+def _shared_labels(data: bytes) -> Mapping[str, str]:
+    return MappingProxyType(msgspec.json.decode(data, type=dict[str, str] | None) or {})
+
+
+@lru_cache(maxsize=512)
+def _shared_owners(data: bytes) -> tuple[Owner, ...]:
+    return msgspec.json.decode(data, type=tuple[Owner, ...] | None) or ()

@@ -1,0 +1,142 @@
+"""What identifies a kind of object, and the model that its bodies decode to."""
+
+import re
+from typing import Any, Generic, TypeAlias, final, overload
+
+from pydantic import BaseModel
+from typing_extensions import TypeVar
+
+from pyclientgo.errors import UnknownKind
+from pyclientgo.objects._official import OFFICIAL_KINDS
+
+T_co = TypeVar("T_co", covariant=True, default=dict[str, Any])
+T = TypeVar("T")
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_API_VERSION = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?{_LABEL}")
+_NAME = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
+_OFFICIAL_BY_KIND = {(row[0], row[1]): row for row in OFFICIAL_KINDS.values()}
+
+
+@final
+class Resource(Generic[T_co]):
+    """A kind at one API version: `Resource("batch.volcano.sh/v1alpha1", "Job")`.
+
+    Bodies are dicts unless `model` names a pydantic class. `plural` and `namespaced` are known
+    for built-in kinds; for others the client asks the server on first use, unless both are given.
+    Two resources are equal when version, kind and model are.
+    """
+
+    __slots__ = ("_identity", "_namespaced", "_plural")
+
+    @overload
+    def __init__(
+        self: "Resource[dict[str, Any]]",
+        api_version: str,
+        kind: str,
+        *,
+        model: None = None,
+        plural: str | None = None,
+        namespaced: bool | None = None,
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self,
+        api_version: str,
+        kind: str,
+        *,
+        model: type[T_co],
+        plural: str | None = None,
+        namespaced: bool | None = None,
+    ) -> None: ...
+
+    def __init__(
+        self,
+        api_version: str,
+        kind: str,
+        *,
+        model: type[Any] | None = None,
+        plural: str | None = None,
+        namespaced: bool | None = None,
+    ) -> None:
+        if not _API_VERSION.fullmatch(api_version):
+            raise ValueError(f"api_version {api_version!r} is not like 'v1' or 'example.com/v1'")
+        for name in (kind, plural):
+            if name is not None and not _NAME.fullmatch(name):
+                raise ValueError(f"{name!r} cannot name a kind: use letters, digits and '-'")
+        if model is not None and not (isinstance(model, type) and issubclass(model, BaseModel)):
+            raise TypeError(f"model must be a pydantic model class, not {model!r}")
+        if official := _OFFICIAL_BY_KIND.get((api_version, kind)):
+            plural = plural or official[2]
+            namespaced = official[3] if namespaced is None else namespaced
+        self._identity = (api_version, kind, model)
+        self._plural = plural
+        self._namespaced = namespaced
+
+    @staticmethod
+    def of(kind: "Kind[T]") -> "Resource[T]":
+        """The resource of an official model class such as `V1Pod`; a `Resource` is returned."""
+        if isinstance(kind, Resource):
+            return kind
+        if not isinstance(kind, type):
+            raise TypeError(
+                "a kind is an official model class such as V1Pod, or a Resource such as "
+                f"Resource('v1', 'Pod'), not a value of type {type(kind).__name__}"
+            )
+        for base in kind.__mro__:
+            if base.__module__.startswith("kubernetes.") and base.__name__ in OFFICIAL_KINDS:
+                api_version, name, _, _ = OFFICIAL_KINDS[base.__name__]
+                return Resource(api_version, name, model=kind)
+        raise UnknownKind(
+            f"{kind.__name__} is not a built-in Kubernetes kind; for a custom resource, pass "
+            f"Resource('group/version', 'Kind', model={kind.__name__})"
+        )
+
+    @property
+    def api_version(self) -> str:
+        return self._identity[0]
+
+    @property
+    def kind(self) -> str:
+        return self._identity[1]
+
+    @property
+    def model(self) -> type[T_co] | None:
+        return self._identity[2]
+
+    @property
+    def group(self) -> str:
+        """The API group; "" for the core group."""
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        return self.api_version.rpartition("/")[2]
+
+    @property
+    def plural(self) -> str | None:
+        """The name in URLs and RBAC rules; None until `Client.resolve` for a custom kind."""
+        return self._plural
+
+    @property
+    def namespaced(self) -> bool | None:
+        """Whether objects live in namespaces; None until `Client.resolve` for a custom kind."""
+        return self._namespaced
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Resource) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __str__(self) -> str:
+        return f"{self.api_version} {self.kind}"
+
+    def __repr__(self) -> str:
+        model = f", model={self.model.__name__}" if self.model else ""
+        return f"Resource({self.api_version!r}, {self.kind!r}{model})"
+
+
+Kind: TypeAlias = type[T] | Resource[T]
+"""An official model class such as `V1Pod`, or a `Resource`."""

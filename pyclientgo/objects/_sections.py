@@ -1,0 +1,115 @@
+"""The `.metadata`, `.spec` and `.status` of an `Object`, for dict and model bodies alike."""
+
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, overload
+
+from pydantic import BaseModel
+
+from pyclientgo.objects._model import to_wire
+
+if TYPE_CHECKING:
+    from pyclientgo.objects._object import Object
+
+S_co = TypeVar("S_co", covariant=True)
+S = TypeVar("S")
+
+
+class _HasMetadata(Protocol[S_co]):
+    @property
+    def metadata(self) -> S_co: ...
+
+
+class _HasSpec(Protocol[S_co]):
+    @property
+    def spec(self) -> S_co: ...
+
+
+class _HasStatus(Protocol[S_co]):
+    @property
+    def status(self) -> S_co: ...
+
+
+class _Section:
+    """A shorthand for one field of `.model`. The subclasses only tell type checkers its type."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, obj: Any, owner: type) -> Any:
+        return self if obj is None else _read(obj.model, self._name)
+
+    def __set__(self, obj: "Object[Any]", value: object) -> None:
+        if isinstance(obj.model, dict):
+            obj.model[self._name] = value
+        else:
+            setattr(obj.model, self._name, value)
+
+
+class Metadata(_Section):
+    if TYPE_CHECKING:
+
+        @overload
+        def __get__(self, obj: None, owner: type) -> Self: ...
+        @overload
+        def __get__(self, obj: "Object[dict[str, Any]]", owner: type) -> Any: ...
+        @overload
+        def __get__(self, obj: "Object[_HasMetadata[S]]", owner: type) -> S: ...
+        def __get__(self, obj: Any, owner: type) -> Any: ...
+
+
+class Spec(_Section):
+    if TYPE_CHECKING:
+
+        @overload
+        def __get__(self, obj: None, owner: type) -> Self: ...
+        @overload
+        def __get__(self, obj: "Object[dict[str, Any]]", owner: type) -> Any: ...
+        @overload
+        def __get__(self, obj: "Object[_HasSpec[S]]", owner: type) -> S: ...
+        def __get__(self, obj: Any, owner: type) -> Any: ...
+
+
+class Status(_Section):
+    if TYPE_CHECKING:
+
+        @overload
+        def __get__(self, obj: None, owner: type) -> Self: ...
+        @overload
+        def __get__(self, obj: "Object[dict[str, Any]]", owner: type) -> Any: ...
+        @overload
+        def __get__(self, obj: "Object[_HasStatus[S]]", owner: type) -> S: ...
+        def __get__(self, obj: Any, owner: type) -> Any: ...
+
+
+def read_list(body: Any, section: str, field: str) -> list[Any]:
+    """A copy of `body.<section>.<field>` in wire form; empty if absent."""
+    _require(body, section, section)
+    holder = _read(body, section)
+    if holder is None:
+        return []
+    _require(holder, field, f"{section}.{field}")
+    return to_wire(_read(holder, field)) or []
+
+
+def write_list(body: Any, section: str, field: str, values: list[Any]) -> None:
+    """Set `body.<section>.<field>` in place from wire form, creating the section if need be."""
+    if _read(body, section) is None:
+        _write(body, section, {field: values})
+        _require(_read(body, section), field, f"{section}.{field}")
+    else:
+        _write(_read(body, section), field, values)
+
+
+def _require(holder: Any, name: str, path: str) -> None:
+    if isinstance(holder, BaseModel) and name not in type(holder).model_fields:
+        raise TypeError(f"{path} cannot be edited: {type(holder).__name__} has no field {name!r}")
+
+
+def _read(holder: Any, name: str) -> Any:
+    return holder.get(name) if isinstance(holder, dict) else getattr(holder, name)
+
+
+def _write(holder: Any, name: str, value: Any) -> None:
+    if isinstance(holder, dict):
+        holder[name] = value
+    else:
+        holder.__pydantic_validator__.validate_assignment(holder, name, value, extra="ignore")
