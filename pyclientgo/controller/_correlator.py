@@ -1,0 +1,117 @@
+"""Decides what a recorded event becomes: a new Event, a higher count on an old one, or nothing."""
+
+import uuid
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from pyclientgo.controller._lease import is_dns_subdomain
+
+_CACHE_SIZE = 4096
+_COMBINE_AT = 10  # distinct messages
+_GROUP_IDLE = 600.0
+_BURST = 25
+_SECONDS_PER_TOKEN = 300.0
+
+
+class Subject(NamedTuple):
+    """The object that an event is about."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}{'/' if self.namespace else ''}{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Occurrence:
+    """One call to the recorder."""
+
+    subject: Subject
+    resource_version: str
+    type: str
+    reason: str
+    message: str
+    time: datetime
+    monotonic: float
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The Event that should stand on the server after an occurrence."""
+
+    name: str
+    message: str
+    count: int
+    first_time: datetime
+
+
+@dataclass(slots=True)
+class _Group:
+    last: float
+    messages: dict[int, None] = field(default_factory=dict)  # hashes, oldest first
+
+
+@dataclass(slots=True)
+class _Bucket:
+    last: float
+    tokens: float = _BURST
+    refused: int = 0
+
+
+class Correlator:
+    """Aggregates, counts and filters the events of one source. For one thread."""
+
+    def __init__(self) -> None:
+        self._groups = LRUCache[tuple[Subject, str, str], _Group](_CACHE_SIZE)
+        self._tallies = LRUCache[tuple[Subject, str, str, str | None], Tally](_CACHE_SIZE)
+        self._buckets = LRUCache[tuple[Subject, str], _Bucket](_CACHE_SIZE)
+        self._last_suffix = 0
+
+    def count(self, event: Occurrence) -> Tally:
+        """Count `event`. Do so even if it is then filtered: the next write carries the total."""
+        combined = self._is_one_of_many(event)
+        key = (event.subject, event.type, event.reason, None if combined else event.message)
+        message = f"(combined from similar events): {event.message}" if combined else event.message
+        if (before := self._tallies.get(key)) is None:
+            tally = Tally(self._new_name(event), message, 1, event.time)
+        else:
+            tally = Tally(before.name, message, before.count + 1, before.first_time)
+        self._tallies[key] = tally
+        return tally
+
+    def filter(self, event: Occurrence) -> int:
+        """0 if `event` may be written; else the refusals in a row for its object and type."""
+        bucket = self._buckets.setdefault((event.subject, event.type), _Bucket(event.monotonic))
+        earned = max(event.monotonic - bucket.last, 0) / _SECONDS_PER_TOKEN
+        bucket.tokens, bucket.last = min(bucket.tokens + earned, _BURST), event.monotonic
+        if bucket.tokens >= 1:
+            bucket.tokens -= 1
+            bucket.refused = 0
+        else:
+            bucket.refused += 1
+        return bucket.refused
+
+    def _is_one_of_many(self, event: Occurrence) -> bool:
+        key = (event.subject, event.type, event.reason)
+        group = self._groups.get(key)
+        if group is None or event.monotonic - group.last > _GROUP_IDLE:
+            group = self._groups[key] = _Group(event.monotonic)
+        group.last = event.monotonic
+        group.messages[hash(event.message)] = None
+        if len(group.messages) < _COMBINE_AT:
+            return False
+        del group.messages[next(iter(group.messages))]
+        return True
+
+    def _new_name(self, event: Occurrence) -> str:
+        # Two events can share a clock reading, but not a name.
+        self._last_suffix = max(int(event.time.timestamp() * 1e9), self._last_suffix + 1)
+        name = f"{event.subject.name}.{self._last_suffix:x}"
+        return name if is_dns_subdomain(name) else str(uuid.uuid4())
