@@ -1,0 +1,57 @@
+"""Checks that reject a bad setting where it is given, not where it is later used."""
+
+import math
+
+from pyclientgo.clock import Clock
+
+
+def check_finite(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise TypeError(f"{name} must be an int or a float, not {type(value).__name__}")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, but is {value}")
+    return value
+
+
+def check_seconds(name: str, value: object) -> float:
+    seconds = check_finite(name, value)
+    if seconds < 0:
+        raise ValueError(f"{name} must not be negative, but is {seconds}")
+    return seconds
+
+
+def check_positive(name: str, value: object) -> float:
+    number = check_finite(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be above zero, but is {number}")
+    return number
+
+
+def check_timeout(name: str, value: object) -> float | None:
+    """Seconds, or None for no limit, which infinity also means."""
+    return None if value is None or value == math.inf else check_seconds(name, value)
+
+
+def check_count(name: str, value: object, minimum: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if minimum is not None and value < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, but is {value}")
+    return value
+
+
+def check_name(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"name must be a str, not {type(value).__name__}")
+    if not value:
+        raise ValueError("name must not be empty")
+    return value
+
+
+def check_clock(value: object) -> Clock:
+    """The given clock, or the real one for None."""
+    if value is None:
+        return Clock()
+    if not isinstance(value, Clock):
+        raise TypeError(f"clock must be a Clock, not {type(value).__name__}")
+    return value

@@ -1,0 +1,213 @@
+"""The queue that hands each item to one worker at a time."""
+
+import threading
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+from pyclientgo.clock import Clock
+from pyclientgo.errors import ShutDown, WaitTimeout
+from pyclientgo.workqueue._checks import check_clock, check_count, check_name, check_timeout
+from pyclientgo.workqueue._heap import KeyedHeap
+from pyclientgo.workqueue._meter import Meter
+
+T = TypeVar("T", bound=Hashable)
+
+_MAIN_THREAD_NAP = 0.1
+
+
+class _Condition(threading.Condition):
+    """A condition on which the main thread waits only briefly at a time.
+
+    Signal handlers run on that thread, between any two of its steps. One that notifies after the
+    waiter has checked its predicate, but before it sleeps, would go unheard. Naps also let Ctrl-C
+    through when the system delivers it to another thread, or cannot interrupt a lock.
+    """
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if threading.current_thread() is threading.main_thread():
+            timeout = _MAIN_THREAD_NAP if timeout is None else min(timeout, _MAIN_THREAD_NAP)
+        return super().wait(timeout)
+
+
+class Queue(Generic[T]):
+    """A thread-safe queue of hashable items, without duplicates.
+
+    An item is *waiting* from `add` to `get`, and *held* from `get` to `done`. Higher priorities
+    come out first, and equal ones in order of arrival. A held item is never handed to a second
+    worker: any number of adds meanwhile put it back once, at `done`.
+
+    A queue with a `name` reports metrics. Timeouts are measured on `clock`.
+    """
+
+    def __init__(self, *, name: str | None = None, clock: Clock | None = None) -> None:
+        self._clock = check_clock(clock)
+        self._name = None if name is None else check_name(name)
+        # Guards every field below. Re-entrant, so that a signal handler can call `shutdown` while
+        # its thread is inside another method; `shutdown` therefore touches no container.
+        self._lock = threading.RLock()
+        self._available = _Condition(self._lock)  # getters wait here
+        self._drained = _Condition(self._lock)
+        self._waiting = KeyedHeap[T]()  # ranked by negated priority; never has a held item
+        self._held: dict[T, int] = {}  # with the priority at which each was taken
+        self._again: dict[T, int] = {}  # held items that were added meanwhile, with their priority
+        self._shut_down_at: float | None = None
+        self._plain_shutdowns = 0  # each one releases the threads that wait for a drain
+        self._meter: Meter | None = None
+        if name is not None:
+            self._meter = Meter(name, self._clock, self._lock, self._priorities)
+            self._meter.publish_while_alive(self)
+
+    @property
+    def name(self) -> str | None:
+        return self._name
+
+    @property
+    def is_shut_down(self) -> bool:
+        return self._shut_down_at is not None
+
+    def __len__(self) -> int:
+        """The number of items that `get` could hand out now."""
+        with self._lock:
+            self._catch_up_locked()
+            return len(self._waiting.entries)
+
+    def add(self, item: T, priority: int = 0) -> None:
+        """Mark `item` as needing work. Never blocks, and is ignored after `shutdown`.
+
+        A waiting item keeps its place, unless `priority` is higher than the one it has: then it
+        goes last among the items of that priority.
+        """
+        if type(priority) is not int:
+            check_count("priority", priority)
+        with self._lock:
+            if self._shut_down_at is None:
+                self._catch_up_locked()
+                self._add_locked(item, priority)
+
+    def get(self, timeout: float | None = None) -> T:
+        """Take the next item, waiting for one if need be. Call `done` with it afterwards.
+
+        Raises `ShutDown` once the queue is shut down and nothing waits, or `WaitTimeout`.
+        """
+        if timeout is not None:
+            timeout = check_timeout("timeout", timeout)
+        with self._lock:
+            self._catch_up_locked()
+            if not self._waiting.entries:
+                self._await_item_locked(timeout)
+            return self._take_locked()
+
+    def done(self, item: T) -> None:
+        """Release a held item. It has no effect on one that is not held."""
+        with self._lock:
+            self._catch_up_locked()
+            if self._held.pop(item, None) is None:
+                return
+            priority = self._again.pop(item, None)
+            if priority is not None:
+                self._waiting.put(item, -priority)
+                self._available.notify()
+            elif self._shut_down_at is not None:
+                self._drained.notify_all()
+            if self._meter:
+                self._meter.finished(item)
+
+    @contextmanager
+    def processing(self, timeout: float | None = None) -> Iterator[T]:
+        """`get` on entering the block and `done` on leaving it, however it is left."""
+        item = self.get(timeout)
+        try:
+            yield item
+        finally:
+            self.done(item)
+
+    def shutdown(self, drain: bool = False, *, timeout: float | None = None) -> None:
+        """Ignore further adds and wake every getter. Waiting items are still handed out.
+
+        Without `drain` it returns at once, and is safe in a signal handler. With `drain` it blocks
+        until no item is waiting or held, so other threads must keep working. A later plain
+        `shutdown` ends that wait, and `timeout` ends it with `WaitTimeout`.
+        """
+        timeout = check_timeout("timeout", timeout)
+        with self._lock:
+            if self._shut_down_at is None:
+                self._shut_down_at = self._clock.monotonic()
+            self._available.notify_all()
+            if drain:
+                self._await_drain_locked(timeout)
+            else:
+                self._plain_shutdowns += 1
+                self._drained.notify_all()
+
+    def _catch_up_locked(self) -> float | None:
+        """Add whatever has come due, and return the time at which more will."""
+        return None
+
+    def _add_locked(self, item: T, priority: int, at: float | None = None) -> None:
+        if item in self._held:
+            known = self._again.get(item)
+            self._again[item] = priority if known is None else max(priority, known)
+            if known is not None:
+                return
+        elif (entry := self._waiting.entries.get(item)) is not None:
+            if -priority < entry[0]:
+                self._waiting.put(item, -priority)
+            return
+        else:
+            self._waiting.put(item, -priority)
+            self._available.notify()
+        if self._meter:
+            self._meter.added(item, at)
+
+    def _take_locked(self) -> T:
+        rank, item = self._waiting.pop()
+        self._held[item] = -int(rank)
+        if self._meter:
+            self._meter.taken(item)
+        return item
+
+    def _await_item_locked(self, timeout: float | None) -> None:
+        deadline = None if timeout is None else self._clock.monotonic() + timeout
+        due = None
+        try:
+            while True:
+                due = self._catch_up_locked()
+                if self._waiting.entries:
+                    return
+                if self._shut_down_at is not None:
+                    raise ShutDown(f"{self._title} is shut down")
+                if deadline is not None and self._clock.monotonic() >= deadline:
+                    raise WaitTimeout(f"{self._title} had no item within {timeout} s")
+                wake = min((time for time in (due, deadline) if time is not None), default=None)
+                self._clock.wait_until(self._available, wake)
+        except BaseException:
+            self._available.notify()  # an interrupted getter may have been woken for an item
+            raise
+        finally:
+            if due is not None:
+                # No thread serves the timers, and this getter may be the only one that knew of
+                # the next: another must take over.
+                self._available.notify()
+
+    def _await_drain_locked(self, timeout: float | None) -> None:
+        deadline = None if timeout is None else self._clock.monotonic() + timeout
+        releases = self._plain_shutdowns
+        self._catch_up_locked()
+        while (self._waiting.entries or self._held) and releases == self._plain_shutdowns:
+            if deadline is not None and self._clock.monotonic() >= deadline:
+                raise WaitTimeout(
+                    f"{self._title} still has {len(self._waiting.entries)} waiting and "
+                    f"{len(self._held)} held items after {timeout} s"
+                )
+            self._clock.wait_until(self._drained, deadline)
+
+    def _priorities(self) -> list[int]:
+        with self._lock:
+            self._catch_up_locked()
+            waiting = [-int(rank) for rank, _, _ in self._waiting.entries.values()]
+            return [*waiting, *self._again.values()]
+
+    @property
+    def _title(self) -> str:
+        return "the queue" if self._name is None else f"the queue {self._name!r}"
