@@ -1,0 +1,35 @@
+"""Tools for testing operators: a real API server, a fake clock and a fake event source.
+
+The pytest fixtures are in `pyclientgo.testing.fixtures`, which pytest loads by itself.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyclientgo.testing._control_plane import ControlPlane
+    from pyclientgo.testing._errors import ControlPlaneError
+    from pyclientgo.testing._eventually import eventually
+    from pyclientgo.testing._fake_clock import FakeClock
+    from pyclientgo.testing._fake_source import FakeSource
+
+__all__ = ["ControlPlane", "ControlPlaneError", "FakeClock", "FakeSource", "eventually"]
+
+# Every pytest run on the machine imports this package for its plugin, so names load on first use.
+_MODULES = {
+    "ControlPlane": "_control_plane",
+    "ControlPlaneError": "_errors",
+    "FakeClock": "_fake_clock",
+    "FakeSource": "_fake_source",
+    "eventually": "_eventually",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

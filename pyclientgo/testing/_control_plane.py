@@ -1,0 +1,341 @@
+"""A real etcd and kube-apiserver on loopback."""
+
+import base64
+import os
+import secrets
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+
+import yaml
+
+from pyclientgo.testing import _binaries, _crds
+from pyclientgo.testing._admin import Admin
+from pyclientgo.testing._errors import ControlPlaneError
+from pyclientgo.testing._sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from pyclientgo.client import Client
+
+_SERVER_NAMES = ("localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc")
+
+
+class ControlPlane:
+    """A private, empty cluster with no nodes: objects are stored and validated, but nothing runs.
+
+    The programs come from `KUBEBUILDER_ASSETS`, else from `PATH`, else they are downloaded once
+    into the user's cache. Processes and files are removed by `stop`, or, if this process dies
+    first, even of SIGKILL, by a small watchdog.
+
+    Args:
+        crds: Files, folders or dicts to give to `install_crds` at the start.
+        controllers: Controllers of kube-controller-manager to run, such as `garbagecollector`.
+        version: Such as `"1.30"`. Default: `PYCLIENTGO_KUBERNETES_VERSION`, else whichever is
+            found, else 1.34.
+        etcd: Another etcd program. Default: `PYCLIENTGO_ETCD`.
+        apiserver_args: More flags for kube-apiserver. They come last.
+        timeout: Seconds that each program, or CRD, may take to become ready.
+    """
+
+    def __init__(
+        self,
+        *,
+        crds: Iterable[_crds.Source] = (),
+        controllers: Iterable[str] = (),
+        version: str | None = None,
+        etcd: str | os.PathLike[str] | None = None,
+        apiserver_args: Iterable[str] = (),
+        timeout: float = 120,
+    ) -> None:
+        _require_list(crds=crds, controllers=controllers, apiserver_args=apiserver_args)
+        if not timeout > 0:
+            raise ValueError(f"timeout must be positive, but is {timeout}")
+        self._crds = _crds.read(crds)
+        self._controllers = tuple(controllers)
+        self._wanted_version = _binaries.choose_version(version)
+        self._etcd = etcd or os.environ.get("PYCLIENTGO_ETCD")
+        self._apiserver_args = tuple(apiserver_args)
+        self._timeout = timeout
+        self._sandbox: Sandbox | None = None
+        self._apiserver: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Block until the server is ready. Raises `ControlPlaneError`, leaving nothing behind."""
+        if self._sandbox is not None:
+            raise ControlPlaneError("the control plane is already running")
+        from pyclientgo.testing import _pki  # needs the `testing` extra
+
+        self._binaries = _binaries.locate(self._wanted_version, need_etcd=not self._etcd)
+        self._sandbox = sandbox = Sandbox()
+        try:
+            self._authority = _pki.Authority()
+            self._token = secrets.token_urlsafe(24)
+            self._port = sandbox.port()
+            self._admin = Admin(self._port, self._authority.certificate, self._token)
+            self._kubeconfig = self.kubeconfig_for()
+            self._configure(self._start_etcd(), _pki.signing_key())
+            self._start_apiserver()
+            self.install_crds(*self._crds)
+            if self._controllers:
+                self._start_controller_manager(self._controllers, ())
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        """End every process and delete all data. Harmless if not running."""
+        sandbox, self._sandbox, self._apiserver = self._sandbox, None, None
+        if sandbox is not None:
+            sandbox.close()
+
+    def restart(self) -> None:
+        """Kill kube-apiserver and block until a new one is ready. Address and data stay."""
+        with self.outage():
+            pass
+
+    @contextmanager
+    def outage(self) -> Iterator[None]:
+        """Keep kube-apiserver down for the length of the block."""
+        sandbox = self._running()
+        if self._apiserver is None:
+            raise ControlPlaneError("kube-apiserver is already down")
+        sandbox.end(self._apiserver)
+        self._apiserver = None
+        try:
+            yield
+        finally:
+            if self._sandbox is sandbox:
+                self._start_apiserver()
+
+    @property
+    def server(self) -> str:
+        """The API server's URL."""
+        self._running()
+        return f"https://127.0.0.1:{self._port}"
+
+    @property
+    def kubeconfig(self) -> Path:
+        """A kubeconfig with an administrator's token. Server logs are in the same folder."""
+        self._running()
+        return self._kubeconfig
+
+    @property
+    def version(self) -> tuple[int, int, int]:
+        """The API server's version, such as `(1, 34, 3)`."""
+        self._running()
+        text = self._admin.call("GET", "/version")["gitVersion"]
+        major, minor, patch = text.lstrip("v").replace("+", "-").split("-")[0].split(".")
+        return int(major), int(minor), int(patch)
+
+    def client(self, **options: Any) -> "Client":
+        """A new administrator's client, for the caller to close. Takes the options of `Client`."""
+        from pyclientgo.client import Client
+
+        return Client.from_kubeconfig(self.kubeconfig, **options)
+
+    def kubeconfig_for(
+        self,
+        service_account: str | None = None,
+        *,
+        user: str | None = None,
+        groups: Iterable[str] = (),
+        namespace: str | None = None,
+    ) -> Path:
+        """Write a kubeconfig for another identity or default namespace.
+
+        `service_account` is `"namespace/name"`: it is created if missing, and gets a token.
+        `user` and `groups` get a client certificate. Both have only the rights that RBAC grants
+        them. With neither, the identity is the administrator.
+        """
+        sandbox = self._running()
+        _require_list(groups=groups)
+        groups = tuple(groups)
+        if service_account is not None and user is not None:
+            raise ValueError("give either service_account or user, not both")
+        if groups and user is None:
+            raise ValueError("groups need a user")
+        if service_account is not None:
+            home, _, name = service_account.partition("/")
+            if not home or not name or "/" in name:
+                raise ValueError(f"service_account must be 'namespace/name': {service_account!r}")
+            namespace = namespace or home
+            credentials = {"token": self._token_of(home, name)}
+        elif user is not None:
+            pair = self._authority.client(user, groups)
+            credentials = {
+                "client-certificate-data": _base64(pair.certificate),
+                "client-key-data": _base64(pair.key),
+            }
+        else:
+            credentials = {"token": self._token}
+        authority = _base64(self._authority.certificate)
+        cluster = {"server": self.server, "certificate-authority-data": authority}
+        context = {"cluster": "local", "user": "local", "namespace": namespace or "default"}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "local",
+            "clusters": [{"name": "local", "cluster": cluster}],
+            "users": [{"name": "local", "user": credentials}],
+            "contexts": [{"name": "local", "context": context}],
+        }
+        return sandbox.write("kubeconfig", yaml.safe_dump(config).encode())
+
+    def install_crds(self, *sources: _crds.Source) -> None:
+        """Apply the CRDs in YAML or JSON files, folders of them, or dicts, and wait until served."""
+        self._running()
+        _crds.install(self._admin, _crds.read(sources), self._timeout)
+
+    def program(self, name: str) -> Path:
+        """Where `kubectl` or another companion of this API server is."""
+        self._running()
+        return self._binaries.find(name)
+
+    def kubectl(self, *args: str | os.PathLike[str], input: str = "") -> str:
+        """Run the kubectl that came with the server, as administrator, and return its output."""
+        environment = {
+            "KUBECONFIG": str(self.kubeconfig),
+            "KUBECACHEDIR": str(self._running().folder / "kubectl-cache"),
+            "KUBERC": "off",
+        }
+        try:
+            result = subprocess.run(
+                [self.program("kubectl"), *args],
+                input=input,
+                capture_output=True,
+                encoding="utf-8",
+                env=os.environ | environment,
+                timeout=self._timeout,
+            )
+        except subprocess.TimeoutExpired:
+            # The cause would show the arguments, and those may hold a secret.
+            raise ControlPlaneError(f"kubectl took over {self._timeout:g} s") from None
+        if result.returncode:
+            raise ControlPlaneError(f"kubectl failed: {result.stderr.strip()}")
+        return result.stdout
+
+    @contextmanager
+    def controller_manager(
+        self, *controllers: str, args: Iterable[str] = ()
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        """Run kube-controller-manager, with only these controllers, for the length of the block."""
+        _require_list(args=args)
+        if not controllers:
+            raise ValueError("name at least one controller, such as 'garbagecollector'")
+        sandbox = self._running()
+        process = self._start_controller_manager(controllers, args)
+        try:
+            yield process
+        finally:
+            sandbox.end(process)
+
+    def _running(self) -> Sandbox:
+        if self._sandbox is None:
+            raise ControlPlaneError("the control plane is not running: use `with`, or start()")
+        return self._sandbox
+
+    def _token_of(self, namespace: str, name: str) -> str:
+        accounts = f"/api/v1/namespaces/{quote(namespace, safe='')}/serviceaccounts"
+        self._admin.call("POST", accounts, {"metadata": {"name": name}}, tolerate=409)
+        request = {"spec": {"expirationSeconds": 24 * 3600}}
+        answer = self._admin.call("POST", f"{accounts}/{quote(name, safe='')}/token", request)
+        return str(answer["status"]["token"])
+
+    def _start_etcd(self) -> str:
+        sandbox = self._running()
+        port = sandbox.port()
+        url, peer = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{sandbox.port()}"
+        command: list[str | Path] = [
+            Path(self._etcd) if self._etcd else self._binaries.find("etcd"),
+            f"--data-dir={sandbox.folder / 'etcd'}",
+            f"--listen-client-urls={url}",
+            f"--advertise-client-urls={url}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            "--unsafe-no-fsync",
+            # A lone member still waits for an election timeout before it leads.
+            "--heartbeat-interval=20",
+            "--election-timeout=200",
+        ]
+        sandbox.launch(command, ready=lambda: Admin(port).answers("/health"), timeout=self._timeout)
+        return url
+
+    def _configure(self, etcd: str, signing_key: bytes) -> None:
+        sandbox = self._running()
+        serving = self._authority.serving(*_SERVER_NAMES)
+        self._authority_file = sandbox.write("ca.crt", self._authority.certificate)
+        self._signing_key = sandbox.write("service-accounts.key", signing_key)
+        tokens = sandbox.write("tokens.csv", f"{self._token},admin,admin,system:masters\n".encode())
+        self._serving_flags = [
+            "--bind-address=127.0.0.1",
+            f"--tls-cert-file={sandbox.write('serving.crt', serving.certificate)}",
+            f"--tls-private-key-file={sandbox.write('serving.key', serving.key)}",
+        ]
+        self._apiserver_flags = [
+            *self._serving_flags,
+            f"--secure-port={self._port}",
+            f"--etcd-servers={etcd}",
+            f"--client-ca-file={self._authority_file}",
+            f"--token-auth-file={tokens}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={self._signing_key}",
+            f"--service-account-signing-key-file={self._signing_key}",
+            "--service-cluster-ip-range=10.0.0.0/16",
+            "--allow-privileged=true",
+            # The reconciler would refuse a loopback address.
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            # No controller makes the `default` account that this plugin demands of each Pod.
+            "--disable-admission-plugins=ServiceAccount",
+            *self._apiserver_args,
+        ]
+
+    def _start_apiserver(self) -> None:
+        self._apiserver = self._running().launch(
+            [self._binaries.find("kube-apiserver"), *self._apiserver_flags],
+            ready=lambda: all(map(self._admin.answers, ["/readyz", "/api/v1/namespaces/default"])),
+            timeout=self._timeout,
+        )
+
+    def _start_controller_manager(
+        self, controllers: Iterable[str], args: Iterable[str]
+    ) -> subprocess.Popen[bytes]:
+        sandbox = self._running()
+        port = sandbox.port()
+        probe = Admin(port, self._authority.certificate)
+        command: list[str | Path] = [
+            self._binaries.find("kube-controller-manager"),
+            *self._serving_flags,
+            f"--secure-port={port}",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(controllers)}",
+            f"--root-ca-file={self._authority_file}",
+            f"--service-account-private-key-file={self._signing_key}",
+            "--leader-elect=false",
+            *args,
+        ]
+        return sandbox.launch(
+            command, ready=lambda: probe.answers("/healthz"), timeout=self._timeout
+        )
+
+
+def _require_list(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, str | os.PathLike | Mapping):
+            raise TypeError(f"{name} must be a list, not a single {type(value).__name__}")
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()

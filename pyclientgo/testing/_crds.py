@@ -1,0 +1,84 @@
+"""Reading CustomResourceDefinitions and waiting until they are served."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+import yaml
+
+from pyclientgo.testing._admin import Admin
+from pyclientgo.testing._errors import ControlPlaneError
+
+Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+_KIND = "CustomResourceDefinition"
+_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads a date or a bare `=` as text, as Kubernetes does."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+
+
+def read(sources: Iterable[Source]) -> list[dict[str, Any]]:
+    """The CRDs among the sources. Other documents are skipped, but each source must hold one."""
+    crds: list[dict[str, Any]] = []
+    for source in sources:
+        given = isinstance(source, Mapping)
+        documents = [source] if isinstance(source, Mapping) else _documents(Path(source))
+        found = [dict(d) for d in documents if isinstance(d, Mapping) and d.get("kind") == _KIND]
+        where = "the dict" if given else source
+        if not found:
+            raise ValueError(f"{where} holds no {_KIND}")
+        if not all((crd.get("metadata") or {}).get("name") for crd in found):
+            raise ValueError(f"{where} holds a {_KIND} without metadata.name")
+        crds += found
+    return crds
+
+
+def _documents(path: Path) -> Iterator[Any]:
+    files = [path]
+    if path.is_dir():
+        files = sorted(f for f in path.iterdir() if f.suffix in {".yaml", ".yml", ".json"})
+    for file in files:
+        try:
+            documents = list(yaml.load_all(file.read_bytes(), _Loader))
+        except yaml.YAMLError as error:
+            raise ValueError(f"{file} is not valid YAML: {error}") from error
+        for document in documents:
+            is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List")
+            yield from (document.get("items") or []) if is_list else [document]
+
+
+def install(admin: Admin, crds: list[dict[str, Any]], timeout: float) -> None:
+    paths = [f"{_PATH}/{quote(crd['metadata']['name'], safe='')}" for crd in crds]
+    for path, crd in zip(paths, crds, strict=True):
+        admin.call("PATCH", f"{path}?fieldManager=pyclientgo-testing&force=true", crd)
+    deadline = time.monotonic() + timeout
+    for path in paths:
+        while not _served(admin, crd := admin.call("GET", path)):
+            if time.monotonic() > deadline:
+                name = crd["metadata"]["name"]
+                raise ControlPlaneError(f"the CRD {name} was not served after {timeout:g} s")
+            time.sleep(0.02)
+
+
+def _served(admin: Admin, crd: dict[str, Any]) -> bool:
+    conditions = {c["type"]: c for c in crd["status"].get("conditions") or []}
+    names = conditions.get("NamesAccepted", {})
+    if names.get("status") == "False":
+        raise ControlPlaneError(f"the CRD {crd['metadata']['name']} clashes: {names['message']}")
+    if conditions.get("Established", {}).get("status") != "True":
+        return False
+    spec = crd["spec"]
+    for version in (v["name"] for v in spec["versions"] if v["served"]):
+        listing = admin.call("GET", f"/apis/{spec['group']}/{version}", tolerate=404) or {}
+        if all(r["name"] != spec["names"]["plural"] for r in listing.get("resources", [])):
+            return False
+    return True

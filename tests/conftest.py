@@ -1,0 +1,45 @@
+"""Rules for the whole suite: no ambient cluster or proxy, no leaks, repeatable properties."""
+
+import os
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.leaks import LeakCheck
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+class Isolation:
+    """Hides the developer's cluster and proxies from the tests and from all that they start."""
+
+    def __init__(self):
+        self.proxies = {k: v for k, v in os.environ.items() if k.lower().endswith("_proxy")}
+        in_cluster = [name for name in os.environ if name.startswith("KUBERNETES_")]
+        for name in [*self.proxies, *in_cluster]:
+            del os.environ[name]
+        # Were it unset, ~/.kube/config would be read.
+        os.environ["KUBECONFIG"] = str(Path(__file__).with_name("no-such-kubeconfig"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef):
+        if fixturedef.argname != "control_plane":
+            return (yield)
+        with mock.patch.dict(os.environ, self.proxies):  # the first download may need them
+            return (yield)
+
+
+def pytest_configure(config):
+    # Registered as plugins, because a conftest's own hooks miss the fixtures of the session.
+    config.pluginmanager.register(Isolation())
+    config.pluginmanager.register(LeakCheck())
