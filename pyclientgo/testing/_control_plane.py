@@ -192,7 +192,7 @@ class ControlPlane:
         return sandbox.write("kubeconfig", yaml.safe_dump(config).encode())
 
     def install_crds(self, *sources: _crds.Source) -> None:
-        """Apply the CRDs in YAML or JSON files, folders of them, or dicts, and wait until served."""
+        """Apply the CRDs in YAML or JSON files, folders or dicts, and wait until served."""
         self._running()
         _crds.install(self._admin, _crds.read(sources), self._timeout)
 
