@@ -1,0 +1,1 @@
+"""Four of Volcano's controllers and the framework that runs them. See docs/volcano.md."""

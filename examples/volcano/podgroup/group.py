@@ -1,0 +1,139 @@
+"""Which PodGroup a pod belongs to, and what that group should say. No I/O."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from kubernetes.client import V1ObjectMeta, V1OwnerReference, V1Pod
+
+from examples.volcano.models import (
+    NetworkTopology,
+    PodGroup,
+    PodGroupSpec,
+    PodGroupStatus,
+    ResourceList,
+)
+from examples.volcano.podgroup.usage import is_finished, quota_usage
+from pyclientgo.objects import Object, Quantity
+
+GROUP_NAME = "scheduling.k8s.io/group-name"
+QUEUE_NAME = "scheduling.volcano.sh/queue-name"
+MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
+PREEMPTABLE = "volcano.sh/preemptable"
+COOLDOWN_TIME = "volcano.sh/cooldown-time"
+REVOCABLE_ZONE = "volcano.sh/revocable-zone"
+MIN_AVAILABLE = "volcano.sh/jdb-min-available"
+MAX_UNAVAILABLE = "volcano.sh/jdb-max-unavailable"
+TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
+TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
+
+# Stricter than int(), which also takes " 2", "1_0" and the digits of other scripts.
+_DECIMAL = re.compile(r"([+-]?)0*([0-9]{1,19})")
+
+
+def group_name(uid: str) -> str:
+    return f"podgroup-{uid}"
+
+
+def group_name_for(pod: Object[V1Pod]) -> str:
+    """Pods with the same controlling owner share a group; a bare pod has its own."""
+    return group_name((pod.controller or pod).uid)
+
+
+def representative(workload: Object[Any], pods: Iterable[Object[V1Pod]]) -> Object[V1Pod] | None:
+    """The pod that stands for a ReplicaSet or StatefulSet: its first live, up-to-date one."""
+
+    def is_eligible(pod: Object[V1Pod]) -> bool:
+        if pod.namespace != workload.namespace:
+            return False
+        if pod.controller is None or pod.controller.uid != workload.uid:
+            return False
+        if workload.resource.kind == "StatefulSet":
+            revision = workload.field("status", "updateRevision")
+            if revision is None or pod.labels.get("controller-revision-hash") != revision:
+                return False
+        return pod.deletion_timestamp is None and not is_finished(pod)
+
+    return next(filter(is_eligible, sorted(pods, key=lambda pod: pod.name)), None)
+
+
+def desired_group(pod: Object[V1Pod], inherited: Mapping[str, str], now: datetime) -> PodGroup:
+    """The group for `pod`, given the annotations of its owners."""
+    members = _parse_count(inherited.get(MIN_MEMBER), bits=32)
+    if members is None:
+        members = 1
+    usage = quota_usage(pod, now) if members else {}
+    return PodGroup(
+        metadata=V1ObjectMeta(
+            name=group_name_for(pod),
+            namespace=pod.namespace,
+            owner_references=_owners(pod),
+            labels=_pick(pod.labels, PREEMPTABLE, COOLDOWN_TIME),
+            annotations=_annotations(pod.annotations, inherited),
+        ),
+        spec=PodGroupSpec(
+            min_member=members,
+            min_resources={name: str(amount * members) for name, amount in usage.items()},
+            queue=pod.annotations.get(QUEUE_NAME) or None,
+            priority_class_name=pod.field("spec", "priorityClassName") or None,
+            network_topology=_topology(pod.annotations),
+        ),
+        status=PodGroupStatus(phase="Pending"),
+    )
+
+
+def bring_up_to_date(group: PodGroup, desired: PodGroup) -> None:
+    """Set on `group` what `desired` sets. The status, and whatever others have added, stay."""
+    if desired.metadata.labels:
+        group.metadata.labels = (group.metadata.labels or {}) | desired.metadata.labels
+    if desired.metadata.annotations:
+        annotations = group.metadata.annotations or {}
+        group.metadata.annotations = annotations | desired.metadata.annotations
+
+    spec, wanted = group.spec, desired.spec
+    if (spec.min_member or 0) != wanted.min_member:  # Go clients drop a zero when they write
+        spec.min_member = wanted.min_member
+    if _by_value(spec.min_resources) != _by_value(wanted.min_resources):
+        spec.min_resources = wanted.min_resources
+    spec.queue = wanted.queue or spec.queue
+    spec.priority_class_name = wanted.priority_class_name or spec.priority_class_name
+    spec.network_topology = wanted.network_topology or spec.network_topology
+
+
+def _owners(pod: Object[V1Pod]) -> list[V1OwnerReference] | None:
+    if pod.controller and pod.metadata:
+        return pod.metadata.owner_references
+    return [pod.controller_reference()]
+
+
+def _annotations(own: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
+    budget = MIN_AVAILABLE if MIN_AVAILABLE in own else MAX_UNAVAILABLE
+    base = {key: value for key, value in inherited.items() if key.startswith("volcano.sh/")}
+    return base | _pick(own, PREEMPTABLE, COOLDOWN_TIME, REVOCABLE_ZONE, budget)
+
+
+def _topology(annotations: Mapping[str, str]) -> NetworkTopology | None:
+    if TOPOLOGY_MODE not in annotations and TOPOLOGY_TIER not in annotations:
+        return None
+    return NetworkTopology(
+        mode="soft" if annotations.get(TOPOLOGY_MODE, "").lower() == "soft" else "hard",
+        highest_tier_allowed=_parse_count(annotations.get(TOPOLOGY_TIER), bits=64),
+    )
+
+
+def _parse_count(text: str | None, *, bits: int) -> int | None:
+    """None unless `text` is a decimal that is not negative and fits a signed integer of `bits`."""
+    if match := _DECIMAL.fullmatch(text or ""):
+        value = int(match[1] + match[2])
+        if 0 <= value < 2 ** (bits - 1):
+            return value
+    return None
+
+
+def _pick(values: Mapping[str, str], *keys: str) -> dict[str, str]:
+    return {key: values[key] for key in keys if key in values}
+
+
+def _by_value(resources: ResourceList | None) -> dict[str, Quantity]:
+    return {name: Quantity(amount) for name, amount in (resources or {}).items()}
