@@ -41,7 +41,7 @@ class Meter:
     """
 
     def __init__(
-        self, name: str, clock: Clock, lock: threading.RLock, priorities: Callable[[], list[int]]
+        self, name: str, clock: Clock, lock: threading.RLock, depths: Callable[[], Tally[int]]
     ) -> None:
         self._name = name
         self._clock = clock
@@ -50,7 +50,7 @@ class Meter:
         self._taken_at: dict[Hashable, float] = {}
         self._labelled = {0}  # priorities with a series, which then reads 0 instead of vanishing
         # Weak, so that being measured does not keep a queue alive.
-        self._priorities = WeakMethod(priorities)
+        self._read_depths = WeakMethod(depths)
         for instrument in (_ADDS, _RETRIES, _WAITED, _WORKED):
             instrument.declare(name, name)
 
@@ -84,8 +84,8 @@ class Meter:
             return [now - since for since in self._taken_at.values()]
 
     def _depths(self) -> Iterable[tuple[Labels, float]]:
-        priorities = self._priorities()
-        depths = Tally(priorities() if priorities else ())
+        read = self._read_depths()
+        depths = read() if read else Tally[int]()
         with self._lock:
             room = _MAX_PRIORITY_LABELS - len(self._labelled)
             self._labelled.update(sorted(depths.keys() - self._labelled)[:room])

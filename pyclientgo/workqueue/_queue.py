@@ -1,6 +1,7 @@
 """The queue that hands each item to one worker at a time."""
 
 import threading
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
@@ -8,7 +9,7 @@ from typing import Generic, TypeVar
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ShutDown, WaitTimeout
 from pyclientgo.workqueue._checks import check_clock, check_count, check_name, check_timeout
-from pyclientgo.workqueue._heap import KeyedHeap
+from pyclientgo.workqueue._levels import Levels
 from pyclientgo.workqueue._meter import Meter
 
 T = TypeVar("T", bound=Hashable)
@@ -48,14 +49,14 @@ class Queue(Generic[T]):
         self._lock = threading.RLock()
         self._available = _Condition(self._lock)  # getters wait here
         self._drained = _Condition(self._lock)
-        self._waiting = KeyedHeap[T]()  # ranked by negated priority; never has a held item
+        self._waiting = Levels[T]()  # never has a held item
         self._held: dict[T, int] = {}  # with the priority at which each was taken
         self._again: dict[T, int] = {}  # held items that were added meanwhile, with their priority
         self._shut_down_at: float | None = None
         self._plain_shutdowns = 0  # each one releases the threads that wait for a drain
         self._meter: Meter | None = None
         if name is not None:
-            self._meter = Meter(name, self._clock, self._lock, self._priorities)
+            self._meter = Meter(name, self._clock, self._lock, self._depths)
             self._meter.publish_while_alive(self)
 
     @property
@@ -70,7 +71,7 @@ class Queue(Generic[T]):
         """The number of items that `get` could hand out now."""
         with self._lock:
             self._catch_up_locked()
-            return len(self._waiting.entries)
+            return len(self._waiting.priorities)
 
     def add(self, item: T, priority: int = 0) -> None:
         """Mark `item` as needing work. Never blocks, and is ignored after `shutdown`.
@@ -94,7 +95,7 @@ class Queue(Generic[T]):
             timeout = check_timeout("timeout", timeout)
         with self._lock:
             self._catch_up_locked()
-            if not self._waiting.entries:
+            if not self._waiting.priorities:
                 self._await_item_locked(timeout)
             return self._take_locked()
 
@@ -106,7 +107,7 @@ class Queue(Generic[T]):
                 return
             priority = self._again.pop(item, None)
             if priority is not None:
-                self._waiting.put(item, -priority)
+                self._waiting.put(item, priority)
                 self._available.notify()
             elif self._shut_down_at is not None:
                 self._drained.notify_all()
@@ -150,19 +151,20 @@ class Queue(Generic[T]):
             self._again[item] = priority if known is None else max(priority, known)
             if known is not None:
                 return
-        elif (entry := self._waiting.entries.get(item)) is not None:
-            if -priority < entry[0]:
-                self._waiting.put(item, -priority)
+        elif (known := self._waiting.priorities.get(item)) is not None:
+            if priority > known:
+                self._waiting.remove(item)
+                self._waiting.put(item, priority)
             return
         else:
-            self._waiting.put(item, -priority)
+            self._waiting.put(item, priority)
             self._available.notify()
         if self._meter:
             self._meter.added(item, at)
 
     def _take_locked(self) -> T:
-        rank, item = self._waiting.pop()
-        self._held[item] = -int(rank)
+        item, priority = self._waiting.pop()
+        self._held[item] = priority
         if self._meter:
             self._meter.taken(item)
         return item
@@ -173,7 +175,7 @@ class Queue(Generic[T]):
         try:
             while True:
                 due = self._catch_up_locked()
-                if self._waiting.entries:
+                if self._waiting.priorities:
                     return
                 if self._shut_down_at is not None:
                     raise ShutDown(f"{self._title} is shut down")
@@ -194,19 +196,18 @@ class Queue(Generic[T]):
         deadline = None if timeout is None else self._clock.monotonic() + timeout
         releases = self._plain_shutdowns
         self._catch_up_locked()
-        while (self._waiting.entries or self._held) and releases == self._plain_shutdowns:
+        while (self._waiting.priorities or self._held) and releases == self._plain_shutdowns:
             if deadline is not None and self._clock.monotonic() >= deadline:
                 raise WaitTimeout(
-                    f"{self._title} still has {len(self._waiting.entries)} waiting and "
+                    f"{self._title} still has {len(self._waiting.priorities)} waiting and "
                     f"{len(self._held)} held items after {timeout} s"
                 )
             self._clock.wait_until(self._drained, deadline)
 
-    def _priorities(self) -> list[int]:
+    def _depths(self) -> Counter[int]:
         with self._lock:
             self._catch_up_locked()
-            waiting = [-int(rank) for rank, _, _ in self._waiting.entries.values()]
-            return [*waiting, *self._again.values()]
+            return Counter(self._waiting.sizes()) + Counter(self._again.values())
 
     @property
     def _title(self) -> str:
