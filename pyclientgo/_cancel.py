@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped
@@ -43,7 +44,7 @@ class Cancel:
 
     @contextmanager
     def calling(self, callback: Callable[[], object]) -> Iterator[None]:
-        """Call `callback`, which must not block, if cancelled before the block ends; never later."""
+        """Call `callback`, which must not block, if cancelled before the block ends."""
         with self._changed:
             self._callbacks.append(callback)
             if self.cancelled:
@@ -53,3 +54,7 @@ class Cancel:
         finally:
             with self._changed:
                 self._callbacks.remove(callback)
+
+
+ambient: ContextVar[Cancel | None] = ContextVar("pyclientgo_cancel", default=None)
+"""Also interrupts every client call in this context. It fences off a leader that lost its Lease."""

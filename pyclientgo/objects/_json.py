@@ -5,6 +5,7 @@ API server accepts, so a slow loop takes over for such objects: one must not sta
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -60,9 +61,22 @@ def find(data: Json, path: tuple[str | int, ...]) -> Json | None:
     return data
 
 
+def leading_items(text: bytes) -> tuple[list[Raw], int]:
+    """The items that a comma follows in the start of an array, and the offset after that comma."""
+    spans = [(start, end) for start, end in _spans(text) if text[end] == ord(",")]
+    return [Raw(text[start:end].strip()) for start, end in spans], spans[-1][1] + 1 if spans else 1
+
+
 def _split_slowly(data: Json) -> list[Raw]:
-    text = bytes(data)
-    parts: list[Raw] = []
+    text = bytes(data).strip()
+    spans = list(_spans(text))
+    if not spans or spans[-1][1] != len(text) - 1 or text[-1] not in b"]}":
+        raise msgspec.DecodeError("the JSON is not balanced")
+    return [Raw(text[start:end].strip()) for start, end in spans]
+
+
+def _spans(text: bytes) -> Iterator[tuple[int, int]]:
+    """Where each complete name and value directly inside the first container starts and ends."""
     depth = start = 0
     for token in _TOKEN.finditer(text):
         first = text[token.start()]
@@ -74,12 +88,9 @@ def _split_slowly(data: Json) -> list[Raw]:
                 start = token.end()
         elif first in b"]},:":
             if depth == 1:
-                parts.append(Raw(text[start : token.start()].strip()))
+                yield start, token.start()
                 start = token.end()
             if first in b"]}":
                 depth -= 1
                 if depth == 0:
-                    if text[start:].strip():
-                        break
-                    return parts
-    raise msgspec.DecodeError("the JSON is not balanced")
+                    return

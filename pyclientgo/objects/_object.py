@@ -179,7 +179,14 @@ class Object(Generic[T_co]):
     @property
     def modified(self) -> bool:
         """Whether the body differs from the stored object."""
-        return self._body is not None and not same(self.to_dict(), self._stored())
+        return self._edited() is not None
+
+    def _edited(self) -> dict[str, Any] | None:
+        """The wire form, if it differs from the stored object."""
+        if self._body is None:
+            return None
+        wire = self.to_dict()
+        return None if same(wire, self._stored()) else wire
 
     def original(self) -> "Object[T_co]":
         """A fresh view of the stored object, without this view's edits."""

@@ -85,7 +85,7 @@ class Record(msgspec.Struct, gc=False):
 
 
 class _Envelope(msgspec.Struct, gc=False):
-    metadata: Header
+    metadata: Header = msgspec.field(default_factory=Header)
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
@@ -105,8 +105,6 @@ def read_header(data: _json.Json) -> Header:
 
 
 def make_record(header: Header, body: bytes, format: Format) -> Record:
-    if not header.name:
-        raise DecodeError(f"a {format.resource.kind} has no metadata.name")
     try:
         labels = _shared_labels(bytes(header.labels))
         owners = _shared_owners(bytes(header.owner_references))

@@ -60,7 +60,7 @@ class FakeClock(Clock):
             return min((deadline for deadline, _ in self._sleepers.values()), default=None)
 
     def wait_for_sleepers(self, count: int = 1, timeout: float = 10) -> None:
-        """Block, for `timeout` real seconds at most, until `count` threads wait for a later time."""
+        """Block, `timeout` real seconds at most, until `count` threads wait for a later time."""
         with self._changed:
             if not self._changed.wait_for(lambda: len(self._sleepers) >= count, timeout):
                 raise WaitTimeout(

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import TypeVar
 
+from pyclientgo._checks import check_count, check_finite
 from pyclientgo.clock import Clock
-from pyclientgo.workqueue._checks import check_count, check_finite
 from pyclientgo.workqueue._heap import KeyedHeap
 from pyclientgo.workqueue._limiters import (
     RateLimiter,

@@ -7,8 +7,8 @@ from typing import Generic, Protocol, runtime_checkable
 
 from typing_extensions import TypeVar
 
+from pyclientgo._checks import check_clock, check_count, check_positive, check_seconds
 from pyclientgo.clock import Clock
-from pyclientgo.workqueue._checks import check_clock, check_count, check_positive, check_seconds
 
 T = TypeVar("T", bound=Hashable, default=Hashable)
 T_contra = TypeVar("T_contra", bound=Hashable, contravariant=True, default=Hashable)

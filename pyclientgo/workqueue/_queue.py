@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
+from pyclientgo._checks import check_clock, check_count, check_name, check_timeout
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ShutDown, WaitTimeout
-from pyclientgo.workqueue._checks import check_clock, check_count, check_name, check_timeout
 from pyclientgo.workqueue._levels import Levels
 from pyclientgo.workqueue._meter import Meter
 

@@ -1,5 +1,6 @@
 """Checks that reject a bad setting where it is given, not where it is later used."""
 
+import inspect
 import math
 
 from pyclientgo.clock import Clock
@@ -55,3 +56,13 @@ def check_clock(value: object) -> Clock:
     if not isinstance(value, Clock):
         raise TypeError(f"clock must be a Clock, not {type(value).__name__}")
     return value
+
+
+def check_function(
+    name: str, function: object, *, allow_async: bool = False, instead: str = "use a plain def"
+) -> None:
+    """Refuse what cannot be called, and coroutine functions where nothing would await them."""
+    if not allow_async and (inspect.iscoroutinefunction(function) or inspect.iscoroutine(function)):
+        raise TypeError(f"{name} runs on a thread and cannot be `async def`: {instead}")
+    if not callable(function):
+        raise TypeError(f"{name} must be a function, not {type(function).__name__}")

@@ -1,0 +1,145 @@
+"""Listing and watching one collection, as raw objects. Informers see a client only through this."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Raw
+
+from pyclientgo._cancel import Cancel
+from pyclientgo.client._discovery import Discovery, not_served
+from pyclientgo.client._framing import Event, EventFramer, ListFramer, ListMetadata
+from pyclientgo.client._paths import collection_path
+from pyclientgo.client._status import NoSuchPath
+from pyclientgo.client._transport import Request, Response, Transport
+from pyclientgo.errors import Expired
+from pyclientgo.objects import FieldSelector, LabelSelector, Resource
+
+X = TypeVar("X")
+
+PAGE_SIZE = 500
+
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+
+
+@dataclass(frozen=True)
+class Query:
+    """Which objects, and how much of each."""
+
+    resource: Resource[Any]
+    namespace: str | None
+    labels: LabelSelector
+    fields: FieldSelector
+    metadata_only: bool
+
+
+class Stream(Protocol):
+    def read(self, timeout: float) -> Iterator[Event] | None:
+        """The next events, perhaps none; None at the end. Raises `Silence` after `timeout`."""
+
+
+class Feed(Protocol):
+    def list(
+        self,
+        convert: Callable[[Raw], X],
+        *,
+        resource_version: str,
+        page_size: int | None,
+        timeout: float,
+        retries: int,
+        cancel: Cancel,
+    ) -> tuple[list[X], str]:
+        """Every object, converted as it arrives, and the list's resourceVersion."""
+
+    def watch(
+        self, parameters: dict[str, str], *, timeout: float, cancel: Cancel
+    ) -> AbstractContextManager[Stream]:
+        """Open a watch, in one attempt. `timeout` bounds the wait for its headers."""
+
+
+class Source(Protocol):
+    """A `Client`, or a `FakeSource` in tests."""
+
+    def _feed(self, query: Query) -> Feed: ...
+
+
+class HttpFeed:
+    def __init__(self, transport: Transport, discovery: Discovery, query: Query) -> None:
+        self._transport = transport
+        self._discovery = discovery
+        self._query = query
+        selectors = {"labelSelector": str(query.labels), "fieldSelector": str(query.fields)}
+        self._selectors = {name: text for name, text in selectors.items() if text}
+
+    def list(
+        self,
+        convert: Callable[[Raw], X],
+        *,
+        resource_version: str,
+        page_size: int | None,
+        timeout: float,
+        retries: int,
+        cancel: Cancel,
+    ) -> tuple[list[X], str]:
+        found: list[X] = []
+
+        def fetch(parameters: dict[str, str]) -> ListMetadata:
+            with self._open(parameters, "List", timeout, retries, cancel) as response:
+                framer = ListFramer()
+                while piece := response.read():
+                    found.extend(map(convert, framer.feed(piece)))
+                rest, metadata = framer.finish()
+                found.extend(map(convert, rest))
+                return metadata
+
+        start = {"resourceVersion": resource_version} if resource_version else {}
+        limit = {"limit": str(page_size)} if page_size else {}
+        first = page = fetch(start | limit)
+        while page.next_page:
+            try:
+                page = fetch(limit | {"continue": page.next_page})
+            except Expired:
+                # Paging took longer than the server keeps history, and might do so again.
+                found.clear()
+                first = page = fetch(start)
+        return found, first.resource_version
+
+    @contextmanager
+    def watch(
+        self, parameters: dict[str, str], *, timeout: float, cancel: Cancel
+    ) -> Iterator[Stream]:
+        with self._open({"watch": "true", **parameters}, "", timeout, 0, cancel) as response:
+            yield _HttpStream(response)
+
+    @contextmanager
+    def _open(
+        self, parameters: dict[str, str], suffix: str, timeout: float, retries: int, cancel: Cancel
+    ) -> Iterator[Response]:
+        query = self._query
+        resource = self._discovery.resolve(query.resource, cancel)
+        request = Request(
+            "GET",
+            collection_path(resource, query.namespace),
+            self._selectors | parameters,
+            accept=_METADATA_ONLY.format(suffix) if query.metadata_only else "application/json",
+            timeout=timeout,
+            retries=retries,
+        )
+        try:
+            with self._transport.open(request, cancel) as response:
+                yield response
+        except NoSuchPath as error:
+            self._discovery.forget(resource)
+            raise not_served(resource) from error
+
+
+class _HttpStream:
+    def __init__(self, response: Response) -> None:
+        self._response = response
+        self._framer = EventFramer()
+
+    def read(self, timeout: float) -> Iterator[Event] | None:
+        self._response.timeout = timeout
+        piece = self._response.read()
+        return self._framer.feed(piece) if piece else None

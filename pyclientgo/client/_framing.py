@@ -1,0 +1,136 @@
+"""Cutting list responses and watch streams into raw objects, in bounded memory."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Raw
+
+from pyclientgo.client._status import api_error
+from pyclientgo.errors import DecodeError
+from pyclientgo.objects import _json
+
+MAX_OBJECT_BYTES = 32 * 1024 * 1024
+"""The server takes requests of 3 MiB, and escaping for JSON can make them six times as long."""
+
+Event = tuple[str, Raw]
+"""ADDED, MODIFIED, DELETED or BOOKMARK, and the object."""
+
+_EVENT_TYPES = {f'"{t}"'.encode(): t for t in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")}
+_ITEMS_START = re.compile(rb'"items"\s*:\s*\[')
+_FIRST_MEMBER = re.compile(rb'\[\s*(\{"\w+":)')
+_GUESSES = 12
+_MALFORMED = (msgspec.DecodeError, UnicodeDecodeError)
+
+
+class EventFramer:
+    """A watch stream has one event per line. It is cut as bytes: only a line feed ends a line."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+
+    def feed(self, piece: bytes) -> Iterator[Event]:
+        """The events that `piece` completes. An ERROR event is raised, after those before it."""
+        *lines, rest = piece.split(b"\n")
+        if lines and self._unfinished:
+            lines[0] = b"".join((self._unfinished, lines[0]))
+            self._unfinished = bytearray()
+        self._unfinished += rest
+        for line in lines:
+            _check_size(len(line))
+            if line and not line.isspace():
+                yield _parse_event(line)
+        _check_size(len(self._unfinished))
+
+
+def _parse_event(line: bytes) -> Event:
+    try:
+        event = _json.members(line)
+        event_type, body = _EVENT_TYPES[bytes(event["type"])], event["object"]
+    except _MALFORMED as error:
+        raise DecodeError(f"a watch event is malformed: {error}") from None
+    except KeyError:
+        raise DecodeError("a watch event has an unknown type or no object") from None
+    if event_type == "ERROR":
+        raise api_error(body)
+    return event_type, body
+
+
+class ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class ListFramer:
+    """Hands out a list's items while it is still arriving.
+
+    A server may ignore `limit` and send every object in one response, so paging does not bound
+    memory. Each item pins the piece that it was cut from.
+    """
+
+    def __init__(self, batch_bytes: int = 256 * 1024) -> None:
+        self._batch_bytes = batch_bytes
+        self._next_try = batch_bytes
+        self._head: bytes | None = None  # what precedes the array of items
+        self._buffer = bytearray()  # once the head is known: "[" and the items not handed out
+
+    def feed(self, piece: bytes) -> list[Raw]:
+        self._buffer += piece
+        if len(self._buffer) < self._next_try:
+            return []
+        items = self._cut() if self._head is not None or self._find_head() else []
+        _check_size(len(self._buffer))
+        # An object that is larger than a batch is not scanned again for every piece of it.
+        self._next_try = min(max(self._batch_bytes, 2 * len(self._buffer)), MAX_OBJECT_BYTES + 1)
+        return items
+
+    def finish(self) -> tuple[list[Raw], ListMetadata]:
+        try:
+            members = _json.members((self._head or b"") + self._buffer)
+            items = [] if bytes(members["items"]) == b"null" else _json.items(members["items"])
+            return items, msgspec.json.decode(members.get("metadata", b"{}"), type=ListMetadata)
+        except _MALFORMED as error:
+            raise DecodeError(f"a list response is malformed: {error}") from None
+        except KeyError:
+            raise DecodeError("a list response has no items") from None
+
+    def _find_head(self) -> bool:
+        found = _ITEMS_START.search(self._buffer)
+        if found is None:
+            return False
+        head = bytes(self._buffer[: found.end() - 1])
+        try:
+            _json.members(head + b"[]}")
+        except _MALFORMED:
+            return False
+        self._head = head
+        del self._buffer[: len(head)]
+        return True
+
+    def _cut(self) -> list[Raw]:
+        """Take the complete items off the buffer.
+
+        The next item probably starts as the first one does. A guess is proved by parsing all
+        that precedes it, which succeeds only at a true boundary. A slow scan is the last resort.
+        """
+        first = _FIRST_MEMBER.match(self._buffer)
+        marker = b"," + (first[1] if first else b"{")
+        comma = len(self._buffer)
+        for _ in range(_GUESSES):
+            comma = self._buffer.rfind(marker, 0, comma)
+            if comma < 0:
+                break
+            try:
+                items = _json.items(self._buffer[:comma] + b"]")
+            except _MALFORMED:
+                continue
+            del self._buffer[1 : comma + 1]
+            return items
+        items, end = _json.leading_items(bytes(self._buffer))
+        del self._buffer[1:end]
+        return items
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_OBJECT_BYTES:
+        raise DecodeError(f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB")

@@ -1,0 +1,62 @@
+"""Idle connections, kept for reuse."""
+
+import ssl
+import threading
+import time
+import weakref
+from collections import deque
+
+from pyclientgo.client._config import Config
+from pyclientgo.client._connection import Connection
+
+_MAX_IDLE = 25
+# A NAT or a load balancer may forget an idle connection without a word, and a write that is sent
+# into one cannot be repeated.
+_MAX_IDLE_SECONDS = 30.0
+
+_Idle = deque[tuple[float, Connection]]
+
+
+class Pool:
+    """Never blocks: with nothing idle, `take` gives a connection that is not yet open."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._lock = threading.RLock()  # guards the two fields below; a signal handler may close
+        self._idle: _Idle = deque()
+        self._closed = False
+        weakref.finalize(self, _close_all, self._idle)
+
+    def take(self, tls: ssl.SSLContext | None) -> Connection:
+        while True:
+            with self._lock:
+                try:
+                    since, connection = self._idle.pop()
+                except IndexError:
+                    return Connection(self._config, tls)
+            fresh = time.monotonic() - since < _MAX_IDLE_SECONDS
+            if fresh and connection.tls is tls and connection.is_reusable:
+                return connection
+            connection.close()
+
+    def give_back(self, connection: Connection) -> None:
+        with self._lock:
+            if not self._closed and len(self._idle) < _MAX_IDLE:
+                self._idle.append((time.monotonic(), connection))
+                return
+        connection.close()
+
+    def clear(self) -> None:
+        """Drop the idle connections: when one has died, they may be just as dead."""
+        with self._lock:
+            _close_all(self._idle)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self.clear()
+
+
+def _close_all(idle: _Idle) -> None:
+    while idle:
+        idle.pop()[1].close()

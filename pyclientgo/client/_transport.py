@@ -1,0 +1,306 @@
+"""Sending requests: credentials, deadlines, throttling, and the retries that are safe."""
+
+import http.client
+import logging
+import math
+import ssl
+import threading
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import urlencode, urlsplit
+
+from cachetools import LRUCache, cached
+
+from pyclientgo._cancel import Cancel, ambient
+from pyclientgo._instruments import Counter, Histogram
+from pyclientgo.client._config import Config, Identity
+from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain
+from pyclientgo.client._pool import Pool
+from pyclientgo.client._status import api_error
+from pyclientgo.errors import ApiError, DecodeError, TooManyRequests, TransportError, Unauthorized
+from pyclientgo.workqueue import BucketRateLimiter
+
+logger = logging.getLogger("pyclientgo.client")
+
+_CONNECT_TIMEOUT = 10.0
+_READ_BYTES = 256 * 1024
+_MAX_ERROR_BYTES = 8 * 1024 * 1024
+_MIN_RETRY_WAIT = 0.1  # "Retry-After: 0" must not become a hot loop
+
+_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
+_REQUESTS = Counter("rest_client_requests_total", "Attempts made.", ["code", "method", "host"])
+_RETRIES = Counter("rest_client_request_retries_total", "Retries made.", ["code", "verb", "host"])
+_DURATION = Histogram(
+    "rest_client_request_duration_seconds", "Time that calls took.", ["verb", "host"], _BUCKETS
+)
+_THROTTLED = Histogram(
+    "rest_client_rate_limiter_duration_seconds", "Time spent throttled.", ["verb", "host"], _BUCKETS
+)
+
+
+class Silence(TransportError):
+    """The connection stayed open, but nothing arrived in time."""
+
+
+class _Dropped(TransportError):
+    """An open connection was closed or reset."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str
+    query: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = field(default=None, repr=False)
+    content_type: str = "application/json"
+    accept: str = "application/json"
+    timeout: float = math.inf  # shortens the client's own
+    retries: int = 10
+
+    @property
+    def is_watch(self) -> bool:
+        return "watch" in self.query
+
+
+class Transport:
+    """Thread-safe. A write is sent again only after a 429 or a 401, which come before it acts."""
+
+    def __init__(
+        self, config: Config, *, timeout: float, user_agent: str, throttle: BucketRateLimiter | None
+    ) -> None:
+        self.config = config
+        self.timeout = timeout
+        self.user_agent = user_agent
+        self._throttle = throttle
+        self._host = urlsplit(config.server).netloc
+        self._pool = Pool(config)
+        self._closed = Cancel()
+        self._local = threading.local()
+
+    def close(self) -> None:
+        self._closed.cancel()
+        self._pool.close()
+
+    @contextmanager
+    def deadline(self, seconds: float) -> Iterator[None]:
+        outer = getattr(self._local, "deadline", math.inf)
+        self._local.deadline = min(outer, time.monotonic() + seconds)
+        try:
+            yield
+        finally:
+            self._local.deadline = outer
+
+    def call(self, request: Request, cancel: Cancel | None = None) -> bytes:
+        """The whole body of a successful response."""
+        with self.open(request, cancel) as response:
+            return b"".join(iter(response.read, b""))
+
+    @contextmanager
+    def open(self, request: Request, cancel: Cancel | None = None) -> Iterator["Response"]:
+        """A successful response, to be read inside the block."""
+        started = time.monotonic()
+        either = Cancel()
+        with ExitStack() as stack:
+            for signal in (self._closed, cancel, ambient.get()):
+                if signal is not None:
+                    stack.enter_context(signal.calling(either.cancel))
+            try:
+                yield self._open_with_retries(request, either, stack)
+            finally:
+                if not request.is_watch:
+                    _DURATION.observe(time.monotonic() - started, request.method, self._host)
+
+    def _open_with_retries(self, request: Request, cancel: Cancel, stack: ExitStack) -> "Response":
+        retries, may_reload = request.retries, True
+        while True:
+            self._wait_for_throttle(request, cancel)
+            identity = self.config.credentials.current(cancel)
+            connection = self._pool.take(identity.tls)
+            reused = connection.is_open
+            try:
+                return stack.enter_context(self._attempt(request, identity, connection, cancel))
+            except (ApiError, TransportError) as error:
+                wait = _retry_wait(request, error)
+                if _blames_credentials(error) and may_reload:
+                    may_reload, wait = False, 0
+                    self.config.credentials.rejected(identity)
+                    if self.config.credentials.current(cancel) == identity:
+                        raise
+                elif wait is not None and reused and isinstance(error, _Dropped):
+                    wait = 0  # it had merely gone stale in the pool, which is now empty
+                elif wait is None or retries == 0 or wait >= self._time_left():
+                    raise
+                else:
+                    retries -= 1
+                code = str(error.code) if isinstance(error, ApiError) else "<error>"
+            _RETRIES.inc(code, request.method, self._host)
+            cancel.sleep(wait)
+
+    def _wait_for_throttle(self, request: Request, cancel: Cancel) -> None:
+        if self._throttle is not None and not request.is_watch:
+            wait = self._throttle.when(None)
+            if wait >= self._time_left():
+                raise TransportError(f"{self._describe(request)}: throttled beyond the deadline")
+            _THROTTLED.observe(wait, request.method, self._host)
+            cancel.sleep(wait)
+        cancel.check()
+
+    @contextmanager
+    def _attempt(
+        self, request: Request, identity: Identity, connection: Connection, cancel: Cancel
+    ) -> Iterator["Response"]:
+        response = None
+        try:
+            with cancel.calling(connection.abort):
+                response = self._exchange(request, identity, connection, cancel)
+                response.raise_for_status()
+                yield response
+        finally:
+            if response is not None and response.finished:
+                self._pool.give_back(connection)
+            else:
+                connection.close()
+
+    def _exchange(
+        self, request: Request, identity: Identity, connection: Connection, cancel: Cancel
+    ) -> "Response":
+        target = f"{request.path}?{urlencode(request.query)}" if request.query else request.path
+        headers = [("User-Agent", self.user_agent), ("Accept", request.accept), *identity.headers]
+        if request.body is not None:
+            headers.append(("Content-Type", request.content_type))
+        if self.config.compression and not request.is_watch:
+            headers.append(("Accept-Encoding", "gzip"))
+        timeout = min(self.timeout, request.timeout)
+        sent = False
+        try:
+            if not connection.is_open:
+                connection.open(self.within_deadline(min(timeout, _CONNECT_TIMEOUT)))
+            connection.set_timeout(self.within_deadline(timeout))
+            sent = True
+            raw = connection.exchange(request.method, target, headers, request.body)
+        except NETWORK_ERRORS as error:
+            _REQUESTS.inc("<error>", request.method, self._host)
+            cancel.check()
+            raise self.failure(request, error, sent=sent) from error
+        _REQUESTS.inc(str(raw.status), request.method, self._host)
+        for warning in raw.headers.get_all("Warning") or ():
+            _log_server_warning(warning)
+        return Response(self, request, connection, raw, cancel, timeout)
+
+    def _time_left(self) -> float:
+        return float(getattr(self._local, "deadline", math.inf)) - time.monotonic()
+
+    def within_deadline(self, timeout: float) -> float:
+        """`timeout`, or what is left of this thread's deadline."""
+        left = self._time_left()
+        if left <= 0:
+            raise TimeoutError
+        return min(timeout, left)
+
+    def failure(self, request: Request, error: BaseException, *, sent: bool) -> TransportError:
+        self._pool.clear()
+        what = self._describe(request)
+        if not sent:
+            via = " through the proxy" if self.config.proxy else ""
+            return TransportError(f"{what}: cannot connect{via}: {explain(error)}")
+        error_type = Silence if isinstance(error, TimeoutError) else _Dropped
+        is_write = request.method != "GET"
+        note = "; the write may have been applied" if is_write else ""
+        return error_type(f"{what}: {explain(error)}{note}", maybe_applied=is_write)
+
+    def _describe(self, request: Request) -> str:
+        return f"{request.method} {self.config.server}{request.path}"
+
+
+class Response:
+    """A body that is read piece by piece, each within `timeout` seconds."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        request: Request,
+        connection: Connection,
+        raw: http.client.HTTPResponse,
+        cancel: Cancel,
+        timeout: float,
+    ) -> None:
+        self.timeout = timeout
+        self.finished = False
+        self._transport = transport
+        self._request = request
+        self._connection = connection
+        self._raw = raw
+        self._cancel = cancel
+        gzipped = raw.headers.get("Content-Encoding") == "gzip"
+        self._inflater = zlib.decompressobj(16 + zlib.MAX_WBITS) if gzipped else None
+
+    def read(self) -> bytes:
+        """The next piece, as soon as there is one; b"" at the end."""
+        if self._inflater is None:
+            return self._read_raw()
+        while True:
+            packed = self._inflater.unconsumed_tail or self._read_raw()
+            try:
+                piece = self._inflater.decompress(packed, _READ_BYTES)
+            except zlib.error as error:
+                raise DecodeError(f"the response to {self._request.path} is not gzip") from error
+            if piece or not packed:
+                return piece
+
+    def _read_raw(self) -> bytes:
+        try:
+            piece = b""
+            if not self._raw.isclosed():
+                self._connection.set_timeout(self._transport.within_deadline(self.timeout))
+                piece = self._raw.read1(_READ_BYTES)
+            if not piece and self._raw.length:
+                raise http.client.IncompleteRead(b"", self._raw.length)
+        except NETWORK_ERRORS as error:
+            self._cancel.check()
+            raise self._transport.failure(self._request, error, sent=True) from error
+        if not piece:
+            self._raw.close()
+            self.finished = True
+        return piece
+
+    def raise_for_status(self) -> None:
+        if 200 <= self._raw.status < 300:
+            return
+        body = bytearray()
+        while len(body) < _MAX_ERROR_BYTES and (piece := self.read()):
+            body += piece
+        raise api_error(
+            body,
+            code=self._raw.status,
+            method=self._request.method,
+            path=self._request.path,
+            retry_after=self._raw.headers.get("Retry-After", "").strip(),
+        )
+
+
+def _retry_wait(request: Request, error: ApiError | TransportError) -> float | None:
+    """How long to wait before sending the request again, or None if that is wrong or unsafe."""
+    is_read = request.method == "GET"
+    if isinstance(error, TransportError):
+        return 1.0 if is_read and isinstance(error, _Dropped) else None
+    if error.retry_after is None:
+        return None
+    if isinstance(error, TooManyRequests) or (is_read and error.code >= 500):
+        return max(error.retry_after, _MIN_RETRY_WAIT)
+    return None
+
+
+def _blames_credentials(error: ApiError | TransportError) -> bool:
+    if isinstance(error, TransportError):
+        handshake = not isinstance(error, _Dropped)
+        return handshake and isinstance(error.__cause__, ssl.SSLError)
+    return isinstance(error, Unauthorized)
+
+
+@cached(LRUCache(maxsize=256), lock=threading.Lock())
+def _log_server_warning(header: str) -> None:
+    """Log a deprecation or an unknown field once."""
+    logger.warning("The API server warns: %s", header.removeprefix("299 - "))
