@@ -1,0 +1,38 @@
+"""What turns a reconcile function into a highly available operator."""
+
+from pyclientgo.controller._controller import Controller, Requeue
+from pyclientgo.controller._election import LeaderElector
+from pyclientgo.controller._events import EventRecorder
+from pyclientgo.controller._expectations import Expectations
+from pyclientgo.controller._manager import Manager
+from pyclientgo.controller._predicates import (
+    Predicate,
+    all_of,
+    annotations_changed,
+    any_of,
+    generation_changed,
+    labels_changed,
+    matches_labels,
+    negate,
+    resource_version_changed,
+)
+from pyclientgo.controller._sources import Watch
+
+__all__ = [
+    "Controller",
+    "EventRecorder",
+    "Expectations",
+    "LeaderElector",
+    "Manager",
+    "Predicate",
+    "Requeue",
+    "Watch",
+    "all_of",
+    "annotations_changed",
+    "any_of",
+    "generation_changed",
+    "labels_changed",
+    "matches_labels",
+    "negate",
+    "resource_version_changed",
+]
