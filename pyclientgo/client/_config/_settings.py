@@ -13,12 +13,14 @@ Headers = tuple[tuple[str, str], ...]
 class Identity:
     """What one attempt presents to the server.
 
-    Header names may repeat. `tls` is None for plain HTTP; a new context object means new
-    certificates, so connections made with the old one must not be used again.
+    Header names may repeat, and values are ready to be encoded as Latin-1. `tls` is None for plain
+    HTTP; a new context object means new certificates, so connections made with the old one must not
+    be used again. `proxy_tls` is set if the proxy itself is reached over TLS.
     """
 
     headers: Headers = field(repr=False)
     tls: ssl.SSLContext | None
+    proxy_tls: ssl.SSLContext | None = None
 
 
 class Credentials(Protocol):
@@ -39,7 +41,7 @@ class Config:
     """One cluster and one user.
 
     `server` has no trailing slash and may have a path prefix. `proxy` is already resolved against
-    the environment, and may hold a password.
+    the environment; it has a scheme, and may hold a password.
     """
 
     server: str
@@ -48,3 +50,4 @@ class Config:
     tls_server_name: str | None = None
     proxy: str | None = field(default=None, repr=False)
     compression: bool = True
+    proxy_headers: Headers = field(default=(), repr=False)

@@ -1,0 +1,139 @@
+"""Parsing kubeconfig files, and merging them as kubectl does."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pyclientgo.client._config._files import log, read_text
+from pyclientgo.client._config._schema import S, convert, unknown_field
+from pyclientgo.errors import ConfigError
+
+# Like Go's parser, libyaml accepts JSON that is indented with tabs.
+_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(_Base):  # type: ignore[misc]
+    """To kubectl, dates, times such as 12:30 and a lone = are text."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        kind = node.tag.rpartition(":")[2]
+        if kind in ("timestamp", "value") or (kind in ("int", "float") and ":" in node.value):
+            return node.value
+        return super().construct_object(node, deep)
+
+
+def parse(path: Path) -> dict[str, Any]:
+    """One file's content; empty for an empty file."""
+    text = read_text(path, "kubeconfig", ConfigError)
+    try:
+        document, *others = list(yaml.load_all(text, _Loader)) or [None]
+    except (yaml.YAMLError, ValueError, LookupError, RecursionError) as error:
+        problem = _syntax_problem(error, text)
+    else:
+        if any(others):
+            log.warning("only the first YAML document in %s counts, as for kubectl", path)
+        return _checked(document, path)
+    # Outside the handler, since the parser's error quotes the line, which may hold a secret.
+    raise ConfigError(f"the kubeconfig {path} is not valid YAML: {problem}")
+
+
+def _syntax_problem(error: Exception, text: str) -> str:
+    if isinstance(error, yaml.reader.ReaderError):
+        line = text.count("\n", 0, text.find(chr(int(error.character)))) + 1
+        return f"line {line}: a control character"
+    if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+        problem = re.sub(r""" (['"]).{2,}\1""", "", error.problem or "")
+        if text.split("\n")[mark.line :][:1] and "\t" in text.split("\n")[mark.line]:
+            problem += "; indent with spaces, not tabs"
+        return f"line {mark.line + 1}, column {mark.column + 1}: {problem}"
+    return "a value does not fit its tag, or is nested too deeply"
+
+
+def _checked(document: object, path: Path) -> dict[str, Any]:
+    if document is None:
+        return {}
+    if not isinstance(document, dict):
+        raise ConfigError(f"{path} is not a kubeconfig: it has no fields. Is it still base64?")
+    for name, expected in (("kind", "Config"), ("apiVersion", "v1")):
+        if (document.get(name) or expected) != expected:
+            raise ConfigError(f"{path} is not a kubeconfig: its {name} is not {expected}")
+    return document
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A named cluster, user or context. Only the ones in use are checked, as in kubectl."""
+
+    kind: str
+    name: str
+    path: Path
+    raw: dict[str, Any] = field(repr=False)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Say in any `ConfigError` of the block which entry it is about."""
+        try:
+            yield
+        except ConfigError as error:
+            error.args = (f"{self.kind} {self.name!r} in {self.path}: {error}",)
+            raise
+
+    def body(self, section: type[S]) -> S:
+        with self.blamed():
+            for name in self.raw:
+                if name not in ("name", self.kind):
+                    raise ConfigError(unknown_field(name, [self.kind]))
+            return convert(self.raw.get(self.kind), section)
+
+    def locate(self, name: str) -> Path:
+        """A relative path starts from the file that this entry came from."""
+        return Path(os.path.normpath(self.path.parent / name))
+
+
+def entries(document: dict[str, Any], kind: str, path: Path) -> dict[str, Entry]:
+    items = document.get(f"{kind}s") or []
+    if not isinstance(items, list):
+        raise ConfigError(f"{kind}s in {path} must be a list, each item starting with '- '")
+    found: dict[str, Entry] = {}
+    for number, item in enumerate(items, 1):
+        if item is None:
+            continue
+        if not isinstance(item, dict) or not isinstance(name := item.get("name", ""), str | None):
+            raise ConfigError(f"{kind} {number} in {path} needs a name that is text; quote it")
+        if (name := name or "") in found:
+            raise ConfigError(f"{path} has two {kind}s named {name!r}")
+        found[name] = Entry(kind, name, path, item)
+    return found
+
+
+class Merged:
+    """Several files as one: the first to set a name or `current-context` wins."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.paths = [path.absolute() for path in paths]
+        self.current_context = ""
+        self._entries: dict[str, dict[str, Entry]] = {"context": {}, "cluster": {}, "user": {}}
+        for path in self.paths:
+            document = parse(path)
+            if not isinstance(current := document.get("current-context"), str | None):
+                raise ConfigError(f"current-context in {path} must be text; put it in quotes")
+            self.current_context = self.current_context or current or ""
+            for kind, known in self._entries.items():
+                self._entries[kind] = entries(document, kind, path) | known
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.paths)) or "any kubeconfig, as there is none"
+
+    def names(self, kind: str) -> str:
+        return ", ".join(map(repr, sorted(self._entries[kind]))) or "none"
+
+    def find(self, kind: str, name: str) -> Entry:
+        if name not in self._entries[kind]:
+            raise ConfigError(f"no {kind} {name!r} in {self} ({kind}s: {self.names(kind)})")
+        return self._entries[kind][name]

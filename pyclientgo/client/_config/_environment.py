@@ -1,0 +1,79 @@
+"""Choosing among kubeconfigs, their contexts and the pod's service account."""
+
+import os
+from pathlib import Path
+
+from pyclientgo.client._config._document import Merged
+from pyclientgo.client._config._files import log
+from pyclientgo.client._config._in_cluster import configure_in_cluster, in_pod, pod_namespace
+from pyclientgo.client._config._kubeconfig import configure
+from pyclientgo.client._config._schema import Context
+from pyclientgo.client._config._settings import Config
+from pyclientgo.clock import Clock
+from pyclientgo.errors import ConfigError
+
+
+def from_kubeconfig(
+    path: str | os.PathLike[str], context: str | None = None, *, clock: Clock | None = None
+) -> Config:
+    """Settings from this file alone, which must exist."""
+    merged = Merged([_path(os.fspath(path), "the kubeconfig path")])
+    return configure(merged, _choose(merged, context), "default", clock or Clock())
+
+
+def from_environment(context: str | None = None, *, clock: Clock | None = None) -> Config:
+    """Settings from `KUBECONFIG`, or else `~/.kube/config`; if those choose no cluster, the pod's."""
+    clock = clock or Clock()
+    listed = os.environ.get("KUBECONFIG", "")
+    # Checked before splitting, as the content has colons too.
+    _refuse_content(listed, "KUBECONFIG")
+    names = [name for name in listed.split(os.pathsep) if name] or ["~/.kube/config"]
+    paths = list(dict.fromkeys(_path(name, "KUBECONFIG") for name in names))
+    merged = Merged(filter(_exists, paths))
+    if not in_pod():
+        if not merged.paths:
+            raise ConfigError(
+                f"there is no kubeconfig at {' or '.join(map(str, paths))}, and this is not a pod "
+                "(KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set); set KUBECONFIG"
+            )
+        return configure(merged, _choose(merged, context), "default", clock)
+    chosen = _choose(merged, context) if context or merged.current_context else Context()
+    if chosen.cluster or chosen.user:
+        return configure(merged, chosen, pod_namespace(), clock)
+    if listed:
+        log.warning("KUBECONFIG (%s) chooses no cluster; using the pod's service account", listed)
+    return configure_in_cluster(chosen.namespace or pod_namespace(), clock)
+
+
+def _choose(merged: Merged, context: str | None) -> Context:
+    if not (name := context or merged.current_context):
+        raise ConfigError(
+            f"no current-context is set in {merged}; pass context=, or run "
+            f"`kubectl config use-context` (contexts: {merged.names('context')})"
+        )
+    return merged.find("context", name).body(Context)
+
+
+def _refuse_content(text: str, what: str) -> None:
+    """A CI secret is easily given in place of a path, and a missing-file error would print it."""
+    if "\n" in text.strip() or text.startswith(("{", "YXBpVmVyc2lvbj")):  # "apiVersion" in base64
+        raise ConfigError(f"{what} seems to hold a kubeconfig's content; it must name a file")
+
+
+def _path(name: str, what: str) -> Path:
+    _refuse_content(name, what)
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:  # a container's user often has no home
+        return Path(name)
+
+
+def _exists(path: Path) -> bool:
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:
+        # Reading it will report the fault. But a pod's user may be locked out of the image's home.
+        return not in_pod() or bool(os.environ.get("KUBECONFIG"))
+    return True

@@ -1,0 +1,76 @@
+"""Reading the small text files that hold settings and secrets."""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from pyclientgo.errors import ConfigError, CredentialError
+
+log = logging.getLogger("pyclientgo.credentials")
+
+_MAX_BYTES = 64 << 20
+
+
+def decode(data: bytes) -> str:
+    """Text from UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    return data.decode(json.detect_encoding(data))
+
+
+def read_text(path: Path, what: str, error: type[ConfigError] = CredentialError) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except (OSError, ValueError) as cause:
+        reason = cause.strerror if isinstance(cause, OSError) else cause
+        raise error(f"cannot read the {what} {path}: {reason}") from cause
+    if len(data) > _MAX_BYTES:
+        raise error(f"the {what} {path} is larger than {_MAX_BYTES >> 20} MiB")
+    try:
+        return decode(data)
+    except UnicodeDecodeError as cause:
+        line = data.count(b"\n", 0, cause.start) + 1
+    # Outside the handler, since the cause holds the whole file.
+    raise error(f"the {what} {path} is not UTF-8 or UTF-16 text (line {line}); save it as UTF-8")
+
+
+class Complaint:
+    """Logs a lasting problem once, and its end."""
+
+    def __init__(self) -> None:
+        self._last = ""
+
+    def report(self, error: Exception) -> None:
+        if str(error) != self._last:
+            self._last = str(error)
+            log.warning("%s; still using the previous credentials", error)
+
+    def clear(self) -> None:
+        if self._last:
+            log.info("resolved: %s", self._last)
+            self._last = ""
+
+
+def following(path: Path, what: str, fallback: str = "") -> Callable[[], str]:
+    """A reader of the file's latest content, trimmed. Its callers must take turns.
+
+    A file may be missing or empty for a moment while it is replaced, so the reader then gives the
+    last content, or else `fallback`. It raises only if it has neither.
+    """
+    last, complaint = fallback, Complaint()
+
+    def read() -> str:
+        nonlocal last
+        try:
+            if not (text := read_text(path, what).strip()):
+                raise CredentialError(f"the {what} {path} is empty")
+        except CredentialError as error:
+            if not last:
+                raise
+            complaint.report(error)
+        else:
+            last = text
+            complaint.clear()
+        return last
+
+    return read

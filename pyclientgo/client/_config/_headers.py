@@ -1,0 +1,44 @@
+"""The headers that say who we are."""
+
+import base64
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from pyclientgo.client._config._schema import User
+from pyclientgo.client._config._settings import Headers
+from pyclientgo.errors import CredentialError
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def header_value(text: str, what: str) -> str:
+    """`text` as the server expects it: UTF-8, though the HTTP library will encode Latin-1."""
+    # Checked here because the HTTP library's own error would quote the value.
+    if _CONTROL.search(text := text.strip()):
+        raise CredentialError(f"{what} holds a line break or another control character")
+    return text.encode(errors="replace").decode("latin-1")
+
+
+def bearer(token: str, what: str) -> str:
+    return f"Bearer {header_value(token, what)}"
+
+
+def basic(username: str, password: str) -> str:
+    return f"Basic {base64.b64encode(f'{username}:{password}'.encode()).decode()}"
+
+
+def impersonation(user: User) -> Headers:
+    return tuple((name, header_value(value, name)) for name, value in _impersonated(user))
+
+
+def _impersonated(user: User) -> Iterator[tuple[str, str]]:
+    if user.as_user:
+        yield "Impersonate-User", user.as_user
+    if user.as_uid:
+        yield "Impersonate-Uid", user.as_uid
+    for group in user.as_groups:
+        yield "Impersonate-Group", group
+    for key, values in user.as_user_extra.items():
+        for value in values:
+            yield f"Impersonate-Extra-{quote(key, safe='')}", value

@@ -1,0 +1,205 @@
+"""The `oidc` auth provider: an ID token, renewed with a refresh token."""
+
+import base64
+import json
+import os
+import shutil
+import tempfile
+import threading
+from concurrent.futures import Future, wait
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote_plus, unquote, urlencode, urlsplit
+
+import urllib3
+import yaml
+
+from pyclientgo._cancel import Cancel
+from pyclientgo.client._config._document import Entry, entries, parse
+from pyclientgo.client._config._files import log, read_text
+from pyclientgo.client._config._headers import basic, bearer
+from pyclientgo.client._config._login import Grant
+from pyclientgo.client._config._schema import User, decode_data
+from pyclientgo.client._config._tls import Material, build_context
+from pyclientgo.client._config._urls import proxy_from_environment
+from pyclientgo.clock import Clock
+from pyclientgo.errors import ConfigError, CredentialError
+
+_TIMEOUT = 15.0
+_POLL_SECONDS = 0.05
+_RENEW_EARLY = timedelta(seconds=10)
+_TOKENS = ("id-token", "refresh-token")
+
+
+class OpenID:
+    """A login that shares its tokens with kubectl, through the kubeconfig.
+
+    Providers often replace a refresh token when it is used. So the file is read before each
+    refresh and written after it, and a refresh runs to its end even if its caller is cancelled.
+    """
+
+    def __init__(self, config: dict[str, str], user: Entry, clock: Clock) -> None:
+        for name in ("idp-issuer-url", "client-id"):
+            if not config.get(name):
+                raise ConfigError(f"the oidc auth-provider needs {name}")
+        self._config = dict(config)
+        self._on_disk = {name: config.get(name, "") for name in _TOKENS}
+        self._user = user
+        self._clock = clock
+        self._pending: Future[Grant] | None = None  # its thread alone uses the fields above
+
+    def __call__(self, cancel: Cancel, rejected: bool) -> Grant:
+        if self._pending is None:
+            self._pending = Future()
+            arguments = (self._pending, rejected)
+            threading.Thread(
+                target=self._settle, args=arguments, name="pyclientgo-oidc", daemon=True
+            ).start()
+        while not wait([self._pending], _POLL_SECONDS).done:
+            cancel.check()
+        finished, self._pending = self._pending, None
+        return finished.result()
+
+    def _settle(self, future: Future[Grant], rejected: bool) -> None:
+        try:
+            with self._user.blamed():
+                future.set_result(self._obtain(rejected))
+        except Exception as error:
+            future.set_exception(CredentialError(str(error)))
+
+    def _obtain(self, rejected: bool) -> Grant:
+        before = self._config.get("id-token")
+        self._adopt()
+        token = self._config.get("id-token", "")
+        renewable = bool(self._config.get("refresh-token"))
+        if token and not (rejected and renewable and token == before):
+            grant = _grant(token)
+            if not grant.expired(self._clock.now()):
+                return grant
+        if not renewable:
+            raise CredentialError(
+                "the id-token expired and there is no refresh-token; log in again"
+            )
+        self._refresh()
+        try:
+            self._save()
+        except (ConfigError, OSError, LookupError, TypeError) as error:
+            log.warning("new OIDC tokens were not saved, so kubectl may need a login: %s", error)
+        return _grant(self._config["id-token"])
+
+    def _adopt(self) -> None:
+        """Take the tokens that another program has written since we last looked."""
+        try:
+            provider = self._entry(parse(self._user.path)).body(User).auth_provider
+        except (ConfigError, KeyError):
+            return  # the tokens in memory are the best that we have
+        if provider:
+            tokens = {name: provider.config.get(name, "") for name in _TOKENS}
+            if tokens != self._on_disk:
+                self._on_disk = tokens
+                self._config |= tokens
+
+    def _entry(self, document: dict[str, Any]) -> Entry:
+        return entries(document, "user", self._user.path)[self._user.name]
+
+    def _refresh(self) -> None:
+        config = self._config
+        issuer = config["idp-issuer-url"].rstrip("/")
+        status, found = self._ask("GET", f"{issuer}/.well-known/openid-configuration")
+        if not (endpoint := found.get("token_endpoint")):
+            raise CredentialError(f"the OIDC issuer {issuer} names no token endpoint ({status})")
+        client, secret = config["client-id"], config.get("client-secret", "")
+        form = {"grant_type": "refresh_token", "refresh_token": config["refresh-token"]}
+        authorization = basic(quote_plus(client), quote_plus(secret))
+        status, answer = self._ask("POST", endpoint, form, Authorization=authorization)
+        if 400 <= status < 500:  # some providers want the client's credentials in the form
+            form |= {"client_id": client} | ({"client_secret": secret} if secret else {})
+            status, answer = self._ask("POST", endpoint, form)
+        if status != 200 or not answer.get("id_token"):
+            reason = answer.get("error", "no id_token")
+            raise CredentialError(
+                f"the OIDC issuer {issuer} refused a refresh ({status}, {reason}); log in again"
+            )
+        config["id-token"] = answer["id_token"]
+        config["refresh-token"] = answer.get("refresh_token") or config["refresh-token"]
+
+    def _ask(
+        self, method: str, url: str, form: dict[str, str] | None = None, **headers: str
+    ) -> tuple[int, dict[str, Any]]:
+        if form:
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+        try:
+            with self._pool(url) as pool:
+                response = pool.request(
+                    method,
+                    url,
+                    body=urlencode(form) if form else None,
+                    headers=headers,
+                    timeout=_TIMEOUT,
+                    retries=False,
+                )
+        except urllib3.exceptions.HTTPError as error:
+            raise CredentialError(f"cannot reach the OIDC issuer at {url}: {error}") from error
+        try:
+            return response.status, dict(response.json())
+        except (ValueError, TypeError):
+            return response.status, {}
+
+    def _pool(self, url: str) -> urllib3.PoolManager:
+        authority = ""
+        if data := self._config.get("idp-certificate-authority-data"):
+            authority = decode_data(data, "idp-certificate-authority-data")
+        elif path := self._config.get("idp-certificate-authority"):
+            # kubectl takes this one path from the working directory, not from the kubeconfig.
+            authority = read_text(Path(path), "idp-certificate-authority")
+        context = build_context(Material(authority))
+        if not (proxy := proxy_from_environment(url)):
+            return urllib3.PoolManager(ssl_context=context)
+        if proxy.startswith("socks"):
+            from urllib3.contrib.socks import SOCKSProxyManager
+
+            return SOCKSProxyManager(proxy.replace("socks5:", "socks5h:", 1), ssl_context=context)
+        parts = urlsplit(proxy)
+        login = basic(unquote(parts.username or ""), unquote(parts.password or ""))
+        headers = {"Proxy-Authorization": login} if parts.username else {}
+        return urllib3.ProxyManager(proxy, proxy_headers=headers, ssl_context=context)
+
+    def _save(self) -> None:
+        path = self._user.path
+        lock = path.with_name(f"{path.name}.lock")  # the one that kubectl takes
+        lock.touch(exist_ok=False)
+        try:
+            document = parse(path)
+            tokens = {name: self._config[name] for name in _TOKENS}
+            self._entry(document).raw["user"]["auth-provider"]["config"].update(tokens)
+            _replace(path.resolve(), yaml.safe_dump(document, sort_keys=False))
+            self._on_disk = tokens
+        finally:
+            lock.unlink()
+
+
+def _replace(path: Path, text: str) -> None:
+    """All or nothing, so that a full disk cannot cost the user a kubeconfig."""
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(handle)
+        shutil.copymode(path, name)
+        if hasattr(os, "chown"):
+            os.chown(name, path.stat().st_uid, -1)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def _grant(token: str) -> Grant:
+    try:
+        _, claims, _ = token.split(".")
+        expiry = json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"]
+        expires = datetime.fromtimestamp(float(expiry), UTC) - _RENEW_EARLY
+    except (ValueError, LookupError, TypeError, OverflowError):
+        raise CredentialError("the id-token is not a JWT with an expiry") from None
+    return Grant(bearer(token, "the id-token"), expires=expires)

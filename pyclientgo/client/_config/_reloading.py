@@ -1,0 +1,125 @@
+"""Credentials that follow their files and their login."""
+
+import ssl
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+
+from pyclientgo._cancel import Cancel
+from pyclientgo.client._config._files import Complaint
+from pyclientgo.client._config._login import Grant, Login
+from pyclientgo.client._config._settings import Headers, Identity
+from pyclientgo.client._config._tls import Material, build_context
+from pyclientgo.clock import Clock
+from pyclientgo.errors import CredentialError
+
+_RECHECK_SECONDS = 1.0
+
+
+class Contexts:
+    """TLS contexts that are rebuilt only when their certificates change. Callers take turns.
+
+    A TLS proxy is trusted on the cluster's authority, as by kubectl, and on the system's.
+    """
+
+    def __init__(
+        self,
+        read: Callable[[], Material],
+        server: str,
+        proxy: str | None,
+        proxy_context: ssl.SSLContext | None = None,
+    ) -> None:
+        self._read = read
+        self._secure_server = server.startswith("https:")
+        self._secure_proxy = (proxy or "").startswith("https:")
+        self._proxy_context = proxy_context
+        self._complaint = Complaint()
+        self._material = read()
+        self._contexts = self._build(self._material)
+
+    def current(self, grant: Grant) -> tuple[ssl.SSLContext | None, ssl.SSLContext | None]:
+        """The contexts for the server and for the proxy."""
+        material = self._read()
+        if grant.certificate:
+            material = replace(material, certificate=grant.certificate, key=grant.key)
+        try:
+            if material != self._material:
+                self._material, self._contexts = material, self._build(material)
+        except CredentialError as error:
+            # A certificate and its key are two files, which cannot change at the same instant.
+            if grant.certificate and grant.certificate != self._material.certificate:
+                raise
+            self._complaint.report(error)
+        else:
+            self._complaint.clear()
+        return self._contexts
+
+    def _build(self, material: Material) -> tuple[ssl.SSLContext | None, ssl.SSLContext | None]:
+        server = build_context(material) if self._secure_server else None
+        if not self._secure_proxy:
+            return server, None
+        return server, self._proxy_context or build_context(material, also_system=True)
+
+
+class ReloadingCredentials:
+    """Looks at its sources again when a request finds the identity a second old, or rejected.
+
+    One thread reloads while the others wait for its result. There is no background thread.
+    """
+
+    def __init__(self, login: Login, contexts: Contexts, headers: Headers, clock: Clock) -> None:
+        self._login = login
+        self._contexts = contexts
+        self._headers = headers
+        self._clock = clock
+        # Guards the fields below. Re-entrant, as a signal handler may cancel its holder.
+        self._changed = threading.Condition(threading.RLock())
+        self._identity: Identity | None = None
+        self._grant = Grant()
+        self._recheck_at = 0.0
+        self._rejected = False
+        self._reloader: object | None = None
+
+    def current(self, cancel: Cancel) -> Identity:
+        with self._changed:
+            if identity := self._fresh_locked():
+                return identity
+        ticket = object()
+        try:
+            with cancel.calling(self._wake), self._changed:
+                self._changed.wait_for(lambda: self._reloader is None or cancel.cancelled)
+                cancel.check()
+                if identity := self._fresh_locked():
+                    return identity
+                self._reloader, self._recheck_at = ticket, float("-inf")
+                rejected, self._rejected = self._rejected, False
+            return self._reload(cancel, rejected)
+        finally:
+            with self._changed:
+                if self._reloader is ticket:
+                    self._reloader = None
+                    self._changed.notify_all()
+
+    def rejected(self, identity: Identity) -> None:
+        with self._changed:
+            # Many requests in flight report the same identity, some after it was replaced.
+            self._rejected |= identity == self._identity
+
+    def _fresh_locked(self) -> Identity | None:
+        due = self._rejected or self._clock.monotonic() >= self._recheck_at
+        return None if due or self._grant.expired(self._clock.now()) else self._identity
+
+    def _reload(self, cancel: Cancel, rejected: bool) -> Identity:
+        grant = self._login(cancel, rejected)
+        authorization = (("Authorization", grant.authorization),) if grant.authorization else ()
+        identity = Identity(authorization + self._headers, *self._contexts.current(grant))
+        with self._changed:
+            if identity != self._identity:
+                self._rejected = False
+            self._identity, self._grant = identity, grant
+            self._recheck_at = self._clock.monotonic() + _RECHECK_SECONDS
+        return identity
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()

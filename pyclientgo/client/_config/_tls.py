@@ -1,0 +1,93 @@
+"""TLS contexts that accept what Go's do."""
+
+import os
+import re
+import ssl
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+
+from pyclientgo.errors import CredentialError
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", re.A)
+
+
+@dataclass(frozen=True)
+class Material:
+    """PEM text for one context. With no `authority` the system's are trusted."""
+
+    authority: str = field(default="", repr=False)
+    certificate: str = field(default="", repr=False)
+    key: str = field(default="", repr=False)
+    verify: bool = True
+    check_name: bool = True
+
+
+def build_context(material: Material, *, also_system: bool = False) -> ssl.SSLContext:
+    # Not create_default_context: from Python 3.13 it sets VERIFY_X509_STRICT, which refuses the
+    # many cluster authorities that lack a key identifier or key usage.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate may be the authority
+    context.hostname_checks_common_name = False
+    context.check_hostname = material.verify and material.check_name
+    if not material.verify:
+        context.verify_mode = ssl.CERT_NONE
+    elif also_system or not material.authority:
+        context.load_default_certs()
+    if material.authority:
+        _trust(context, material.authority)
+    if material.certificate:
+        _present(context, material.certificate, material.key)
+    return context
+
+
+def _trust(context: ssl.SSLContext, bundle: str) -> None:
+    # Bundles carry comments, which the ssl module accepts only in ASCII.
+    if not (certificates := _CERTIFICATE.findall(bundle)):
+        raise CredentialError("the certificate authority holds no PEM certificate")
+    try:
+        context.load_verify_locations(cadata="\n".join(certificates))
+    except ssl.SSLError as error:
+        raise CredentialError("the certificate authority's certificate is damaged") from error
+
+
+def _present(context: ssl.SSLContext, certificate: str, key: str) -> None:
+    if not (chain := _CERTIFICATE.findall(certificate)):
+        raise CredentialError("the client certificate holds no PEM certificate")
+    if "PRIVATE KEY-----" not in key:
+        raise CredentialError("the client key holds no PEM private key")
+    try:
+        with _briefly_named("\n".join([*chain, ""])) as chain_path, _briefly_named(key) as key_path:
+            context.load_cert_chain(chain_path, key_path, password=_refuse_password)
+    except ssl.SSLError as error:
+        if error.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+            raise CredentialError("the client key does not match the client certificate") from error
+        raise CredentialError(f"the client certificate or key is unusable: {error}") from error
+    except OSError as error:
+        raise CredentialError(f"cannot hand the client key to OpenSSL: {error}") from error
+
+
+def _refuse_password() -> NoReturn:
+    # OpenSSL would otherwise prompt on the terminal, and hang.
+    raise CredentialError("the client key is encrypted; decrypt it, or use an exec plugin")
+
+
+@contextmanager
+def _briefly_named(text: str) -> Iterator[str]:
+    """A path to `text`, since the ssl module loads keys only from files. In memory on Linux."""
+    data = text.encode(errors="replace")
+    if sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
+        with os.fdopen(os.memfd_create("pem"), "wb") as file:
+            file.write(data)
+            file.flush()
+            yield f"/proc/self/fd/{file.fileno()}"
+    else:
+        with tempfile.TemporaryDirectory() as folder:  # readable by this user alone
+            path = Path(folder, "pem")
+            path.write_bytes(data)
+            yield str(path)
