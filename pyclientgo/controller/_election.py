@@ -5,7 +5,6 @@ later than the moment we sent it. We stop `renew_deadline` after sending our las
 The thread that keeps that deadline does no I/O and runs no user code, so nothing can hold it up.
 """
 
-import inspect
 import logging
 import math
 import queue
@@ -14,14 +13,16 @@ import socket
 import threading
 import uuid
 from collections.abc import Callable
+from contextvars import Context, copy_context
 
 from pyclientgo._cancel import Cancel
+from pyclientgo._checks import check_clock, check_function, check_positive
 from pyclientgo._instruments import Gauge
 from pyclientgo.client import Client
 from pyclientgo.clock import Clock
 from pyclientgo.controller._events import EventRecorder
 from pyclientgo.controller._lease import LeaseLock
-from pyclientgo.errors import Error, LeadershipLost
+from pyclientgo.errors import Error, LeadershipLost, Stopped
 
 _log = logging.getLogger("pyclientgo.election")
 
@@ -73,9 +74,11 @@ class LeaderElector:
         if not isinstance(identity, str) or not identity:
             raise ValueError(f"identity must be a non-empty string, not {identity!r}")
         if on_new_leader is not None:
-            _check_function("on_new_leader", on_new_leader)
+            check_function("on_new_leader", on_new_leader)
+        if not isinstance(recorder, EventRecorder | None):
+            raise TypeError(f"recorder must be an EventRecorder, not {type(recorder).__name__}")
         self._client = client
-        self._clock = clock or Clock()
+        self._clock = check_clock(clock)
         self._identity = identity
         key = lease if "/" in lease else f"{client.namespace}/{lease}"
         self._lock = LeaseLock(key, identity, lease_duration, self._clock)
@@ -83,7 +86,7 @@ class LeaderElector:
         self._retry_period = retry_period
         # Leaves time for a second try on a new connection if the first one hangs.
         self._attempt_timeout = max(1.0, renew_deadline / 2)
-        self._release = release
+        self._release = release  # a Manager turns it off if work outlasts the drain
         self._on_new_leader = on_new_leader
         self._recorder = recorder
 
@@ -117,7 +120,7 @@ class LeaderElector:
 
     @property
     def is_leader(self) -> bool:
-        """Whether we lead now. It reads the clock, so it is right straight after a long pause."""
+        """Whether we lead now. It reads the clock, so it turns false the moment the term ends."""
         with self._changed:
             return self._deadline is not None and not self._overdue_locked()
 
@@ -138,7 +141,9 @@ class LeaderElector:
         `lease_duration - renew_deadline` seconds to stop its work, and exiting is the safe way.
         An elector runs only once.
         """
-        _check_function("lead", lead)
+        check_function("lead", lead)
+        if not isinstance(stop, threading.Event):
+            raise TypeError(f"stop must be a threading.Event, not {stop!r}")
         with self._changed:
             if self._started:
                 raise RuntimeError("this LeaderElector has already run; make a new one")
@@ -217,14 +222,28 @@ class LeaderElector:
         return self._deposed or self._clock.monotonic() >= self._deadline
 
     def _give_up_lease(self) -> None:
-        try:
-            with self._client.clone() as client, client.deadline(self._attempt_timeout):
+        failure: object = f"no answer came within {self._attempt_timeout:g} s"
+
+        def release() -> None:
+            nonlocal failure
+            try:
                 self._lock.release(client)
-        except Error as error:
+                failure = None
+            except Stopped:
+                pass
+            except Exception as error:
+                failure = error
+
+        # On a thread, so that nothing that hangs, not even a name lookup, can hold up the exit.
+        with self._client.clone() as client:
+            thread = self._spawn("release", release)
+            thread.join(self._attempt_timeout)
+        thread.join(_JOIN_TIMEOUT)
+        if failure is not None:
             _log.warning(
                 "could not release Lease %s, so a successor must wait for it to expire: %s",
                 self._lock.key,
-                error,
+                failure,
             )
         with self._changed:
             self._note_holder_locked()
@@ -235,9 +254,11 @@ class LeaderElector:
             self._recorder.normal(lease, "LeaderElection", f"{self._identity} {what}")
 
     def _spawn(self, role: str, target: Callable[[], None]) -> threading.Thread:
+        # Only the work inherits the caller's context, which may carry a cancellation of its own.
+        context = copy_context() if role == "lead" else Context()
         # Daemons, so that work which outlives a lost Lease cannot keep the process from exiting.
         name = f"pyclientgo-election-{role}-{self._lock.name}"
-        thread = threading.Thread(target=target, name=name, daemon=True)
+        thread = threading.Thread(target=context.run, args=[target], name=name, daemon=True)
         thread.start()
         return thread
 
@@ -334,16 +355,10 @@ class LeaderElector:
 
 
 def _check_timings(lease_duration: float, renew_deadline: float, retry_period: float) -> None:
-    timings = {
-        "lease_duration": lease_duration,
-        "renew_deadline": renew_deadline,
-        "retry_period": retry_period,
-    }
-    for name, seconds in timings.items():
-        if isinstance(seconds, bool) or not isinstance(seconds, int | float):
-            raise TypeError(f"{name} must be a number of seconds, not {seconds!r}")
-        if not 0 < seconds <= 2**31 - 1:
-            raise ValueError(f"{name} must be above 0 and below 2**31 seconds, not {seconds}")
+    check_positive("renew_deadline", renew_deadline)
+    check_positive("retry_period", retry_period)
+    if check_positive("lease_duration", lease_duration) > 2**31 - 1:
+        raise ValueError(f"lease_duration must fit a Lease's 32 bits, but is {lease_duration}")
     if lease_duration <= renew_deadline:
         raise ValueError(
             f"lease_duration ({lease_duration}) must exceed renew_deadline ({renew_deadline}), "
@@ -354,8 +369,3 @@ def _check_timings(lease_duration: float, renew_deadline: float, retry_period: f
             f"renew_deadline ({renew_deadline}) must exceed 1.2 * retry_period ({retry_period}), "
             "or a renewal has no time to finish"
         )
-
-
-def _check_function(name: str, function: object) -> None:
-    if not callable(function) or inspect.iscoroutinefunction(function):
-        raise TypeError(f"{name} must be a plain function, as it runs on a thread: {function!r}")

@@ -6,10 +6,12 @@ import random
 import socket
 import threading
 from collections import deque
+from contextvars import Context
 from datetime import UTC, datetime
 from typing import Any, Self
 
 from pyclientgo._cancel import Cancel
+from pyclientgo._checks import check_clock, check_timeout
 from pyclientgo._instruments import Counter
 from pyclientgo.client import Client
 from pyclientgo.clock import Clock
@@ -57,7 +59,7 @@ class EventRecorder:
         self._client = client
         self._component = component
         self._host = socket.gethostname()
-        self._clock = clock or Clock()
+        self._clock = check_clock(clock)
         self._correlator = Correlator()  # belongs to the writing thread
         self._closing = Cancel()  # no more events and no more retries
         self._aborting = Cancel()  # no more requests
@@ -79,11 +81,13 @@ class EventRecorder:
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until each event is written or dropped. False if `timeout` seconds pass first."""
+        timeout = check_timeout("timeout", timeout)
         with self._changed:
             return self._changed.wait_for(lambda: not self._queue and not self._writing, timeout)
 
     def close(self, timeout: float = 2) -> None:
         """Try each waiting event once more, for `timeout` seconds in all, and drop the rest."""
+        check_timeout("timeout", timeout)
         self._closing.cancel()
         with self._changed:
             self._changed.notify_all()
@@ -136,7 +140,10 @@ class EventRecorder:
                 return "queue_full", f"{_QUEUE_SIZE} events are already waiting"
             if self._thread is None:
                 name = f"pyclientgo-events-{self._component}"
-                thread = threading.Thread(target=self._run, name=name, daemon=True)
+                # In an empty context: the first caller's may carry its own cancellation.
+                thread = threading.Thread(
+                    target=Context().run, args=[self._run], name=name, daemon=True
+                )
                 thread.start()
                 self._thread = thread
             self._queue.append(event)
@@ -152,7 +159,12 @@ class EventRecorder:
                 except Stopped:
                     self._drop("closed", _title(event), "the recorder was closed first")
                 except ApiError as error:
-                    self._drop("rejected", _title(event), error)
+                    if any(cause.reason == "NamespaceTerminating" for cause in error.causes):
+                        # Routine while finalizers run, and the Event would be deleted anyway.
+                        _DROPPED.inc(self._component, "rejected")
+                        _log.debug("dropped %s: %s", _title(event), error)
+                    else:
+                        self._drop("rejected", _title(event), error)
                 except (TransportError, CredentialError) as error:
                     self._drop("unreachable", _title(event), error)
                 except Exception as error:
