@@ -54,7 +54,7 @@ class Client:
     it. Every constructor takes these options:
 
     - `timeout` (30): the longest silence, in seconds, while waiting for a response.
-    - `qps`, `burst` (twice `qps`): throttle requests. By default the server's own flow control does.
+    - `qps`, `burst` (twice `qps`): throttle requests. By default only the server does.
     - `user_agent`: by default the program's name, which also names it in `managedFields`.
 
     A key is `namespace/name`; a bare name means the client's `namespace` for namespaced kinds.
@@ -354,4 +354,6 @@ def _throttle(qps: float | None, burst: int | None) -> BucketRateLimiter | None:
 def _default_user_agent() -> str:
     script = Path(sys.argv[0] if sys.argv else "")
     name = script.parent.name if script.stem == "__main__" else script.stem
-    return f"{name if name.isascii() and name.isidentifier() else 'python'}/pyclientgo-{__version__}"
+    return (
+        f"{name if name.isascii() and name.isidentifier() else 'python'}/pyclientgo-{__version__}"
+    )

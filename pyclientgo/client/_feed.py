@@ -34,6 +34,10 @@ class Query:
     metadata_only: bool
 
 
+class Gap(Expired):
+    """A source skipped changes on purpose, and can be listed again with no pause."""
+
+
 class Stream(Protocol):
     def read(self, timeout: float) -> Iterator[Event] | None:
         """The next events, perhaps none; None at the end. Raises `Silence` after `timeout`."""
@@ -62,6 +66,15 @@ class Source(Protocol):
     """A `Client`, or a `FakeSource` in tests."""
 
     def _feed(self, query: Query) -> Feed: ...
+
+
+def check_source(client: Source) -> Source:
+    if not hasattr(client, "_feed"):
+        raise TypeError(
+            f"client must be a pyclientgo Client, not {type(client).__name__}; "
+            "an official ApiClient can be wrapped as Client(api_client)"
+        )
+    return client
 
 
 class HttpFeed:

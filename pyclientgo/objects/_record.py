@@ -85,23 +85,27 @@ class Record(msgspec.Struct, gc=False):
 
 
 class _Envelope(msgspec.Struct, gc=False):
+    kind: str | None = None
     metadata: Header = msgspec.field(default_factory=Header)
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
 
 
-def read_header(data: _json.Json) -> Header:
-    """Parse an object's metadata. The result may pin `data`: do not keep it."""
+def read_header(data: _json.Json, kind: str | None = None) -> Header:
+    """Parse an object's metadata, refusing another `kind`. The result may pin `data`."""
     try:
         try:
-            return _ENVELOPE.decode(data).metadata
+            envelope = _ENVELOPE.decode(data)
         except RecursionError:
             metadata = _json.members(_json.members(data)["metadata"])
             metadata.pop("managedFields", None)
             return msgspec.json.decode(msgspec.json.encode(metadata), type=Header)
     except (msgspec.DecodeError, UnicodeDecodeError, KeyError, RecursionError) as error:
         raise DecodeError(f"an object has no usable metadata: {error}") from None
+    if kind and envelope.kind and envelope.kind not in (kind, "PartialObjectMetadata"):
+        raise DecodeError(f"{envelope.metadata.key} is a {envelope.kind}, not a {kind}")
+    return envelope.metadata
 
 
 def make_record(header: Header, body: bytes, format: Format) -> Record:

@@ -1,0 +1,140 @@
+"""An informer's store, and the fan-out of its changes to the handlers' inboxes.
+
+Locks are taken in the order DeltaFIFO, cache, store, inbox. Handlers run outside all of them.
+"""
+
+import threading
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from pyclientgo.informers._delta_fifo import Delta, DeltaFIFO, DeltaType
+from pyclientgo.informers._inbox import Change, Inbox
+from pyclientgo.informers._metrics import LATENCY
+from pyclientgo.listers import Indexer
+from pyclientgo.listers._lister import NAMESPACE_INDEX
+from pyclientgo.objects import Object
+
+
+class Cache:
+    """Changing the store and telling the inboxes are one step, so a late inbox sees no gap."""
+
+    def __init__(self, namespaces: Iterable[str | None], metric_labels: tuple[str, ...]) -> None:
+        self.store: Indexer[Object[Any]] = Indexer()
+        self.partitions = {namespace: Partition(self, namespace) for namespace in namespaces}
+        self._metric_labels = metric_labels
+        self.changed = threading.Condition()  # guards the fields below, and writes to the store
+        self.has_synced = False
+        self.versions: dict[str | None, str] = {}  # of the partitions that have synced
+        self.inboxes: tuple[Inbox, ...] = ()  # replaced whole, so that it can be read at any time
+        self._closed = False
+
+    def subscribe(self, inbox: Inbox) -> None:
+        """Replay the store as initial adds, then pass on every change."""
+        with self.changed:
+            self.inboxes = (*(other for other in self.inboxes if not other.closed), inbox)
+            if self._closed:
+                inbox.close()
+            inbox.put([Change(None, obj._record, True) for obj in self.store], snapshot=True)
+            if self.has_synced:
+                inbox.end_initial_list()
+
+    def resync(self, inbox: Inbox) -> None:
+        with self.changed:
+            inbox.put([Change(obj._record, obj._record) for obj in self.store], snapshot=True)
+
+    def close(self) -> None:
+        """Close every inbox. If a large batch holds the lock, waking is left to the reflector."""
+        self._closed = True
+        for inbox in self.inboxes:
+            inbox.close()
+        self.wake_waiters(timeout=0.1)
+
+    def wake_waiters(self, timeout: float = -1) -> None:
+        if self.changed.acquire(timeout=timeout):
+            try:
+                self.changed.notify_all()
+            finally:
+                self.changed.release()
+
+    def apply(
+        self, namespace: str | None, snapshot: bool, deltas: list[Delta[Object[Any]]], version: str
+    ) -> None:
+        began = time.perf_counter()
+        with self.changed:
+            initial = namespace not in self.versions
+            changes: list[Change] = []
+            with self.store.transaction():
+                for delta in deltas:
+                    self._apply_locked(delta, initial, changes)
+            self.versions[namespace] = version
+            if changes:
+                self._deliver_locked(changes, snapshot)
+            if initial and len(self.versions) == len(self.partitions):
+                self.has_synced = True
+                for inbox in self.inboxes:
+                    inbox.end_initial_list()
+            self.changed.notify_all()
+        if deltas:
+            LATENCY.observe(time.perf_counter() - began, *self._metric_labels)
+
+    def _apply_locked(
+        self, delta: Delta[Object[Any]], initial: bool, changes: list[Change]
+    ) -> None:
+        obj, stored = delta.item, self.store.get(delta.key)
+        old = None if stored is None else stored._record
+        if old is not None and old.uid != obj._record.uid:
+            changes.append(Change(old, None, True))  # another object has taken the name
+            old = None
+        if delta.type is DeltaType.DELETED:
+            self.store.delete(obj)
+            if old is not None:
+                changes.append(Change(obj._record, None, delta.final_state_unknown))
+            return
+        if obj is not stored:
+            self.store.add(obj)
+        changes.append(Change(old, obj._record, initial))
+
+    def _deliver_locked(self, changes: list[Change], snapshot: bool) -> None:
+        news = changes
+        if snapshot:
+            # What vanished goes first, as it may well have made room for what came.
+            changes.sort(key=lambda change: change.new is not None)
+            news = [change for change in changes if change.old is not change.new]
+        for inbox in self.inboxes:
+            inbox.put(changes if inbox.wants_resync else news, snapshot=snapshot)
+
+
+class Partition:
+    """What one reflector writes to: a DeltaFIFO over the store's objects in one namespace, or all.
+
+    The reflector's own thread drains the queue after each read. That wakes no other thread per
+    object, and a slow store slows the reading instead of filling memory.
+    """
+
+    def __init__(self, cache: Cache, namespace: str | None) -> None:
+        self._cache = cache
+        self._namespace = namespace
+        self.fifo = DeltaFIFO[Object[Any]](_Slice(cache.store, namespace))
+        self.add, self.update, self.delete = self.fifo.add, self.fifo.update, self.fifo.delete
+        self.get = self.fifo.get
+
+    def replace(self, items: Iterable[Object[Any]], resource_version: str) -> None:
+        self.fifo.replace(items, resource_version)
+        self.fifo.drain(lambda *batch: self._cache.apply(self._namespace, True, *batch))
+
+    def bookmark(self, resource_version: str) -> None:
+        self.fifo.bookmark(resource_version)
+        self.fifo.drain(lambda *batch: self._cache.apply(self._namespace, False, *batch))
+
+
+class _Slice:
+    def __init__(self, store: Indexer[Object[Any]], namespace: str | None) -> None:
+        self._store = store
+        self._namespace = namespace
+        self.get = store.get
+
+    def keys(self) -> list[str]:
+        if self._namespace is None:
+            return self._store.keys()
+        return self._store.index_keys(NAMESPACE_INDEX, self._namespace)

@@ -1,0 +1,105 @@
+"""From the server's JSON to the objects that are cached."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from msgspec import Raw
+
+from pyclientgo._reporter import Reporter
+from pyclientgo.errors import DecodeError
+from pyclientgo.informers._settings import Settings, Transform
+from pyclientgo.objects import Object
+from pyclientgo.objects._compression import Compressor
+from pyclientgo.objects._model import encode
+from pyclientgo.objects._object import plain_object
+from pyclientgo.objects._record import Format, Header, make_record, read_header
+
+
+class Codec:
+    """For one thread. No object makes it raise, so one bad object never stalls the others."""
+
+    def __init__(self, settings: Settings, reporter: Reporter) -> None:
+        self._settings = settings
+        self._reporter = reporter
+        self._kind = settings.resource.kind
+        self._plain = Format(settings.resource, metadata_only=settings.metadata_only)
+        transformed = settings.transform is not None
+        self._compressor = Compressor(
+            replace(self._plain, transformed=transformed, cache_fields=settings.cache_fields)
+        )
+
+    def decode(self, raw: Raw) -> Object[Any] | None:
+        """None for something that is not an object of our kind, which is reported."""
+        try:
+            return self._build(self._header(raw), raw)
+        except DecodeError as error:
+            self._skip(error)
+            return None
+
+    def decode_listed(
+        self, raw: Raw, known: Callable[[str], Object[Any] | None], trust_versions: bool
+    ) -> Object[Any] | None:
+        """Like `decode`, but an unchanged object is the very one that is `known`.
+
+        So a relist takes next to no memory. Equal resourceVersions prove that nothing changed,
+        unless etcd was restored.
+        """
+        try:
+            header = self._header(raw)
+            old = known(header.key)
+            if old is None or old.resource_version != (header.resource_version or ""):
+                return self._build(header, raw)
+            if trust_versions and old.resource_version and old.uid == (header.uid or ""):
+                return old
+            new = self._build(header, raw)
+            return old if _same(old, new) else new
+        except DecodeError as error:
+            self._skip(error)
+            return None
+
+    def _header(self, raw: Raw) -> Header:
+        header = read_header(raw, self._kind)
+        if not header.name:
+            raise DecodeError("an object has no name")
+        return header
+
+    def _build(self, header: Header, raw: Raw) -> Object[Any]:
+        body = bytes(raw)
+        if self._settings.transform is not None:
+            try:
+                shaped = self._transformed(self._settings.transform, header, body)
+                return Object(make_record(read_header(shaped), *self._compressor.pack(shaped)))
+            except (Exception, SystemExit) as error:
+                # Leaving the object out would make the cache lie about what exists.
+                what = f"informer {self._settings.title}: the transform"
+                self._reporter.raised(what, f"{header.key}, which is cached as it came", error)
+        return Object(make_record(header, *self._compressor.pack(body)))
+
+    def _transformed(self, transform: Transform, header: Header, body: bytes) -> bytes:
+        whole = plain_object(self._plain, body).to_dict()
+        result = transform(whole)
+        if not isinstance(result, dict | None):
+            raise TypeError(f"a transform returns a dict or None, not a {type(result).__name__}")
+        shaped = whole if result is None else result
+        identity = {
+            "name": header.name,
+            "namespace": header.namespace,
+            "uid": header.uid,
+            "resourceVersion": header.resource_version,
+        }
+        metadata = {k: v for k, v in (shaped.get("metadata") or {}).items() if k not in identity}
+        metadata.update({name: value for name, value in identity.items() if value})
+        return encode({**shaped, "metadata": metadata})
+
+    def _skip(self, error: DecodeError) -> None:
+        message = f"informer {self._settings.title}: skipped what the server sent: {error}"
+        self._reporter.report("skipped", message, level=logging.ERROR)
+
+
+def _same(old: Object[Any], new: Object[Any]) -> bool:
+    try:
+        return old.original() == new
+    except DecodeError:
+        return False

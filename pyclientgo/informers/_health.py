@@ -1,0 +1,150 @@
+"""Whether a cache is following the server, and if not, why not."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from pyclientgo import errors
+from pyclientgo._reporter import Reporter
+from pyclientgo.informers._settings import Settings
+
+log = logging.getLogger("pyclientgo.informer")
+
+_QUIET_THROTTLES = 3  # the first lists of a new custom resource are often answered with 429
+_RECONNECT_ALLOWANCE = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    """An informer's state at one moment.
+
+    `synced` says that the first list is in the cache, and never turns false again. `healthy` says
+    that the cache is following the server now. `last_error` is what stands in the way of that, and
+    is cleared on recovery. `staleness` is the seconds since `last_contact`, or since the start if
+    there has been none: up to a minute is normal. `backlog` is that of the slowest handler.
+    """
+
+    name: str
+    synced: bool
+    healthy: bool
+    last_contact: datetime | None
+    staleness: float
+    last_error: Exception | None
+    backlog: int
+
+
+def worst(name: str, parts: Sequence[Health], backlog: int) -> Health:
+    """The health of an informer, from that of its reflectors."""
+    stalest = max(parts, key=lambda part: part.staleness)
+    return Health(
+        name,
+        all(part.synced for part in parts),
+        all(part.healthy for part in parts),
+        stalest.last_contact,
+        stalest.staleness,
+        next((part.last_error for part in parts if part.last_error is not None), None),
+        backlog,
+    )
+
+
+class Monitor:
+    """What one reflector says about itself, kept for `health` and for the log. Thread-safe.
+
+    Contact is measured in real time, as the connection's deadlines are.
+    """
+
+    def __init__(self, settings: Settings, namespace: str | None, reporter: Reporter) -> None:
+        self._settings = settings
+        self._namespace = namespace
+        self._reporter = reporter
+        several = len(settings.namespaces) > 1
+        self.who = f"informer {settings.title}" + (f" in {namespace}" if several else "")
+        self._lock = threading.RLock()  # guards the fields below
+        self._running = False
+        self._synced = False
+        self._contacted = False
+        self._contact_at = time.monotonic()
+        self._error: Exception | None = None
+        self._failures = 0
+        self._logged = False
+
+    def started(self) -> None:
+        with self._lock:
+            self._running = True
+            self._contact_at = time.monotonic()
+
+    def stopped(self) -> None:
+        with self._lock:
+            self._running = False
+
+    def synced(self) -> None:
+        with self._lock:
+            self._synced = True
+
+    def heard(self) -> None:
+        with self._lock:
+            self._contacted = True
+            self._contact_at = time.monotonic()
+
+    def following(self) -> None:
+        """A watch is open and works."""
+        with self._lock:
+            self.heard()
+            failures, logged = self._failures, self._logged
+            self._error, self._failures, self._logged = None, 0, False
+        if logged:
+            log.info("%s: recovered after %d failed attempts", self.who, failures)
+
+    def failed(self, phase: str, error: Exception) -> None:
+        with self._lock:
+            self._error = error
+            self._failures += 1
+            quiet = isinstance(error, errors.TooManyRequests) and self._failures <= _QUIET_THROTTLES
+        remedy = self._remedy(phase, error)
+        message = f"{self.who}: {phase} failed: {error}" + (f"; {remedy}" if remedy else "")
+        if quiet:
+            log.debug("%s", message)
+            return
+        unexpected = None if isinstance(error, errors.Error) else error
+        signature = (self._namespace, phase, type(error))
+        if self._reporter.report(signature, message, exc_info=unexpected):
+            with self._lock:
+                self._logged = True
+
+    def health(self) -> Health:
+        idle = self._settings.idle_timeout
+        with self._lock:
+            staleness = time.monotonic() - self._contact_at
+            # Too long a silence with no error means that the reflector itself is held up.
+            fresh = staleness < idle + _RECONNECT_ALLOWANCE
+            return Health(
+                self._settings.title,
+                self._synced,
+                self._running and self._synced and self._error is None and fresh,
+                datetime.now(UTC) - timedelta(seconds=staleness) if self._contacted else None,
+                staleness,
+                self._error,
+                0,
+            )
+
+    def _remedy(self, phase: str, error: Exception) -> str:
+        match error:
+            case errors.Forbidden():
+                resource = self._settings.resource
+                where = f"in the namespace {self._namespace}" if self._namespace else "cluster-wide"
+                verb = "list" if phase == "list" else "watch"
+                return f'grant the RBAC verb "{verb}" on {resource.plural or resource} {where}'
+            case errors.Unauthorized():
+                return "check that the credentials are for this cluster and have not expired"
+            case errors.BadRequest():
+                return "check the selectors"
+            case errors.TooManyRequests():
+                return "the server is shedding load: check this client's priority level"
+            case errors.Expired():
+                return "the server's history moves on faster than this process reads it"
+            case errors.TransportError() | errors.ServerError():
+                return "check the API server and the network to it"
+        return ""

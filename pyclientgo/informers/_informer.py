@@ -1,0 +1,334 @@
+"""The shared informer."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, Self, TypeVar, Unpack, final
+
+from pyclientgo._checks import check_clock, check_function, check_name, check_seconds, check_timeout
+from pyclientgo.client._feed import Source
+from pyclientgo.clock import Clock
+from pyclientgo.errors import Stopped, WaitTimeout
+from pyclientgo.informers import _metrics
+from pyclientgo.informers._cache import Cache
+from pyclientgo.informers._events import Event, stream_events
+from pyclientgo.informers._health import Health, worst
+from pyclientgo.informers._reflector import Reflector
+from pyclientgo.informers._registration import USE_EVENTS, Registration
+from pyclientgo.informers._settings import InformerOptions, Settings
+from pyclientgo.informers._threads import STOP_TIMEOUT, join_all, make_thread
+from pyclientgo.listers import Lister
+from pyclientgo.objects import Kind, Object, Resource
+from pyclientgo.objects._keys import version_reached
+
+T = TypeVar("T")
+
+_ASYNC_POLL = 0.02
+
+
+@final
+class SharedInformer(Generic[T]):
+    """A cache of one kind that follows the server, and calls handlers when it changes.
+
+    The cache is eventually consistent: it may lag and may skip states, but it never goes back.
+    It changes before handlers are told, so a handler reads that state or a later one. Each handler
+    has its own thread and sees every change in order; a slow or failing one harms no other.
+
+    What is cached:
+
+    - `namespaces`, `label_selector`, `field_selector`: which objects; by default, all.
+    - `metadata_only`: leave out all but the metadata.
+    - `transform`: edits each object's dict before it is stored, in place or by returning another.
+    - `cache_fields`: remember what `Object.field` reads. It spends memory to make scans fast.
+
+    How:
+
+    - `name`: for logs, probes and metrics.
+    - `resync` (0, never): the handlers' default period for hearing of every object again.
+    - `streaming` (False): sync by streaming list, if the server can.
+    - `page_size` (500 for the first list, while a relist comes whole): objects per page.
+    - `idle_timeout` (70): the seconds of silence after which a connection counts as dead.
+    - `min_backoff` (0.8), `max_backoff` (15): the pauses after failures, before jitter.
+
+    An informer runs once. Leaving its `with` block stops it and joins every thread.
+    """
+
+    def __init__(
+        self,
+        client: Source,
+        kind: Kind[T],
+        *,
+        clock: Clock | None = None,
+        **options: Unpack[InformerOptions],
+    ) -> None:
+        self._set_up(client, Settings.parse(kind, options), check_clock(clock))
+
+    def _set_up(self, client: Source, settings: Settings, clock: Clock) -> Self:
+        self._settings = settings
+        self._clock = clock
+        self._labels = _metrics.metric_labels(settings)
+        self._cache = Cache(settings.namespaces or [None], self._labels)
+        self._lister: Lister[T] = Lister(self._cache.store)
+        self._reflectors: list[Reflector[T]] = [
+            Reflector.__new__(Reflector)._set_up(client, settings, namespace, partition, clock)
+            for namespace, partition in self._cache.partitions.items()
+        ]
+        self._lock = threading.RLock()  # guards the fields below; a signal handler may re-enter
+        self._started = False
+        self._stopped = False
+        self._registrations: list[Registration] = []
+        self._reflector_threads: list[threading.Thread] = []
+        self._unpublish: list[Callable[[], None]] = []
+        return self
+
+    @property
+    def name(self) -> str:
+        return self._settings.title
+
+    @property
+    def resource(self) -> Resource[T]:
+        return self._settings.resource
+
+    @property
+    def lister(self) -> Lister[T]:
+        """Reads the cache. It is empty until the informer has synced, and outlasts `stop`."""
+        return self._lister
+
+    @property
+    def has_synced(self) -> bool:
+        """Whether the first list is in the cache. It says nothing about handlers."""
+        return self._cache.has_synced
+
+    def add_index(self, name: str, function: Callable[[Object[T]], Iterable[str]]) -> None:
+        """Index present and future objects by the strings that `function` gives for each.
+
+        If it raises, that is logged and the object is left out of this index alone.
+        """
+        check_function("an index function", function)
+        self._refuse_if_stopped()
+        self._cache.store.add_index(name, _OnFreshView(function))
+
+    def add_handler(
+        self,
+        *,
+        on_add: Callable[[Object[T]], object] | None = None,
+        on_update: Callable[[Object[T], Object[T]], object] | None = None,
+        on_delete: Callable[[Object[T]], object] | None = None,
+        resync: float | None = None,
+        name: str | None = None,
+    ) -> Registration:
+        """Call `on_add(obj)`, `on_update(old, new)` and `on_delete(obj)`, on one new thread.
+
+        A handler that comes late first gets an add for each cached object. Every `resync` seconds
+        (at least 1; 0 for never) and after a relist, it gets an update for unchanged objects too.
+        What a handler raises is logged, under `name`, and the next change is delivered.
+        """
+        given = {"on_add": on_add, "on_update": on_update, "on_delete": on_delete}
+        functions = {role: function for role, function in given.items() if function is not None}
+        if not functions:
+            raise TypeError("add_handler needs at least one of on_add, on_update and on_delete")
+        for role, function in functions.items():
+            check_function(role, function, instead=USE_EVENTS)
+        first = next(iter(functions.values()))
+        name = getattr(first, "__qualname__", "") if name is None else check_name(name)
+        registration = Registration(
+            f"informer {self.name}: handler {name}".rstrip(),
+            self._cache,
+            self._clock,
+            self._settings.resync if resync is None else check_seconds("resync", resync),
+            on_add,
+            on_update,
+            on_delete,
+        )
+        self._refuse_if_stopped()
+        self._cache.subscribe(registration._inbox)
+        with self._lock:
+            self._refuse_if_stopped()
+            live = [r for r in self._registrations if r._thread.is_alive() or not r._inbox.closed]
+            self._registrations = [*live, registration]
+            if self._started:
+                registration._start()
+        return registration
+
+    def events(self) -> AsyncGenerator[Event[T], None]:
+        """For `async for`: an add for each cached object, then every change until `stop`."""
+        self._refuse_if_stopped()
+        return stream_events(self._cache, f"informer {self.name}: a reader of events()")
+
+    def start(self) -> None:
+        """Begin in the background. Does nothing if the informer has been started or stopped."""
+        with self._lock:
+            if self._started or self._stopped:
+                return
+            self._started = True
+            for registration in self._registrations:
+                registration._start()
+            self._unpublish = _metrics.publish(self._labels, self.health, self._queued, self._rvs)
+            for reflector in self._reflectors:
+                thread = make_thread("pyclientgo-reflector", partial(self._reflect, reflector))
+                self._reflector_threads.append(thread)
+                thread.start()
+
+    def stop(self, timeout: float | None = STOP_TIMEOUT) -> bool:
+        """End the watches, drop the handlers' backlogs, and join the threads.
+
+        It can be repeated, and called from a handler or a signal handler. False means that a
+        handler was still running after `timeout`; its thread ends when it returns.
+        """
+        timeout = check_timeout("timeout", timeout)
+        return join_all(self._halt(), timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.stop(None)
+
+    def wait_for_sync(self, timeout: float | None = None) -> None:
+        """Block until `has_synced`. Raises `WaitTimeout` with the last error, or `Stopped`."""
+        wait_for_sync([self], timeout)
+
+    async def synced(self, timeout: float | None = None) -> None:
+        """`wait_for_sync`, for asyncio."""
+        await synced([self], timeout)
+
+    def wait_for(self, written: Object[Any], timeout: float | None = None) -> None:
+        """Block until the cache has caught up with `written`, which one of your writes returned.
+
+        Raises `WaitTimeout` or `Stopped`.
+        """
+        timeout = check_timeout("timeout", timeout)
+        namespace = self._partition_of(written)
+        with self._cache.changed:
+            shows = partial(self._shows_locked, written, namespace)
+            self._cache.changed.wait_for(lambda: shows() or self._stopped, timeout)
+            if shows():
+                return
+        self._refuse_if_stopped()
+        raise WaitTimeout(f"no sign of {written} after {timeout} s in informer {self._state()}")
+
+    def relist(self) -> None:
+        """List everything afresh, and believe the server even if it has gone back in time.
+
+        For use after an etcd restore. It does not block.
+        """
+        for reflector in self._reflectors:
+            reflector.relist()
+
+    def health(self) -> Health:
+        """A snapshot, which does not wait for the cache's lock."""
+        backlog = max(map(len, self._cache.inboxes), default=0)
+        health = worst(self.name, [reflector.health() for reflector in self._reflectors], backlog)
+        synced = self.has_synced
+        healthy = health.healthy and synced and not self._stopped
+        return replace(health, synced=synced, healthy=healthy)
+
+    def __repr__(self) -> str:
+        return f"<SharedInformer {self.name}>"
+
+    def _reflect(self, reflector: Reflector[T]) -> None:
+        try:
+            reflector.run()
+        finally:
+            self._halt()  # the client may have been closed, and nobody should wait in vain
+            self._cache.wake_waiters()
+
+    def _halt(self) -> list[threading.Thread]:
+        """Tell every thread to end, and return them."""
+        with self._lock:
+            self._stopped = True
+            threads = [*self._reflector_threads, *(r._thread for r in self._registrations)]
+            for unpublish in self._unpublish:
+                unpublish()
+        for reflector in self._reflectors:
+            reflector.stop()
+        self._cache.close()
+        return threads
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stopped:
+            raise Stopped(f"informer {self.name} has been stopped")
+
+    def _state(self) -> str:
+        """The name, and what is holding the informer up."""
+        error = self.health().last_error
+        if error is not None:
+            return f"{self.name} ({type(error).__name__}: {error})"
+        return f"{self.name} ({'no error so far' if self._started else 'it was never started'})"
+
+    def _queued(self) -> int:
+        return sum(len(partition.fifo) for partition in self._cache.partitions.values())
+
+    def _rvs(self) -> list[str]:
+        with self._cache.changed:
+            return list(self._cache.versions.values())
+
+    def _partition_of(self, written: Object[Any]) -> str | None:
+        if not isinstance(written, Object):
+            raise TypeError(f"wait_for takes what a write returned, not {type(written).__name__}")
+        theirs, ours, namespaces = written.resource, self.resource, self._settings.namespaces
+        same_kind = (theirs.group, theirs.kind) == (ours.group, ours.kind)
+        if not same_kind or (namespaces and written.namespace not in namespaces):
+            raise ValueError(f"{written} cannot appear in informer {self.name}")
+        if not written.resource_version:
+            raise ValueError(f"{written} has no resourceVersion: pass what the write returned")
+        return written.namespace if namespaces else None
+
+    def _shows_locked(self, written: Object[Any], namespace: str | None) -> bool:
+        version = self._cache.versions.get(namespace)
+        if version is None:
+            return False
+        with suppress(ValueError):  # an aggregated server's versions need not be numbers
+            if version_reached(version, written.resource_version):
+                return True
+        cached = self._cache.store.get(written.key)
+        if cached is None:
+            return not self._settings.selects(written)  # the watch will never mention it
+        return cached.resource_version == written.resource_version
+
+
+@dataclass(frozen=True)
+class _OnFreshView:
+    """Keeps an index function from editing the cache, and from leaving a decoded body in it."""
+
+    function: Callable[[Object[Any]], Iterable[str]]
+
+    def __call__(self, stored: Object[Any]) -> Iterable[str]:
+        return self.function(Object(stored._record))
+
+
+def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:
+    timeout, began = check_timeout("timeout", timeout), time.monotonic()
+    for informer in informers:
+        left = None if timeout is None else max(timeout - (time.monotonic() - began), 0)
+        if not informer.has_synced:
+            with informer._cache.changed:
+                informer._cache.changed.wait_for(partial(_is_settled, informer), left)
+    _require_synced(informers, timeout)
+
+
+async def synced(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:
+    timeout = check_timeout("timeout", timeout)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            while not all(map(_is_settled, informers)):
+                await asyncio.sleep(_ASYNC_POLL)
+    _require_synced(informers, timeout)
+
+
+def _is_settled(informer: SharedInformer[Any]) -> bool:
+    return informer.has_synced or informer._stopped
+
+
+def _require_synced(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:
+    late = [informer for informer in informers if not informer.has_synced]
+    states = "; ".join(informer._state() for informer in late)
+    if any(informer._stopped for informer in late):
+        raise Stopped(f"stopped before syncing: {states}")
+    if late:
+        cause = late[0].health().last_error
+        raise WaitTimeout(f"not synced after {timeout} s: {states}") from cause

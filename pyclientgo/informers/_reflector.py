@@ -1,0 +1,336 @@
+"""Keeping a store equal to a collection on the server.
+
+A reflector takes a snapshot, by list or by streaming list, and then watches from its
+resourceVersion. What it does when a watch ends:
+
+    closed, reset or silent      watch again at once; after a pause if it achieved nothing
+    unreachable, or 429          pause, then watch again
+    resourceVersion unusable     snapshot at once; after a pause if that keeps happening
+    any other failure            pause, then snapshot
+"""
+
+import math
+import random
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, final
+
+from pyclientgo import errors
+from pyclientgo._cancel import Cancel
+from pyclientgo._checks import check_clock
+from pyclientgo._reporter import Reporter
+from pyclientgo.client._feed import PAGE_SIZE, Gap, Query, Source, Stream, check_source
+from pyclientgo.client._framing import Event
+from pyclientgo.client._transport import Silence
+from pyclientgo.clock import Clock
+from pyclientgo.informers import _initial_events
+from pyclientgo.informers._backoff import Backoff
+from pyclientgo.informers._codec import Codec
+from pyclientgo.informers._health import Health, Monitor, log
+from pyclientgo.informers._settings import ReflectorOptions, Settings
+from pyclientgo.objects import Kind, Object
+from pyclientgo.objects._record import read_header
+
+T = TypeVar("T")
+V = TypeVar("V")
+
+_WATCH_SECONDS = (300, 600)
+_SHORT_WATCH = 1.0
+_SHORT_WATCHES_PER_SNAPSHOT = 3
+_LIST_RETRIES = 2  # for one page; beyond that, the failure is reported and the list starts over
+_MAX_RETRY_AFTER = 300.0
+_UNUSABLE_VERSION = (errors.Expired, errors.ResourceVersionTooLarge)
+
+
+class Store(Protocol[V]):
+    """Where a reflector writes: an `Indexer` or a `DeltaFIFO`."""
+
+    def add(self, item: V, /) -> None: ...
+    def update(self, item: V, /) -> None: ...
+    def delete(self, item: V, /) -> None: ...
+    def replace(self, items: Iterable[V], resource_version: str, /) -> None: ...
+    def get(self, key: str, /) -> V | None: ...
+
+    def bookmark(self, resource_version: str, /) -> None:
+        """Called after each run of changes that arrived together."""
+
+
+@final
+class Reflector(Generic[T]):
+    """Mirrors one kind, in one namespace or all, into `store`. Most programs want an informer.
+
+    The options are those of `SharedInformer`. No failure is fatal: each is logged, shown in
+    `health`, and retried.
+    """
+
+    def __init__(
+        self,
+        client: Source,
+        kind: Kind[T],
+        store: Store[Object[T]],
+        *,
+        namespace: str | None = None,
+        clock: Clock | None = None,
+        **options: Unpack[ReflectorOptions],
+    ) -> None:
+        for name in options.keys() & {"namespaces", "resync"}:
+            raise TypeError(f"{name}= is an option of informers, not of a Reflector")
+        settings = Settings.parse(kind, {"namespaces": namespace and [namespace], **options})
+        self._set_up(client, settings, namespace, store, check_clock(clock))
+
+    def _set_up(
+        self,
+        client: Source,
+        settings: Settings,
+        namespace: str | None,
+        store: Store[Object[T]],
+        clock: Clock,
+    ) -> Self:
+        selectors = settings.label_selector, settings.field_selector
+        query = Query(settings.resource, namespace, *selectors, settings.metadata_only)
+        self._feed = check_source(client)._feed(query)
+        self._settings = settings
+        self._store = store
+        self._clock = clock
+        self._reporter = Reporter(log, clock)
+        self._monitor = Monitor(settings, namespace, self._reporter)
+        self._codec = Codec(settings, self._reporter)
+
+        self._lock = threading.RLock()  # guards the next four; a signal handler may re-enter
+        self._started = False
+        self._stopped = False
+        self._relist_wanted = False
+        self._interrupt = Cancel()  # ends the current attempt, or the pause after it
+
+        # The rest belongs to the thread in `run`.
+        self._backoff = Backoff(settings.min_backoff, settings.max_backoff)
+        self._phase = "list"
+        self._version = ""  # the store is complete up to here
+        self._needs_snapshot = True
+        self._from_scratch = False  # the next snapshot must not name `_version`
+        self._restored = False  # etcd may have gone back, so equal versions prove nothing
+        self._expired_at = -math.inf
+        self._short_watches = 0
+        self._silences = 0  # watches in a row that ended in silence
+        return self
+
+    def run(self) -> None:
+        """Block until `stop`, or until the client is closed. It can be called once."""
+        with self._lock:
+            if self._started:
+                raise RuntimeError("this Reflector has already run; make a new one")
+            self._started = True
+        self._monitor.started()
+        try:
+            while cancel := self._next_attempt():
+                try:
+                    self._attempt(cancel)
+                except Exception as error:
+                    if cancel.cancelled:
+                        continue
+                    if isinstance(error, errors.Stopped):
+                        self._monitor.failed(self._phase, errors.Stopped("its client was closed"))
+                        return
+                    cancel.sleep(self._recover(error), self._clock)
+        finally:
+            self._monitor.stopped()
+            self._reporter.flush()
+
+    def stop(self) -> None:
+        """Make `run` return. Does not block; safe in a signal handler."""
+        with self._lock:
+            self._stopped = True
+            self._interrupt.cancel()
+
+    def relist(self) -> None:
+        """Take a new snapshot, even one that is older than the store. Does not block."""
+        with self._lock:
+            self._relist_wanted = True
+            self._interrupt.cancel()
+
+    def health(self) -> Health:
+        return self._monitor.health()
+
+    def _next_attempt(self) -> Cancel | None:
+        with self._lock:
+            self._interrupt = cancel = Cancel()
+            if self._relist_wanted:
+                self._relist_wanted = False
+                self._needs_snapshot = self._from_scratch = self._restored = True
+            return None if self._stopped else cancel
+
+    def _attempt(self, cancel: Cancel) -> None:
+        """A snapshot if one is needed, then one watch."""
+        with ExitStack() as stack:
+            opened = None
+            if self._needs_snapshot and self._settings.streaming:
+                opened = self._stream_snapshot(stack, cancel)
+            if self._needs_snapshot:
+                self._list_snapshot(cancel)
+            self._phase = "watch"
+            began = self._clock.monotonic()
+            stream, pending = opened or (self._open(stack, self._version, {}, cancel), iter(()))
+            self._follow(stream, pending, began, cancel)
+
+    def _recover(self, error: Exception) -> float:
+        """Decide what a failure means for the next attempt, and how long to pause before it."""
+        if isinstance(error, _UNUSABLE_VERSION):
+            too_large = isinstance(error, errors.ResourceVersionTooLarge)
+            self._restored |= too_large
+            self._from_scratch |= too_large
+            self._needs_snapshot = True
+            previous, self._expired_at = self._expired_at, self._clock.monotonic()
+            rare = self._expired_at - previous > 4 * self._settings.max_backoff
+            if rare or isinstance(error, Gap):
+                log.info("%s: listing again: %s", self._monitor.who, error)
+                return 0
+        elif not isinstance(error, errors.TransportError | errors.TooManyRequests):
+            self._needs_snapshot = True
+        self._monitor.failed(self._phase, error)
+        asked = error.retry_after if isinstance(error, errors.ApiError) else None
+        return max(self._backoff.step(), min(asked or 0, _MAX_RETRY_AFTER))
+
+    # Snapshots
+
+    def _list_snapshot(self, cancel: Cancel) -> None:
+        self._phase = "list"
+        # Naming the last version lets the server answer from its own cache, never an older state.
+        # It does so only for a list with no limit.
+        page_size = self._settings.page_size
+        version = "" if self._from_scratch or page_size else self._version
+        self._from_scratch = True  # if this one fails, the next is paged and consistent
+        try:
+            objects, listed_at = self._feed.list(
+                self._snapshot_decoder(),
+                resource_version=version,
+                page_size=None if version else page_size or PAGE_SIZE,
+                timeout=self._settings.idle_timeout,
+                retries=_LIST_RETRIES,
+                cancel=cancel,
+            )
+        except _UNUSABLE_VERSION as error:
+            if not version:
+                raise
+            self._restored |= isinstance(error, errors.ResourceVersionTooLarge)
+            self._list_snapshot(cancel)
+        else:
+            self._replace([obj for obj in objects if obj is not None], listed_at)
+
+    def _stream_snapshot(
+        self, stack: ExitStack, cancel: Cancel
+    ) -> tuple[Stream, Iterator[Event]] | None:
+        """The watch that goes on after the snapshot, or None if a list has to do instead."""
+        self._phase = "streaming list"
+        version = "" if self._from_scratch else self._version
+        try:
+            stream = self._open(stack, version, _initial_events.PARAMETERS, cancel)
+            objects, listed_at, pending = _initial_events.read_initial_events(
+                stream, self._snapshot_decoder(), self._settings.idle_timeout
+            )
+        except (errors.TooManyRequests, errors.Stopped):
+            raise
+        except errors.Error as error:
+            stack.close()
+            log.debug("%s: no streaming list, so listing instead: %s", self._monitor.who, error)
+            return None
+        self._replace(objects, listed_at)
+        return stream, pending
+
+    def _snapshot_decoder(self) -> "partial[Object[Any] | None]":
+        trusted = not self._restored
+        return partial(self._codec.decode_listed, known=self._store.get, trust_versions=trusted)
+
+    def _replace(self, objects: list[Object[T]], version: str) -> None:
+        self._monitor.heard()
+        self._monitor.synced()
+        self._store.replace(objects, version)
+        self._version = version
+        self._needs_snapshot = self._from_scratch = self._restored = False
+
+    # Watches
+
+    def _open(
+        self, stack: ExitStack, version: str, extra: dict[str, str], cancel: Cancel
+    ) -> Stream:
+        probe = not extra and self._probe_seconds()
+        parameters = {
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(probe or random.randrange(*_WATCH_SECONDS)),
+            **extra,
+        }
+        timeout = self._settings.idle_timeout
+        return stack.enter_context(self._feed.watch(parameters, timeout=timeout, cancel=cancel))
+
+    def _probe_seconds(self) -> int:
+        """After a silence, the next watch is one that the server will end before our deadline.
+
+        Some kinds get no bookmarks, so one silence proves nothing. If even the end of a watch does
+        not arrive, something between us and the server is holding events back.
+        """
+        idle_timeout = self._settings.idle_timeout
+        return int(idle_timeout / 2) if self._silences and idle_timeout >= 4 else 0
+
+    def _follow(
+        self, stream: Stream, pending: Iterator[Event], began: float, cancel: Cancel
+    ) -> None:
+        """Apply events until the watch ends. Raises unless the ending was routine."""
+        start, probing = self._version, bool(self._probe_seconds())
+        if not probing or self._silences == 1:
+            self._monitor.following()
+        dropped = None
+        try:
+            self._apply(pending)
+            while (events := stream.read(self._settings.idle_timeout)) is not None:
+                cancel.check()
+                self._apply(events)
+                self._silences, probing = 0, False
+                self._monitor.following()
+        except Silence as error:
+            self._silences += 1
+            if not probing:
+                return
+            self._needs_snapshot = True  # lists may still get through
+            raise errors.TransportError(
+                "watches open but deliver nothing, as when a proxy buffers responses"
+            ) from error
+        except errors.TransportError as error:
+            dropped = error
+        finally:
+            lasted = self._clock.monotonic() - began
+            if lasted >= max(self._settings.max_backoff, _SHORT_WATCH):
+                self._backoff.reset()
+
+        if self._version != start or lasted >= _SHORT_WATCH:
+            self._short_watches = 0
+            if dropped is None:
+                self._silences = 0
+                self._monitor.following()
+            return
+        self._short_watches += 1
+        self._needs_snapshot = self._short_watches % _SHORT_WATCHES_PER_SNAPSHOT == 0
+        raise dropped or errors.TransportError("the server closed the watch at once")
+
+    def _apply(self, events: Iterator[Event]) -> None:
+        store, version = self._store, self._version
+        try:
+            for event_type, raw in events:
+                if event_type == "BOOKMARK":
+                    version = read_header(raw).resource_version or version
+                    continue
+                if (obj := self._codec.decode(raw)) is None:
+                    continue
+                if event_type == "MODIFIED":
+                    store.update(obj)
+                elif event_type == "DELETED":
+                    store.delete(obj)
+                else:
+                    store.add(obj)
+                    if version in ("", "0"):
+                        continue  # such a watch begins with every object, in no order
+                version = obj.resource_version or version
+        finally:
+            store.bookmark(version)
+            self._version = version

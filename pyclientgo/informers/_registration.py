@@ -1,0 +1,117 @@
+"""One handler, and the thread that calls it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, final
+
+from pyclientgo._checks import check_timeout
+from pyclientgo._reporter import Reporter
+from pyclientgo.clock import Clock
+from pyclientgo.errors import Stopped, WaitTimeout
+from pyclientgo.informers._cache import Cache
+from pyclientgo.informers._health import log
+from pyclientgo.informers._inbox import Change, Inbox
+from pyclientgo.informers._threads import join_all, make_thread
+from pyclientgo.objects import Object
+
+_MIN_RESYNC = 1.0
+
+USE_EVENTS = "use a plain def, or `async for event in informer.events()`"
+
+
+@final
+class Registration:
+    """What `SharedInformer.add_handler` returns."""
+
+    def __init__(
+        self,
+        name: str,
+        cache: Cache,
+        clock: Clock,
+        resync: float,
+        on_add: Callable[[Object[Any]], object] | None,
+        on_update: Callable[[Object[Any], Object[Any]], object] | None,
+        on_delete: Callable[[Object[Any]], object] | None,
+    ) -> None:
+        self._cache = cache
+        self._clock = clock
+        self._period = max(resync, _MIN_RESYNC) if resync and on_update is not None else None
+        self._on_add, self._on_update, self._on_delete = on_add, on_update, on_delete
+        self._reporter = Reporter(log, clock)
+        self._inbox = Inbox(name, wants_resync=self._period is not None)
+        self._thread = make_thread("pyclientgo-handler", self._run)
+        self._resync_at: float | None = None
+
+    @property
+    def has_synced(self) -> bool:
+        """Whether the informer has synced, and this handler has returned from every initial add."""
+        return self._inbox.has_synced
+
+    @property
+    def backlog(self) -> int:
+        """The number of changes that wait for this handler."""
+        return len(self._inbox)
+
+    def wait_for_sync(self, timeout: float | None = None) -> None:
+        """Block until `has_synced`. Raises `WaitTimeout`, or `Stopped` if that cannot happen."""
+        inbox, timeout = self._inbox, check_timeout("timeout", timeout)
+        with inbox.changed:
+            inbox.changed.wait_for(lambda: inbox.has_synced or inbox.closed, timeout)
+        if inbox.has_synced:
+            return
+        if inbox.closed:
+            raise Stopped(f"{inbox.name} was stopped before it synced")
+        why = f"{self.backlog} changes wait" if self._cache.has_synced else "nor has its informer"
+        raise WaitTimeout(f"{inbox.name} has not synced after {timeout} s: {why}")
+
+    def remove(self, *, wait: bool = False) -> None:
+        """Drop the backlog and make no more calls. It can be repeated, and called by the handler.
+
+        With `wait`, a call that is running on another thread has ended when this returns.
+        """
+        self._inbox.close()
+        if wait:
+            join_all([self._thread], None)
+
+    def _start(self) -> None:
+        self._schedule_resync()
+        self._thread.start()
+
+    def _schedule_resync(self) -> None:
+        if self._period is not None:
+            self._resync_at = self._clock.monotonic() + self._period
+
+    def _run(self) -> None:
+        inbox = self._inbox
+        while True:
+            if (change := inbox.take()) is not None:
+                self._deliver(change)
+            elif inbox.closed:
+                return self._reporter.flush()
+            elif self._resync_at is not None and self._clock.monotonic() >= self._resync_at:
+                # Only with nothing waiting, so that resyncs never pile up on a slow handler.
+                self._schedule_resync()
+                self._cache.resync(inbox)
+            else:
+                with inbox.changed:
+                    if not inbox.closed and not len(inbox):
+                        self._clock.wait_until(inbox.changed, self._resync_at)
+
+    def _deliver(self, change: Change) -> None:
+        old, new, from_list = change
+        result = None
+        try:
+            if old is not None and new is not None:
+                if self._on_update is not None:
+                    result = self._on_update(Object(old), Object(new))
+            elif new is not None:
+                if self._on_add is not None:
+                    result = self._on_add(Object(new, from_list))
+            elif old is not None and self._on_delete is not None:
+                result = self._on_delete(Object(old, False, from_list))
+            if result is not None and inspect.iscoroutine(result):
+                result.close()
+                raise TypeError(f"a handler returned a coroutine that nothing awaits: {USE_EVENTS}")
+        except BaseException as error:  # SystemExit too, which would end only this thread
+            record = new or old
+            self._reporter.raised(self._inbox.name, record and record.key, error)

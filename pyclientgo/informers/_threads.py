@@ -1,0 +1,22 @@
+"""Starting and joining an informer's threads."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextvars import Context
+
+STOP_TIMEOUT = 0.8
+
+
+def make_thread(name: str, run: Callable[[], object]) -> threading.Thread:
+    # With a context of its own: a shared informer must not end with whoever happened to start it.
+    return threading.Thread(target=Context().run, args=(run,), name=name, daemon=True)
+
+
+def join_all(threads: Iterable[threading.Thread], timeout: float | None) -> bool:
+    """Join each thread but the calling one. False if `timeout`, for all together, ran out."""
+    began = time.monotonic()
+    others = [t for t in threads if t is not threading.current_thread() and t.is_alive()]
+    for thread in others:
+        thread.join(None if timeout is None else max(timeout - (time.monotonic() - began), 0))
+    return not any(thread.is_alive() for thread in others)

@@ -1,0 +1,62 @@
+"""One index: from the values of a function to the items that gave them."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
+
+from pyclientgo._reporter import Reporter
+
+V = TypeVar("V")
+
+
+class Index(Generic[V]):
+    """Guarded by its Indexer's lock."""
+
+    def __init__(
+        self, name: str, function: Callable[[V], Iterable[str]], reporter: Reporter
+    ) -> None:
+        self.function = function
+        self.buckets: dict[str, dict[str, V]] = {}  # by value, then by key; none is empty
+        self._name = name
+        self._reporter = reporter
+        # Remembered, so that a removal neither decodes the old item nor trusts the function to
+        # answer as it did before. A lone value is stored bare, which saves a tuple per item.
+        self._values: dict[str, str | tuple[str, ...]] = {}
+
+    def values_of(self, item: V) -> tuple[str, ...]:
+        values = self.function(item)
+        if isinstance(values, str):
+            raise TypeError("an index function returns a list of strings, not one string")
+        try:
+            found = tuple(values)
+        except TypeError as error:
+            if isinstance(values, Iterable):
+                raise
+            raise TypeError(f"an index function returns a list, not {values!r}") from error
+        for value in found:
+            if not isinstance(value, str):
+                raise TypeError(f"index values are strings, not {type(value).__name__}")
+        return found if len(found) < 2 else tuple(dict.fromkeys(found))
+
+    def put(self, key: str, item: V) -> None:
+        """If the function fails, the item is left out of this index."""
+        try:
+            values = self.values_of(item)
+        except (Exception, SystemExit) as error:
+            self._reporter.raised(f"the function of index {self._name!r}", key, error)
+            values = ()
+        stored = values[0] if len(values) == 1 else values
+        if self._values.get(key, ()) != stored:
+            self.remove(key)
+            if values:
+                self._values[key] = sys.intern(stored) if type(stored) is str else stored
+        for value in values:
+            self.buckets.setdefault(value, {})[key] = item
+
+    def remove(self, key: str) -> None:
+        stored = self._values.pop(key, ())
+        for value in (stored,) if isinstance(stored, str) else stored:
+            bucket = self.buckets[value]
+            del bucket[key]
+            if not bucket:
+                del self.buckets[value]

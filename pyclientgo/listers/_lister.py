@@ -1,0 +1,73 @@
+"""Reading cached objects."""
+
+import builtins
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, TypeVar, final
+
+from pyclientgo.listers._indexer import Indexer
+from pyclientgo.objects import LabelSelector, Object, split_key
+from pyclientgo.objects._label_selector import as_label_selector
+
+T = TypeVar("T")
+
+NAMESPACE_INDEX = "namespace"
+
+
+@final
+class Lister(Generic[T]):
+    """Reads a cache, never the server. Thread-safe, and each result is the caller's own to edit.
+
+    A lookup by namespace or index costs what it returns. Lists come in no set order.
+    """
+
+    def __init__(self, indexer: Indexer[Object[T]]) -> None:
+        indexer.add_index(NAMESPACE_INDEX, _namespace)
+        self._indexer = indexer
+
+    def get(self, key: str) -> Object[T] | None:
+        """The object with the key `namespace/name`, or `name` if it is cluster-scoped."""
+        stored = self._indexer.get(key) if isinstance(key, str) else None
+        if stored is None:
+            split_key(key)  # a malformed key is an error, not an absence
+            return None
+        return Object(stored._record)
+
+    def list(
+        self, namespace: str | None = None, selector: str | LabelSelector | None = None
+    ) -> builtins.list[Object[T]]:
+        """The objects in one namespace, or in all, whose labels match `selector`."""
+        matches = None if selector is None else as_label_selector(selector).matches
+        indexer = self._indexer
+        stored = indexer.by_index(NAMESPACE_INDEX, namespace) if namespace else indexer.list()
+        if matches is not None:
+            stored = [obj for obj in stored if matches(obj._record.labels)]
+        return _views(stored)
+
+    def by_index(self, name: str, value: str) -> builtins.list[Object[T]]:
+        """The objects for which the index gave `value`. Raises `UnknownIndex`."""
+        return _views(self._indexer.by_index(name, value))
+
+    def index_values(self, name: str) -> builtins.list[str]:
+        """The values of an index that at least one object has. Raises `UnknownIndex`."""
+        return self._indexer.index_values(name)
+
+    def keys(self) -> builtins.list[str]:
+        return self._indexer.keys()
+
+    def __len__(self) -> int:
+        return len(self._indexer)
+
+    def __contains__(self, key: str) -> bool:
+        return self.get(key) is not None
+
+    def __iter__(self) -> Iterator[Object[T]]:
+        """Views are made one at a time, so a scan holds one decoded body and not all of them."""
+        return (Object(obj._record) for obj in self._indexer.list())
+
+
+def _namespace(obj: Object[Any]) -> tuple[str]:
+    return (obj.namespace,)
+
+
+def _views(stored: Iterable[Object[T]]) -> list[Object[T]]:
+    return [Object(obj._record) for obj in stored]
