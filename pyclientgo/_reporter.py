@@ -3,7 +3,6 @@
 import logging
 import threading
 import traceback
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 from cachetools import LRUCache
@@ -22,17 +21,17 @@ class _Tally:
 
 
 class Reporter:
-    """Thread-safe. Failures with the same signature count as repeats."""
+    """Thread-safe. Failures with the same hashable signature count as repeats."""
 
     def __init__(self, logger: logging.Logger, clock: Clock) -> None:
         self._logger = logger
         self._clock = clock
         self._lock = threading.RLock()  # guards the tallies
-        self._tallies: LRUCache[Hashable, _Tally] = LRUCache(maxsize=64)
+        self._tallies: LRUCache[object, _Tally] = LRUCache(maxsize=64)
 
     def report(
         self,
-        signature: Hashable,
+        signature: object,
         message: str,
         *,
         level: int = logging.WARNING,

@@ -68,6 +68,7 @@ class SharedInformer(Generic[T]):
         self._set_up(client, Settings.parse(kind, options), check_clock(clock))
 
     def _set_up(self, client: Source, settings: Settings, clock: Clock) -> Self:
+        self._source = client
         self._settings = settings
         self._clock = clock
         self._labels = _metrics.metric_labels(settings)

@@ -53,9 +53,9 @@ def validate_metadata(model: type[M], body: dict[str, Any], subject: object) -> 
     required = [name for name, field in model.model_fields.items() if field.is_required()]
     if not required or "metadata" not in model.model_fields:
         return validate(model, body, subject)
-    adapter: TypeAdapter[Any] = TypeAdapter(model.model_fields["metadata"].annotation)
+    annotation: Any = model.model_fields["metadata"].annotation
     values: dict[str, Any] = dict.fromkeys(required)
-    values["metadata"] = adapter.validate_python(body["metadata"], extra="ignore")
+    values["metadata"] = TypeAdapter(annotation).validate_python(body["metadata"], extra="ignore")
     return model.model_construct(**values)
 
 

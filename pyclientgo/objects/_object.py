@@ -239,7 +239,7 @@ class Object(Generic[T_co]):
         if text not in ("True", "False", "Unknown"):
             raise ValueError(f"a condition's status is True, False or None, not {status!r}")
         before = _sections.read_list(self.model, "status", "conditions")
-        old = next((c for c in before if c.get("type") == type), {})
+        old: dict[str, Any] = next((c for c in before if c.get("type") == type), {})
         new = {**old, "type": type, "status": text, "reason": reason}
         if message or old.get("message") or not old:
             new["message"] = message

@@ -70,7 +70,7 @@ class Resource(Generic[T_co]):
         if official := _OFFICIAL_BY_KIND.get((api_version, kind)):
             plural = plural or official[2]
             namespaced = official[3] if namespaced is None else namespaced
-        self._identity = (api_version, kind, model)
+        self._identity: tuple[str, str, Any] = (api_version, kind, model)
         self._plural = plural
         self._namespaced = namespaced
 
@@ -103,7 +103,8 @@ class Resource(Generic[T_co]):
 
     @property
     def model(self) -> type[T_co] | None:
-        return self._identity[2]
+        model: type[T_co] | None = self._identity[2]
+        return model
 
     @property
     def group(self) -> str:

@@ -78,6 +78,10 @@ class FakeSource:
                 self._oldest = self._version
                 self._changed.notify_all()
 
+    def resolve(self, kind: Kind[T]) -> Resource[T]:
+        """As `Client.resolve`, except that a custom kind's scope is only what it declares."""
+        return Resource.of(kind)
+
     def _feed(self, query: Query) -> Feed:
         return _FakeFeed(self, query)
 
