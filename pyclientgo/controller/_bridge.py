@@ -1,0 +1,161 @@
+"""Runs coroutines for worker threads, so that asyncio needs no second engine."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from typing import Generic, TypeVar
+
+from pyclientgo._cancel import Cancel
+from pyclientgo.errors import Stopped
+
+T = TypeVar("T")
+
+current_bridge: ContextVar["Bridge | None"] = ContextVar("pyclientgo_bridge", default=None)
+"""Set by a Manager for what it runs, so that all of its controllers share one event loop."""
+
+
+class Bridge:
+    """Hands awaitables to `loop`, or without one to a loop of its own that starts on first use."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        self._cancel = Cancel()
+        self._lock = threading.Lock()  # guards the fields below
+        self._loop = loop
+        self._own: tuple[threading.Thread, asyncio.Future[None]] | None = None
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancel.cancelled
+
+    def cancel(self) -> None:
+        """Cancel each awaitable that is running, and each that comes later. Does not block."""
+        self._cancel.cancel()
+
+    def result(self, value: T | Awaitable[T]) -> T:
+        """`value` itself, or what it gives when awaited on the loop in this thread's context.
+
+        Even after `cancel` this blocks until the awaitable has ended, `finally` blocks included.
+        """
+        if not inspect.isawaitable(value):
+            return value
+        call = _Call[T](value)
+        try:
+            if self.cancelled:
+                raise asyncio.CancelledError
+            loop = self._running_loop()
+            loop.call_soon_threadsafe(call.start)
+        except BaseException:
+            call.discard()
+            raise
+
+        def interrupt() -> None:
+            with suppress(RuntimeError):  # a closed loop has nothing left to cancel
+                loop.call_soon_threadsafe(call.interrupt)
+
+        with self._cancel.calling(interrupt):
+            return call.outcome.result()
+
+    def close(self, timeout: float | None = None) -> None:
+        """End the loop if it is our own, cancelling the tasks that were left on it."""
+        self.cancel()
+        with self._lock:
+            own, self._own = self._own, None
+        if own is not None:
+            thread, closing = own
+            closing.get_loop().call_soon_threadsafe(closing.set_result, None)
+            thread.join(timeout)
+
+    def _running_loop(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self._loop is None:
+                if self.cancelled:  # `close` may have come and gone, and nobody would stop it
+                    raise asyncio.CancelledError
+                loop = self._loop = asyncio.new_event_loop()
+                closing = loop.create_future()
+                thread = threading.Thread(
+                    target=_run_until, args=(closing,), name="pyclientgo-asyncio", daemon=True
+                )
+                thread.start()
+                self._own = (thread, closing)
+            return self._loop
+
+
+def is_on_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+async def await_thread(name: str, run: Callable[[], None], on_cancel: Callable[[], None]) -> None:
+    """Like `asyncio.to_thread`, but each cancellation calls `on_cancel` and the wait goes on.
+
+    The cancellation is raised once `run` has ended, unless that failed for a reason of its own.
+    """
+    loop = asyncio.get_running_loop()
+    outcome: asyncio.Future[BaseException | None] = loop.create_future()
+
+    def report() -> None:
+        failure = None
+        try:
+            run()
+        except BaseException as error:
+            failure = error
+        with suppress(RuntimeError):  # the loop was closed under us
+            loop.call_soon_threadsafe(outcome.set_result, failure)
+
+    thread = threading.Thread(target=copy_context().run, args=(report,), name=name, daemon=True)
+    thread.start()
+    cancelled = None
+    while not outcome.done():
+        try:
+            await asyncio.shield(outcome)
+        except asyncio.CancelledError as error:
+            cancelled = error
+            on_cancel()
+    thread.join()  # it has nothing left to do but end
+    failure = outcome.result()
+    if cancelled is not None and (failure is None or isinstance(failure, Stopped)):
+        raise cancelled
+    if failure is not None:
+        raise failure
+
+
+def _run_until(closing: asyncio.Future[None]) -> None:
+    with asyncio.Runner(loop_factory=closing.get_loop) as runner:
+        runner.get_loop().run_until_complete(closing)
+
+
+class _Call(Generic[T]):
+    """One awaitable on its way through the loop. `start` and `interrupt` run on the loop."""
+
+    def __init__(self, awaitable: Awaitable[T]) -> None:
+        self._awaitable = awaitable
+        self.outcome = Future[T]()
+
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._await())
+        self._task.add_done_callback(self._settle)
+
+    def interrupt(self) -> None:
+        self._task.cancel()
+
+    def discard(self) -> None:
+        if inspect.iscoroutine(self._awaitable):
+            self._awaitable.close()
+
+    async def _await(self) -> None:
+        try:
+            self.outcome.set_result(await self._awaitable)
+        except BaseException as error:  # SystemExit included, which would stop the caller's loop
+            self.outcome.set_exception(error)
+
+    def _settle(self, task: asyncio.Task[None]) -> None:
+        if not self.outcome.done():  # cancelled before its first step
+            self.discard()
+            self.outcome.set_exception(asyncio.CancelledError())

@@ -1,0 +1,38 @@
+"""The informers that a Manager waits for and reports on."""
+
+import threading
+from typing import Any
+
+from pyclientgo.controller._sources import Watchable
+from pyclientgo.informers import Health, SharedInformer, SharedInformerFactory
+
+
+class Caches:
+    """Those of `factory`, and any others that a controller watches, which are not ours to run."""
+
+    def __init__(self, factory: SharedInformerFactory) -> None:
+        self.factory = factory
+        self._lock = threading.Lock()  # guards _borrowed
+        self._borrowed: list[SharedInformer[Any]] = []
+
+    def informer(self, source: Watchable) -> SharedInformer[Any]:
+        if not isinstance(source, SharedInformer):
+            return self.factory.informer(source)
+        if source not in self.factory:
+            with self._lock:
+                if source not in self._borrowed:
+                    self._borrowed.append(source)
+        return source
+
+    def health(self) -> list[Health]:
+        with self._lock:
+            borrowed = list(self._borrowed)
+        return [*self.factory.health(), *(informer.health() for informer in borrowed)]
+
+    def unsynced(self) -> list[str]:
+        """Each one that is not filled yet, with the reason."""
+        return [
+            f"{health.name} ({health.last_error or 'no error so far; was it started?'})"
+            for health in self.health()
+            if not health.synced
+        ]

@@ -1,0 +1,187 @@
+"""The order in which a Manager's work starts and stops."""
+
+import logging
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import Context, copy_context
+
+from pyclientgo._cancel import Cancel, ambient
+from pyclientgo.controller._bridge import Bridge, current_bridge
+from pyclientgo.controller._caches import Caches
+from pyclientgo.controller._election import LeaderElector
+from pyclientgo.controller._runnables import Runnables
+from pyclientgo.errors import LeadershipLost, Stopped, WaitTimeout
+
+_log = logging.getLogger("pyclientgo.manager")
+
+_POLL = 0.25  # lets a signal's handler run if the system delivered it to another thread
+_SYNC_POLL = 0.02
+_LAST_CHANCE = 0.5  # for interrupted work to unwind, once there is no time left for a drain
+
+
+class Lifecycle:
+    """Fills the caches, then runs the runnables, those for the leader only while leading."""
+
+    def __init__(
+        self,
+        caches: Caches,
+        elector: LeaderElector | None,
+        sync_timeout: float | None,
+        shutdown_timeout: float | None,
+    ) -> None:
+        self._caches = caches
+        self._sync_timeout = sync_timeout
+        self._elector = elector
+        self._shutdown_timeout = shutdown_timeout
+        # Released to wake the supervising thread. Unlike setting an Event that is safe in a signal
+        # handler, and so are the flags, which only ever turn true.
+        self._bell = threading.Lock()
+        self._interrupted = False
+        self.started = False
+        self.stopping = False
+        self.hurried = False
+        self._errors: queue.SimpleQueue[BaseException] = queue.SimpleQueue()
+        self._fence = Cancel()  # once fired, the leader's work cannot reach the API server
+        self.everywhere = Runnables(self._fail, self._wake)
+        self.leading = Runnables(self._fail, self._wake)
+        self._election = Runnables(self._fail, self._wake)
+
+    def stop(self, *, hurry: bool = False) -> None:
+        """Begin the drain, or with `hurry` skip what is left of it. Safe in a signal handler."""
+        if hurry:
+            self.hurried = True
+        self.stopping = True
+        self._wake()
+
+    def interrupt(self) -> None:
+        """For a signal or a cancellation: the first begins the drain, and the next skips it."""
+        again, self._interrupted = self._interrupted, True
+        self.stop(hurry=again)
+
+    @contextmanager
+    def handling_signals(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGTERM, signal.SIGINT):
+                    previous = signal.signal(number, lambda *_: self.interrupt())
+                    # None stands for a handler that was not installed from Python.
+                    restored = signal.SIG_DFL if previous is None else previous
+                    stack.callback(signal.signal, number, restored)
+            yield
+
+    def run(self, bridge: Bridge) -> None:
+        """Start the work, wait for a stop, wind the work down, and raise the first failure."""
+        try:
+            if self._sync():
+                self._start(bridge)
+                self._wait_for(lambda: self.stopping, None)
+        finally:
+            self.stopping = True
+            try:
+                self._wind_down(bridge)
+            finally:
+                self._caches.factory.stop()
+        if not self._errors.empty():
+            raise self._errors.get()
+
+    def _wait_for(
+        self, condition: Callable[[], bool], timeout: float | None, poll: float = _POLL
+    ) -> bool:
+        """Block the supervising thread, for `timeout` real seconds at most."""
+        began = time.monotonic()
+        while not condition():
+            left = poll if timeout is None else timeout - (time.monotonic() - began)
+            if left <= 0:
+                return False
+            self._bell.acquire(timeout=min(left, poll))
+        return True
+
+    def _sync(self) -> bool:
+        """Fill the caches. False if a stop came first."""
+        if self.stopping:
+            return False
+        self._caches.factory.start()
+        unsynced = self._caches.unsynced
+        self._wait_for(lambda: self.stopping or not unsynced(), self._sync_timeout, _SYNC_POLL)
+        if not self.stopping and (late := unsynced()):
+            raise WaitTimeout(f"not synced after {self._sync_timeout} s: {'; '.join(late)}")
+        return not self.stopping
+
+    def _start(self, bridge: Bridge) -> None:
+        self.started = True
+        self.everywhere.start(_context(bridge, None))
+        context = _context(bridge, self._fence)
+        if (elector := self._elector) is None:
+            self.leading.start(context)
+            return
+
+        def lead(ended: threading.Event) -> None:
+            if not ended.is_set() and not self.stopping:
+                self.leading.start(context)
+            ended.wait()
+            self._cut_off(bridge)
+
+        self._election.add("election", lambda stop: elector.run(lead, stop))
+        self._election.start(copy_context())
+
+    def _wind_down(self, bridge: Bridge) -> None:
+        _log.info("stopping")
+        drained = self._drain()
+        unfinished = self._running()
+        self._cut_off(bridge)
+        if not drained:
+            self._wait_for(lambda: not self._running(), _LAST_CHANCE)
+            if self.leading.running() and self._elector is not None:
+                # A successor must not start beside work that is still going on.
+                self._elector._release = False
+        self._election.stop()
+        self._wait_for(lambda: not self._election.running(), None)
+        for group in (self.everywhere, self.leading, self._election):
+            group.join_finished()
+        if unfinished:
+            self._errors.put(self._unfinished_error(", ".join(unfinished)))
+        bridge.close(_LAST_CHANCE if self._running() else self._shutdown_timeout)
+
+    def _drain(self) -> bool:
+        began = time.monotonic()
+        for group in (self.everywhere, self.leading):
+            group.stop()
+            left = self._shutdown_timeout
+            if left is not None:
+                left -= time.monotonic() - began
+            self._wait_for(lambda: self.hurried or not group.running(), left)  # noqa: B023
+        return not self._running()
+
+    def _cut_off(self, bridge: Bridge) -> None:
+        self.leading.stop()
+        self._fence.cancel()
+        bridge.cancel()
+
+    def _running(self) -> list[str]:
+        return [*self.everywhere.running(), *self.leading.running()]
+
+    def _unfinished_error(self, names: str) -> Exception:
+        if self.hurried:
+            return Stopped(f"the manager was told to stop again, and did not wait for {names}")
+        return WaitTimeout(f"{names} did not stop within {self._shutdown_timeout} s")
+
+    def _fail(self, name: str, error: BaseException) -> None:
+        lost = isinstance(error, LeadershipLost)
+        _log.error("stopping, as %s failed: %s", name, error, exc_info=None if lost else error)
+        self._errors.put(error)
+        self.stop(hurry=lost)
+
+    def _wake(self) -> None:
+        with suppress(RuntimeError):  # already rung
+            self._bell.release()
+
+
+def _context(bridge: Bridge, fence: Cancel | None) -> Context:
+    context = copy_context()
+    context.run(current_bridge.set, bridge)
+    context.run(ambient.set, fence)
+    return context

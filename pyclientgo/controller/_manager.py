@@ -1,0 +1,284 @@
+"""Everything that an operator's process needs around its reconcile functions."""
+
+import asyncio
+import random
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+import pyclientgo.metrics
+from pyclientgo._checks import check_clock, check_function, check_name, check_seconds, check_timeout
+from pyclientgo.client import Client
+from pyclientgo.clock import Clock
+from pyclientgo.controller._bridge import Bridge, await_thread, is_on_event_loop
+from pyclientgo.controller._caches import Caches
+from pyclientgo.controller._controller import Controller, OnGiveUp, Reconcile
+from pyclientgo.controller._election import LeaderElector
+from pyclientgo.controller._events import EventRecorder
+from pyclientgo.controller._lifecycle import Lifecycle
+from pyclientgo.controller._predicates import Predicate
+from pyclientgo.controller._probes import Probes
+from pyclientgo.controller._server import Address, Sites, metrics_page
+from pyclientgo.controller._sources import Watch, Watchable, resource_of
+from pyclientgo.errors import Stopped, WaitTimeout
+from pyclientgo.informers import SharedInformer, SharedInformerFactory
+from pyclientgo.workqueue import RateLimiter
+
+R = TypeVar("R", bound=Reconcile)
+
+_RESYNC = 10 * 3600
+_READY_POLL = 0.02
+
+
+class Manager:
+    """Runs informers, controllers and other long-lived functions as one process.
+
+    With `leader_election`, a Lease's "namespace/name" or a `LeaderElector`, controllers run on one
+    replica at a time while the others keep their caches warm. `probes` and `metrics` are addresses
+    such as ":8081" on which to serve /healthz with /readyz, and /metrics; they may be the same.
+    `name` is the source of `recorder`'s events.
+
+    The caches get `sync_timeout` real seconds to fill, and the work `shutdown_timeout` to finish.
+    A manager runs once, and leaves `client` open.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        name: str | None = None,
+        leader_election: str | LeaderElector | None = None,
+        probes: str | None = None,
+        metrics: str | None = None,
+        sync_timeout: float | None = 120,
+        shutdown_timeout: float | None = 30,
+        clock: Clock | None = None,
+    ) -> None:
+        if not isinstance(leader_election, str | LeaderElector | None):
+            raise TypeError(
+                "leader_election must be a Lease's 'namespace/name' or a LeaderElector, "
+                f"not {leader_election!r}"
+            )
+        self._probes_at = None if probes is None else Address.parse("probes", probes)
+        self._metrics_at = None if metrics is None else Address.parse("metrics", metrics)
+        self._sync_timeout = check_timeout("sync_timeout", sync_timeout)
+        shutdown_timeout = check_timeout("shutdown_timeout", shutdown_timeout)
+        self._clock = check_clock(clock)
+        if name is None:
+            lease = leader_election if isinstance(leader_election, str) else ""
+            name = lease.rpartition("/")[2] or "pyclientgo"
+        self._client = client
+        self._caches = Caches(SharedInformerFactory(client, clock=clock))
+        self._recorder = EventRecorder(client, check_name(name), clock=clock)
+        if isinstance(leader_election, str):
+            leader_election = LeaderElector(
+                client, leader_election, recorder=self._recorder, clock=clock
+            )
+        self._elector = leader_election
+        self._lifecycle = Lifecycle(
+            self._caches, leader_election, self._sync_timeout, shutdown_timeout
+        )
+        self._probes = Probes(self._lifecycle, self._caches, leader_election)
+        self._sites = Sites()
+        if self._probes_at is not None:
+            self._sites.add(self._probes_at, self._probes.pages())
+        if self._metrics_at is not None:
+            pyclientgo.metrics.enable()
+            self._sites.add(self._metrics_at, {"/metrics": metrics_page})
+
+        self._lock = threading.Lock()  # guards the fields below
+        self._claimed = False
+        self._controllers: dict[str, Controller] = {}
+
+    @property
+    def client(self) -> Client:
+        return self._client
+
+    @property
+    def informers(self) -> SharedInformerFactory:
+        """Started and stopped with the manager. An informer asked for later starts at once."""
+        return self._caches.factory
+
+    @property
+    def recorder(self) -> EventRecorder:
+        return self._recorder
+
+    @property
+    def controllers(self) -> Mapping[str, Controller]:
+        """What `controller` has registered, by name."""
+        with self._lock:
+            return MappingProxyType(dict(self._controllers))
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether this replica holds the Lease, or without an election, whether it is running."""
+        if self._elector is not None:
+            return self._elector.is_leader
+        return self._lifecycle.started and not self._lifecycle.stopping
+
+    @property
+    def ready(self) -> bool:
+        """What /readyz answers: running, with every cache synced and fresh, leader or not."""
+        return not self._probes.why_not_ready()
+
+    @property
+    def probes_address(self) -> str | None:
+        """The "host:port" of the probes while they are served, with a port of 0 filled in."""
+        return self._sites.bound(self._probes_at)
+
+    @property
+    def metrics_address(self) -> str | None:
+        """The "host:port" of /metrics while it is served, with a port of 0 filled in."""
+        return self._sites.bound(self._metrics_at)
+
+    def controller(
+        self,
+        kind: Watchable,
+        *,
+        name: str | None = None,
+        when: Predicate | None = None,
+        owns: Iterable[Watchable] = (),
+        watches: Iterable[Watch] = (),
+        workers: int = 1,
+        max_retries: int | None = None,
+        on_give_up: OnGiveUp | None = None,
+        rate_limiter: RateLimiter[str] | None = None,
+        resync: float | None = None,
+    ) -> Callable[[R], R]:
+        """Decorate the reconcile function for `kind`, which stays callable as it was.
+
+        `kind` and each of `owns` is a kind, watched in all namespaces, or an informer. One that is
+        not from `informers` is the caller's to start and stop. `when` filters the changes of
+        `kind` alone. Every `resync` seconds all its objects are reconciled again: by default every
+        ten hours or so for a kind, and at an informer's own period. `name` defaults to the kind in
+        lower case. For the rest, see `Controller`.
+        """
+        primary = Watch(kind, when=when)
+        children = _as_list("owns", owns)
+        others = _as_list("watches", watches)
+        for child in children:
+            resource_of(child)
+        for watch in others:
+            if not isinstance(watch, Watch):
+                raise TypeError(f"watches must hold Watch(kind, keys=...) items, not {watch!r}")
+        if resync is not None:
+            check_seconds("resync", resync)
+        elif not isinstance(kind, SharedInformer):
+            resync = _RESYNC * random.uniform(0.9, 1.1)  # so that controllers do not fall in step
+
+        def register(reconcile: R) -> R:
+            controller = Controller(
+                resource_of(kind).kind.lower() if name is None else name,
+                reconcile,
+                workers=workers,
+                max_retries=max_retries,
+                on_give_up=on_give_up,
+                rate_limiter=rate_limiter,
+                sync_timeout=self._sync_timeout,
+                clock=self._clock,
+            )
+            with self._lock:
+                if self._controllers.setdefault(controller.name, controller) is not controller:
+                    raise ValueError(
+                        f"there is already a controller named {controller.name!r}, and their "
+                        "metrics would be mixed up: pass name="
+                    )
+            owners = self._caches.informer(primary.source)
+            controller.watch(owners, when=primary.when, resync=resync)
+            for child in children:
+                controller.owns(self._caches.informer(child), owners)
+            for watch in others:
+                controller.watch(self._caches.informer(watch.source), watch.keys, watch.when)
+            self.add(controller.run)
+            return reconcile
+
+        return register
+
+    def add(self, run: Callable[[threading.Event], object], leader_only: bool = True) -> None:
+        """Call `run(stop)` on a thread of its own once the caches are synced, or now if they are.
+
+        It should return soon after `stop` is set, and may return before. If it raises, the manager
+        stops and raises that error. With `leader_only` false it runs on standby replicas too.
+        """
+        check_function("run", run, instead="use a plain def, or start a task beside `serve()`")
+        group = self._lifecycle.leading if leader_only else self._lifecycle.everywhere
+        group.add(_describe(run), run)
+
+    def add_check(self, name: str, check: Callable[[], bool], *, liveness: bool = False) -> None:
+        """Fail /readyz, and with `liveness` /healthz too, while `check` returns false or raises.
+
+        It is called for each probe, on the server's threads, so it should be quick.
+        """
+        self._probes.add(name, check, liveness)
+
+    def run(self) -> None:
+        """Work until `stop`, or on the main thread SIGTERM or SIGINT; then drain and return.
+
+        Reconciles in hand finish, and the Lease is released after them. A second signal ends that
+        wait with `Stopped`, and `shutdown_timeout` with `WaitTimeout`. Losing the Lease raises
+        `LeadershipLost` without a drain. Let these end the process.
+        """
+        if is_on_event_loop():
+            raise RuntimeError("run() would block this event loop: use `await manager.serve()`")
+        self._claim()
+        with self._lifecycle.handling_signals():
+            self._supervise(Bridge())
+
+    async def serve(self) -> None:
+        """`run` for asyncio: coroutines run on this loop, and no signal handler is installed.
+
+        `stop` lets the reconciles in hand finish. Cancelling this call also cancels those that are
+        coroutines, and is raised once they have unwound and the Lease is released.
+        """
+        bridge = Bridge(asyncio.get_running_loop())
+        self._claim()
+
+        def cancel() -> None:
+            self._lifecycle.interrupt()
+            bridge.cancel()
+
+        await await_thread("pyclientgo-manager", lambda: self._supervise(bridge), cancel)
+
+    def stop(self) -> None:
+        """Make `run` or `serve` drain and return. Does not block; safe in a signal handler."""
+        self._lifecycle.stop()
+
+    def wait_until_ready(self, timeout: float | None = None) -> None:
+        """Block until `ready`. Raises `WaitTimeout` with the reasons, or `Stopped`."""
+        timeout = check_timeout("timeout", timeout)
+        began = time.monotonic()
+        while problems := self._probes.why_not_ready():
+            if self._lifecycle.stopping:
+                raise Stopped("the manager has stopped, or is stopping")
+            if timeout is not None and time.monotonic() - began >= timeout:
+                raise WaitTimeout(f"not ready after {timeout} s: {'; '.join(problems)}")
+            time.sleep(_READY_POLL)
+
+    def _claim(self) -> None:
+        with self._lock:
+            if self._claimed:
+                raise RuntimeError("this Manager has already run; make a new one")
+            self._claimed = True
+
+    def _supervise(self, bridge: Bridge) -> None:
+        try:
+            with self._sites:
+                self._lifecycle.run(bridge)
+        finally:
+            self._lifecycle.stop()
+            self._recorder.close(0.5 if self._lifecycle.hurried else 2)
+
+
+def _as_list(name: str, items: Iterable[Any]) -> list[Any]:
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise TypeError(f"{name} must be a list, as in {name}=[...], not {items!r}")
+    return list(items)
+
+
+def _describe(run: Callable[..., object]) -> str:
+    owner = getattr(run, "__self__", None)
+    if isinstance(owner, Controller):
+        return f"controller {owner.name}"
+    return str(getattr(run, "__name__", type(run).__name__))

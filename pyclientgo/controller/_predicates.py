@@ -1,0 +1,71 @@
+"""Filters that decide which changes are worth a reconcile."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from pyclientgo._checks import check_function
+from pyclientgo.objects import LabelSelector, Object
+from pyclientgo.objects._label_selector import as_label_selector
+
+Predicate: TypeAlias = Callable[[Object[Any] | None, Object[Any] | None], bool]
+"""`when(old, new)`: `old` is None for an add, and `new` is None for a delete."""
+
+
+def resource_version_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
+    """Passes everything but resyncs."""
+    return old is None or new is None or old.resource_version != new.resource_version
+
+
+def generation_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
+    """Passes adds, deletes, changes of spec and the start of a deletion, but no status updates.
+
+    A kind that does not count generations, such as ConfigMap, passes on every change.
+    """
+    if old is None or new is None or not new.generation:
+        return resource_version_changed(old, new)
+    return (
+        old.generation != new.generation
+        or old.uid != new.uid
+        or old.deletion_timestamp != new.deletion_timestamp
+    )
+
+
+def labels_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
+    """Passes adds, deletes and changes of labels."""
+    return old is None or new is None or old.labels != new.labels
+
+
+def annotations_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
+    """Passes adds, deletes and changes of annotations."""
+    return old is None or new is None or old.annotations != new.annotations
+
+
+def matches_labels(selector: str | LabelSelector) -> Predicate:
+    """Passes objects whose latest labels match, so not the update that ends the match."""
+    parsed = as_label_selector(selector)
+
+    def matches(old: Object[Any] | None, new: Object[Any] | None) -> bool:
+        latest = old if new is None else new
+        return latest is not None and parsed.matches(latest.labels)
+
+    return matches
+
+
+def all_of(*predicates: Predicate) -> Predicate:
+    """Passes what every one of `predicates` passes."""
+    for predicate in predicates:
+        check_function("a predicate", predicate)
+    return lambda old, new: all(predicate(old, new) for predicate in predicates)
+
+
+def any_of(*predicates: Predicate) -> Predicate:
+    """Passes what at least one of `predicates` passes."""
+    for predicate in predicates:
+        check_function("a predicate", predicate)
+    return lambda old, new: any(predicate(old, new) for predicate in predicates)
+
+
+def negate(predicate: Predicate) -> Predicate:
+    """Passes what `predicate` does not, among adds and deletes too."""
+    check_function("a predicate", predicate)
+    return lambda old, new: not predicate(old, new)

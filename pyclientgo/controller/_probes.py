@@ -1,0 +1,99 @@
+"""The answers to /healthz and /readyz."""
+
+import logging
+import threading
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import TypeAlias
+
+from pyclientgo._checks import check_function, check_name
+from pyclientgo.controller._caches import Caches
+from pyclientgo.controller._election import LeaderElector
+from pyclientgo.controller._lifecycle import Lifecycle
+from pyclientgo.controller._server import Page, Reply
+from pyclientgo.informers import Health
+
+_log = logging.getLogger("pyclientgo.manager")
+
+Finding: TypeAlias = tuple[str, str | None]
+"""A check's name, and what is wrong or else None. Probes are open to all, so no error's text."""
+
+
+class Probes:
+    def __init__(self, lifecycle: Lifecycle, caches: Caches, elector: LeaderElector | None) -> None:
+        self._lifecycle = lifecycle
+        self._caches = caches
+        self._elector = elector
+        self._lock = threading.Lock()  # guards _checks
+        self._checks: dict[str, tuple[Callable[[], bool], bool]] = {}
+
+    def add(self, name: str, check: Callable[[], bool], liveness: bool) -> None:
+        check_function("check", check)
+        with self._lock:
+            if check_name(name) in self._checks:
+                raise ValueError(f"there is already a check named {name!r}")
+            self._checks[name] = (check, liveness)
+
+    def pages(self) -> dict[str, Page]:
+        return {
+            "/healthz": lambda _: _reply(self._liveness()),
+            "/readyz": lambda _: _reply(self._readiness()),
+        }
+
+    def why_not_ready(self) -> list[str]:
+        return [f"{name}: {problem}" for name, problem in self._readiness() if problem]
+
+    def _readiness(self) -> list[Finding]:
+        state = None if self._lifecycle.started else "starting"
+        return [
+            ("manager", "stopping" if self._lifecycle.stopping else state),
+            *map(_informer_finding, self._caches.health()),
+            *self._own_findings(liveness_only=False),
+        ]
+
+    def _liveness(self) -> list[Finding]:
+        # Stale caches are left out: they heal by themselves, and during an outage of the API
+        # server a restart would only add a crash loop, then a full list from every replica.
+        lost = self._elector is not None and not self._elector.healthy
+        return [
+            ("leader election", "the Lease was lost" if lost else None),
+            *self._own_findings(liveness_only=True),
+        ]
+
+    def _own_findings(self, *, liveness_only: bool) -> list[Finding]:
+        with self._lock:
+            checks = dict(self._checks)
+        return [
+            _own_finding(name, check)
+            for name, (check, liveness) in checks.items()
+            if liveness or not liveness_only
+        ]
+
+
+def _informer_finding(health: Health) -> Finding:
+    problem = None
+    if not health.synced:
+        problem = "not synced"
+    elif not health.healthy:
+        problem = f"stale, last contact {health.staleness:.0f} s ago"
+    if problem and health.last_error is not None:
+        problem += f" ({type(health.last_error).__name__})"
+    return f"informer {health.name}", problem
+
+
+def _own_finding(name: str, check: Callable[[], bool]) -> Finding:
+    try:
+        return name, None if check() else "the check returned false"
+    except Exception as error:
+        _log.exception("the check %r raised", name)
+        return name, f"the check raised {type(error).__name__}"
+
+
+def _reply(findings: list[Finding]) -> Reply:
+    if not any(problem for _, problem in findings):
+        return Reply(HTTPStatus.OK, b"ok\n")
+    lines = (
+        f"[-]{name} failed: {problem}\n" if problem else f"[+]{name} ok\n"
+        for name, problem in findings
+    )
+    return Reply(HTTPStatus.SERVICE_UNAVAILABLE, "".join(lines).encode())

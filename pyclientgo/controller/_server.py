@@ -1,0 +1,192 @@
+"""The small HTTP server behind /healthz, /readyz and /metrics."""
+
+import logging
+import re
+import socket
+import socketserver
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import Any, NamedTuple
+
+from pyclientgo.errors import ConfigError
+
+_log = logging.getLogger("pyclientgo.manager")
+
+_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\[\]]+)\]|(?P<host>[^:/\[\]\s]*)):(?P<port>[0-9]{1,5})")
+_STOP_POLL = 0.1
+_JOIN_TIMEOUT = 0.5
+
+
+class Reply(NamedTuple):
+    status: HTTPStatus
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+
+
+Page = Callable[[str], Reply]
+"""Answers a GET, given its Accept header."""
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @staticmethod
+    def parse(setting: str, text: object) -> "Address":
+        if not isinstance(text, str):
+            raise TypeError(f"{setting} must be a string such as ':8080', not {text!r}")
+        match = _ADDRESS.fullmatch(text)
+        if match is None or int(match["port"]) > 65535:
+            raise ValueError(
+                f"{setting} must be like ':8080', '127.0.0.1:8080' or '[::1]:8080', not {text!r}"
+            )
+        return Address(match["ipv6"] or match["host"], int(match["port"]))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def metrics_page(accept: str) -> Reply:
+    from prometheus_client import REGISTRY
+    from prometheus_client.exposition import choose_encoder
+
+    encode, content_type = choose_encoder(accept)
+    return Reply(HTTPStatus.OK, encode(REGISTRY), content_type)
+
+
+class Sites:
+    """Pages by address, served during a `with` block. Pages of one address share a server."""
+
+    def __init__(self) -> None:
+        self._pages: dict[Address, dict[str, Page]] = {}
+        self._lock = threading.Lock()  # guards _servers
+        self._servers: dict[Address | None, _Server] = {}
+
+    def add(self, address: Address, pages: Mapping[str, Page]) -> None:
+        self._pages.setdefault(address, {}).update(pages)
+
+    def bound(self, address: Address | None) -> str | None:
+        """Where `address` is being served, with a port of 0 filled in."""
+        with self._lock:
+            server = self._servers.get(address)
+        return None if server is None else str(server.address)
+
+    def __enter__(self) -> None:
+        try:
+            for address, pages in self._pages.items():
+                server = _Server(address, pages)
+                with self._lock:
+                    self._servers[address] = server
+                _log.info("serving %s on %s", ", ".join(pages), server.address)
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *exc_info: object) -> None:
+        with self._lock:
+            servers, self._servers = self._servers, {}
+        for server in servers.values():
+            server.close()
+
+
+class _Server(socketserver.TCPServer):
+    """Serves `pages` from construction until `close`, with a thread for each request.
+
+    An empty host means every interface, over IPv6 as well where the machine has it.
+    """
+
+    allow_reuse_address = sys.platform != "win32"  # where it would let two servers share a port
+    request_queue_size = 64
+
+    def __init__(self, address: Address, pages: Mapping[str, Page]) -> None:
+        self.pages = pages
+        self._lock = threading.Lock()  # guards _requests
+        self._requests: dict[threading.Thread, socket.socket] = {}
+        self._dual_stack = not address.host and socket.has_dualstack_ipv6()
+        if self._dual_stack or ":" in address.host:
+            self.address_family = socket.AF_INET6
+        try:
+            super().__init__(address, _Handler)
+        except OSError as error:
+            raise ConfigError(f"cannot serve {', '.join(pages)} on {address}: {error}") from error
+        self.address = Address(address.host, self.socket.getsockname()[1])
+        self._thread = threading.Thread(
+            target=self.serve_forever, args=(_STOP_POLL,), name="pyclientgo-http", daemon=True
+        )
+        self._thread.start()
+
+    def server_bind(self) -> None:
+        if self._dual_stack:
+            self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        super().server_bind()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        thread = threading.Thread(
+            target=self._answer,
+            args=(request, client_address),
+            name="pyclientgo-http-request",
+            daemon=True,
+        )
+        thread.start()
+        with self._lock:
+            self._requests = {t: s for t, s in self._requests.items() if t.is_alive()}
+            self._requests[thread] = request
+
+    def _answer(self, request: socket.socket, client_address: Any) -> None:
+        try:
+            self.finish_request(request, client_address)
+        except OSError:
+            _log.debug("a client of %s hung up", self.address, exc_info=True)
+        finally:
+            self.shutdown_request(request)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        _log.exception("could not answer a request on %s", self.address)
+
+    def close(self) -> None:
+        self.shutdown()
+        self._thread.join()
+        self.server_close()
+        with self._lock:
+            requests = dict(self._requests)
+        for connection in requests.values():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        for thread in requests:
+            thread.join(_JOIN_TIMEOUT)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10  # frees the thread of a client that connects and says nothing
+
+    def do_GET(self) -> None:
+        reply = self._reply(self.path.partition("?")[0])
+        self.send_response(reply.status)
+        self.send_header("Content-Type", reply.content_type)
+        self.send_header("Content-Length", str(len(reply.body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(reply.body)
+
+    do_HEAD = do_GET
+
+    def _reply(self, path: str) -> Reply:
+        page = self.server.pages.get(path)
+        if page is None:
+            return Reply(HTTPStatus.NOT_FOUND, f"try {', '.join(self.server.pages)}\n".encode())
+        try:
+            return page(self.headers.get("Accept", ""))
+        except Exception:
+            _log.exception("could not serve %s", path)
+            return Reply(HTTPStatus.INTERNAL_SERVER_ERROR, b"failed: see the log\n")
+
+    def version_string(self) -> str:
+        return "pyclientgo"
+
+    def log_message(self, format: str, *args: Any) -> None:
+        _log.debug("HTTP %r", format % args)

@@ -1,0 +1,82 @@
+import queue
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from pyclientgo.controller import Manager
+from pyclientgo.informers import SharedInformerFactory
+from pyclientgo.testing import FakeSource
+
+
+@pytest.fixture
+def source():
+    return FakeSource()
+
+
+@pytest.fixture
+def factory(source):
+    with SharedInformerFactory(source) as factory:
+        factory.start()
+        yield factory
+
+
+@pytest.fixture
+def start(factory):
+    """Runs a Controller or a Manager until the test ends. Gives the future of its `run`."""
+    with ThreadPoolExecutor(4) as pool, ExitStack() as stack:
+
+        def start(runner, stop=None):
+            if isinstance(runner, Manager):
+                stack.callback(runner.stop)
+                return pool.submit(runner.run)
+            stop = stop or threading.Event()
+            stack.callback(stop.set)
+            return pool.submit(runner.run, stop)
+
+        yield start
+
+
+class Script:
+    """A reconcile that the test drives: each call blocks until it is given its result."""
+
+    def __init__(self):
+        self._calls = queue.Queue()
+        self._answers = []
+        self._over = False
+
+    def __call__(self, key):
+        answer = queue.Queue()
+        self._answers.append(answer)
+        self._calls.put((key, answer))
+        result = None if self._over else answer.get(timeout=60)
+        if isinstance(result, BaseException):
+            raise result
+        return result
+
+    def hold(self):
+        """Wait for the next call. Gives its key and the function that ends it."""
+        key, answer = self._calls.get(timeout=30)
+        return key, lambda result=None: answer.put(result)
+
+    def step(self, result=None):
+        key, finish = self.hold()
+        finish(result)
+        return key
+
+    @property
+    def unanswered(self):
+        return self._calls.qsize()
+
+    def release(self):
+        self._over = True
+        for answer in self._answers:
+            answer.put(None)
+
+
+@pytest.fixture
+def script(start):
+    script = Script()
+    yield script
+    script.release()
