@@ -1,0 +1,1 @@
+"""The CronJob example beside kube-controller-manager and a polling controller."""

@@ -1,0 +1,64 @@
+"""A controller starts with a backlog of due CronJobs among the idle. How soon is it cleared?"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from benchmarks.cronjobs.plan import Plan
+from benchmarks.cronjobs.rig import Rig, daily_at
+from benchmarks.cronjobs.subjects import Running
+from benchmarks.errors import SubjectError
+from examples.cronjob.rules import job_name
+
+STATUS_LIMIT = 60  # seconds from the last Job until every status must have been written
+
+
+@dataclass(frozen=True)
+class Cold:
+    seconds: float  # from launching the process until the last Job, or until it was cut short
+    started: int
+    cpu: float
+    peak: int
+
+
+class Backlog:
+    """The due CronJobs of one rig, which can be made due again for another round."""
+
+    def __init__(self, rig: Rig, plan: Plan) -> None:
+        self.rig, self._plan = rig, plan
+        self._due = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(hours=2)
+        self._names = rig.add_busy(plan.backlog, daily_at(self._due))
+
+    def arm(self) -> None:
+        self.rig.remove_jobs()
+        self.rig.set_last_run(self._names, self._due - timedelta(days=1))
+
+    def measure(self) -> Cold:
+        rig, count = self.rig, len(self._names)
+        with rig.watching() as arrivals:
+            launched = datetime.now(UTC)
+            with rig.subject.running(rig.plane) as process:
+                done = _wait(process, lambda: len(arrivals.times()) >= count, self._plan.patience)
+                came, cpu = arrivals.times(), process.cpu()
+                end = max(came.values()) if done else datetime.now(UTC)
+                if came.keys() - {job_name(name, self._due) for name in self._names}:
+                    raise SubjectError(f"{process.name} started a Job that was not due")
+                if done:
+                    self._check_statuses(process)
+                return Cold((end - launched).total_seconds(), len(came), cpu, process.peak())
+
+    def _check_statuses(self, process: Running) -> None:
+        def recorded() -> bool:
+            return self.rig.count_recorded(self._due) == len(self._names)
+
+        if not _wait(process, recorded, STATUS_LIMIT):
+            raise SubjectError(f"{process.name} did not record every Job in its CronJob's status")
+
+
+def _wait(process: Running, condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        process.check()
+        time.sleep(0.1)
+    return met

@@ -1,0 +1,91 @@
+"""What went wrong with a run that did get its Job."""
+
+from collections.abc import Iterator
+
+from examples.cronjob.explain.case import Case, final_condition, span
+from examples.cronjob.explain.causes import Cause, Certainty, Finding
+from examples.cronjob.explain.evidence import GRACE
+from examples.cronjob.facts import Job
+
+
+def what_went_wrong(case: Case) -> list[Finding]:
+    if case.job is None:
+        return list(vanished(case))
+    rules = (failed, pods_not_running, started_late)
+    return [finding for rule in rules for finding in rule(case, case.job)]
+
+
+def failed(case: Case, job: Job) -> Iterator[Finding]:
+    if job.outcome == "Failed":
+        condition = final_condition(job)
+        details = ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
+        fact = f"Job {job.name} failed ({details or 'no reason given'})."
+        yield Finding(Cause.JOB_FAILED, (fact, _last_success(case)))
+
+
+def pods_not_running(case: Case, job: Job) -> Iterator[Finding]:
+    pods = case.evidence.pods_of(job)
+    if job.outcome or any(pod.field("status", "phase") == "Running" for pod in pods):
+        return
+    facts = [case.quote(event) for event in case.evidence.events_on(job.uid, "FailedCreate")[:1]]
+    if job.source.field("spec", "suspend"):
+        facts.append(
+            f"Job {job.name} is itself suspended, as queueing systems leave a waiting Job."
+        )
+    for pod in [pod for pod in pods if pod.field("status", "phase") == "Pending"][:3]:
+        status = pod.field("status")
+        states = [each.get("state", {}) for each in status.get("containerStatuses", ())]
+        troubles = [state["waiting"] for state in states if "waiting" in state]
+        troubles += [each for each in status.get("conditions", ()) if each["status"] == "False"]
+        why = [each.get("message") or each.get("reason") for each in troubles]
+        facts.append(f"Pod {pod.name} is Pending: {next(filter(None, why), 'no reason given')}")
+    age = case.now - case.began(job)
+    if facts:
+        yield Finding(Cause.PODS_NOT_RUNNING, tuple(facts))
+    elif not pods and age > GRACE and case.evidence.could_read("Pods"):
+        fact = f"Job {job.name} has no Pods after {span(age)}."
+        yield Finding(Cause.PODS_NOT_RUNNING, (fact,), Certainty.LIKELY)
+
+
+def started_late(case: Case, job: Job) -> Iterator[Finding]:
+    created = job.source.creation_timestamp
+    if created is None or created - max(case.time, case.created) <= GRACE:
+        return
+    late = f"Job {job.name} was created {span(created - case.time)} after its time."
+    for other in case.jobs if case.spec.policy == "Forbid" else ():
+        ended = case.ended(other)
+        if ended and case.began(other) < case.time < ended <= created:
+            fact = f"It waited for Job {other.name}, which ended at {case.show(ended)}."
+            yield Finding(Cause.OUTLASTS_INTERVAL, (late, fact))
+            return
+    if waited := case.quote_latest("JobAlreadyActive"):
+        yield Finding(Cause.BLOCKED, (late, *waited))
+    elif refusal := case.quote_latest("FailedCreate"):
+        yield Finding(Cause.JOB_REFUSED, (late, *refusal))
+    elif case.cronjob.generation > 1:
+        doubt = "The spec has been edited, so it may instead have been suspended then."
+        yield Finding(Cause.CONTROLLER_BEHIND, (late, doubt), Certainty.POSSIBLE)
+    else:
+        yield Finding(Cause.CONTROLLER_BEHIND, (late,), Certainty.LIKELY)
+
+
+def vanished(case: Case) -> Iterator[Finding]:
+    """The Job is gone. If nothing has succeeded since, it did not succeed either."""
+    succeeded = case.status.last_success
+    if (succeeded and succeeded >= case.time) or not case.evidence.could_read("Jobs"):
+        return
+    if any(entry.name == case.job_name for entry in case.status.active):
+        return  # the controller has yet to see how it ended
+    deletions = case.events_naming_job("SuccessfulDelete")
+    if case.spec.policy == "Replace" and deletions and case.since > case.time:
+        fact = "concurrencyPolicy is Replace, so a Job that is still running is deleted."
+        facts = (case.quote(deletions[0]), fact, _last_success(case))
+        yield Finding(Cause.OUTLASTS_INTERVAL, facts, Certainty.LIKELY)
+    else:
+        fact = f"Job {case.job_name} is gone, so it failed or was deleted before it finished."
+        yield Finding(Cause.JOB_FAILED, (fact, _last_success(case)), Certainty.POSSIBLE)
+
+
+def _last_success(case: Case) -> str:
+    time = case.status.last_success
+    return f"The last success was at {case.show(time)}." if time else "No run has ever succeeded."

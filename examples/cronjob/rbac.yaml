@@ -1,0 +1,92 @@
+# All that the controller and the explainer may do.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: pyclientgo-cronjob
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: controller
+  namespace: pyclientgo-cronjob
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pyclientgo-cronjob-controller
+rules:
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, watch]
+  # The finalizers subresource is never called. Where the OwnerReferencesPermissionEnforcement
+  # admission plugin is on, it is what permits blockOwnerDeletion on a Job.
+  - apiGroups: [batch]
+    resources: [cronjobs/status, cronjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+# With --namespace, a RoleBinding in that namespace is enough in place of this.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pyclientgo-cronjob-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: pyclientgo-cronjob-controller
+subjects:
+  - kind: ServiceAccount
+    name: controller
+    namespace: pyclientgo-cronjob
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: leader-election
+  namespace: pyclientgo-cronjob
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: leader-election
+  namespace: pyclientgo-cronjob
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: leader-election
+subjects:
+  - kind: ServiceAccount
+    name: controller
+    namespace: pyclientgo-cronjob
+---
+# Bind this to whoever runs `explain`. Only cronjobs are essential: it says what it could not read.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pyclientgo-cronjob-explainer
+rules:
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [events, pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-controller-manager]
+    verbs: [get]

@@ -1,0 +1,114 @@
+"""The controller's decisions about Jobs. Nothing here reads a clock or calls the cluster."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any
+
+from kubernetes.client import V1CronJob, V1Job, V1ObjectReference
+
+from examples.cronjob.facts import SCHEDULED_AT, Job, Spec, Status
+from examples.cronjob.zones import load_zone, rfc3339
+from pyclientgo import Object
+
+
+class Action(Enum):
+    """What to do about a time that is due."""
+
+    START = auto()
+    REPLACE = auto()  # delete the active Jobs, then start
+    WAIT = auto()  # for the active Jobs to end
+    ALREADY_STARTED = auto()
+    TOO_LATE = auto()
+
+
+def decide(name: str, spec: Spec, status: Status, due: datetime, now: datetime) -> Action:
+    """Apply the starting deadline and the concurrency policy of the CronJob called `name`."""
+    if spec.deadline is not None and (now - due).total_seconds() > spec.deadline:
+        return Action.TOO_LATE
+    if due == status.last_schedule or job_name(name, due) in (job.name for job in status.active):
+        return Action.ALREADY_STARTED
+    if not status.active or spec.policy == "Allow":
+        return Action.START
+    return Action.WAIT if spec.policy == "Forbid" else Action.REPLACE
+
+
+def job_name(cronjob_name: str, due: datetime) -> str:
+    """The name is the lock: whoever tries to start this time again gets AlreadyExists."""
+    return f"{cronjob_name}-{int(due.timestamp() // 60)}"
+
+
+def new_job(cronjob: Object[V1CronJob], due: datetime) -> dict[str, Any]:
+    """The Job for one scheduled time."""
+    # Copied as JSON, so that fields which are newer than our models reach the Job too.
+    template = cronjob.field("spec", "jobTemplate")
+    metadata = template.get("metadata", {})
+    zone = load_zone(cronjob.field("spec", "timeZone", default="UTC"))
+    return {
+        "metadata": {
+            "name": job_name(cronjob.name, due),
+            "namespace": cronjob.namespace,
+            "labels": metadata.get("labels", {}),
+            "annotations": {**metadata.get("annotations", {}), SCHEDULED_AT: rfc3339(due, zone)},
+            "ownerReferences": [cronjob.controller_reference()],
+        },
+        "spec": template["spec"],
+    }
+
+
+def owner_uid(job: Object[V1Job]) -> list[str]:
+    """The index function that finds a CronJob's Jobs. Labels and names play no part."""
+    return [job.controller.uid] if job.controller else []
+
+
+def rescheduled(old: Object[V1CronJob] | None, new: Object[V1CronJob] | None) -> bool:
+    """Whether this is an update of the schedule or of its zone."""
+    if old is None or new is None or old.generation == new.generation:
+        return False
+    names = ("schedule", "timeZone")
+    return any(old.field("spec", name) != new.field("spec", name) for name in names)
+
+
+def surplus(spec: Spec, status: Status, jobs: Sequence[Job]) -> list[Job]:
+    """The finished Jobs beyond the history limits, oldest first."""
+    extra: list[Job] = []
+    for outcome, limit in spec.history_limits.items():
+        alike = [job for job in jobs if job.outcome == outcome]
+        if limit is not None and len(alike) > limit:
+            extra += sorted(alike, key=_age)[: len(alike) - limit]
+    return [job for job in extra if _is_on_record(job, status)]
+
+
+def _age(job: Job) -> tuple[float, str]:
+    return (job.started.timestamp() if job.started else float("inf"), job.name)
+
+
+def _is_on_record(job: Job, status: Status) -> bool:
+    # After a crash between the create and the status write, the Job is the only proof that its
+    # time was started. Deleting it, as a history limit of 0 would, starts that time again.
+    scheduled, last = job.scheduled, status.last_schedule
+    return scheduled is None or (last is not None and scheduled <= last)
+
+
+def with_started(status: Status, job: Object[V1Job], due: datetime) -> Status:
+    entry = V1ObjectReference(
+        api_version="batch/v1",
+        kind="Job",
+        namespace=job.namespace,
+        name=job.name,
+        uid=job.uid,
+        resource_version=job.resource_version,
+    )
+    return replace(status, active=(*status.active, entry), last_schedule=due)
+
+
+def without(status: Status, uid: str | None) -> Status:
+    return replace(status, active=tuple(entry for entry in status.active if entry.uid != uid))
+
+
+def with_successes(status: Status, jobs: Sequence[Job]) -> Status:
+    """`lastSuccessfulTime` rises to the latest completion, and never falls."""
+    times = [job.completed for job in jobs if job.outcome == "Complete"]
+    latest = max(filter(None, [status.last_success, *times]), default=None)
+    return status if latest == status.last_success else replace(status, last_success=latest)

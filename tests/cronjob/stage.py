@@ -1,0 +1,172 @@
+"""Sets CronJobs and Jobs up on a real API server, and runs the controller against them."""
+
+import subprocess
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from kubernetes.client import CoreV1Event, V1CronJob, V1Job, V1Namespace
+
+from examples.cronjob.controller import COMPONENT, CronJobController
+from examples.cronjob.facts import SCHEDULED_AT, Status
+from examples.cronjob.rules import job_name
+from examples.cronjob.zones import rfc3339
+from pyclientgo import Manager
+from pyclientgo.testing import eventually
+
+ROOT = Path(__file__).parents[2]
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+UNTHROTTLED = ["--kube-api-qps=2000", "--kube-api-burst=2000"]
+POD = {"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]}}
+
+
+def daily_at(time):
+    """A schedule, for UTC, whose only time within a day either way is this one."""
+    return f"{time.minute} {time.hour} * * *"
+
+
+def two_hours_ago():
+    return datetime.now(UTC).replace(second=0, microsecond=0) - 2 * HOUR
+
+
+class Stage:
+    """One new namespace. There is no Job controller, so the tests write Jobs' statuses."""
+
+    def __init__(self, client):
+        self.client = client
+        self.namespace = client.create(V1Namespace, {"metadata": {"generateName": "cron-"}}).name
+
+    def key(self, name):
+        return f"{self.namespace}/{name}"
+
+    def cronjob(self, name="hello", schedule="0 * * * *", *, last=None, metadata=None, **spec):
+        spec = {"timeZone": "Etc/UTC", "jobTemplate": {"spec": {"template": POD}}, **spec}
+        body = {
+            "metadata": {"name": name, **(metadata or {})},
+            "spec": {"schedule": schedule, **spec},
+        }
+        cronjob = self.client.create(V1CronJob, body, namespace=self.namespace)
+        return self.set_status(name, lastScheduleTime=rfc3339(last)) if last else cronjob
+
+    def job(self, owner, due, outcome=None, *, listed=False, name=None, spec=None, **finish):
+        """The Job that `owner`, if there is one, started for the time `due`."""
+        metadata = {"name": name or job_name(owner.name, due)}
+        if owner is not None:
+            metadata["ownerReferences"] = [owner.controller_reference()]
+        if name is None:
+            metadata["annotations"] = {SCHEDULED_AT: rfc3339(due)}
+        body = {"metadata": metadata, "spec": {"template": POD, **(spec or {})}}
+        job = self.client.create(V1Job, body, namespace=self.namespace)
+        if due is not None:
+            job = self.set_progress(job.name, due, outcome, **finish)
+        if listed:
+            self.list_as_active(owner.name, job.name, job.uid)
+        return job
+
+    def set_progress(self, name, started, outcome=None, took=MINUTE, reason=None, **status):
+        status["startTime"] = rfc3339(started)
+        ended = rfc3339(started + took)
+        if outcome:
+            herald = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}[outcome]
+            status["conditions"] = [
+                {"type": kind, "status": "True", "reason": reason, "lastTransitionTime": ended}
+                for kind in (herald, outcome)
+            ]
+        if outcome == "Complete":
+            status["completionTime"] = ended
+        return self.client.patch(V1Job, self.key(name), {"status": status}, subresource="status")
+
+    def list_as_active(self, name, job, uid):
+        entry = {"apiVersion": "batch/v1", "kind": "Job", "namespace": self.namespace}
+        active = self.get(name).field("status", "active", default=[])
+        self.set_status(name, active=[*active, {**entry, "name": job, "uid": uid}])
+
+    def set_status(self, name, **status):
+        body = {"status": status}
+        return self.client.patch(V1CronJob, self.key(name), body, subresource="status")
+
+    def edit(self, name="hello", **spec):
+        return self.client.patch(V1CronJob, self.key(name), {"spec": spec})
+
+    def get(self, name="hello"):
+        return self.client.get(V1CronJob, self.key(name))
+
+    def status(self, name="hello"):
+        return Status.of(self.get(name))
+
+    def active(self, name="hello"):
+        return [entry.name for entry in self.status(name).active]
+
+    def cronjobs(self):
+        return self.client.list(V1CronJob, namespace=self.namespace)
+
+    def jobs(self):
+        return self.client.list(V1Job, namespace=self.namespace)
+
+    def job_names(self):
+        return [job.name for job in self.jobs()]
+
+    def events(self):
+        return self.client.list(CoreV1Event, namespace=self.namespace)
+
+    def reasons(self, name="hello"):
+        about = (e for e in self.events() if e.field("involvedObject", "name") == name)
+        return {event.field("reason") for event in about}
+
+
+class Watched(CronJobController):
+    """Counts the passes that it has finished."""
+
+    def __init__(self, manager, **options):
+        self._counting = threading.Lock()
+        self._passes = Counter()
+        super().__init__(manager, **options)
+
+    def reconcile(self, key):
+        result = super().reconcile(key)
+        with self._counting:
+            self._passes[key.partition("/")[2]] += 1
+        return result
+
+    @property
+    def passes(self):
+        with self._counting:
+            return self._passes.copy()
+
+
+@contextmanager
+def running(client, namespace, clock=None, **options):
+    manager = Manager(client, name=COMPONENT, **options)
+    controller = Watched(manager, namespace=namespace, clock=clock)
+    with ThreadPoolExecutor(1) as thread:
+        run = thread.submit(manager.run)
+        try:
+            eventually(lambda: manager.ready or run.done())
+            yield controller
+        finally:
+            manager.stop()
+            run.result()
+
+
+@contextmanager
+def process(kubeconfig, *arguments):
+    command = [sys.executable, "-m", "examples.cronjob", "--kubeconfig", kubeconfig, *arguments]
+    with subprocess.Popen(command, cwd=ROOT) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+class Notes(list):
+    """Stands in for the event recorder, and keeps the reasons. A warning's ends in `!`."""
+
+    def normal(self, obj, reason, message):
+        self.append(reason)
+
+    def warning(self, obj, reason, message):
+        self.append(f"{reason}!")
