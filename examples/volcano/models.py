@@ -9,10 +9,10 @@ from enum import StrEnum
 from kubernetes.client import V1ObjectMeta
 from pydantic import Field
 
-from pyclientgo.objects import Model, Resource
+from pyclientgo import Model, Resource
 
 # Unlike the built-in kinds, a custom resource stores `cpu: 1` as the number that was written.
-ResourceList = dict[str, str | int]
+ResourceList = dict[str, str | int | float]
 
 
 # Job, called "vcjob" to tell it from the batch/v1 kind

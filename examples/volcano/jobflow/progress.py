@@ -23,7 +23,7 @@ from examples.volcano.models import (
     JobRecord,
     PhaseSpan,
 )
-from pyclientgo.objects import Object
+from pyclientgo import Object
 
 
 def next_status(flow: Object[JobFlow], jobs: Iterable[Object[Job]], now: datetime) -> JobFlowStatus:

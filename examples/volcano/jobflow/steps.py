@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from examples.volcano.models import CREATED_BY_FLOW, CREATED_BY_TEMPLATE, JobFlow, JobTemplate
-from pyclientgo.objects import Object
+from pyclientgo import Object
 
 MAX_LABEL_LENGTH = 63
 

@@ -15,7 +15,7 @@ from examples.volcano.models import (
     ResourceList,
 )
 from examples.volcano.podgroup.usage import is_finished, quota_usage
-from pyclientgo.objects import Object, Quantity
+from pyclientgo import Object, Quantity
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
 QUEUE_NAME = "scheduling.volcano.sh/queue-name"

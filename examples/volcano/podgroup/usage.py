@@ -6,7 +6,7 @@ from typing import Literal
 
 from kubernetes.client import V1Container, V1Pod, V1PodSpec
 
-from pyclientgo.objects import Object, Quantity
+from pyclientgo import Object, Quantity
 
 Amounts = dict[str, Quantity]
 Bound = Literal["requests", "limits"]

@@ -1,20 +1,5 @@
 # A diamond: prepare, then train and validate side by side, then publish.
 apiVersion: flow.volcano.sh/v1alpha1
-kind: JobFlow
-metadata:
-  name: diamond
-spec:
-  jobRetainPolicy: retain
-  flows:
-    - name: prepare
-    - name: train
-      dependsOn: {targets: [prepare]}
-    - name: validate
-      dependsOn: {targets: [prepare]}
-    - name: publish
-      dependsOn: {targets: [train, validate]}
----
-apiVersion: flow.volcano.sh/v1alpha1
 kind: JobTemplate
 metadata:
   name: prepare
@@ -73,3 +58,18 @@ spec:
           restartPolicy: Never
           containers:
             - {name: main, image: "busybox:1.37", command: [echo, publish]}
+---
+apiVersion: flow.volcano.sh/v1alpha1
+kind: JobFlow
+metadata:
+  name: diamond
+spec:
+  jobRetainPolicy: retain
+  flows:
+    - name: prepare
+    - name: train
+      dependsOn: {targets: [prepare]}
+    - name: validate
+      dependsOn: {targets: [prepare]}
+    - name: publish
+      dependsOn: {targets: [train, validate]}

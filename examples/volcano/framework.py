@@ -1,0 +1,116 @@
+"""What a controller is, what it is given, and how the manager finds it."""
+
+import logging
+import threading
+from abc import ABC, abstractmethod
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyclientgo import Client, Resource, SharedInformerFactory
+from pyclientgo.clock import Clock
+from pyclientgo.controller import EventRecorder
+from pyclientgo.errors import ApiError, TransportError, UnknownKind
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What all controllers share. One client and one factory serve built-in and custom kinds."""
+
+    client: Client
+    informers: SharedInformerFactory
+    recorder: EventRecorder
+    clock: Clock = field(default_factory=Clock)
+
+    scheduler_names: Collection[str] = ("volcano",)
+    worker_num: int = 3
+    worker_threads_for_podgroup: int = 5
+    worker_threads_for_gc: int = 1
+    max_requeue_num: int = 15
+    inherit_owner_annotations: bool = True
+    workload_support: bool = True
+    flags: Namespace = field(default_factory=Namespace)
+    """The whole command line, for the flags that a controller has added."""
+
+    @property
+    def max_retries(self) -> int | None:
+        """`max_requeue_num` as `Controller` takes it: a negative limit is no limit."""
+        return None if self.max_requeue_num < 0 else self.max_requeue_num
+
+
+class VolcanoController(ABC):
+    """One unit of the manager, which `--controllers` turns on or off by its `name`."""
+
+    name: str
+
+    def add_flags(self, parser: ArgumentParser) -> None:  # noqa: B027 - most have no flags
+        """Add flags of the controller's own. Their values arrive in `Options.flags`."""
+
+    @abstractmethod
+    def initialize(self, options: Options) -> None:
+        """Ask for informers and wire them up. If this raises, the controller is left out."""
+
+    @abstractmethod
+    def run(self, stop: threading.Event) -> None:
+        """Wait for the caches, then work until `stop` is set."""
+
+
+class Registry:
+    """The controllers that a manager knows. Iterates in name order."""
+
+    def __init__(self, controllers: Iterable[VolcanoController] = ()) -> None:
+        self._controllers: dict[str, VolcanoController] = {}
+        for controller in controllers:
+            self.register(controller)
+
+    def register(self, controller: VolcanoController) -> None:
+        if not isinstance(controller, VolcanoController):
+            raise TypeError(f"expected an instance of VolcanoController, not {controller!r}")
+        if controller.name in self._controllers:
+            raise ValueError(f"a controller named {controller.name!r} is already registered")
+        self._controllers[controller.name] = controller
+
+    def __iter__(self) -> Iterator[VolcanoController]:
+        return (self._controllers[name] for name in sorted(self._controllers))
+
+    def select(self, gates: Sequence[str]) -> list[VolcanoController]:
+        """The controllers that `gates` turns on. Entries are `*`, `name`, `+name` or `-name`.
+
+        Raises `ValueError` for a name that is given twice, or is turned on but unknown. Turning
+        an unknown one off is allowed, so that a list written for Volcano's manager still works.
+        """
+        named: dict[str, bool] = {}
+        for gate in gates:
+            if gate == "*":
+                continue
+            enabled = not gate.startswith("-")
+            name = gate[1:] if gate.startswith(("+", "-")) else gate
+            if name in named:
+                raise ValueError(f"the controller {name!r} is named twice")
+            if enabled and name not in self._controllers:
+                known = ", ".join(controller.name for controller in self)
+                raise ValueError(f"there is no controller {name!r}; choose from {known}")
+            named[name] = enabled
+        others = not gates or "*" in gates
+        return [controller for controller in self if named.get(controller.name, others)]
+
+
+def require_crds(client: Client, *resources: Resource[Any]) -> None:
+    """Raise `UnknownKind`, naming every one of Volcano's CRDs among these that is not installed."""
+    missing = []
+    for resource in resources:
+        try:
+            client.resolve(resource)
+        except UnknownKind:
+            missing.append(f"{resource.kind.lower()}s.{resource.group}")
+        except (ApiError, TransportError) as error:
+            # An outage must not leave a controller out for good. Its informers will keep trying.
+            log.warning("cannot tell yet whether the server has %s: %s", resource, error)
+    if missing:
+        raise UnknownKind(
+            f"missing CRDs: {', '.join(missing)}; install Volcano's, "
+            "or run `kubectl create -f examples/volcano/manifests/crds.yaml`"
+        )

@@ -1,0 +1,112 @@
+"""The registry and the command line. No server."""
+
+import pytest
+
+from examples.volcano.flags import parse_flags
+from examples.volcano.framework import VolcanoController
+from examples.volcano.manager import builtin_controllers, main
+from examples.volcano.quota import QuotaEnforcer
+
+GC, FLOW, TEMPLATE, PG, QUOTA = ALL = [
+    "gc-controller",
+    "jobflow-controller",
+    "jobtemplate-controller",
+    "pg-controller",
+    "quota-enforcer",
+]
+
+
+def parse(*argv):
+    return parse_flags(builtin_controllers(), argv)
+
+
+def test_a_controller_must_have_both_steps():
+    class Lazy(VolcanoController):
+        name = "lazy"
+
+    with pytest.raises(TypeError, match=r"initialize.*run"):
+        Lazy()
+
+
+@pytest.mark.parametrize(
+    ("controller", "error"),
+    [(None, TypeError), (QuotaEnforcer, TypeError), (QuotaEnforcer(), ValueError)],
+    ids=["nothing", "a class", "a name that is taken"],
+)
+def test_a_bad_registration_leaves_the_registry_as_it_was(controller, error):
+    registry = builtin_controllers()
+    before = list(registry)
+    with pytest.raises(error):
+        registry.register(controller)
+    assert list(registry) == before
+    assert [each.name for each in registry] == ALL
+
+
+def test_the_defaults_are_volcanos():
+    expected = {
+        "scheduler_name": ["volcano"],
+        "max_requeue_num": 15,
+        "inherit_owner_annotations": True,
+        "workload_support": True,
+        "kube_api_qps": 50,
+        "kube_api_burst": 100,
+        "worker_threads": 3,
+        "worker_threads_for_podgroup": 5,
+        "worker_threads_for_gc": 1,
+        "enable_healthz": False,
+        "healthz_address": ":11251",
+        "enable_metrics": False,
+        "listen_address": ":8081",
+        "leader_elect": True,
+        "leader_elect_lease_duration": 15,
+        "leader_elect_renew_deadline": 10,
+        "leader_elect_retry_period": 2,
+    }
+    flags = parse()
+    assert {name: getattr(flags, name) for name in expected} == expected
+
+
+def test_flags_are_spelt_as_in_go():
+    flags = parse("--kubeconfig", "path", "--leader-elect=false", "--enable-healthz", "-v=4")
+    assert (flags.kubeconfig, flags.leader_elect, flags.enable_healthz) == ("path", False, True)
+    assert flags.v == 4
+
+
+@pytest.mark.parametrize(
+    ("gates", "enabled"),
+    [
+        ("", ALL),
+        ("*", ALL),
+        ("*,-sharding-controller", ALL),
+        (f"{PG},+{GC}", [GC, PG]),
+        (f"*,-{PG}", [GC, FLOW, TEMPLATE, QUOTA]),
+        (f"-{PG},*", [GC, FLOW, TEMPLATE, QUOTA]),
+        (f"-{PG}", []),
+    ],
+)
+def test_the_controllers_flag_chooses_what_runs(gates, enabled):
+    assert [each.name for each in parse(f"--controllers={gates}").controllers] == enabled
+
+
+@pytest.mark.parametrize(
+    ("flag", "complaint"),
+    [
+        (f"--controllers={PG},{PG}", "'pg-controller' is named twice"),
+        (f"--controllers=+{PG},-{PG}", "'pg-controller' is named twice"),
+        ("--controllers=pg", "there is no controller 'pg'; choose from gc-controller"),
+        ("--leader-elect=maybe", "expected true or false"),
+        ("--worker-threads=0", "expected a whole number above 0"),
+        ("--leader-elect-retry-period=2", "expected a duration such as 15s"),
+        ("--feature-gates=Other=true", "the only feature gate is WorkLoadSupport"),
+    ],
+)
+def test_a_bad_flag_is_a_usage_error_that_names_the_cause(flag, complaint, capsys):
+    with pytest.raises(SystemExit) as exit:
+        parse(flag)
+    assert exit.value.code == 2
+    assert complaint in capsys.readouterr().err
+
+
+def test_a_missing_kubeconfig_is_a_failure_that_names_it(tmp_path, caplog):
+    assert main(builtin_controllers(), ["--kubeconfig", str(tmp_path / "absent")]) == 1
+    assert str(tmp_path / "absent") in caplog.text
