@@ -14,7 +14,7 @@ from pyclientgo.client._paths import collection_path
 from pyclientgo.client._status import NoSuchPath
 from pyclientgo.client._transport import Request, Response, Transport
 from pyclientgo.errors import Expired
-from pyclientgo.objects import FieldSelector, LabelSelector, Resource
+from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Resource
 
 X = TypeVar("X")
 
@@ -64,6 +64,8 @@ class Feed(Protocol):
 
 class Source(Protocol):
     """A `Client`, or a `FakeSource` in tests."""
+
+    def resolve(self, kind: Kind[X]) -> Resource[X]: ...
 
     def _feed(self, query: Query) -> Feed: ...
 
