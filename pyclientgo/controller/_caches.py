@@ -1,10 +1,11 @@
 """The informers that a Manager waits for and reports on."""
 
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from pyclientgo.controller._sources import Watchable
-from pyclientgo.informers import Health, SharedInformer, SharedInformerFactory
+from pyclientgo.informers import SharedInformer, SharedInformerFactory
 
 
 class Caches:
@@ -24,15 +25,14 @@ class Caches:
                     self._borrowed.append(source)
         return source
 
-    def health(self) -> list[Health]:
+    def __iter__(self) -> Iterator[SharedInformer[Any]]:
         with self._lock:
-            borrowed = list(self._borrowed)
-        return [*self.factory.health(), *(informer.health() for informer in borrowed)]
+            return iter([*self.factory, *self._borrowed])
 
     def unsynced(self) -> list[str]:
         """Each one that is not filled yet, with the reason."""
         return [
             f"{health.name} ({health.last_error or 'no error so far; was it started?'})"
-            for health in self.health()
+            for health in map(SharedInformer.health, self)
             if not health.synced
         ]

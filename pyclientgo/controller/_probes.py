@@ -4,14 +4,14 @@ import logging
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pyclientgo._checks import check_function, check_name
 from pyclientgo.controller._caches import Caches
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._lifecycle import Lifecycle
 from pyclientgo.controller._server import Page, Reply
-from pyclientgo.informers import Health
+from pyclientgo.informers import SharedInformer
 
 _log = logging.getLogger("pyclientgo.manager")
 
@@ -47,16 +47,19 @@ class Probes:
         state = None if self._lifecycle.started else "starting"
         return [
             ("manager", "stopping" if self._lifecycle.stopping else state),
-            *map(_informer_finding, self._caches.health()),
+            *map(_informer_finding, self._caches),
             *self._own_findings(liveness_only=False),
         ]
 
     def _liveness(self) -> list[Finding]:
         # Stale caches are left out: they heal by themselves, and during an outage of the API
         # server a restart would only add a crash loop, then a full list from every replica.
+        # One that has stopped under a running manager never heals.
+        dead = [i for i in self._caches if i._stopped and not self._lifecycle.stopping]
         lost = self._elector is not None and not self._elector.healthy
         return [
             ("leader election", "the Lease was lost" if lost else None),
+            *map(_informer_finding, dead),
             *self._own_findings(liveness_only=True),
         ]
 
@@ -70,9 +73,11 @@ class Probes:
         ]
 
 
-def _informer_finding(health: Health) -> Finding:
-    problem = None
-    if not health.synced:
+def _informer_finding(informer: SharedInformer[Any]) -> Finding:
+    health, problem = informer.health(), None
+    if informer._stopped:
+        problem = "stopped"
+    elif not health.synced:
         problem = "not synced"
     elif not health.healthy:
         problem = f"stale, last contact {health.staleness:.0f} s ago"

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from pyclientgo._checks import check_function, check_seconds
-from pyclientgo.client._feed import HttpFeed
 from pyclientgo.controller._predicates import Predicate
 from pyclientgo.informers import Registration, SharedInformer
 from pyclientgo.objects import Kind, Object, Resource
@@ -128,9 +127,8 @@ class OwnerKeys:
 
     def learn_scope(self, children: SharedInformer[Any]) -> None:
         """A reference does not say whether a custom owner has a namespace, so ask the server."""
-        feed = children._reflectors[0]._feed
-        if self._owner.namespaced is None and isinstance(feed, HttpFeed):
-            self._owner = feed._discovery.resolve(self._owner)
+        if self._owner.namespaced is None:
+            self._owner = children._source.resolve(self._owner)
 
     def __call__(self, child: Object[Any]) -> list[str]:
         namespaced = child.namespace and self._owner.namespaced is not False

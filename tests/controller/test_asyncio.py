@@ -2,11 +2,12 @@ import asyncio
 import contextvars
 import signal
 import threading
+from concurrent.futures import Future
 
 import pytest
 
 from pyclientgo.controller import LeaderElector, Manager, Requeue
-from pyclientgo.errors import LeadershipLost, TerminalError
+from pyclientgo.errors import LeadershipLost, Stopped, TerminalError
 from tests.controller.support import LEASES, MAPS, await_no_library_threads, body, holder
 
 
@@ -144,6 +145,40 @@ def test_cancellation_or_a_lost_lease_unwinds_the_coroutine_in_hand(
     run(main)
     assert (holder(kube_client, lease) or None) == ("rival" if ending is LeadershipLost else None)
     assert "attempt" not in caplog.text
+
+
+def test_a_deposed_coroutine_cannot_write_through_a_thread(kube_client, kube_namespace):
+    lease, late = f"{kube_namespace}/lock", body("late", kube_namespace)
+    elector = LeaderElector(kube_client, lease, retry_period=0.1)
+    manager = Manager(kube_client, leader_election=elector)
+    deposed, outcome = threading.Event(), Future()
+
+    def write():
+        kube_client.patch(LEASES, lease, {"spec": {"holderIdentity": "rival"}})
+        deposed.wait(60)
+        return kube_client.create(MAPS, late)
+
+    def report():
+        try:
+            outcome.set_result(write())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    @manager.controller(manager.informers.informer(MAPS, namespaces=[kube_namespace]))
+    async def reconcile(key):
+        await asyncio.to_thread(report)
+
+    async def main():
+        manager.controllers["configmap"].queue.add("a")
+        try:
+            with pytest.raises(LeadershipLost):
+                await manager.serve()
+        finally:
+            deposed.set()
+
+    run(main)
+    assert isinstance(outcome.exception(30), Stopped)
+    assert kube_client.list(MAPS, namespace=kube_namespace) == []
 
 
 def test_run_gives_all_coroutines_one_loop_of_its_own(source):

@@ -348,6 +348,17 @@ def test_a_stale_informer_fails_readiness_until_it_recovers(control_plane, kube_
         run.result(30)
 
 
+def test_an_informer_that_has_stopped_for_good_fails_liveness(source, start):
+    manager = Manager(source, probes="127.0.0.1:0")
+    informer = manager.informers.informer(MAPS)
+    start(manager)
+    manager.wait_until_ready(30)
+    informer.stop()
+    for path in ("/healthz", "/readyz"):
+        status, text = fetch(manager.probes_address, path)
+        assert (status, f"[-]informer {informer.name} failed: stopped" in text) == (503, True)
+
+
 def test_own_checks_join_the_probes_without_showing_their_errors(source, start, caplog):
     manager, state = Manager(source, probes="127.0.0.1:0"), {"db": True, "loop": True}
     manager.add_check("db", lambda: state["db"])
