@@ -57,6 +57,12 @@ async def hang(exchange: Exchange) -> None:
     await asyncio.Future()
 
 
+async def stall(exchange: Exchange) -> None:
+    """Send headers and never a body."""
+    await exchange.begin()
+    await asyncio.Future()
+
+
 async def reset(exchange: Exchange) -> None:
     """Read the request and reset the connection. The server never sees it."""
     raise ConnectionResetError

@@ -2,25 +2,36 @@
 
 import errno
 import http.client
-import os
-import selectors
 import socket
 import ssl
-import time
+from base64 import b64encode
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from urllib.parse import unquote
+from typing import TYPE_CHECKING
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
-from urllib3.util import Url, parse_url
+from urllib3.util import Url
 
-from pyclientgo.client._config import Config
+from pyclientgo.client import _socks
+from pyclientgo.client._dial import dial
+
+if TYPE_CHECKING:  # the OIDC login in that package makes connections too
+    from pyclientgo.client._config import Route, Tls
 
 NETWORK_ERRORS = (OSError, http.client.HTTPException, urllib3.exceptions.HTTPError)
 
-_DIAL_SLICE = 0.1  # not every system lets a shutdown interrupt a connect
-_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 3}
+_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+
+# By the verification codes of OpenSSL.
+_REMEDIES = {
+    **dict.fromkeys((9, 10), "check this machine's clock, and the certificate's dates"),
+    **dict.fromkeys((62, 64), "check the address, or set tls-server-name to a name that it has"),
+}
+_WRONG_AUTHORITY = "it is not signed by the certificate-authority in use; was the cluster rebuilt?"
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
+_REFUSALS = ("CERTIFICATE", "UNKNOWN_CA", "DECRYPT_ERROR", "ACCESS_DENIED")
 
 
 class _Dialled(HTTPConnection):
@@ -37,13 +48,15 @@ class _DialledTls(_Dialled, HTTPSConnection):
 class Connection:
     """Used by one thread at a time, but for `abort`. Its methods raise `NETWORK_ERRORS`."""
 
-    def __init__(self, config: Config, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, route: "Route", tls: "Tls") -> None:
         self.tls = tls
         self.is_open = False
         self.aborted = False
-        self._config = config
-        self._server = parse_url(config.server)
-        self._proxy = parse_url(config.proxy) if config.proxy else None
+        self._route = route
+        self._server = urlsplit(route.server)
+        self._proxy = urlsplit(route.proxy) if route.proxy else None
+        self._prefix = self._server.path  # of every request's target
+        self._headers = {"Host": _authority(self._server)}  # of every request
         self._http: _Dialled | None = None
         self._response: http.client.HTTPResponse | None = None
         # A duplicate of the TCP socket. TLS takes the original over and HTTP closes it at will,
@@ -52,63 +65,46 @@ class Connection:
 
     def open(self, timeout: float) -> None:
         """Connect, through the proxy if there is one, and shake hands."""
-        hop = self._proxy or self._server
-        self._http = self._make_http(hop, timeout)
-        self._http.dial = lambda: self._dial(hop, timeout)
+        self._http = self._make_http(timeout)
+        self._http.dial = lambda: self._dial(timeout)
         self._http.connect()
         self._http.auto_open = 0
         del self._http.dial
         self._socket = self._http.sock
         self.is_open = True
 
-    def _make_http(self, hop: Url, timeout: float) -> _Dialled:
-        http_: _Dialled
-        if self._server.scheme == "https":
-            http_ = _DialledTls(
-                *_address(hop),
-                timeout=timeout,
-                ssl_context=self.tls,
-                server_hostname=self._config.tls_server_name,
-                proxy=self._proxy,
-                proxy_config=ProxyConfig(None, False, None, None) if self._proxy else None,
-            )
-        else:
-            http_ = _Dialled(*_address(hop), timeout=timeout)
-        if self._proxy:
-            auth = self._proxy.auth and unquote(self._proxy.auth)
-            headers = urllib3.make_headers(proxy_basic_auth=auth)
-            http_.set_tunnel(*_address(self._server), headers, self._proxy.scheme or "http")
-        return http_
+    def _make_http(self, timeout: float) -> _Dialled:
+        server, proxy, name = self._server, self._proxy, self._route.tls_server_name
+        if proxy is None or proxy.scheme.startswith("socks"):
+            return _speaking_to(server, timeout, self.tls.server, name)
+        headers = dict(self._route.proxy_headers)
+        if proxy.username:
+            login = b64encode(":".join(_login(proxy)).encode()).decode()
+            headers["Proxy-Authorization"] = f"Basic {login}"
+        if server.scheme == "http":  # as in Go, the proxy forwards such requests, with no tunnel
+            self._prefix = f"http://{_authority(server)}{server.path}"
+            self._headers |= headers
+            return _speaking_to(proxy, timeout, self.tls.proxy)
+        tunnelled = _DialledTls(
+            *_address(proxy),
+            timeout=timeout,
+            ssl_context=self.tls.server,
+            server_hostname=name,
+            proxy=Url(proxy.scheme, None, *_address(proxy)),
+            proxy_config=ProxyConfig(self.tls.proxy, False, None, None),
+        )
+        tunnelled.set_tunnel(*_address(server), headers, proxy.scheme)
+        return tunnelled
 
-    def _dial(self, hop: Url, timeout: float) -> socket.socket:
-        *others, last = socket.getaddrinfo(*_address(hop), type=socket.SOCK_STREAM)
-        for family, _, _, _, address in others:
-            with suppress(OSError):
-                return self._dial_one(family, address, timeout / (len(others) + 1))
-        return self._dial_one(last[0], last[4], timeout)
-
-    def _dial_one(self, family: int, address: tuple[object, ...], timeout: float) -> socket.socket:
-        with socket.socket(family) as sock, selectors.DefaultSelector() as selector:
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            for option, value in _KEEPALIVE.items():
-                with suppress(AttributeError, OSError):
-                    sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
-            sock.setblocking(False)
-            with suppress(BlockingIOError):
-                sock.connect(address)
-            selector.register(sock, selectors.EVENT_WRITE)
-            deadline = time.monotonic() + timeout
-            while not self.aborted and not selector.select(_DIAL_SLICE):
-                if time.monotonic() >= deadline:
-                    raise TimeoutError("timed out")
-            if code := sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-                raise OSError(code, os.strerror(code))
-            sock.settimeout(timeout)
-            self._handle = sock.dup()
-            if self.aborted:
-                raise OSError(errno.ECONNABORTED, "aborted")
-            return sock.dup()
+    def _dial(self, timeout: float) -> socket.socket:
+        hop = self._proxy or self._server
+        self._handle = dial(*_address(hop), timeout, lambda: self.aborted)
+        if self.aborted:  # it came too early to find the handle
+            raise OSError(errno.ECONNABORTED, "aborted")
+        self._handle.settimeout(timeout)
+        if hop.scheme.startswith("socks"):
+            _socks.tunnel(self._handle, *_address(self._server), *_login(hop))
+        return self._handle.dup()
 
     @property
     def is_reusable(self) -> bool:
@@ -124,9 +120,8 @@ class Connection:
     ) -> http.client.HTTPResponse:
         """Send a request and read the response's headers."""
         assert self._http is not None
-        self._http.putrequest(method, (self._server.path or "") + target, True, True)
-        self._http.putheader("Host", self._server.netloc or "")
-        for name, value in headers:
+        self._http.putrequest(method, self._prefix + target, True, True)
+        for name, value in (*self._headers.items(), *headers):
             self._http.putheader(name, value)
         if body is not None:
             self._http.putheader("Content-Length", str(len(body)))
@@ -149,16 +144,37 @@ class Connection:
                     part.close()
 
 
+def _speaking_to(
+    url: SplitResult, timeout: float, tls: ssl.SSLContext | None, name: str | None = None
+) -> _Dialled:
+    if tls is None:
+        return _Dialled(*_address(url), timeout=timeout)
+    return _DialledTls(*_address(url), timeout=timeout, ssl_context=tls, server_hostname=name)
+
+
+def refuses_certificate(error: BaseException) -> bool:
+    """Whether the peer ended the handshake over our certificate, and so read no request.
+
+    Under TLS 1.3 we learn that only when we wait for the response.
+    """
+    reason = (isinstance(error, ssl.SSLError) and getattr(error, "reason", None)) or ""
+    return "ALERT" in reason and any(word in reason for word in _REFUSALS)
+
+
 def explain(error: BaseException) -> str:
     """A network error's cause, in words that suggest the remedy."""
     match error:
         case ssl.SSLCertVerificationError():
-            return (
-                f"TLS verification failed: {error.verify_message}; check the kubeconfig's "
-                "certificate-authority and tls-server-name"
-            )
+            remedy = _REMEDIES.get(error.verify_code, _WRONG_AUTHORITY)
+            return f"TLS verification failed: {error.verify_message.rstrip('.')}; {remedy}"
+        case ssl.SSLError() if refuses_certificate(error):
+            return f"TLS failed: the client certificate is missing or refused ({error.reason})"
+        case ssl.SSLError(reason=reason) if reason in _NOT_TLS:
+            return "TLS failed: the peer does not speak TLS; check the port, and http or https"
+        case ssl.SSLEOFError():
+            return "the peer closed the TLS connection without a word"
         case ssl.SSLError():
-            return f"TLS failed: {error.reason or error}"
+            return f"TLS failed: {getattr(error, 'reason', None) or error}"
         case socket.gaierror():
             return f"the host name does not resolve: {error.strerror}"
         case TimeoutError():
@@ -168,5 +184,13 @@ def explain(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _address(url: Url) -> tuple[str, int]:
-    return (url.host or "").strip("[]"), url.port or (443 if url.scheme == "https" else 80)
+def _address(url: SplitResult) -> tuple[str, int]:
+    return (url.hostname or "").encode("idna").decode(), url.port or _PORTS[url.scheme]
+
+
+def _authority(url: SplitResult) -> str:
+    return url.netloc if url.netloc.isascii() else "{}:{}".format(*_address(url))
+
+
+def _login(url: SplitResult) -> tuple[str, str]:
+    return unquote(url.username or ""), unquote(url.password or "")

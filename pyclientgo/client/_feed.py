@@ -1,8 +1,9 @@
 """Listing and watching one collection, as raw objects. Informers see a client only through this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Raw
@@ -15,6 +16,7 @@ from pyclientgo.client._status import NoSuchPath
 from pyclientgo.client._transport import Request, Response, Transport
 from pyclientgo.errors import Expired
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Resource
+from pyclientgo.objects._label_selector import as_label_selector
 
 X = TypeVar("X")
 
@@ -55,6 +57,9 @@ class Feed(Protocol):
         cancel: Cancel,
     ) -> tuple[list[X], str]:
         """Every object, converted as it arrives, and the list's resourceVersion."""
+
+    def present_version(self, *, timeout: float, cancel: Cancel) -> str:
+        """The resourceVersion that the server's storage has reached."""
 
     def watch(
         self, parameters: dict[str, str], *, timeout: float, cancel: Cancel
@@ -99,15 +104,10 @@ class HttpFeed:
     ) -> tuple[list[X], str]:
         found: list[X] = []
 
-        def fetch(parameters: dict[str, str]) -> ListMetadata:
-            with self._open(parameters, "List", timeout, retries, cancel) as response:
-                framer = ListFramer()
-                while piece := response.read():
-                    found.extend(map(convert, framer.feed(piece)))
-                rest, metadata = framer.finish()
-                found.extend(map(convert, rest))
-                return metadata
+        def take(items: Iterable[Raw]) -> None:
+            found.extend(map(convert, items))
 
+        fetch = partial(self._page, take=take, timeout=timeout, retries=retries, cancel=cancel)
         start = {"resourceVersion": resource_version} if resource_version else {}
         limit = {"limit": str(page_size)} if page_size else {}
         first = page = fetch(start | limit)
@@ -119,6 +119,28 @@ class HttpFeed:
                 found.clear()
                 first = page = fetch(start)
         return found, first.resource_version
+
+    def present_version(self, *, timeout: float, cancel: Cancel) -> str:
+        # The field selector stays, as rights can depend on it. Labels would only prolong the search.
+        query = replace(self._query, labels=as_label_selector(None), metadata_only=True)
+        cheap = HttpFeed(self._transport, self._discovery, query)
+        return cheap._page({"limit": "1"}, lambda _: None, timeout, 0, cancel).resource_version
+
+    def _page(
+        self,
+        parameters: dict[str, str],
+        take: Callable[[Iterable[Raw]], object],
+        timeout: float,
+        retries: int,
+        cancel: Cancel,
+    ) -> ListMetadata:
+        with self._open(parameters, "List", timeout, retries, cancel) as response:
+            framer = ListFramer()
+            while piece := response.read():
+                take(framer.feed(piece))
+            rest, metadata = framer.finish()
+            take(rest)
+            return metadata
 
     @contextmanager
     def watch(

@@ -1,12 +1,11 @@
 """Idle connections, kept for reuse."""
 
-import ssl
 import threading
 import time
 import weakref
 from collections import deque
 
-from pyclientgo.client._config import Config
+from pyclientgo.client._config import Route, Tls
 from pyclientgo.client._connection import Connection
 
 _MAX_IDLE = 25
@@ -20,20 +19,20 @@ _Idle = deque[tuple[float, Connection]]
 class Pool:
     """Never blocks: with nothing idle, `take` gives a connection that is not yet open."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, route: Route) -> None:
+        self._route = route
         self._lock = threading.RLock()  # guards the two fields below; a signal handler may close
         self._idle: _Idle = deque()
         self._closed = False
         weakref.finalize(self, _close_all, self._idle)
 
-    def take(self, tls: ssl.SSLContext | None) -> Connection:
+    def take(self, tls: Tls) -> Connection:
         while True:
             with self._lock:
                 try:
                     since, connection = self._idle.pop()
                 except IndexError:
-                    return Connection(self._config, tls)
+                    return Connection(self._route, tls)
             fresh = time.monotonic() - since < _MAX_IDLE_SECONDS
             if fresh and connection.tls is tls and connection.is_reusable:
                 return connection

@@ -131,7 +131,9 @@ class Transport:
                         raise
                 elif wait is not None and reused and isinstance(error, _Dropped):
                     wait = 0  # it had merely gone stale in the pool, which is now empty
-                elif wait is None or retries == 0 or wait >= self._time_left():
+                elif (
+                    wait is None or retries == 0 or wait >= min(self._time_left(), request.timeout)
+                ):
                     raise
                 else:
                     retries -= 1

@@ -1,8 +1,10 @@
 """Whether a cache is following the server, and if not, why not."""
 
 import logging
+import math
 import threading
 import time
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -68,6 +70,7 @@ class Monitor:
         self._contacted = False
         self._contact_at = time.monotonic()
         self._error: Exception | None = None
+        self._error_until = math.inf  # an open watch that outlasts this has cleared it
         self._failures = 0
         self._logged = False
 
@@ -89,6 +92,13 @@ class Monitor:
             self._contacted = True
             self._contact_at = time.monotonic()
 
+    def opened(self, probation: float) -> None:
+        """A watch is open. If the last one failed once open, that alone is no recovery."""
+        if not probation:
+            self.following()
+        with self._lock:
+            self._error_until = time.monotonic() + probation
+
     def following(self) -> None:
         """A watch is open and works."""
         with self._lock:
@@ -99,8 +109,9 @@ class Monitor:
             log.info("%s: recovered after %d failed attempts", self.who, failures)
 
     def failed(self, phase: str, error: Exception) -> None:
+        _release_locals(error)
         with self._lock:
-            self._error = error
+            self._error, self._error_until = error, math.inf
             self._failures += 1
             quiet = isinstance(error, errors.TooManyRequests) and self._failures <= _QUIET_THROTTLES
         remedy = self._remedy(phase, error)
@@ -120,13 +131,14 @@ class Monitor:
             staleness = time.monotonic() - self._contact_at
             # Too long a silence with no error means that the reflector itself is held up.
             fresh = staleness < idle + _RECONNECT_ALLOWANCE
+            error = self._error if time.monotonic() < self._error_until else None
             return Health(
                 self._settings.title,
                 self._synced,
-                self._running and self._synced and self._error is None and fresh,
+                self._running and self._synced and error is None and fresh,
                 datetime.now(UTC) - timedelta(seconds=staleness) if self._contacted else None,
                 staleness,
-                self._error,
+                error,
                 0,
             )
 
@@ -148,3 +160,10 @@ class Monitor:
             case errors.TransportError() | errors.ServerError():
                 return "check the API server and the network to it"
         return ""
+
+
+def _release_locals(error: BaseException | None) -> None:
+    """An error that is kept must not keep half a list, or an oversized event, alive."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

@@ -13,7 +13,8 @@ import math
 import random
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, final
 
@@ -23,24 +24,24 @@ from pyclientgo._checks import check_clock
 from pyclientgo._reporter import Reporter
 from pyclientgo.client._feed import PAGE_SIZE, Gap, Query, Source, Stream, check_source
 from pyclientgo.client._framing import Event
-from pyclientgo.client._transport import Silence
 from pyclientgo.clock import Clock
 from pyclientgo.informers import _initial_events
 from pyclientgo.informers._backoff import Backoff
 from pyclientgo.informers._codec import Codec
+from pyclientgo.informers._endings import SHORT_WATCH, Ending, Judge, Verdict
 from pyclientgo.informers._health import Health, Monitor, log
 from pyclientgo.informers._settings import ReflectorOptions, Settings
 from pyclientgo.objects import Kind, Object
+from pyclientgo.objects._keys import version_reached
 from pyclientgo.objects._record import read_header
 
 T = TypeVar("T")
 V = TypeVar("V")
 
 _WATCH_SECONDS = (300, 600)
-_SHORT_WATCH = 1.0
-_SHORT_WATCHES_PER_SNAPSHOT = 3
 _LIST_RETRIES = 2  # for one page; beyond that, the failure is reported and the list starts over
 _MAX_RETRY_AFTER = 300.0
+_NO_VERSION = ("", "0")  # such a watch begins with every object, in no order
 _UNUSABLE_VERSION = (errors.Expired, errors.ResourceVersionTooLarge)
 
 
@@ -112,8 +113,8 @@ class Reflector(Generic[T]):
         self._from_scratch = False  # the next snapshot must not name `_version`
         self._restored = False  # etcd may have gone back, so equal versions prove nothing
         self._expired_at = -math.inf
-        self._short_watches = 0
-        self._silences = 0  # watches in a row that ended in silence
+        self._judge = Judge(settings)
+        self._verdict = Verdict()  # on the last watch
         return self
 
     def run(self) -> None:
@@ -165,6 +166,8 @@ class Reflector(Generic[T]):
         """A snapshot if one is needed, then one watch."""
         with ExitStack() as stack:
             opened = None
+            if self._verdict.doubt_version and not self._needs_snapshot:
+                self._check_version(cancel)
             if self._needs_snapshot and self._settings.streaming:
                 opened = self._stream_snapshot(stack, cancel)
             if self._needs_snapshot:
@@ -194,6 +197,18 @@ class Reflector(Generic[T]):
 
     # Snapshots
 
+    def _check_version(self, cancel: Cancel) -> None:
+        self._phase = "list"
+        present = self._feed.present_version(timeout=self._settings.idle_timeout, cancel=cancel)
+        with suppress(ValueError):  # an aggregated server's versions need not be numbers
+            if present and not version_reached(present, self._version):
+                self._needs_snapshot = self._from_scratch = self._restored = True
+                self._reporter.report(
+                    "restored",
+                    f"{self._monitor.who}: listing again: the server has gone back from "
+                    f"resourceVersion {self._version} to {present}; was etcd restored?",
+                )
+
     def _list_snapshot(self, cancel: Cancel) -> None:
         self._phase = "list"
         # Naming the last version lets the server answer from its own cache, never an older state.
@@ -207,7 +222,7 @@ class Reflector(Generic[T]):
                 resource_version=version,
                 page_size=None if version else page_size or PAGE_SIZE,
                 timeout=self._settings.idle_timeout,
-                retries=_LIST_RETRIES,
+                retries=0 if version else _LIST_RETRIES,
                 cancel=cancel,
             )
         except _UNUSABLE_VERSION as error:
@@ -248,13 +263,14 @@ class Reflector(Generic[T]):
         self._store.replace(objects, version)
         self._version = version
         self._needs_snapshot = self._from_scratch = self._restored = False
+        self._verdict = replace(self._verdict, doubt_version=False)
 
     # Watches
 
     def _open(
         self, stack: ExitStack, version: str, extra: dict[str, str], cancel: Cancel
     ) -> Stream:
-        probe = not extra and self._probe_seconds()
+        probe = not extra and self._verdict.probe
         parameters = {
             "resourceVersion": version,
             "allowWatchBookmarks": "true",
@@ -264,57 +280,44 @@ class Reflector(Generic[T]):
         timeout = self._settings.idle_timeout
         return stack.enter_context(self._feed.watch(parameters, timeout=timeout, cancel=cancel))
 
-    def _probe_seconds(self) -> int:
-        """After a silence, the next watch is one that the server will end before our deadline.
-
-        Some kinds get no bookmarks, so one silence proves nothing. If even the end of a watch does
-        not arrive, something between us and the server is holding events back.
-        """
-        idle_timeout = self._settings.idle_timeout
-        return int(idle_timeout / 2) if self._silences and idle_timeout >= 4 else 0
-
     def _follow(
         self, stream: Stream, pending: Iterator[Event], began: float, cancel: Cancel
     ) -> None:
         """Apply events until the watch ends. Raises unless the ending was routine."""
-        start, probing = self._version, bool(self._probe_seconds())
-        if not probing or self._silences == 1:
-            self._monitor.following()
-        dropped = None
+        start, ending = self._version, Ending()
+        self._monitor.opened(self._verdict.probation)
         try:
             self._apply(pending)
             while (events := stream.read(self._settings.idle_timeout)) is not None:
                 cancel.check()
-                self._apply(events)
-                self._silences, probing = 0, False
-                self._monitor.following()
-        except Silence as error:
-            self._silences += 1
-            if not probing:
-                return
-            self._needs_snapshot = True  # lists may still get through
-            raise errors.TransportError(
-                "watches open but deliver nothing, as when a proxy buffers responses"
-            ) from error
-        except errors.TransportError as error:
-            dropped = error
-        finally:
-            lasted = self._clock.monotonic() - began
-            if lasted >= max(self._settings.max_backoff, _SHORT_WATCH):
-                self._backoff.reset()
+                ending.empty = False
+                ending.torn = not self._apply(events)
+                if self._version != start:
+                    self._monitor.following()
+                elif not ending.torn:
+                    self._monitor.heard()
+        except errors.Stopped:
+            raise
+        except errors.Error as error:
+            ending.error = error
+        ending.lasted = self._clock.monotonic() - began
+        ending.advanced = self._version != start
+        self._conclude(ending)
 
-        if self._version != start or lasted >= _SHORT_WATCH:
-            self._short_watches = 0
-            if dropped is None:
-                self._silences = 0
-                self._monitor.following()
-            return
-        self._short_watches += 1
-        self._needs_snapshot = self._short_watches % _SHORT_WATCHES_PER_SNAPSHOT == 0
-        raise dropped or errors.TransportError("the server closed the watch at once")
+    def _conclude(self, ending: Ending) -> None:
+        if ending.lasted >= max(self._settings.max_backoff, SHORT_WATCH):
+            self._backoff.reset()
+        self._verdict = verdict = self._judge.judge(ending)
+        # With no version to resume from, the next watch would not tell of deletions in between.
+        self._needs_snapshot = verdict.snapshot or self._version in _NO_VERSION
+        if verdict.failure is not None:
+            raise verdict.failure
+        if ending.error is None:
+            self._monitor.following()
 
-    def _apply(self, events: Iterator[Event]) -> None:
-        store, version = self._store, self._version
+    def _apply(self, events: Iterator[Event]) -> bool:
+        """False if there were none."""
+        store, version, event_type = self._store, self._version, None
         try:
             for event_type, raw in events:
                 if event_type == "BOOKMARK":
@@ -328,9 +331,10 @@ class Reflector(Generic[T]):
                     store.delete(obj)
                 else:
                     store.add(obj)
-                    if version in ("", "0"):
-                        continue  # such a watch begins with every object, in no order
+                    if version in _NO_VERSION:
+                        continue
                 version = obj.resource_version or version
         finally:
             store.bookmark(version)
             self._version = version
+        return event_type is not None

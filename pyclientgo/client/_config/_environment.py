@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pyclientgo.client._config._document import Merged
+from pyclientgo.client._config._document import Entry, Merged
 from pyclientgo.client._config._files import log
 from pyclientgo.client._config._in_cluster import configure_in_cluster, in_pod, pod_namespace
 from pyclientgo.client._config._kubeconfig import configure
@@ -22,7 +22,7 @@ def from_kubeconfig(
 
 
 def from_environment(context: str | None = None, *, clock: Clock | None = None) -> Config:
-    """Settings from `KUBECONFIG`, or else `~/.kube/config`; if those choose no cluster, the pod's."""
+    """Settings from `KUBECONFIG`, or else `~/.kube/config`, or else the pod."""
     clock = clock or Clock()
     listed = os.environ.get("KUBECONFIG", "")
     # Checked before splitting, as the content has colons too.
@@ -37,21 +37,25 @@ def from_environment(context: str | None = None, *, clock: Clock | None = None) 
                 "(KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set); set KUBECONFIG"
             )
         return configure(merged, _choose(merged, context), "default", clock)
-    chosen = _choose(merged, context) if context or merged.current_context else Context()
-    if chosen.cluster or chosen.user:
-        return configure(merged, chosen, pod_namespace(), clock)
+    namespace = pod_namespace()
+    if context or merged.current_context:
+        chosen = _choose(merged, context)
+        fields = chosen.body(Context)
+        if fields.cluster or fields.user:
+            return configure(merged, chosen, namespace, clock)
+        namespace = fields.namespace or namespace
     if listed:
         log.warning("KUBECONFIG (%s) chooses no cluster; using the pod's service account", listed)
-    return configure_in_cluster(chosen.namespace or pod_namespace(), clock)
+    return configure_in_cluster(namespace, clock)
 
 
-def _choose(merged: Merged, context: str | None) -> Context:
+def _choose(merged: Merged, context: str | None) -> Entry:
     if not (name := context or merged.current_context):
         raise ConfigError(
             f"no current-context is set in {merged}; pass context=, or run "
             f"`kubectl config use-context` (contexts: {merged.names('context')})"
         )
-    return merged.find("context", name).body(Context)
+    return merged.find("context", name)
 
 
 def _refuse_content(text: str, what: str) -> None:

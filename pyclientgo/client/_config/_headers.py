@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 from pyclientgo.client._config._schema import User
@@ -28,8 +28,12 @@ def basic(username: str, password: str) -> str:
     return f"Basic {base64.b64encode(f'{username}:{password}'.encode()).decode()}"
 
 
+def encoded(headers: Iterable[tuple[str, object]]) -> Headers:
+    return tuple((name, header_value(str(value), name)) for name, value in headers)
+
+
 def impersonation(user: User) -> Headers:
-    return tuple((name, header_value(value, name)) for name, value in _impersonated(user))
+    return encoded(_impersonated(user))
 
 
 def _impersonated(user: User) -> Iterator[tuple[str, str]]:

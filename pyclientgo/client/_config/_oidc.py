@@ -7,12 +7,12 @@ import shutil
 import tempfile
 import threading
 from concurrent.futures import Future, wait
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote_plus, unquote, urlencode, urlsplit
+from urllib.parse import quote_plus, urlencode, urlsplit
 
-import urllib3
 import yaml
 
 from pyclientgo._cancel import Cancel
@@ -20,13 +20,17 @@ from pyclientgo.client._config._document import Entry, entries, parse
 from pyclientgo.client._config._files import log, read_text
 from pyclientgo.client._config._headers import basic, bearer
 from pyclientgo.client._config._login import Grant
+from pyclientgo.client._config._reloading import Contexts
 from pyclientgo.client._config._schema import User, decode_data
-from pyclientgo.client._config._tls import Material, build_context
-from pyclientgo.client._config._urls import proxy_from_environment
+from pyclientgo.client._config._settings import Route
+from pyclientgo.client._config._tls import Material
+from pyclientgo.client._config._urls import proxy_from_environment, server_url
+from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
 _TIMEOUT = 15.0
+_MAX_ANSWER = 1 << 20
 _POLL_SECONDS = 0.05
 _RENEW_EARLY = timedelta(seconds=10)
 _TOKENS = ("id-token", "refresh-token")
@@ -127,43 +131,36 @@ class OpenID:
     def _ask(
         self, method: str, url: str, form: dict[str, str] | None = None, **headers: str
     ) -> tuple[int, dict[str, Any]]:
+        parts = urlsplit(url)
+        origin = server_url(f"{parts.scheme}://{parts.netloc}")
+        route = Route(server=origin, proxy=proxy_from_environment(origin))
+        tls = Contexts(self._trust, origin, route.proxy).current(Grant())
+        target = parts._replace(scheme="", netloc="").geturl()
+        body = None
         if form:
+            body = urlencode(form).encode()
             headers["Content-Type"] = "application/x-www-form-urlencoded"
+        headers |= {"Accept": "application/json", "User-Agent": "pyclientgo"}
         try:
-            with self._pool(url) as pool:
-                response = pool.request(
-                    method,
-                    url,
-                    body=urlencode(form) if form else None,
-                    headers=headers,
-                    timeout=_TIMEOUT,
-                    retries=False,
-                )
-        except urllib3.exceptions.HTTPError as error:
-            raise CredentialError(f"cannot reach the OIDC issuer at {url}: {error}") from error
+            with closing(Connection(route, tls)) as connection:
+                connection.open(_TIMEOUT)
+                response = connection.exchange(method, target, headers.items(), body)
+                answer = response.read(_MAX_ANSWER)
+        except NETWORK_ERRORS as error:
+            problem = f"cannot reach the OIDC issuer at {url}: {explain(error)}"
+            raise CredentialError(problem) from error
         try:
-            return response.status, dict(response.json())
+            return response.status, dict(json.loads(answer))
         except (ValueError, TypeError):
             return response.status, {}
 
-    def _pool(self, url: str) -> urllib3.PoolManager:
-        authority = ""
+    def _trust(self) -> Material:
         if data := self._config.get("idp-certificate-authority-data"):
-            authority = decode_data(data, "idp-certificate-authority-data")
-        elif path := self._config.get("idp-certificate-authority"):
+            return Material(decode_data(data, "idp-certificate-authority-data"))
+        if path := self._config.get("idp-certificate-authority"):
             # kubectl takes this one path from the working directory, not from the kubeconfig.
-            authority = read_text(Path(path), "idp-certificate-authority")
-        context = build_context(Material(authority))
-        if not (proxy := proxy_from_environment(url)):
-            return urllib3.PoolManager(ssl_context=context)
-        if proxy.startswith("socks"):
-            from urllib3.contrib.socks import SOCKSProxyManager
-
-            return SOCKSProxyManager(proxy.replace("socks5:", "socks5h:", 1), ssl_context=context)
-        parts = urlsplit(proxy)
-        login = basic(unquote(parts.username or ""), unquote(parts.password or ""))
-        headers = {"Proxy-Authorization": login} if parts.username else {}
-        return urllib3.ProxyManager(proxy, proxy_headers=headers, ssl_context=context)
+            return Material(read_text(Path(path), "idp-certificate-authority"))
+        return Material()
 
     def _save(self) -> None:
         path = self._user.path

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._config._files import Complaint
 from pyclientgo.client._config._login import Grant, Login
-from pyclientgo.client._config._settings import Headers, Identity
+from pyclientgo.client._config._settings import Headers, Identity, Tls
 from pyclientgo.client._config._tls import Material, build_context
 from pyclientgo.clock import Clock
 from pyclientgo.errors import CredentialError
@@ -37,8 +37,7 @@ class Contexts:
         self._material = read()
         self._contexts = self._build(self._material)
 
-    def current(self, grant: Grant) -> tuple[ssl.SSLContext | None, ssl.SSLContext | None]:
-        """The contexts for the server and for the proxy."""
+    def current(self, grant: Grant) -> Tls:
         material = self._read()
         if grant.certificate:
             material = replace(material, certificate=grant.certificate, key=grant.key)
@@ -54,11 +53,11 @@ class Contexts:
             self._complaint.clear()
         return self._contexts
 
-    def _build(self, material: Material) -> tuple[ssl.SSLContext | None, ssl.SSLContext | None]:
+    def _build(self, material: Material) -> Tls:
         server = build_context(material) if self._secure_server else None
         if not self._secure_proxy:
-            return server, None
-        return server, self._proxy_context or build_context(material, also_system=True)
+            return Tls(server, None)
+        return Tls(server, self._proxy_context or build_context(material, also_system=True))
 
 
 class ReloadingCredentials:
@@ -112,7 +111,7 @@ class ReloadingCredentials:
     def _reload(self, cancel: Cancel, rejected: bool) -> Identity:
         grant = self._login(cancel, rejected)
         authorization = (("Authorization", grant.authorization),) if grant.authorization else ()
-        identity = Identity(authorization + self._headers, *self._contexts.current(grant))
+        identity = Identity(authorization + self._headers, self._contexts.current(grant))
         with self._changed:
             if identity != self._identity:
                 self._rejected = False

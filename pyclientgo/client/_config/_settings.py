@@ -10,17 +10,22 @@ Headers = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
-class Identity:
-    """What one attempt presents to the server.
+class Tls:
+    """A context for each hop that uses TLS.
 
-    Header names may repeat, and values are ready to be encoded as Latin-1. `tls` is None for plain
-    HTTP; a new context object means new certificates, so connections made with the old one must not
-    be used again. `proxy_tls` is set if the proxy itself is reached over TLS.
+    A new object means new certificates, so connections made with the old one are not used again.
     """
 
+    server: ssl.SSLContext | None
+    proxy: ssl.SSLContext | None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What one attempt presents. Header names may repeat; values are to be encoded as Latin-1."""
+
     headers: Headers = field(repr=False)
-    tls: ssl.SSLContext | None
-    proxy_tls: ssl.SSLContext | None = None
+    tls: Tls
 
 
 class Credentials(Protocol):
@@ -36,18 +41,24 @@ class Credentials(Protocol):
         """Report a 401 or a TLS failure, so that the next `current` reloads. Never blocks."""
 
 
-@dataclass(frozen=True)
-class Config:
-    """One cluster and one user.
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    """The way to a server.
 
     `server` has no trailing slash and may have a path prefix. `proxy` is already resolved against
     the environment; it has a scheme, and may hold a password.
     """
 
     server: str
-    namespace: str
-    credentials: Credentials
     tls_server_name: str | None = None
     proxy: str | None = field(default=None, repr=False)
-    compression: bool = True
     proxy_headers: Headers = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Route):
+    """One cluster and one user."""
+
+    namespace: str
+    credentials: Credentials
+    compression: bool = True

@@ -1,6 +1,5 @@
 """Server and proxy addresses. Errors never quote one, as it may hold a password."""
 
-import importlib.util
 import ipaddress
 import os
 import re
@@ -9,7 +8,7 @@ from urllib.parse import SplitResult, quote, urlsplit
 from pyclientgo.errors import ConfigError
 
 
-def server_url(text: str, *, default_scheme: str = "https") -> str:
+def server_url(text: str, *, default_scheme: str = "http") -> str:
     """The address with a scheme and without a trailing slash."""
     url = _split(text, default_scheme, ("https", "http"), "the server address")
     if "@" in url.netloc:
@@ -19,8 +18,6 @@ def server_url(text: str, *, default_scheme: str = "https") -> str:
 
 def proxy_url(text: str, what: str) -> str:
     url = _split(text, "http", ("http", "https", "socks5", "socks5h"), what)
-    if url.scheme.startswith("socks") and not importlib.util.find_spec("socks"):
-        raise ConfigError(f"{what} is a SOCKS proxy, which needs: pip install 'pyclientgo[socks]'")
     return f"{url.scheme}://{url.netloc}"
 
 

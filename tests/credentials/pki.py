@@ -1,0 +1,54 @@
+"""Certificates as old tools made them: with no key identifiers and no key usage."""
+
+import ipaddress
+import ssl
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+
+class Certificate:
+    """An authority unless it has `hosts`. It is valid between the two `days` from now."""
+
+    def __init__(self, name, issuer=None, *, hosts=None, days=(-1, 1)):
+        self._key = ec.generate_private_key(ec.SECP256R1())
+        self._name = x509.Name.from_rfc4514_string(f"CN={name}")
+        issuer = issuer or self
+        start, end = (datetime.now(UTC) + timedelta(days=day) for day in days)
+        builder = x509.CertificateBuilder(
+            issuer._name,
+            self._name,
+            self._key.public_key(),
+            x509.random_serial_number(),
+            start,
+            end,
+        ).add_extension(x509.BasicConstraints(ca=hosts is None, path_length=None), True)
+        if hosts:
+            names = [
+                x509.IPAddress(ipaddress.ip_address(h)) if h[0].isdigit() else x509.DNSName(h)
+                for h in hosts
+            ]
+            builder = builder.add_extension(x509.SubjectAlternativeName(names), False)
+        signed = builder.sign(issuer._key, hashes.SHA256())
+        self.pem = signed.public_bytes(serialization.Encoding.PEM).decode()
+
+    def key(self, password=None):
+        encryption = serialization.NoEncryption()
+        if password:
+            encryption = serialization.BestAvailableEncryption(password.encode())
+        form = (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8)
+        return self._key.private_bytes(*form, encryption).decode()
+
+    def serving(self, hosts=("127.0.0.1",), days=(-1, 1)):
+        """A server's context, with a new certificate signed by this one."""
+        leaf = Certificate("server", self, hosts=hosts, days=days)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "pem")
+            path.write_text(leaf.pem + leaf.key())
+            context.load_cert_chain(path)
+        return context

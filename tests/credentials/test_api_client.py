@@ -1,0 +1,123 @@
+"""`Client(api_client)`: borrowing the settings of an official client."""
+
+import copy
+import ssl
+
+import pytest
+from kubernetes import config
+from kubernetes.client import ApiClient, Configuration, CoreV1Api, VersionApi
+
+from pyclientgo.client import Client
+from pyclientgo.errors import ConfigError, CredentialError, TransportError
+from tests.credentials.desk import ALICE, BOB, STALE, b64, whoami
+from tests.credentials.pki import Certificate
+
+
+@pytest.fixture
+def official(desk, accounts):
+    """A configuration that was written by hand."""
+    return Configuration(
+        host=f"{desk.plane.server}/",
+        ca_cert_data=accounts.authority,
+        api_key={"BearerToken": accounts.alice},
+        api_key_prefix={"BearerToken": "Bearer"},
+    )
+
+
+def borrowed_user(api_client):
+    with Client(api_client) as client:
+        return whoami(client)
+
+
+def test_each_kind_of_user_from_the_official_loader(desk, accounts):
+    desk.answer(token=accounts.bob)
+    pair = {
+        "client-certificate-data": b64(accounts.dave),
+        "client-key-data": b64(accounts.dave_key),
+    }
+    for user, name in ((None, ALICE), (pair, "dave"), (desk.plugin(), BOB)):
+        assert borrowed_user(config.new_client_from_config(str(desk.kubeconfig(user)))) == name
+
+
+def test_the_official_client_is_neither_changed_nor_closed(desk):
+    with config.new_client_from_config(str(desk.kubeconfig())) as api_client:
+        VersionApi(api_client).get_code()
+        pools = api_client.rest_client.pool_manager.pools
+        official = api_client.configuration
+        official.host = official.host.replace("127.0.0.1", "localhost")  # its hook would undo this
+        before = copy.copy(vars(official)), dict(official.api_key), dict(api_client.default_headers)
+        with Client(api_client) as client:
+            assert (whoami(client), client.server) == (ALICE, official.host)
+        assert (vars(official), official.api_key, api_client.default_headers) == before
+        assert [pools[key].num_requests for key in pools.keys()] == [1]  # noqa: SIM118
+
+
+def test_a_new_api_key_is_followed(official, accounts):
+    official.api_key["BearerToken"] = STALE
+    with Client(ApiClient(official)) as client:
+        official.api_key["BearerToken"] = accounts.bob
+        assert whoami(client) == BOB
+
+
+def test_a_refresh_hook_is_asked_again_after_a_401(official, accounts):
+    tokens = [accounts.bob, STALE]
+    official.refresh_api_key_hook = lambda it: it.api_key.update(BearerToken=tokens.pop())
+    assert borrowed_user(ApiClient(official)) == BOB
+
+
+def test_a_failing_hook_is_reported(desk, official):
+    official.refresh_api_key_hook = lambda it: 1 / 0
+    with desk.raises(CredentialError, "refresh_api_key_hook failed: division by zero"):
+        borrowed_user(ApiClient(official))
+
+
+def test_default_headers_are_sent(official, accounts):
+    official.api_key.clear()
+    api_client = ApiClient(official, "Authorization", f"Bearer {accounts.admin}")
+    api_client.set_default_header("Impersonate-User", "eve")
+    assert borrowed_user(api_client) == "eve"
+
+
+def test_tls_settings(desk, official):
+    official.tls_server_name = "other.invalid"
+    with desk.raises(TransportError, "not valid for 'other.invalid'"):
+        borrowed_user(ApiClient(official))
+    official.assert_hostname = False
+    assert borrowed_user(ApiClient(official)) == ALICE
+    official.ca_cert_data = None
+    with desk.raises(TransportError, "certificate-authority"):
+        borrowed_user(ApiClient(official))
+    official.verify_ssl = False
+    assert borrowed_user(ApiClient(official)) == ALICE
+
+
+def test_proxy_settings(official, servers):
+    authority = Certificate("proxy")
+    proxy = servers.http_proxy(authority.serving())
+    official.proxy = f"https://{proxy.address}"
+    official.proxy_headers = {"X-Team": "storage"}
+    official.proxy_ssl_context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    official.proxy_ssl_context.load_verify_locations(cadata=authority.pem)
+    assert borrowed_user(ApiClient(official)) == ALICE
+    official.no_proxy = "127.0.0.0/8"
+    assert borrowed_user(ApiClient(official)) == ALICE
+    assert [headers["X-Team"] for _, headers in proxy.seen] == ["storage"]
+
+
+def test_a_client_that_was_never_configured():
+    with pytest.raises(ConfigError, match="load_config"):
+        Client(ApiClient(Configuration()))
+
+
+def test_other_things_are_refused_with_the_remedy(official):
+    class AsyncClient:
+        async def call_api(self): ...
+
+    for wrong, remedy in [
+        (AsyncClient(), "asyncio clients cannot be borrowed.*from_environment"),
+        (official, r"pass ApiClient\(configuration\)"),
+        (CoreV1Api(ApiClient(official)), r"pass its \.api_client"),
+        ("~/.kube/config", "from_kubeconfig"),
+    ]:
+        with pytest.raises(TypeError, match=remedy):
+            Client(wrong)

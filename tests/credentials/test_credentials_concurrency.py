@@ -1,0 +1,55 @@
+"""Many threads, one credential."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from pyclientgo.client import Client
+from pyclientgo.errors import Stopped
+from pyclientgo.testing import eventually
+from tests.credentials.desk import BOB, STALE, client_on, whoami
+
+THREADS = 12
+
+
+def together(call):
+    barrier = threading.Barrier(THREADS)
+
+    def run(_):
+        barrier.wait(30)
+        return call()
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(run, range(THREADS)))
+
+
+def test_the_plugin_runs_once_for_all_threads(desk, accounts):
+    desk.answer(token=accounts.bob)
+    with Client.from_kubeconfig(desk.kubeconfig(desk.plugin())) as client:
+        assert together(lambda: whoami(client)) == [BOB] * THREADS
+    assert len(desk.runs) == 1
+
+
+def test_many_401s_for_one_token_run_the_plugin_once(desk, accounts, fake_clock):
+    desk.answer(token=accounts.bob)
+    (desk.folder / "answer").rename(desk.folder / "next")
+    desk.answer(token=STALE)
+    user = desk.plugin('cat "$here/answer"; cp "$here/next" "$here/answer"')
+    with client_on(fake_clock, desk.kubeconfig(user)) as client:
+        assert together(lambda: whoami(client)) == [BOB] * THREADS
+    assert len(desk.runs) == 2
+
+
+def test_another_thread_takes_over_from_a_stopped_one(desk, accounts):
+    desk.answer(token=accounts.bob)
+    user = desk.plugin('mkdir "$here/once" 2> /dev/null && exec sleep 100; cat "$here/answer"')
+    with (
+        ThreadPoolExecutor() as pool,
+        Client.from_kubeconfig(desk.kubeconfig(user)) as client,
+        client.clone() as clone,
+    ):
+        first = pool.submit(whoami, clone)
+        eventually((desk.folder / "once").exists)
+        second = pool.submit(whoami, client)
+        clone.close()
+        assert isinstance(first.exception(30), Stopped)
+        assert second.result(30) == BOB

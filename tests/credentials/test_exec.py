@@ -1,0 +1,230 @@
+"""Exec credential plugins."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import psutil
+import pytest
+
+from pyclientgo.client import Client
+from pyclientgo.errors import ConfigError, CredentialError, Stopped, Unauthorized
+from pyclientgo.testing import eventually
+from tests.credentials.desk import ALICE, BOB, EXEC_V1, PASSWORD, STALE, b64, client_on, whoami
+
+BETA = "client.authentication.k8s.io/v1beta1"
+HANG = 'echo "waiting for a browser" >&2; echo $$ > "$here/pid"; exec sleep 100'
+
+
+def in_a_minute(clock):
+    return (clock.now() + timedelta(minutes=1)).isoformat()
+
+
+def hanging_process(desk):
+    pid = desk.folder / "pid"
+    return psutil.Process(int(eventually(lambda: pid.exists() and pid.read_text())))
+
+
+@pytest.mark.parametrize("version", [EXEC_V1, BETA])
+def test_a_token(desk, accounts, version):
+    desk.answer(version, token=accounts.bob, expirationTimestamp="2999-01-01T00:00:00.123456789Z")
+    assert desk.agreed(desk.kubeconfig(desk.plugin(apiVersion=version)))["username"] == BOB
+
+
+@pytest.mark.parametrize("token", [None, STALE])
+def test_a_certificate(desk, accounts, token):
+    desk.answer(clientCertificateData=accounts.carol, clientKeyData=accounts.carol_key, token=token)
+    assert desk.agreed(desk.kubeconfig(desk.plugin()))["username"] == "carol"
+
+
+def test_an_answer_in_yaml(desk, accounts):
+    status = f"status:\n  token: {accounts.bob}"
+    desk.write("answer", f"apiVersion: {EXEC_V1}\nkind: ExecCredential\n{status}")
+    assert desk.agreed(desk.kubeconfig(desk.plugin()))["username"] == BOB
+
+
+def test_the_plugin_is_told_what_kubectl_tells_it(desk, accounts, monkeypatch):
+    desk.answer(token=accounts.bob)
+    user = desk.plugin(
+        'printf "%s|" "$@" "$REGION" "$(pwd)" >> "$here/told"; cat "$here/answer"',
+        command="login",
+        args=["two words", "$HOME; *"],
+        env=[{"name": "REGION", "value": "north"}],
+        provideClusterInfo=True,
+        interactiveMode="IfAvailable",
+    )
+    extension = {"name": "client.authentication.k8s.io/exec", "extension": {"audience": "lab"}}
+    cluster = {"tls-server-name": "kubernetes", "extensions": [extension]}
+    monkeypatch.setenv("PATH", str(desk.folder / "bin"), prepend=os.pathsep)
+    monkeypatch.chdir(desk.folder / "bin")
+    desk.agreed(desk.kubeconfig(user, cluster))
+    ours, theirs = map(json.loads, desk.runs)
+    assert ours == theirs
+    assert ours["spec"]["cluster"]["config"] == {"audience": "lab"}
+    assert (desk.folder / "told").read_text() == f"two words|$HOME; *|north|{desk.folder}/bin|" * 2
+
+
+def test_a_token_or_a_certificate_comes_before_the_plugin(desk, accounts):
+    pair = {
+        "client-certificate-data": b64(accounts.dave),
+        "client-key-data": b64(accounts.dave_key),
+    }
+    for user, name in (({"token": accounts.alice}, ALICE), (pair, "dave")):
+        desk.answer(token=accounts.bob)
+        with Client.from_kubeconfig(desk.kubeconfig(desk.plugin() | user)) as client:
+            assert whoami(client) == name
+        assert desk.runs == []
+    assert (
+        desk.agreed(desk.kubeconfig(desk.plugin() | {"token": accounts.alice}))["username"] == ALICE
+    )
+
+
+def test_it_runs_again_on_expiry_and_not_before(desk, accounts, fake_clock):
+    desk.answer(token=accounts.alice, expirationTimestamp=in_a_minute(fake_clock))
+    with client_on(fake_clock, desk.kubeconfig(desk.plugin())) as client:
+        assert desk.runs == []
+        assert whoami(client) == ALICE
+        desk.answer(token=accounts.bob)
+        fake_clock.advance(59.5)
+        assert whoami(client) == ALICE
+        fake_clock.advance(0.5)
+        assert whoami(client) == BOB
+        fake_clock.advance(10**6)
+        assert whoami(client) == BOB
+    assert len(desk.runs) == 2
+
+
+def test_a_renewed_certificate_gets_new_connections(desk, accounts, fake_clock):
+    desk.answer(
+        clientCertificateData=accounts.carol,
+        clientKeyData=accounts.carol_key,
+        expirationTimestamp=in_a_minute(fake_clock),
+    )
+    with client_on(fake_clock, desk.kubeconfig(desk.plugin())) as client:
+        assert whoami(client) == "carol"
+        desk.answer(clientCertificateData=accounts.dave, clientKeyData=accounts.dave_key)
+        fake_clock.advance(60)
+        assert whoami(client) == "dave"
+
+
+def test_it_runs_again_on_a_401_and_the_call_succeeds(desk, accounts, fake_clock):
+    desk.answer(token=accounts.bob)
+    (desk.folder / "answer").rename(desk.folder / "next")
+    desk.answer(token=STALE)
+    user = desk.plugin('cat "$here/answer"; cp "$here/next" "$here/answer"')
+    with client_on(fake_clock, desk.kubeconfig(user)) as client:
+        assert whoami(client) == BOB
+    assert len(desk.runs) == 2
+
+
+@pytest.mark.parametrize(
+    ("script", "error", "runs"),
+    [('cat "$here/answer"', Unauthorized, 8), ("exit 1", CredentialError, 7)],
+)
+def test_a_plugin_that_does_not_help_is_not_run_in_a_loop(
+    desk, accounts, fake_clock, script, error, runs
+):
+    desk.answer(token=STALE)
+    with client_on(fake_clock, desk.kubeconfig(desk.plugin(script))) as client:
+        for _ in range(100):
+            with pytest.raises(error):
+                whoami(client)
+            fake_clock.advance(1)
+        assert len(desk.runs) == runs  # at 0, 1, 3, 7, 15, 31, 61 and 91 s
+        desk.answer(token=accounts.bob)
+        desk.plugin()
+        fake_clock.advance(30)
+        assert whoami(client) == BOB
+
+
+def test_a_credential_that_is_born_expired_is_warned_about(desk, accounts, fake_clock, caplog):
+    desk.answer(token=accounts.bob, expirationTimestamp="2001-01-01T00:00:00Z")
+    with client_on(fake_clock, desk.kubeconfig(desk.plugin())) as client:
+        assert [whoami(client) for _ in range(3)] == [BOB] * 3
+    assert len(desk.runs) == 1
+    assert "check the clock" in caplog.text
+
+
+def test_a_hanging_plugin_is_ended_after_a_minute(desk, fake_clock):
+    with (
+        ThreadPoolExecutor() as pool,
+        client_on(fake_clock, desk.kubeconfig(desk.plugin(HANG))) as c,
+    ):
+        call = pool.submit(whoami, c)
+        process = hanging_process(desk)
+        fake_clock.advance(60)
+        with desk.raises(CredentialError, "did not finish within 60 s: waiting for a browser"):
+            call.result(30)
+    assert not process.is_running()
+
+
+def test_closing_the_client_ends_the_plugin_and_frees_every_caller(desk):
+    path = desk.kubeconfig(desk.plugin(HANG))
+    with ThreadPoolExecutor() as pool, Client.from_kubeconfig(path) as client:
+        calls = [pool.submit(whoami, client) for _ in range(3)]
+        process = hanging_process(desk)
+        client.close()
+        assert [type(call.exception(30)) for call in calls] == [Stopped] * 3
+    assert not process.is_running()
+
+
+def test_an_agent_that_the_plugin_leaves_behind_is_not_waited_for(desk, accounts):
+    desk.answer(token=accounts.bob)
+    user = desk.plugin('sleep 100 & echo $! > "$here/pid"; cat "$here/answer"')
+    with Client.from_kubeconfig(desk.kubeconfig(user)) as client:
+        assert whoami(client) == BOB
+    hanging_process(desk).kill()  # raises if it was not left running
+
+
+@pytest.mark.parametrize(
+    ("script", "fields", "problem"),
+    [
+        ("echo 'SSO session expired' >&2; exit 3", {}, "exited with status 3: SSO session expired"),
+        ("kill -9 $$", {}, "died of signal 9"),
+        ("true", {}, "it printed nothing"),
+        (f"echo {STALE}", {}, "not an ExecCredential"),
+        (f"""echo '{{"status": {{"token": "{STALE}"'""", {}, "not JSON"),
+        ('cat "$here/answer"', {"apiVersion": BETA}, "expected an ExecCredential of .*v1beta1"),
+        ("", {"command": "./gone", "installHint": "See the wiki."}, "not found. See the wiki."),
+        ("", {"command": "./answer"}, "cannot be started.*Permission denied"),
+        ("", {"interactiveMode": "Always"}, "not a terminal"),
+        ("", {"interactiveMode": None}, "interactiveMode must be set"),
+        ("", {"apiVersion": "client.authentication.k8s.io/v1alpha1"}, "apiVersion: must be"),
+    ],
+)
+def test_a_failure_is_reported(desk, accounts, script, fields, problem):
+    desk.answer(token=accounts.bob)
+    desk.refused(desk.kubeconfig(desk.plugin(script, **fields)), ConfigError, problem)
+
+
+def test_answers_with_no_usable_credential(desk, accounts):
+    path = desk.kubeconfig(desk.plugin())
+    for status, problem in [
+        ({}, "neither a token nor a certificate"),
+        ({"clientKeyData": accounts.carol_key}, "must come together"),
+        ({"clientCertificateData": accounts.dave, "clientKeyData": accounts.carol_key}, "match"),
+        ({"token": accounts.bob, "expirationTimestamp": "soon"}, "expirationTimestamp"),
+    ]:
+        desk.answer(**status)
+        desk.refused(path, CredentialError, problem)
+
+
+def test_endless_output_is_cut_off(desk):
+    path = desk.kubeconfig(desk.plugin("head -c 3000000 /dev/zero; exec sleep 100"))
+    desk.refused(path, CredentialError, "printed more than 1 MiB", by_kubectl=False)
+
+
+def test_a_traced_script_does_not_put_secrets_into_the_error(desk, accounts):
+    desk.answer(token=accounts.bob, clientKeyData=accounts.carol_key)
+    script = 'echo "using $API_SECRET" >&2; tee /dev/stderr < "$here/answer"; exit 1'
+    user = desk.plugin(script, env=[{"name": "API_SECRET", "value": PASSWORD}])
+    desk.refused(desk.kubeconfig(user), CredentialError, r"using \[hidden\]", by_kubectl=False)
+
+
+def test_a_login_prompt_reaches_the_user(desk, accounts, capsys):
+    desk.answer(token=accounts.bob)
+    path = desk.kubeconfig(desk.plugin('echo "Enter code WXYZ" >&2; cat "$here/answer"'))
+    with Client.from_kubeconfig(path) as client:
+        whoami(client)
+    assert capsys.readouterr().err == "Enter code WXYZ\n"

@@ -1,0 +1,101 @@
+"""Whom we trust, and what a TLS failure says."""
+
+import ssl
+
+import pytest
+
+from pyclientgo.client import Client
+from pyclientgo.errors import ConfigError, TransportError
+from tests.credentials.desk import ALICE, REVIEW, b64, client_on, whoami
+from tests.credentials.pki import Certificate
+
+ROOT = Certificate("root")
+
+
+def behind(front, authority=ROOT):
+    return {"server": f"https://{front.address}", "certificate-authority-data": b64(authority.pem)}
+
+
+def test_insecure_skip_tls_verify(desk):
+    cluster = {"certificate-authority-data": None, "insecure-skip-tls-verify": True}
+    assert desk.agreed(desk.kubeconfig(cluster=cluster))["username"] == ALICE
+
+
+def test_tls_server_name_is_sent_and_checked(desk, servers):
+    names, context = [], ROOT.serving(["api.invalid"])
+    context.sni_callback = lambda sock, name, context: names.append(name)
+    cluster = behind(servers.front(context))
+    path = desk.kubeconfig(cluster=cluster | {"tls-server-name": "api.invalid"})
+    assert desk.agreed(path)["username"] == ALICE
+    assert set(names) == {"api.invalid"}
+    desk.refused(desk.kubeconfig(cluster=cluster), TransportError, "'127.0.0.1'.*tls-server-name")
+
+
+def test_a_wrong_tls_server_name(desk):
+    path = desk.kubeconfig(cluster={"tls-server-name": "other.invalid"})
+    desk.refused(path, TransportError, "not valid for 'other.invalid'.*tls-server-name")
+
+
+def test_a_common_name_is_not_a_host_name(desk, servers):
+    cluster = behind(servers.front(ROOT.serving(hosts=()))) | {"tls-server-name": "server"}
+    desk.refused(desk.kubeconfig(cluster=cluster), TransportError, "not valid for 'server'")
+
+
+def test_the_authority_may_be_an_intermediate(desk, servers):
+    intermediate = Certificate("intermediate", ROOT)
+    cluster = behind(servers.front(intermediate.serving()), intermediate)
+    assert desk.agreed(desk.kubeconfig(cluster=cluster))["username"] == ALICE
+
+
+def test_the_systems_authorities_count_only_if_none_is_given(desk, accounts, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(desk.write("system.pem", accounts.authority)))
+    path = desk.kubeconfig(cluster={"certificate-authority-data": b64(ROOT.pem)})
+    desk.refused(path, TransportError, "not signed by the certificate-authority")
+    with Client.from_kubeconfig(desk.kubeconfig(cluster={"certificate-authority-data": None})) as c:
+        assert whoami(c) == ALICE
+
+
+def test_an_unknown_authority(desk):
+    path = desk.kubeconfig(cluster={"certificate-authority-data": None})
+    desk.refused(path, TransportError, "TLS verification failed: .*certificate-authority")
+
+
+def test_an_authority_that_is_no_certificate(desk):
+    path = desk.kubeconfig(cluster={"certificate-authority-data": b64("<html>")})
+    desk.refused(path, ConfigError, "authority holds no PEM certificate")
+
+
+@pytest.mark.parametrize(("days", "problem"), [((-2, -1), "expired"), ((1, 2), "not yet valid")])
+def test_a_server_certificate_outside_its_dates(desk, servers, days, problem):
+    cluster = behind(servers.front(ROOT.serving(days=days)))
+    desk.refused(desk.kubeconfig(cluster=cluster), TransportError, f"{problem}.*clock")
+
+
+def test_a_server_that_does_not_speak_tls(desk, servers):
+    plain = servers.start(lambda _, sock: sock.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
+    desk.refused(desk.kubeconfig(cluster=behind(plain)), TransportError, "does not speak TLS")
+
+
+@pytest.mark.parametrize("stranger", [False, True])
+def test_a_gateway_that_refuses_our_certificate(desk, accounts, servers, stranger):
+    context = ROOT.serving()
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_verify_locations(cadata=ROOT.pem)
+    pair = {
+        "client-certificate-data": b64(accounts.carol),
+        "client-key-data": b64(accounts.carol_key),
+    }
+    path = desk.kubeconfig(pair if stranger else None, behind(servers.front(context)))
+    problem = "cannot connect: TLS failed: the client certificate is missing or refused"
+    with Client.from_kubeconfig(path) as client, desk.raises(TransportError, problem):
+        client.resolve(REVIEW)
+
+
+def test_a_new_authority_is_read_at_the_first_failure(desk, accounts, fake_clock):
+    desk.write("ca.crt", ROOT.pem)
+    cluster = {"certificate-authority": "ca.crt", "certificate-authority-data": None}
+    with client_on(fake_clock, desk.kubeconfig(cluster=cluster)) as client:
+        with desk.raises(TransportError, "TLS verification failed"):
+            whoami(client)
+        desk.write("ca.crt", accounts.authority)
+        assert whoami(client) == ALICE

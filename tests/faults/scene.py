@@ -1,0 +1,172 @@
+"""What the fault tests share: a namespace, a proxy, and informers that are held to the truth."""
+
+from contextlib import ExitStack
+
+from kubernetes.client import V1ConfigMap, V1Namespace
+
+from benchmarks.divergence import Ledger, cache_state, differences, server_state
+from benchmarks.random_writes import RandomWrites
+from pyclientgo import SharedInformer
+from pyclientgo.testing import eventually
+from tests.support.proxy import FaultProxy
+
+
+def is_watch(request):
+    return request.is_watch
+
+
+def is_list(request):
+    return request.is_list
+
+
+def is_later_page(request):
+    return "continue" in request.query
+
+
+class Scene(ExitStack):
+    """The test writes straight to the server; informers read through the proxy."""
+
+    def __init__(self, plane):
+        super().__init__()
+        self.plane = plane
+        self.ledgers = {}
+
+    def __enter__(self):
+        self.admin = self.enter_context(self.plane.client())
+        self.proxy = self.enter_context(FaultProxy(self.plane))
+        self.namespace = self.new_namespace()
+        return self
+
+    def new_namespace(self):
+        return self.admin.create(V1Namespace, {"metadata": {"generateName": "faults-"}}).name
+
+    def client(self, **options):
+        return self.enter_context(self.proxy.client(**options))
+
+    def put(self, name, value="old", namespace=None):
+        body = {"metadata": {"name": name}, "data": {"value": value}}
+        namespace = namespace or self.namespace
+        return self.admin.apply(V1ConfigMap, body, namespace=namespace, field_manager="scene")
+
+    def create(self, name, value):
+        """Unlike `put`, this keeps the value clear of the server's YAML parser."""
+        body = {"metadata": {"name": name}, "data": {"value": value}}
+        return self.admin.create(V1ConfigMap, body, namespace=self.namespace)
+
+    def delete(self, name):
+        self.admin.delete(V1ConfigMap, self.key(name))
+
+    def key(self, name):
+        return f"{self.namespace}/{name}"
+
+    def populate(self):
+        for name in ("kept", "updated", "deleted", "recreated"):
+            self.put(name)
+
+    def change_everything(self):
+        """One change of each sort to what `populate` made."""
+        self.put("updated", "new")
+        self.delete("deleted")
+        self.delete("recreated")
+        self.put("recreated")
+        self.put("added")
+
+    def churn(self):
+        return RandomWrites(self.admin, [self.namespace], names=12, seed=1)
+
+    def informer(self, kind=V1ConfigMap, *, client=None, **options):
+        """An informer that is not started yet. Unless given a fake clock, it retries quickly."""
+        defaults = {"namespaces": [self.namespace]}
+        if "clock" not in options:
+            defaults |= {"min_backoff": 0.02, "max_backoff": 0.1}
+        informer = SharedInformer(client or self.client(), kind, **defaults | options)
+        self.ledgers[informer] = Ledger(informer)
+        return self.enter_context(informer)
+
+    def started(self, *args, **options):
+        informer = self.informer(*args, **options)
+        informer.start()
+        return informer
+
+    def watching(self, *args, **options):
+        """An informer that has synced and has its watch open."""
+        informer = self.started(*args, **options)
+        informer.wait_for_sync(30)
+        eventually(self.proxy.open_watches)
+        return informer
+
+    def full_lists(self):
+        """Lists, but for those that only ask how far the server has come."""
+        return [request for request in self.proxy.lists() if request.query.get("limit") != "1"]
+
+    def truth(self, *paths):
+        return server_state(self.plane, paths or [configmaps_in(self.namespace)])
+
+    def converges(self, informer, *paths):
+        """The cache and the sum of the events come to equal the server, and health returns."""
+        __tracebackhide__ = True
+        truth, ledger = self.truth(*paths), self.ledgers[informer]
+
+        def equal_and_healthy():
+            assert not (found := differences(cache_state(informer), truth)), f"cache: {found}"
+            assert not (found := differences(ledger.state, truth)), f"events: {found}"
+            assert (health := informer.health()).healthy, health
+            return True
+
+        eventually(equal_and_healthy)
+        assert not ledger.violations, ledger.violations
+
+    def stays_live(self, informer):
+        """It converges, and then still follows changes."""
+        __tracebackhide__ = True
+        self.converges(informer)
+        self.admin.create(
+            V1ConfigMap, {"metadata": {"generateName": "later-"}}, namespace=self.namespace
+        )
+        self.converges(informer)
+
+
+def configmaps_in(namespace):
+    return f"/api/v1/namespaces/{namespace}/configmaps"
+
+
+def failure(informer, error_type=Exception):
+    """Wait until the informer is unhealthy with such an error, and return the error."""
+
+    def unhealthy():
+        health = informer.health()
+        assert not health.healthy and isinstance(health.last_error, error_type), health
+        return health.last_error
+
+    return eventually(unhealthy)
+
+
+def record(informer):
+    """A list that gains `(what, name)` for each event from now on."""
+    events = []
+    informer.add_handler(
+        on_add=lambda new: events.append(("add", new.name)),
+        on_update=lambda old, new: events.append(("update", new.name)),
+        on_delete=lambda old: events.append(
+            ("inferred delete" if old.final_state_unknown else "delete", old.name)
+        ),
+    ).wait_for_sync(30)
+    events.clear()
+    return events
+
+
+def skip_pause(clock):
+    """Wait until the informer pauses, end the pause, and return its length."""
+    clock.wait_for_sleepers(timeout=30)
+    pause = clock.next_deadline - clock.monotonic()
+    clock.advance(pause + 1e-6)
+    return pause
+
+
+def skip_pauses(clock, *, seconds):
+    """Let that much time pass. The informer is left in a pause."""
+    pauses = []
+    while sum(pauses) < seconds:
+        pauses.append(skip_pause(clock))
+    clock.wait_for_sleepers(timeout=30)
+    return pauses

@@ -1,0 +1,158 @@
+"""The server forgets its history, restarts, or goes back in time. Every refusal here is its own."""
+
+import asyncio
+import json
+import re
+import threading
+
+import pytest
+
+from pyclientgo import errors
+from pyclientgo.testing import ControlPlane, eventually
+from pyclientgo.testing._admin import Admin
+from tests.faults.scene import Scene, failure, is_later_page, is_list, record
+from tests.support.proxy import faults
+
+FUTURE = "9000000000"
+
+
+@pytest.fixture(scope="module")
+def uncached_plane():
+    """With no watch cache, compacting etcd expires a resourceVersion at once."""
+    with ControlPlane(apiserver_args=["--watch-cache=false"]) as plane:
+        yield plane
+
+
+@pytest.fixture
+def uncached(uncached_plane):
+    with Scene(uncached_plane) as scene:
+        yield scene
+
+
+def compact(scene):
+    [flag] = [flag for flag in scene.plane._apiserver_flags if flag.startswith("--etcd-servers")]
+    etcd = Admin(int(flag.rpartition(":")[2]))
+    scene.new_namespace()  # so that every revision that matters is an old one
+    revision = etcd.call("POST", "/v3/maintenance/status", {})["header"]["revision"]
+    etcd.call("POST", "/v3/kv/compaction", {"revision": revision})
+
+
+def assert_the_gap_is_told(events):
+    eventually(lambda: len(events) >= 5)
+    assert sorted(events) == [
+        ("add", "added"),
+        ("add", "recreated"),
+        ("inferred delete", "deleted"),
+        ("inferred delete", "recreated"),
+        ("update", "updated"),
+    ]
+    assert events.index(("inferred delete", "recreated")) < events.index(("add", "recreated"))
+
+
+def miss_changes(scene, **options):
+    scene.populate()
+    informer = scene.watching(**options)
+    events = record(informer)
+    with scene.proxy.cut_off():
+        scene.change_everything()
+        compact(scene)
+    scene.converges(informer)
+    assert_the_gap_is_told(events)
+    scene.stays_live(informer)
+
+
+def test_a_version_that_expires_inside_the_stream_leads_to_a_relist(uncached):
+    miss_changes(uncached)
+    assert [request.status for request in uncached.proxy.lists()] == [200, 200]
+
+
+def test_a_version_that_expires_as_a_status_leads_to_a_list_of_the_present(uncached):
+    def names_a_version(request):
+        return request.is_list and "resourceVersion" in request.query
+
+    with uncached.proxy.inject(faults.rewrite(resourceVersionMatch="Exact"), names_a_version):
+        miss_changes(uncached)
+    _, refused, fresh = uncached.proxy.lists()
+    assert refused.status == 410
+    assert "resourceVersion" not in fresh.query
+
+
+def test_an_expired_continue_token_discards_the_pages_so_far(uncached):
+    reached, compacted = threading.Event(), threading.Event()
+
+    async def wait_for_compaction(exchange):
+        reached.set()
+        while not compacted.is_set():
+            await asyncio.sleep(0.01)
+        await exchange.forward()
+
+    uncached.populate()
+    with uncached.proxy.inject(wait_for_compaction, is_later_page):
+        informer = uncached.started(page_size=3)  # the first page holds `deleted` and `recreated`
+        assert reached.wait(30)
+        assert len(informer.lister) == 0
+        uncached.change_everything()
+        compact(uncached)
+        compacted.set()
+    uncached.stays_live(informer)
+    _, refused, whole = uncached.proxy.lists()
+    assert refused.status == 410
+    assert whole.query == {}
+
+
+def test_a_restart_of_the_server_under_churn(scene):
+    scene.populate()
+    informer, churn = scene.watching(), scene.churn()
+    events = record(informer)
+    with scene.proxy.hold_events():
+        scene.change_everything()
+        with scene.plane.outage():
+            scene.proxy.reset()
+            failure(informer, errors.TransportError)
+    scene.converges(informer)
+    assert_the_gap_is_told(events)  # the new process knows no history
+    with churn.running(per_second=100):
+        eventually(lambda: churn.count > 10)
+    scene.converges(informer)
+
+
+def date_forward(body):
+    """What a list said before etcd was restored: a later version, and an object since lost."""
+    page = json.loads(body)
+    page["metadata"]["resourceVersion"] = FUTURE
+    lost = page["items"][0]["metadata"] | {"name": "lost", "resourceVersion": FUTURE}
+    page["items"].append({"metadata": lost})
+    return [json.dumps(page).encode()]
+
+
+def from_before_a_restore(scene, **options):
+    scene.put("a")
+    with scene.proxy.inject(faults.edit(date_forward), is_list, times=1):
+        informer = scene.watching(**options)
+    assert scene.proxy.watches()[0].query["resourceVersion"] == FUTURE
+    scene.put("b")
+    return informer
+
+
+def test_a_forced_relist_follows_the_server_back_in_time(scene):
+    informer = from_before_a_restore(scene)
+    assert scene.key("lost") in informer.lister
+    informer.relist()
+    scene.stays_live(informer)
+    assert "resourceVersion" not in scene.proxy.lists()[-1].query
+
+
+def test_a_watch_from_the_future_is_found_out_though_the_server_never_complains(scene, caplog):
+    informer = from_before_a_restore(scene, idle_timeout=0.5)
+    scene.stays_live(informer)
+    assert re.search("ConfigMap.*etcd restored", caplog.text)
+
+
+def test_a_version_that_is_too_large_leads_to_a_list_of_the_present(scene):
+    informer = from_before_a_restore(scene)
+    with scene.proxy.inject(faults.error_event(500, "InternalError"), times=1):
+        scene.proxy.reset()
+        scene.stays_live(informer)
+    _, refused, fresh = scene.proxy.lists()
+    assert (refused.query["resourceVersion"], refused.status) == (FUTURE, 504)
+    assert "resourceVersion" not in fresh.query

@@ -1,0 +1,121 @@
+"""Connections that break, stall or fall silent cost no event and no relist."""
+
+import logging
+
+import pytest
+
+from pyclientgo import errors
+from pyclientgo.testing import eventually
+from tests.faults.scene import failure, is_list, is_watch, record
+from tests.support.proxy import faults
+
+
+def test_resets_under_churn_lose_nothing(scene):
+    informer, churn = scene.watching(), scene.churn()
+    events = record(informer)
+    with churn.running(per_second=100):
+        for _ in range(8):
+            eventually(lambda seen=len(events): len(events) > seen + 2)  # noqa: B008
+            scene.proxy.reset()
+    scene.converges(informer)
+    assert eventually(lambda: len(events) == churn.count)
+    assert len(scene.proxy.watches()) >= 8
+    assert len(scene.proxy.lists()) == 1
+
+
+@pytest.mark.parametrize("then", ["reset", "end", "hang"])
+def test_an_event_that_is_cut_in_half_is_fetched_again(scene, then):
+    scene.populate()
+    with scene.proxy.inject(faults.cut(after=2, then=then), is_watch, times=1):
+        informer = scene.watching(idle_timeout=1.5)
+        scene.change_everything()
+        scene.stays_live(informer)
+    assert scene.proxy.watches()[0].finished
+    assert len(scene.proxy.lists()) == 1
+
+
+@pytest.mark.parametrize("then", ["reset", "end", "hang"])
+def test_a_list_that_is_cut_in_half_never_reaches_the_cache(scene, then):
+    scene.populate()
+    informer = scene.watching(idle_timeout=0.5)
+    events = record(informer)
+    with scene.proxy.inject(faults.cut(then=then), is_list) as rule:
+        informer.relist()
+        eventually(lambda: len(rule.hits) >= 2)
+        assert len(informer.lister) == 4
+    scene.converges(informer)
+    assert events == []
+
+
+@pytest.mark.parametrize("when", [is_list, is_watch], ids=["list", "watch"])
+def test_a_server_that_never_sends_headers_is_reported_and_asked_again(scene, when):
+    scene.populate()
+    with scene.proxy.inject(faults.hang, when) as rule:
+        informer = scene.started(client=scene.client(timeout=0.4))
+        assert "timed out" in str(failure(informer, errors.TransportError))
+        eventually(lambda: len(rule.hits) >= 2)
+        scene.change_everything()
+    scene.stays_live(informer)
+
+
+def test_a_silent_connection_is_replaced_without_a_relist_or_a_warning(scene, caplog):
+    scene.populate()
+    informer = scene.watching(idle_timeout=1.5)
+    scene.proxy.silence()
+    scene.change_everything()
+    scene.stays_live(informer)
+    assert len(scene.full_lists()) == 1
+    assert informer.health().last_error is None
+    assert [r for r in caplog.records if r.levelno >= logging.WARNING] == []
+
+
+def test_pooled_connections_are_dropped_with_a_silent_one(scene):
+    client = scene.client(timeout=120)
+    informer = scene.watching(client=client, idle_timeout=1.5)
+    client.list(informer.resource, namespace=scene.namespace)  # leaves a connection in the pool
+    scene.proxy.silence()
+    dead = scene.proxy.connections
+    scene.proxy.clear()
+    scene.put("a")
+    scene.converges(informer)
+    assert all(request.connection > dead for request in scene.proxy.requests)
+
+
+def test_a_path_that_swallows_everything_turns_the_informer_unhealthy(scene):
+    scene.populate()
+    informer = scene.watching(client=scene.client(timeout=0.4), idle_timeout=0.4)
+    with scene.proxy.black_hole():
+        scene.change_everything()
+        assert "timed out" in str(failure(informer, errors.TransportError))
+    scene.stays_live(informer)
+
+
+def test_an_informer_may_start_before_the_server_does(scene):
+    scene.populate()
+    with scene.proxy.cut_off():
+        informer = scene.started()
+        failure(informer, errors.TransportError)
+        with pytest.raises(errors.WaitTimeout, match=r"ConfigMap.*connection refused"):
+            informer.wait_for_sync(0.01)
+    scene.stays_live(informer)
+
+
+def test_the_cache_is_served_through_an_outage_and_catches_up_without_a_relist(scene):
+    scene.populate()
+    informer = scene.watching()
+    events = record(informer)
+    with scene.proxy.cut_off():
+        failure(informer, errors.TransportError)
+        scene.change_everything()
+        assert informer.has_synced
+        assert informer.lister.get(scene.key("deleted"))
+    scene.converges(informer)
+    eventually(lambda: len(events) == 5)
+    assert events == [
+        ("update", "updated"),
+        ("delete", "deleted"),
+        ("delete", "recreated"),
+        ("add", "recreated"),
+        ("add", "added"),
+    ]
+    assert len(scene.proxy.lists()) == 1

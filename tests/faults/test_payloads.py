@@ -1,0 +1,169 @@
+"""Large, odd and malformed objects and streams, and the limits on them."""
+
+import json
+
+import pytest
+
+from pyclientgo import Model, Resource, errors
+from pyclientgo.testing import eventually
+from tests.faults.scene import failure, is_list, is_watch, record, skip_pause
+from tests.support.crds import crd
+from tests.support.proxy import faults
+
+MIB = 2**20
+AWKWARD = 'a\u0085b\u2028c\u2029d\re\nf\x0bg\x0ch é 漢 🙂 },{"metadata": \\'
+
+
+def value_of(informer, key):
+    return informer.lister.get(key).field("data", "value")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["x" * 1_000_000, "<" * 1_000_000, AWKWARD],
+    ids=["1 MB", "1 MB that is escaped to 6", "line separators"],
+)
+def test_a_value_arrives_whole_by_list_and_by_watch(scene, text):
+    listed = scene.create("listed", text)
+    informer = scene.watching()
+    watched = scene.create("watched", text)
+    scene.converges(informer)
+    assert {value_of(informer, listed.key), value_of(informer, watched.key)} == {text}
+    assert len(scene.proxy.requests) == 2
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_characters_may_be_split_across_chunks(scene, size):
+    listed = scene.create("listed", AWKWARD)
+    with scene.proxy.inject(faults.split(size)):
+        informer = scene.watching()
+        watched = scene.create("watched", AWKWARD)
+        scene.converges(informer)
+    assert value_of(informer, listed.key) == value_of(informer, watched.key) == AWKWARD
+    assert len(scene.proxy.requests) == 2
+
+
+class WidgetSpec(Model):
+    size: int
+
+
+class Widget(Model):
+    spec: WidgetSpec
+
+
+@pytest.fixture(scope="module")
+def widgets(control_plane):
+    control_plane.install_crds(crd("Widget", "payloads.example.com"))
+    return Resource("payloads.example.com/v1", "Widget", model=Widget)
+
+
+def widgets_in(scene):
+    return f"/apis/payloads.example.com/v1/namespaces/{scene.namespace}/widgets"
+
+
+def test_an_object_that_its_model_rejects_is_cached_like_any_other(scene, widgets):
+    def make(name, size):
+        body = {"metadata": {"name": name}, "spec": {"size": size}}
+        return scene.admin.create(widgets, body, namespace=scene.namespace).key
+
+    good, listed = make("good", 1), make("listed", "large")
+    informer = scene.watching(widgets)
+    watched, later = make("watched", []), make("later", 2)
+    scene.converges(informer, widgets_in(scene))
+    assert [informer.lister.get(key).spec.size for key in (good, later)] == [1, 2]
+    for key in (listed, watched):
+        with pytest.raises(errors.DecodeError, match=key):
+            informer.lister.get(key).spec  # noqa: B018
+        scene.admin.delete(widgets, key)
+    scene.converges(informer, widgets_in(scene))
+
+
+def test_the_deepest_object_that_the_server_stores_stalls_nothing(scene, widgets):
+    def make(name, depth=9_990):
+        head = {"apiVersion": widgets.api_version, "kind": "Widget", "metadata": {"name": name}}
+        body = f'{json.dumps(head)[:-1]}, "deep": {"[" * depth}{"]" * depth}}}'.encode()
+        headers = {"Content-Type": "application/json"}
+        assert scene.plane._admin._send("POST", widgets_in(scene), body, headers)[0] == 201
+
+    make("listed")
+    informer = scene.watching(widgets)
+    make("watched")
+    make("plain", depth=1)
+    names = {"listed", "watched", "plain"}
+    eventually(lambda: {obj.name for obj in informer.lister.list()} == names)
+    assert informer.health().healthy
+    assert len(scene.proxy.watches()) == 1
+
+
+def endless(start):
+    """An object that goes on for far longer than the limit. `sent` counts its mebibytes."""
+
+    async def fault(exchange):
+        await exchange.begin()
+        await exchange.send(start + b'{"metadata":{"name":"huge"},"data":"')
+        for fault.sent in range(256):  # noqa: B020
+            await exchange.send(b"x" * MIB)
+        await exchange.end()
+
+    return fault
+
+
+PHASES = pytest.mark.parametrize(
+    ("when", "start", "end"),
+    [(is_list, b'{"items":[', b"]}"), (is_watch, b'{"type":"ADDED","object":', b"}\n")],
+    ids=["list", "watch"],
+)
+
+
+@PHASES
+def test_an_object_over_the_size_limit_is_refused_without_reading_it_all(
+    scene, fake_clock, when, start, end
+):
+    scene.populate()
+    with scene.proxy.inject(fault := endless(start), when, times=1):
+        informer = scene.started(clock=fake_clock)
+        assert "limit of 32 MiB" in str(failure(informer, errors.DecodeError))
+    assert 30 <= fault.sent < 64  # the sockets' buffers hold a little
+    skip_pause(fake_clock)
+    scene.stays_live(informer)
+
+
+@PHASES
+def test_an_object_over_the_depth_limit_is_refused(scene, when, start, end):
+    scene.populate()
+    deep = b'{"metadata":{"name":"deep"},"x":%b%b}' % (b"[" * 200_000, b"]" * 200_000)
+    with scene.proxy.inject(faults.answer(start + deep + end), when):
+        informer = scene.started()
+        assert "limit of 10100 levels" in str(failure(informer, errors.DecodeError))
+    scene.stays_live(informer)
+
+
+@pytest.mark.parametrize("when", [is_list, is_watch], ids=["list", "watch"])
+@pytest.mark.parametrize(
+    "body",
+    [b"<html>Sign in</html>\n", b'{"type":"RENAMED","object":{}}\n', b'"\xff"\n', b"null\n"],
+    ids=["html", "unknown type", "not UTF-8", "null"],
+)
+def test_a_malformed_answer_is_reported_and_leaves_the_cache_alone(scene, when, body):
+    scene.populate()
+    informer = scene.watching()
+    events = record(informer)
+    with scene.proxy.inject(faults.answer(body), when):
+        informer.relist()
+        failure(informer, errors.DecodeError)
+    scene.converges(informer)
+    assert events == []
+    scene.stays_live(informer)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [{}, {"kind": "Table", "metadata": {"resourceVersion": "1"}}, {"metadata": []}, 7],
+    ids=["no metadata", "a table", "bad metadata", "a number"],
+)
+def test_an_event_that_holds_no_object_is_reported_and_never_cached(scene, caplog, body):
+    scene.populate()
+    with scene.proxy.inject(faults.answer(faults.event("ADDED", body)), is_watch, times=1):
+        informer = scene.watching()
+    scene.stays_live(informer)
+    assert "ConfigMap" in caplog.text

@@ -1,0 +1,128 @@
+"""A write is never sent again when it may have been applied; a read is."""
+
+from itertools import pairwise
+
+import pytest
+from kubernetes.client import V1ConfigMap
+
+from pyclientgo import errors
+from tests.support.proxy import faults
+
+
+def update(client, key):
+    edited = client.get(V1ConfigMap, key)
+    edited.model.data = {"value": "new"}
+    client.update(edited)
+
+
+def apply(client, key):
+    namespace, name = key.split("/")
+    body = {"metadata": {"name": name, "namespace": namespace}, "data": {"value": "new"}}
+    client.apply(V1ConfigMap, body, field_manager="test", force=True)
+
+
+def create(client, key):
+    client.create(V1ConfigMap, {"metadata": {"generateName": "a-"}}, namespace=key.split("/")[0])
+
+
+WRITES = {
+    "create": create,
+    "update": update,
+    "apply": apply,
+    "patch": lambda client, key: client.patch(V1ConfigMap, key, {"data": {"value": "new"}}),
+    "delete": lambda client, key: client.delete(V1ConfigMap, key),
+}
+each_write = pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+
+
+def is_write(request):
+    return request.is_write
+
+
+@each_write
+@pytest.mark.parametrize("fault", [faults.lose_answer, faults.cut()], ids=["lost", "cut"])
+def test_a_write_whose_answer_is_lost_is_sent_once(scene, write, fault):
+    key = scene.put("a").key
+    before, client = scene.truth(), scene.client()
+    client.get(V1ConfigMap, key)  # a reused connection is the one that tempts a client to resend
+    with scene.proxy.inject(fault, is_write), pytest.raises(errors.TransportError) as error:
+        write(client, key)
+    assert error.value.maybe_applied
+    assert "may have been applied" in str(error.value)
+    assert len(scene.proxy.writes()) == 1
+    assert scene.truth() != before
+
+
+def test_a_write_that_is_never_answered_times_out_and_is_sent_once(scene):
+    key, client = scene.put("a").key, scene.client()
+    client.get(V1ConfigMap, key)
+    with (
+        scene.proxy.inject(faults.withhold_answer) as rule,
+        pytest.raises(errors.TransportError, match="timed out") as error,
+        client.deadline(0.3),
+    ):
+        WRITES["patch"](client, key)
+    assert error.value.maybe_applied
+    assert len(rule.hits) <= 1
+
+
+@each_write
+def test_a_write_is_not_resent_after_a_server_error_even_if_invited(scene, write):
+    key = scene.put("a").key
+    fault = faults.status(504, "Timeout", retry_after=0)
+    with scene.proxy.inject(fault, is_write), pytest.raises(errors.ServerError):
+        write(scene.client(), key)
+    assert len(scene.proxy.writes()) == 1
+
+
+def test_a_write_that_could_not_connect_is_known_not_to_be_applied(scene):
+    with scene.proxy.cut_off(), pytest.raises(errors.TransportError, match="refused") as error:
+        create(scene.client(), f"{scene.namespace}/")
+    assert not error.value.maybe_applied
+
+
+def test_a_write_avoids_a_pooled_connection_that_was_reset(scene):
+    key, client = scene.put("a").key, scene.client()
+    client.get(V1ConfigMap, key)
+    scene.proxy.reset()
+    assert client.delete(V1ConfigMap, key)
+    assert scene.truth() == {}
+
+
+def test_a_throttled_write_is_resent_after_the_wait_and_applied_once(scene):
+    with scene.proxy.inject(faults.status(429, retry_after=1), times=1):
+        create(scene.client(), f"{scene.namespace}/")
+    refused, accepted = scene.proxy.writes()
+    assert accepted.time - refused.time >= 1
+    assert len(scene.truth()) == 1
+
+
+def test_a_request_is_tried_eleven_times_at_most_and_never_in_a_hot_loop(scene):
+    with (
+        scene.proxy.inject(faults.status(429, retry_after=0)),
+        pytest.raises(errors.TooManyRequests),
+    ):
+        scene.client().get(V1ConfigMap, "a")
+    assert len(scene.proxy.requests) == 11
+    assert all(b.time - a.time >= 0.1 for a, b in pairwise(scene.proxy.requests))
+
+
+@pytest.mark.parametrize("retry_after", [None, "Wed, 21 Oct 2015 07:28:00 GMT", "-1"])
+def test_a_refusal_without_a_wait_in_seconds_is_not_retried(scene, retry_after):
+    fault = faults.status(503, "ServiceUnavailable", retry_after=retry_after)
+    with scene.proxy.inject(fault), pytest.raises(errors.ServerError):
+        scene.client().get(V1ConfigMap, "a")
+    assert len(scene.proxy.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [faults.lose_answer, faults.status(503, retry_after=0)],
+    ids=["reset", "unavailable"],
+)
+def test_a_read_is_sent_again(scene, fault):
+    stored, client = scene.put("a"), scene.client()
+    client.get(V1ConfigMap, stored.key)
+    with scene.proxy.inject(fault, times=1) as rule:
+        assert client.get(V1ConfigMap, stored.key).uid == stored.uid
+    assert len(rule.hits) == 1
