@@ -1,0 +1,150 @@
+"""One subject's process, watched from outside so that all are measured by the same instrument."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.errors import SubjectError
+from benchmarks.roster import Subject
+
+_ROOT = Path(__file__).parent.parent
+# These would take a subject off its default settings, or point it at another cluster.
+_UNSET = ("GOGC", "GOMEMLIMIT", "GOMAXPROCS", "GODEBUG", "PYTHONMALLOC", "PYTHONDEVMODE", "KUBE")
+
+
+class Process:
+    """Starts the subject. Every method raises `SubjectError` if it has crashed or hangs.
+
+    It hangs if an answer is due and it has been idle for `patience` seconds, or busy for ten times
+    as long. Python's bytecode goes to `bytecode` if it would otherwise not be kept.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        command: Sequence[str],
+        kubeconfig: Path,
+        namespace: str,
+        bytecode: Path,
+        patience: float = 60,
+    ) -> None:
+        self.subject = subject
+        self._patience = patience
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(_UNSET)}
+        direct = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
+        environment.update(
+            KUBECONFIG=str(kubeconfig), NO_PROXY=direct.strip(","), no_proxy=direct.strip(",")
+        )
+        environment.update(subject.environment)
+        if environment.pop("PYTHONDONTWRITEBYTECODE", None):
+            environment.setdefault("PYTHONPYCACHEPREFIX", str(bytecode))
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in close())
+        self._child = subprocess.Popen(
+            [*command, namespace],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=_ROOT,
+            env=environment,
+            # In a group of its own, the kernel hangs up on it if we die while it is paused.
+            process_group=0,
+        )
+        try:
+            self.version = str(self._receive("launch")["version"])
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def close(self) -> None:
+        if self._log.closed:
+            return
+        self._child.kill()
+        self._child.communicate()
+        self._log.close()
+
+    def call(self, op: str, **arguments: Any) -> dict[str, Any]:
+        """Send one command of the protocol, and return its answer."""
+        assert self._child.stdin
+        try:
+            os.write(
+                self._child.stdin.fileno(), b"%b\n" % json.dumps({"op": op, **arguments}).encode()
+            )
+        except BrokenPipeError:
+            raise self._failure(f"had exited before {op!r}") from None
+        return self._receive(op)
+
+    def pause(self) -> None:
+        self._child.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._child.send_signal(signal.SIGCONT)
+
+    def cpu(self) -> float:
+        """Seconds of user and system time, in all threads. /proc would round them to 10 ms."""
+        clock = (~self._child.pid << 3) | 2  # what clock_getcpuclockid(3) returns
+        try:
+            return time.clock_gettime(clock)
+        except OSError:
+            raise self._failure("has exited") from None
+
+    def resident(self) -> int:
+        return self._memory("VmRSS")
+
+    def peak(self) -> int:
+        """The highest resident size so far. Unlike ru_maxrss, it owes nothing to the parent."""
+        return self._memory("VmHWM")
+
+    def settle(self) -> float:
+        """Wait until it is idle, so that deferred work counts too, and return `cpu()`."""
+        deadline = time.monotonic() + self._patience
+        while time.monotonic() < deadline:
+            before = self.cpu()
+            time.sleep(0.1)
+            if self.cpu() - before < 0.005 and not self._runnable():
+                return self.cpu()
+        raise self._failure("never became idle")
+
+    def _runnable(self) -> bool:
+        """On a busy machine, a process that used no CPU may just be waiting for some."""
+        try:
+            threads = Path(f"/proc/{self._child.pid}/task").glob("*/status")
+            return any("State:\tR" in thread.read_text() for thread in threads)
+        except OSError:  # a thread has just ended
+            return True
+
+    def _memory(self, field: str) -> int:
+        if self._child.poll() is None:
+            for line in Path(f"/proc/{self._child.pid}/status").read_text().splitlines():
+                if line.startswith(f"{field}:"):
+                    return int(line.split()[1]) * 1024
+        raise self._failure("has exited")
+
+    def _receive(self, op: str) -> dict[str, Any]:
+        assert self._child.stdout
+        for _ in range(10):
+            before = self.cpu()
+            if select.select([self._child.stdout], [], [], self._patience)[0]:
+                break
+            if self.cpu() - before < self._patience / 200:
+                raise self._failure(f"sat idle for {self._patience:g} s without finishing {op!r}")
+        else:
+            raise self._failure(f"did not finish {op!r} in {10 * self._patience:g} s")
+        if not (line := self._child.stdout.readline()):
+            raise self._failure(f"exited during {op!r}")
+        return dict(json.loads(line))
+
+    def _failure(self, what: str) -> SubjectError:
+        size = os.fstat(self._log.fileno()).st_size
+        tail = os.pread(self._log.fileno(), 1500, max(0, size - 1500)).decode(errors="replace")
+        return SubjectError(f"{what}\n{tail}".strip())

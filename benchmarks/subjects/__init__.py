@@ -1,0 +1,1 @@
+"""The programs under test. Each runs in its own process and imports no other's library."""
