@@ -16,6 +16,7 @@ from examples.cronjob.zones import UnknownZone, local_zone
 from pyclientgo import Manager, Object, Requeue
 from pyclientgo.clock import Clock
 from pyclientgo.controller import Controller, resource_version_changed
+from pyclientgo.errors import WaitTimeout
 from pyclientgo.workqueue import default_controller_rate_limiter
 
 COMPONENT = "cronjob-controller"  # the source of its events
@@ -36,6 +37,8 @@ class CronJobController:
     ) -> None:
         self.manager = manager
         self._clock = clock or Clock()
+        # Our last status writes, until the cache has them. An entry belongs to its key's worker.
+        self._written: dict[str, Object[V1CronJob]] = {}
         namespaces = [namespace] if namespace else None
         self.cronjobs = manager.informers.informer(V1CronJob, namespaces=namespaces)
         self.jobs = manager.informers.informer(V1Job, namespaces=namespaces)
@@ -56,12 +59,25 @@ class CronJobController:
 
     def reconcile(self, key: str) -> Requeue | None:
         """Raising is how to fail: the key comes back after a back-off, as often as it takes."""
-        cronjob = self.cronjobs.lister.get(key)
+        cronjob = self._newest(key)
         if cronjob is None:
             return None  # the garbage collector deletes its Jobs
         jobs = self.jobs.lister.by_index(BY_OWNER, cronjob.uid)
-        wake = Pass(self.manager.client, self.manager.recorder, self._clock, cronjob, jobs).run()
+        work = Pass(self.manager.client, self.manager.recorder, self._clock, cronjob, jobs)
+        wake = work.run()
+        if work.written is not None:
+            self._written[key] = work.written
         return Requeue(after=seconds_until(wake, self._clock.now())) if wake else None
+
+    def _newest(self, key: str) -> Object[V1CronJob] | None:
+        """A new Job often wakes its CronJob before the cache has the status that lists it."""
+        if (written := self._written.get(key)) is not None:
+            try:
+                self.cronjobs.wait_for(written, timeout=0)
+            except WaitTimeout:
+                return written
+            del self._written[key]
+        return self.cronjobs.lister.get(key)
 
     def _run(self, stop: threading.Event) -> None:
         registration = self.cronjobs.add_handler(on_update=self._queue_if_rescheduled)

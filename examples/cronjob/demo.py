@@ -71,8 +71,7 @@ def _hung_job(client: Client, cronjob: Object[V1CronJob], time: datetime) -> Obj
 
 
 def _backdate(client: Client, cronjob: Object[V1CronJob], status: Status) -> None:
-    cronjob.status = status.to_model()
-    client.update_status(cronjob)
+    client.patch(V1CronJob, cronjob.key, {"status": status.as_patch()}, subresource="status")
 
 
 if __name__ == "__main__":

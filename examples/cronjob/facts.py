@@ -1,14 +1,14 @@
 """What the decisions need to know about a CronJob and its Jobs, as plain values.
 
 They are read from an object's header and with `field()`, which costs microseconds. A typed model
-of a CronJob includes a whole Pod template, so one is built only when there is something to write.
+of a CronJob includes a whole Pod template, and none is ever built.
 """
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from kubernetes.client import V1CronJob, V1CronJobStatus, V1Job, V1ObjectReference
+from kubernetes.client import V1CronJob, V1Job, V1ObjectReference
 
 from pyclientgo import Object
 
@@ -57,12 +57,13 @@ class Status:
             last_success=timestamp(status.get("lastSuccessfulTime")),
         )
 
-    def to_model(self) -> V1CronJobStatus:
-        return V1CronJobStatus(
-            active=list(self.active) or None,
-            last_schedule_time=self.last_schedule,
-            last_successful_time=self.last_success,
-        )
+    def as_patch(self) -> dict[str, Any]:
+        """For a merge patch, in which None removes a field."""
+        return {
+            "active": self.active or None,
+            "lastScheduleTime": self.last_schedule,
+            "lastSuccessfulTime": self.last_success,
+        }
 
     def lists(self, uid: str) -> bool:
         return any(entry.uid == uid for entry in self.active)

@@ -18,10 +18,13 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs/status]
+    verbs: [patch]
   # The finalizers subresource is never called. Where the OwnerReferencesPermissionEnforcement
   # admission plugin is on, it is what permits blockOwnerDeletion on a Job.
   - apiGroups: [batch]
-    resources: [cronjobs/status, cronjobs/finalizers]
+    resources: [cronjobs/finalizers]
     verbs: [update]
   - apiGroups: [batch]
     resources: [jobs]

@@ -45,11 +45,12 @@ class Pass:
     ) -> None:
         self.client, self.recorder, self.clock = client, recorder, clock
         self.jobs = [Job.of(job) for job in jobs]
+        self.written: Object[V1CronJob] | None = None  # what the status write returned
         self._read(cronjob)
 
     def run(self) -> datetime | None:
         """Returns when to run again, or None if only a change can give it more to do."""
-        # A Job that status does not list usually means that the cache lacks our own last write.
+        # A Job that status does not list may only mean that the cache is behind.
         if self._unlisted() and not self._refresh():
             return None
         stored = self.status
@@ -75,9 +76,13 @@ class Pass:
         return self.cronjob.uid == uid
 
     def _write_status(self) -> None:
-        self.cronjob.status = self.status.to_model()  # our own view: the cache is untouched
+        # With the resourceVersion, the patch is refused if we worked from a stale copy.
+        unchanged = {"resourceVersion": self.cronjob.resource_version}
+        body = {"metadata": unchanged, "status": self.status.as_patch()}
         with suppress(NotFound):
-            self.client.update_status(self.cronjob)
+            self.written = self.client.patch(
+                V1CronJob, self.cronjob.key, body, subresource="status"
+            )
 
     # Jobs that exist
 

@@ -75,6 +75,25 @@ def test_waiting_costs_two_watches_and_nothing_else(stage, control_plane):
         assert sorted(request.resource for request in proxy.lists()) == ["cronjobs", "jobs"]
 
 
+def test_a_cache_that_lacks_our_status_write_costs_no_request(stage, control_plane):
+    stage.cronjob(last=TEN)
+    clock = FakeClock(TEN)
+    with (
+        FaultProxy(control_plane) as proxy,
+        proxy.client() as client,
+        running(client, stage.namespace, clock),
+    ):
+        with proxy.hold_events(lambda request: request.resource == "cronjobs"):
+            run_until(clock, ELEVEN)
+            [name] = eventually(stage.active)
+            stage.set_progress(name, ELEVEN, "Complete")
+            eventually(lambda: stage.status().last_success)
+        stage.edit(successfulJobsHistoryLimit=0)  # so the cache is believed again
+        eventually(lambda: not stage.jobs())
+        calls = [r for r in proxy.requests if r.resource == "cronjobs" and "/hello" in r.path]
+    assert [request.method for request in calls] == ["PATCH", "PATCH"]
+
+
 def test_a_forbidden_run_starts_as_soon_as_the_earlier_job_ends(stage):
     job = stage.job(stage.cronjob(last=TEN, concurrencyPolicy="Forbid"), TEN, listed=True)
     with running(stage.client, stage.namespace, FakeClock(ELEVEN + 90 * MINUTE)):

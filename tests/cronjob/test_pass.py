@@ -86,7 +86,7 @@ def test_the_job_is_the_template_with_an_owner_and_its_time(stage, run, proxy):
     entry |= {"name": AT_ELEVEN, "uid": job.uid, "resourceVersion": job.resource_version}
     expected = {"active": [entry], "lastScheduleTime": "2025-01-02T11:00:00Z"}
     assert stage.get().field("status") == expected
-    assert [request.method for request in proxy.writes()] == ["POST", "PUT"]
+    assert [request.method for request in proxy.writes()] == ["POST", "PATCH"]
 
 
 def test_a_first_run_counts_from_creation(stage, run):

@@ -1,0 +1,99 @@
+"""`make demo`: the examples at work on a local control plane, which is removed afterwards."""
+
+import logging
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import yaml
+from kubernetes.client import V1Deployment, V1Namespace
+
+from examples import sample_controller
+from examples.cronjob import demo as cronjob_demo
+from examples.sample_controller import FOOS, FooController
+from examples.volcano import demo as volcano_demo
+from pyclientgo import Client, SharedInformerFactory
+from pyclientgo.testing import ControlPlane, ControlPlaneError, eventually
+
+HERE = Path(__file__).parent
+
+
+def run_sample_controller(plane: ControlPlane) -> None:
+    plane.install_crds(HERE / "foo-crd.yaml")
+    with (
+        plane.client() as client,
+        SharedInformerFactory(client) as factory,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        controller = FooController(client, factory)
+        factory.start()
+        factory.wait_for_sync(timeout=60)
+        running = thread.submit(controller.run)
+        try:
+            _meddle(client)
+        finally:
+            controller.queue.shutdown(drain=True)
+            running.result()
+
+
+def _meddle(client: Client) -> None:
+    """Play the user. Each step waits until the Foo's status has caught up."""
+    namespace = client.create(V1Namespace, {"metadata": {"generateName": "demo-"}}).name
+    key = f"{namespace}/web"
+
+    def settle(replicas: int, available: int) -> None:
+        def settled() -> bool:
+            spec = client.get(V1Deployment, key).field("spec")
+            image = spec["template"]["spec"]["containers"][0]["image"]
+            reported = client.get(FOOS, key).field("status", "availableReplicas")
+            return (spec["replicas"], image, reported) == (replicas, "nginx:1.27", available)
+
+        eventually(settled)
+
+    print("You create a Foo that asks for 2 replicas of nginx:1.27.")
+    client.create(FOOS, yaml.safe_load((HERE / "foo.yaml").read_text()), namespace=namespace)
+    settle(replicas=2, available=0)
+
+    print("Both Pods become ready (there is no kubelet: the demo writes that status itself).")
+    status = {"replicas": 2, "readyReplicas": 2, "availableReplicas": 2}
+    client.patch(V1Deployment, key, {"status": status}, subresource="status")
+    settle(replicas=2, available=2)
+
+    print("Someone scales the Deployment to 7, and changes its image.")
+    pod = {"spec": {"containers": [{"name": "main", "image": "nginx:broken"}]}}
+    client.patch(V1Deployment, key, {"spec": {"replicas": 7, "template": pod}}, type="strategic")
+    settle(replicas=2, available=2)
+
+    print("Someone deletes the Deployment.")
+    client.delete(V1Deployment, key)
+    settle(replicas=2, available=0)
+
+    print("You ask for 3 replicas.")
+    client.patch(FOOS, key, {"spec": {"replicas": 3}})
+    settle(replicas=3, available=0)
+
+
+def main() -> None:
+    narrator = logging.StreamHandler(sys.stdout)
+    narrator.setFormatter(logging.Formatter("    controller: %(message)s"))
+    sample_controller.log.addHandler(narrator)
+    sample_controller.log.setLevel(logging.INFO)
+
+    print("Starting etcd and kube-apiserver on this machine...", flush=True)
+    with ControlPlane() as plane:
+        print(f"Kubernetes {'.'.join(map(str, plane.version))} is at {plane.server}.")
+        for title, run in (
+            ("The sample controller (examples/sample_controller.py)", run_sample_controller),
+            ("The Volcano controllers (examples/volcano)", volcano_demo.run),
+            ("The CronJob controller (examples/cronjob)", cronjob_demo.run),
+        ):
+            print(f"\n{title}\n{'=' * len(title)}", flush=True)
+            run(plane)
+    print("\nDone. The control plane has been stopped and removed.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ControlPlaneError as error:
+        raise SystemExit(f"demo: {error}") from error
