@@ -62,7 +62,8 @@ def _panel(runs: Sequence[Run], figure: str, subjects: list[str]) -> Iterator[st
             yield f'<text x="{_LABEL}" y="{top + 12}" fill="#59636e">not measured</text>'
             continue
         bar, low, high = (_BAR * value / longest for value in summary[:3])
-        yield f'<rect x="{_LABEL}" y="{top}" width="{bar:.1f}" height="16" fill="{_COLOURS[name]}"/>'
+        colour = _COLOURS[name]
+        yield f'<rect x="{_LABEL}" y="{top}" width="{bar:.1f}" height="16" fill="{colour}"/>'
         yield f'<path d="M{_LABEL + low:.1f} {top + 8}H{_LABEL + high:.1f}" stroke="#1f2328"/>'
         label = describe(figure, summary.median)
         yield f'<text x="{_LABEL + high + 6:.1f}" y="{top + 12}">{label}</text>'

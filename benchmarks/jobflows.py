@@ -17,7 +17,7 @@ from kubernetes.client import V1Namespace
 
 from benchmarks import kubeconfig, machine
 from benchmarks.errors import BenchmarkError
-from benchmarks.report import BEGIN, END, splice
+from benchmarks.report import BEGIN, END, spliced
 from examples.volcano.framework import require_crds
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, FlowPhase, JobFlow
 from examples.volcano.stand_in import add_stand_in
@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         text = _render(results, where, load.other_cores())
         print(text, end="")
         if options.page:
-            splice(options.page, text)
+            options.page.write_text(spliced(options.page, text), encoding="utf-8")
     except (BenchmarkError, Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

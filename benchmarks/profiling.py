@@ -1,4 +1,4 @@
-"""Replay a sync, updates and a relist to one subject, in seconds: for tuning, not for publishing."""
+"""Replay a sync, updates and a relist to one subject, quickly: for tuning, not publishing."""
 
 import argparse
 import shutil

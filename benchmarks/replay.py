@@ -21,7 +21,13 @@ _VERBS = ["list", "watch", "patch"]
 _RESOURCES = [
     {"name": "pods", "singularName": "pod", "kind": "Pod", "namespaced": True, "verbs": _VERBS},
     # kopf does not start until it has found this one.
-    {"name": "namespaces", "singularName": "namespace", "kind": "Namespace", "namespaced": False, "verbs": _VERBS},
+    {
+        "name": "namespaces",
+        "singularName": "namespace",
+        "kind": "Namespace",
+        "namespaced": False,
+        "verbs": _VERBS,
+    },
 ]
 _DISCOVERY = {
     "/api": {"versions": ["v1"]},

@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         files = {options.chart: chart.render(runs)} if options.chart else {}
         for page, render in ((options.page, tables.render), (options.readme, tables.headlines)):
             if page:
-                files[page] = _spliced(page, _picture(options.chart, page) + render(runs))
+                files[page] = spliced(page, _picture(options.chart, page) + render(runs))
         for path, text in files.items():
             path.write_text(text, encoding="utf-8")
         if not files:
@@ -47,7 +47,8 @@ def _picture(svg: Path | None, page: Path) -> str:
     return f"![Memory and CPU of each informer, as bars]({link})\n\n"
 
 
-def _spliced(page: Path, text: str) -> str:
+def spliced(page: Path, text: str) -> str:
+    """The page, with `text` in place of what stands between its two marks."""
     before, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
     _, found, after = rest.partition(END)
     if not found:

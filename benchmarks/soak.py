@@ -19,6 +19,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -57,13 +58,11 @@ def subject(kubeconfig: Path, pipe: Connection) -> None:
         SharedInformerFactory(client) as factory,
     ):
         # Deadlines are shortened, so that ten minutes hold a hundred faults.
+        informer_with = partial(factory.informer, V1ConfigMap, idle_timeout=3, max_backoff=2)
         informers = [
-            factory.informer(V1ConfigMap, idle_timeout=3, max_backoff=2, **options)
-            for options in (
-                {"label_selector": "churn", "page_size": 100},
-                {"label_selector": "churn=yes", "streaming": True},
-                {"namespaces": NAMESPACES, "metadata_only": True},
-            )
+            informer_with(label_selector="churn", page_size=100),
+            informer_with(label_selector="churn=yes", streaming=True),
+            informer_with(namespaces=NAMESPACES, metadata_only=True),
         ]
         ledgers = [Ledger(informer) for informer in informers]
         factory.start()
@@ -215,7 +214,9 @@ def report(outcome: Outcome) -> str:
     lines = [f"{outcome.writes} writes and {outcome.faults.total()} faults: {tally}"]
     if recoveries := outcome.recoveries[1:]:
         median, longest = statistics.median(recoveries), max(recoveries)
-        lines.append(f"equal and healthy again after {median:.1f} s (median), {longest:.1f} s (most)")
+        lines.append(
+            f"equal and healthy again after {median:.1f} s (median), {longest:.1f} s (most)"
+        )
     for name in ALLOWED_GROWTH if len(outcome.samples) >= 4 else ():
         figures = "".join(f"{value:8.1f}" for value in quarters(outcome.samples, name))
         peak = max(sample[name] for sample in outcome.samples)

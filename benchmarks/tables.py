@@ -53,7 +53,7 @@ def _warnings(run: Run) -> Iterable[str]:
     if run.plan["pods"] != FULL_SIZE:
         yield f"The targets are set for {FULL_SIZE:,} Pods, and this run had {run.plan['pods']:,}."
     if run.other_load is not None and run.other_load > _BUSY:
-        yield f"Other programs kept {run.other_load:.1f} cores busy during the run of {run.started}."
+        yield f"Other programs kept {run.other_load:.1f} cores busy in the run of {run.started}."
     if run.failures:
         yield f"{len(run.failures)} of the measurements failed: see Conditions."
 
@@ -99,7 +99,7 @@ def _target_row(target: Target, runs: Sequence[Run]) -> list[str]:
         peer = verdict.peer or target.peers[0]
         against = "" if peer == target.subject else f" {SUBJECTS[peer].title}"
         limit, result = f"{target.limit:g} times{against}", _cell(verdict.value, number)
-    outcome = "**missed**" if verdict.outcome == "missed" else verdict.outcome
+    outcome: str = "**missed**" if verdict.outcome == "missed" else verdict.outcome
     outcome += ", within the spread" * verdict.is_close(target)
     return [target.title, limit, result, outcome + ", across two runs" * verdict.across_runs]
 

@@ -20,7 +20,7 @@ _CLIENT_GO = (GO_PROTOBUF, GO_JSON)
 
 
 class Target(NamedTuple):
-    """`subject`'s figure is at most `limit` times the best of `peers`; with none, `limit` itself."""
+    """`subject`'s figure is at most `limit` times the best of `peers`; with none, `limit`."""
 
     title: str
     figure: str
@@ -85,7 +85,9 @@ def judge(target: Target, runs: Sequence[Run]) -> Verdict:
     if target.peers:
         figure = target.peer_figure or target.figure
         sources = {name: latest_run(runs, figure, name) for name in target.peers}
-        measured = [(s, name) for name, r in sources.items() if r and (s := r.summary(figure, name))]
+        measured = [
+            (s, name) for name, r in sources.items() if r and (s := r.summary(figure, name))
+        ]
         if not measured or min(measured)[0].low <= 0:
             return Verdict("not measured")
         best, peer = min(measured)

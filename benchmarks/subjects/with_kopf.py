@@ -12,6 +12,7 @@ kopf's documentation advises for large clusters. Nothing is written to the Pods.
 
 import asyncio
 import threading
+from importlib.metadata import version
 from typing import Any
 
 import kopf
@@ -63,4 +64,4 @@ class Kopf(Informer):
 
 
 if __name__ == "__main__":
-    serve(str(kopf.__version__), Kopf())
+    serve(version("kopf"), Kopf())

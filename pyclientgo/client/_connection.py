@@ -7,7 +7,7 @@ import ssl
 from base64 import b64encode
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import urllib3
@@ -90,8 +90,9 @@ class Connection:
             timeout=timeout,
             ssl_context=self.tls.server,
             server_hostname=name,
+            assert_hostname=_name_check(self.tls.server),
             proxy=Url(proxy.scheme, None, *_address(proxy)),
-            proxy_config=ProxyConfig(self.tls.proxy, False, None, None),
+            proxy_config=ProxyConfig(self.tls.proxy, False, _name_check(self.tls.proxy), None),
         )
         tunnelled.set_tunnel(*_address(server), headers, proxy.scheme)
         return tunnelled
@@ -149,7 +150,18 @@ def _speaking_to(
 ) -> _Dialled:
     if tls is None:
         return _Dialled(*_address(url), timeout=timeout)
-    return _DialledTls(*_address(url), timeout=timeout, ssl_context=tls, server_hostname=name)
+    return _DialledTls(
+        *_address(url),
+        timeout=timeout,
+        ssl_context=tls,
+        server_hostname=name,
+        assert_hostname=_name_check(tls),
+    )
+
+
+def _name_check(tls: ssl.SSLContext | None) -> Literal[False] | None:
+    """Left to itself, urllib3 checks the host name even where the context says not to."""
+    return False if tls is not None and not tls.check_hostname else None
 
 
 def refuses_certificate(error: BaseException) -> bool:

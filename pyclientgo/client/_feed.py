@@ -121,7 +121,7 @@ class HttpFeed:
         return found, first.resource_version
 
     def present_version(self, *, timeout: float, cancel: Cancel) -> str:
-        # The field selector stays, as rights can depend on it. Labels would only prolong the search.
+        # The field selector stays, as rights can depend on it. Labels would prolong the search.
         query = replace(self._query, labels=as_label_selector(None), metadata_only=True)
         cheap = HttpFeed(self._transport, self._discovery, query)
         return cheap._page({"limit": "1"}, lambda _: None, timeout, 0, cancel).resource_version

@@ -17,7 +17,7 @@ from cachetools import LRUCache, cached
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._instruments import Counter, Histogram
 from pyclientgo.client._config import Config, Identity
-from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain
+from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain, refuses_certificate
 from pyclientgo.client._pool import Pool
 from pyclientgo.client._status import api_error
 from pyclientgo.errors import ApiError, DecodeError, TooManyRequests, TransportError, Unauthorized
@@ -205,7 +205,7 @@ class Transport:
     def failure(self, request: Request, error: BaseException, *, sent: bool) -> TransportError:
         self._pool.clear()
         what = self._describe(request)
-        if not sent:
+        if not sent or refuses_certificate(error):
             via = " through the proxy" if self.config.proxy else ""
             return TransportError(f"{what}: cannot connect{via}: {explain(error)}")
         error_type = Silence if isinstance(error, TimeoutError) else _Dropped

@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from pyclientgo import errors
 from pyclientgo._reporter import Reporter
@@ -67,7 +67,7 @@ class Monitor:
         self._lock = threading.RLock()  # guards the fields below
         self._running = False
         self._synced = False
-        self._contacted = False
+        self._contact_date: float | None = None
         self._contact_at = time.monotonic()
         self._error: Exception | None = None
         self._error_until = math.inf  # an open watch that outlasts this has cleared it
@@ -89,7 +89,7 @@ class Monitor:
 
     def heard(self) -> None:
         with self._lock:
-            self._contacted = True
+            self._contact_date = time.time()
             self._contact_at = time.monotonic()
 
     def opened(self, probation: float) -> None:
@@ -132,11 +132,12 @@ class Monitor:
             # Too long a silence with no error means that the reflector itself is held up.
             fresh = staleness < idle + _RECONNECT_ALLOWANCE
             error = self._error if time.monotonic() < self._error_until else None
+            date = self._contact_date
             return Health(
                 self._settings.title,
                 self._synced,
                 self._running and self._synced and error is None and fresh,
-                datetime.now(UTC) - timedelta(seconds=staleness) if self._contacted else None,
+                None if date is None else datetime.fromtimestamp(date, UTC),
                 staleness,
                 error,
                 0,

@@ -41,6 +41,7 @@ V = TypeVar("V")
 _WATCH_SECONDS = (300, 600)
 _LIST_RETRIES = 2  # for one page; beyond that, the failure is reported and the list starts over
 _MAX_RETRY_AFTER = 300.0
+_UNAUTHORIZED_SECONDS = (3, 4)
 _NO_VERSION = ("", "0")  # such a watch begins with every object, in no order
 _UNUSABLE_VERSION = (errors.Expired, errors.ResourceVersionTooLarge)
 
@@ -192,6 +193,8 @@ class Reflector(Generic[T]):
         elif not isinstance(error, errors.TransportError | errors.TooManyRequests):
             self._needs_snapshot = True
         self._monitor.failed(self._phase, error)
+        if isinstance(error, errors.Unauthorized):  # the next attempt reloads the credentials
+            return min(self._backoff.step(), random.uniform(*_UNAUTHORIZED_SECONDS))
         asked = error.retry_after if isinstance(error, errors.ApiError) else None
         return max(self._backoff.step(), min(asked or 0, _MAX_RETRY_AFTER))
 

@@ -53,7 +53,6 @@ OFFICIAL_KINDS: dict[str, tuple[str, str, str, bool]] = {
     "V1PriorityLevelConfiguration": ("flowcontrol.apiserver.k8s.io/v1", "PriorityLevelConfiguration", "prioritylevelconfigurations", False),
     "V1ReplicaSet": ("apps/v1", "ReplicaSet", "replicasets", True),
     "V1ReplicationController": ("v1", "ReplicationController", "replicationcontrollers", True),
-    "V1ResourceClaim": ("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", True),
     "V1ResourceClaimTemplate": ("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates", True),
     "V1ResourceQuota": ("v1", "ResourceQuota", "resourcequotas", True),
     "V1ResourceSlice": ("resource.k8s.io/v1", "ResourceSlice", "resourceslices", False),

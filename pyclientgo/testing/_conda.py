@@ -70,8 +70,9 @@ async def _install(channel: str, version: str, staging: Path) -> int:
                 received[download_idx] = done
                 progress.show(sum(received.values()))
 
+    reporter = Reporter()  # type: ignore[abstract]  # the inherited methods do nothing, by design
     await rattler.install(
-        records, staging / "prefix", cache_dir=staging / "packages", reporter=Reporter()
+        records, staging / "prefix", cache_dir=staging / "packages", reporter=reporter
     )
     progress.show(total)
     return 0

@@ -23,7 +23,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def read(sources: Iterable[Source]) -> list[dict[str, Any]]:

@@ -133,6 +133,10 @@ class _FakeFeed:
             objects, version = list(self.source._objects.values()), self.source._version
         return [convert(self.raw(obj)) for obj in objects if self.selects(obj)], str(version)
 
+    def present_version(self, **_: object) -> str:
+        with self.source._changed:
+            return str(self.source._version)
+
     @contextmanager
     def watch(
         self, parameters: dict[str, str], *, timeout: float, cancel: Cancel

@@ -214,7 +214,7 @@ def test_an_unknown_kind_is_not_mistaken_for_a_missing_object(client):
     for kind in (Resource("nowhere.example.com/v1", "Thing"), guessed):
         with pytest.raises(errors.UnknownKind, match="CustomResourceDefinition is installed"):
             client.delete(kind, "a", missing_ok=True)
-    with pytest.raises(errors.UnknownKind, match="it has .*Deployment"):
+    with pytest.raises(errors.UnknownKind, match=r"it has .*Deployment"):
         client.list(Resource("apps/v1", "Deploymnet"))
 
 

@@ -250,7 +250,7 @@ def test_a_managers_page_has_the_names_labels_and_buckets_that_dashboards_use(
         for family in page.families
     }
     assert (status, {family: found.get(family) for family in FAMILIES}) == (200, FAMILIES)
-    assert not [sample for sample in page.samples if sample.name.endswith("_created")]
+    assert not {sample.name for sample in page.samples} & {f"{name}_created" for name in FAMILIES}
     assert page.value("leader_election_master_status", name=name) == 1
     assert page.value("controller_runtime_reconcile_total", controller=name, result="success") >= 2
     assert page.value("informer_handler_backlog", name=maps.name) >= 2

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import subprocess
 import traceback
 from contextlib import contextmanager
@@ -113,7 +114,8 @@ class Desk:
 
     def plugin(self, script='cat "$here/answer"', **fields):
         """The user entry for a shell script, which notes each run in the file `runs`."""
-        head = f'#!/bin/sh\nhere="{self.folder}"\necho "$KUBERNETES_EXEC_INFO" >> "$here/runs"\n'
+        note = 'printf "%s\\n" "$KUBERNETES_EXEC_INFO" >> "$here/runs"'
+        head = f'#!/bin/sh\nhere="{self.folder}"\n{note}\n'
         self.write("bin/login", f"{head}{script}\n").chmod(0o755)
         spec = {"apiVersion": EXEC_V1, "command": "./bin/login", "interactiveMode": "Never"}
         return {"exec": spec | fields}
@@ -125,7 +127,7 @@ class Desk:
     @property
     def runs(self):
         path = self.folder / "runs"
-        return path.read_text().splitlines() if path.exists() else []
+        return re.findall(".+", path.read_text()) if path.exists() else []
 
     def kubectl(self, kubeconfig, *args):
         environment = {

@@ -38,9 +38,12 @@ class Server:
             thread.start()
 
     def _run(self, sock, handle):
-        with suppress(OSError), sock:
-            with self._tls.wrap_socket(sock, server_side=True) if self._tls else sock as peer:
-                self._serve(self, peer)
+        with (
+            suppress(OSError),
+            sock,
+            self._tls.wrap_socket(sock, server_side=True) if self._tls else sock as peer,
+        ):
+            self._serve(self, peer)
         with suppress(OSError):
             handle.shutdown(socket.SHUT_WR)
 

@@ -120,7 +120,7 @@ def test_it_runs_again_on_a_401_and_the_call_succeeds(desk, accounts, fake_clock
 
 @pytest.mark.parametrize(
     ("script", "error", "runs"),
-    [('cat "$here/answer"', Unauthorized, 8), ("exit 1", CredentialError, 7)],
+    [('cat "$here/answer"', Unauthorized, 9), ("exit 1", CredentialError, 8)],
 )
 def test_a_plugin_that_does_not_help_is_not_run_in_a_loop(
     desk, accounts, fake_clock, script, error, runs
@@ -131,7 +131,8 @@ def test_a_plugin_that_does_not_help_is_not_run_in_a_loop(
             with pytest.raises(error):
                 whoami(client)
             fake_clock.advance(1)
-        assert len(desk.runs) == runs  # at 0, 1, 3, 7, 15, 31, 61 and 91 s
+        # At 0, 1, 3, 7, 15, 31, 61 and 91 s, and at once after the first rejection.
+        assert len(desk.runs) == runs
         desk.answer(token=accounts.bob)
         desk.plugin()
         fake_clock.advance(30)

@@ -105,7 +105,7 @@ def test_plain_http_is_forwarded_without_a_tunnel(desk, servers, through, scheme
     proxy = servers.front(ROOT.serving() if scheme == "https" else None)
     path = through(f"{scheme}://{IN_URL}{proxy.address}", "http://api.invalid:8001")
     desk.refused(path, Forbidden, "system:anonymous", by_kubectl=False)
-    assert proxy.seen[0].startswith(b"GET http://api.invalid:8001/api")
+    assert proxy.seen[0].startswith(b"POST http://api.invalid:8001/apis/")
     assert f"Proxy-Authorization: Basic {b64(LOGIN)}\r\n".encode() in proxy.seen[0]
 
 

@@ -39,7 +39,7 @@ async def spoil_token(exchange):
     await exchange.forward()
 
 
-def test_ten_minutes_of_401_end_within_one_backoff(scene, fake_clock):
+def test_ten_minutes_of_401_end_within_four_seconds(scene, fake_clock):
     scene.populate()
     informer = scene.watching(clock=fake_clock)
     with scene.proxy.inject(spoil_token) as rule:
@@ -47,8 +47,8 @@ def test_ten_minutes_of_401_end_within_one_backoff(scene, fake_clock):
         scene.change_everything()
         skip_pauses(fake_clock, seconds=600)
         failure(informer, errors.Unauthorized)
-    assert 20 <= len(rule.hits) <= 90
-    fake_clock.advance(30)
+    assert len(rule.hits) <= 600 / 3 + 5
+    fake_clock.advance(4)  # so a token that is rotated late is in use within five seconds
     scene.stays_live(informer)
 
 

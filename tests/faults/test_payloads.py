@@ -101,7 +101,7 @@ def endless(start):
     async def fault(exchange):
         await exchange.begin()
         await exchange.send(start + b'{"metadata":{"name":"huge"},"data":"')
-        for fault.sent in range(256):  # noqa: B020
+        for fault.sent in range(256):
             await exchange.send(b"x" * MIB)
         await exchange.end()
 

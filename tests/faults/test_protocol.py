@@ -124,7 +124,14 @@ def test_a_server_that_gives_no_version_is_listed_whenever_a_watch_ends(scene, f
         return [json.dumps(json.loads(body) | {"metadata": {}}).encode()]
 
     scene.populate()
-    with scene.proxy.inject(faults.edit(drop_version), is_list):
+    # A recent server would turn a watch with no version into a streaming list.
+    plain = faults.rewrite(
+        resourceVersion="0", sendInitialEvents="false", resourceVersionMatch="NotOlderThan"
+    )
+    with (
+        scene.proxy.inject(faults.edit(drop_version), is_list),
+        scene.proxy.inject(plain, is_watch),
+    ):
         informer = scene.watching(clock=fake_clock)
         added = scene.put("b")
         eventually(lambda: added.key in informer.lister)

@@ -4,6 +4,7 @@ Every deadline that could end a wait by itself is far longer than `PROMPT`.
 """
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -15,7 +16,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from kubernetes.client import V1ConfigMap
 
-from pyclientgo import Client, Resource, SharedInformerFactory, errors
+from pyclientgo import Client, Object, Resource, SharedInformerFactory, errors
 from pyclientgo.testing import eventually
 from pyclientgo.workqueue import RateLimitingQueue
 from tests.faults.scene import failure, is_list, is_watch
@@ -63,7 +64,7 @@ def client_that_cannot_connect(scene):
 
 def connecting(scene):
     informer = scene.started(client=client_that_cannot_connect(scene))
-    eventually(lambda: is_in("_dial_one", our_threads()))
+    eventually(lambda: is_in("_connect", our_threads()))
     return informer
 
 
@@ -146,7 +147,7 @@ def test_stop_is_prompt_may_be_repeated_and_leaves_nothing(scene, phase):
 def test_stop_from_a_signal_handler_ends_the_wait_that_it_interrupted(scene, phase):
     informer = phase(scene)
     with scene.proxy.hold_events():
-        never = scene.put("unseen")
+        never = Object.of(informer.resource, scene.put("unseen").to_dict())
         with (
             promptly(),
             signalled_once_blocked(signal.SIGTERM, lambda *_: informer.stop()),
@@ -337,6 +338,8 @@ BLOCKING_CALLS = {
 }
 
 
+# Python leaves a socket whose handshake was interrupted to the garbage collector.
+@pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning")
 @pytest.mark.parametrize("prepare", BLOCKING_CALLS.values(), ids=BLOCKING_CALLS)
 def test_ctrl_c_interrupts(scene, prepare):
     call = prepare(scene)
@@ -346,3 +349,4 @@ def test_ctrl_c_interrupts(scene, prepare):
         signalled_once_blocked(signal.SIGINT, signal.default_int_handler),
     ):
         call()
+    gc.collect()

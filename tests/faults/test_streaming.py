@@ -184,7 +184,7 @@ def test_any_other_failure_falls_back_to_a_list_and_streaming_is_tried_again(str
 
 @pytest.mark.parametrize("busy", [False, True], ids=["quiet", "busy"])
 def test_a_server_that_never_sends_the_end_mark_is_listed(streams, busy):
-    never_ends = faults.rewrite(sendInitialEvents=None, resourceVersionMatch=None)
+    never_ends = faults.rewrite(allowWatchBookmarks=None)
     with streams.proxy.inject(never_ends, is_stream):
         informer = streams.started(streaming=True, idle_timeout=1)
         with streams.churn().running(per_second=20 if busy else 0.001):

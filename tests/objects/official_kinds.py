@@ -34,7 +34,7 @@ def derive():
                 kind = re.sub(r"^\w*?V\d+(?:(?:alpha|beta)\d+)?", "", name)
                 namespaced = bool(in_namespace) or (name in kinds and kinds[name][3])
                 kinds[name] = (api_version, kind, plural, namespaced)
-    return dict(sorted(kinds.items()))
+    return {name: kinds[name] for name in sorted(kinds) if hasattr(kubernetes.client, name)}
 
 
 if __name__ == "__main__":

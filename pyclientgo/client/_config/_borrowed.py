@@ -24,7 +24,7 @@ def from_api_client(api_client: object, *, clock: Clock | None = None) -> Config
     """Borrow the client's address, TLS and proxy settings, and follow its token."""
     client = _checked(api_client)
     official, clock = client.configuration, clock or Clock()
-    if official.host == "http://localhost" and official.server_index is not None:
+    if official.host in ("", "http://localhost") and official.server_index is not None:
         raise ConfigError(
             "this ApiClient has no server: call kubernetes.config.load_config() first, "
             f"or {_INSTEAD}"
