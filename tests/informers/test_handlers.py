@@ -1,0 +1,215 @@
+"""What handlers hear, and that none of them can harm the cache or another."""
+
+import asyncio
+import threading
+
+import pytest
+
+from pyclientgo.errors import Stopped, WaitTimeout
+from pyclientgo.testing import eventually
+from tests.informers.feeding import Diary, value
+
+
+class Stuck:
+    """A handler that stays in its first call until it is released."""
+
+    def __init__(self, feeder, informer):
+        self.entered, self.released, self.calls = threading.Event(), threading.Event(), []
+        feeder.callback(self.released.set)
+        self.registration = informer.add_handler(on_add=self)
+        assert self.entered.wait(30)
+
+    def __call__(self, obj):
+        self.entered.set()
+        self.released.wait(60)
+        self.calls.append(obj.key)
+
+
+def test_every_change_arrives_in_order(feeder):
+    feeder.put("n/a")
+    informer = feeder.informer()
+    diary = Diary(informer)
+    informer.start()
+    diary.registration.wait_for_sync(30)
+    feeder.put("n/b")
+    feeder.put("n/a", "2")
+    feeder.delete("n/b")
+    feeder.put("n/a", "3")
+    diary.hears("initial n/a 1", "add n/b 1", "update n/a 1>2", "delete n/b", "update n/a 2>3")
+
+
+def test_the_cache_changes_before_a_handler_hears(feeder):
+    informer, found = feeder.synced(), []
+    informer.add_handler(on_add=lambda obj: found.append(obj.key in informer.lister))
+    feeder.put("n/a")
+    assert eventually(lambda: found) == [True]
+
+
+def test_a_late_handler_hears_the_present_and_then_the_changes(feeder):
+    informer = feeder.synced()
+    feeder.put("n/a")
+    informer.wait_for(feeder.put("n/a", "2"), 30)
+    diary = Diary(informer)
+    feeder.delete("n/a")
+    diary.hears("initial n/a 2", "delete n/a")
+
+
+def test_a_relist_tells_only_what_changed_and_a_new_uid_is_a_new_object(feeder):
+    for name in ("kept", "changed", "gone", "reborn"):
+        feeder.put(f"n/{name}")
+    diary = Diary(feeder.synced())
+    diary.registration.wait_for_sync(30)
+    diary.lines.clear()
+    with feeder.source.outage():
+        feeder.put("n/changed", "2")
+        feeder.delete("n/gone")
+        feeder.delete("n/reborn")
+        feeder.put("n/reborn", "3")
+    diary.hears("gone n/reborn", "gone n/gone", "update n/changed 1>2", "add n/reborn 3")
+
+
+def test_resync_reaches_only_the_handlers_that_asked(feeder, fake_clock):
+    feeder.put("n/a")
+    informer = feeder.synced(clock=fake_clock, resync=60)
+    usual, eager, never = Diary(informer), Diary(informer, resync=20), Diary(informer, resync=0)
+    for diary in (usual, eager, never):
+        diary.hears("initial n/a 1")
+    for _ in range(3):
+        fake_clock.wait_for_sleepers(2)
+        fake_clock.advance(20)
+        eager.hears("update n/a 1>1")
+    feeder.put("n/b")
+    eventually(lambda: "add n/b 1" in usual.lines)
+    assert "update n/a 1>1" in eventually(lambda: len(usual.lines) > 1 and usual.lines)
+    never.hears("add n/b 1")
+
+
+def test_a_slow_handler_delays_neither_the_cache_nor_another(feeder):
+    feeder.put("n/a")
+    informer = feeder.synced()
+    stuck, diary = Stuck(feeder, informer), Diary(informer)
+    informer.wait_for(feeder.put("n/b"), 30)
+    diary.hears("initial n/a 1", "add n/b 1")
+    assert (stuck.registration.has_synced, stuck.registration.backlog) == (False, 1)
+    assert informer.health().backlog == 1
+    with pytest.raises(WaitTimeout, match="1 changes wait"):
+        stuck.registration.wait_for_sync(0)
+    stuck.released.set()
+    stuck.registration.wait_for_sync(30)
+    eventually(lambda: stuck.calls == ["n/a", "n/b"])
+
+
+@pytest.mark.parametrize("error", [RuntimeError("oops"), SystemExit(1)], ids=repr)
+def test_a_handler_that_raises_is_reported_and_goes_on(feeder, caplog, error):
+    calls = []
+
+    def fail(obj):
+        calls.append(obj.key)
+        raise error
+
+    feeder.put("n/a")
+    informer = feeder.synced()
+    informer.add_handler(on_add=fail, name="clumsy").wait_for_sync(30)
+    feeder.put("n/b")
+    eventually(lambda: calls == ["n/a", "n/b"])
+    assert f"handler clumsy raised {type(error).__name__} for n/a" in caplog.text
+
+
+def test_edits_by_a_handler_or_an_index_function_reach_nobody(feeder):
+    def scribble(obj):
+        obj.metadata.labels["value"] = "scribbled"
+        return []
+
+    feeder.put("n/a")
+    informer, heard = feeder.synced(), []
+    informer.add_index("scribbler", scribble)
+    informer.add_handler(on_add=scribble).wait_for_sync(30)
+    informer.add_handler(on_add=heard.append).wait_for_sync(30)
+    for view in (*heard, informer.lister.get("n/a")):
+        assert (view.metadata.labels, value(view)) == ({"value": "1"}, "1")
+
+
+def test_removal_drops_the_backlog_and_can_wait_for_the_running_call(feeder):
+    feeder.put("n/a")
+    feeder.put("n/b")
+    stuck = Stuck(feeder, feeder.synced())
+    stuck.registration.remove()
+    stuck.released.set()
+    stuck.registration.remove(wait=True)
+    assert stuck.calls == ["n/a"]
+    with pytest.raises(Stopped):
+        stuck.registration.wait_for_sync(30)
+
+
+def test_a_handler_can_remove_itself_and_add_another(feeder):
+    informer, diaries = feeder.synced(), []
+
+    def hand_over(_):
+        registration.remove(wait=True)
+        diaries.append(Diary(informer))
+
+    registration = informer.add_handler(on_add=hand_over)
+    feeder.put("n/a")
+    eventually(lambda: diaries)[0].hears("initial n/a 1")
+    feeder.put("n/b")
+    diaries[0].hears("add n/b 1")
+    assert len(diaries) == 1
+
+
+def test_after_stop_the_cache_can_be_read_but_not_extended(feeder):
+    feeder.put("n/a")
+    informer = feeder.synced()
+    assert informer.stop(30)
+    assert (informer.lister.keys(), informer.has_synced) == (["n/a"], True)
+    for extend in (lambda: Diary(informer), lambda: informer.add_index("i", list), informer.events):
+        with pytest.raises(Stopped):
+            extend()
+
+
+def test_what_cannot_be_a_handler_is_refused(feeder):
+    async def coroutine(obj): ...
+
+    informer = feeder.informer()
+    for options, error, words in [
+        ({}, TypeError, "at least one of"),
+        ({"on_add": "enqueue"}, TypeError, "on_add"),
+        ({"on_add": coroutine}, TypeError, r"informer\.events\(\)"),
+        ({"on_add": print, "resync": -1}, ValueError, "resync"),
+    ]:
+        with pytest.raises(error, match=words):
+            informer.add_handler(**options)
+
+
+def test_events_are_the_same_changes_for_asyncio_and_end_with_the_informer(feeder):
+    async def follow():
+        heard = []
+        async for event in informer.events():
+            heard.append((event.type, value(event.object), event.old and value(event.old)))
+            steps.pop(0)()
+        return heard
+
+    feeder.put("n/a")
+    informer = feeder.synced()
+    steps = [lambda: feeder.put("n/a", "2"), lambda: feeder.delete("n/a"), informer.stop]
+    heard = asyncio.run(asyncio.wait_for(follow(), 30))
+    assert heard == [("added", "1", None), ("updated", "2", "1"), ("deleted", "2", None)]
+
+
+def test_a_cancelled_reader_of_events_leaves_no_backlog(feeder):
+    async def read_one():
+        first = asyncio.Event()
+
+        async def follow():
+            async for _ in informer.events():
+                first.set()
+
+        task = asyncio.create_task(follow())
+        await first.wait()
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+    feeder.put("n/a")
+    informer = feeder.synced()
+    asyncio.run(read_one())
+    informer.wait_for(feeder.put("n/b"), 30)
+    assert informer.health().backlog == 0

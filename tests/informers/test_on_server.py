@@ -1,0 +1,180 @@
+"""What an informer caches from a real API server."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import kubernetes.client
+import pytest
+from kubernetes.client import V1ConfigMap, V1Secret
+
+from pyclientgo import Resource, SharedInformerFactory
+from pyclientgo.errors import UnknownKind, WaitTimeout
+from pyclientgo.informers import DeltaFIFO, Reflector
+from pyclientgo.listers import Indexer
+from pyclientgo.objects._official import OFFICIAL_KINDS
+from pyclientgo.testing import eventually
+from tests.faults.scene import Scene, record
+
+
+@pytest.fixture
+def scene(control_plane):
+    with Scene(control_plane) as scene:
+        yield scene
+
+
+def label(scene, name, value):
+    return scene.admin.patch(V1ConfigMap, scene.key(name), {"metadata": {"labels": {"x": value}}})
+
+
+def test_an_object_enters_and_leaves_a_label_selector(scene):
+    scene.put("a")
+    informer = scene.watching(label_selector="x in (yes)")
+    events = record(informer)
+    label(scene, "a", "yes")
+    informer.wait_for(label(scene, "a", "no"), 30)
+    eventually(lambda: events == [("add", "a"), ("delete", "a")])
+    assert len(informer.lister) == 0
+
+
+def test_a_field_selector_is_applied_by_the_server(scene):
+    scene.populate()
+    informer = scene.watching(field_selector="metadata.name=kept")
+    assert informer.lister.keys() == [scene.key("kept")]
+
+
+def test_several_namespaces_have_a_watch_each_and_one_cache(scene):
+    namespaces = [scene.namespace, scene.new_namespace()]
+    scene.put("a", namespace=scene.new_namespace())
+    informer = scene.watching(namespaces=namespaces)
+    for namespace in namespaces:
+        informer.wait_for(scene.put("a", namespace=namespace), 30)
+    assert sorted(informer.lister.keys()) == sorted(f"{namespace}/a" for namespace in namespaces)
+    assert len(scene.proxy.watches()) == 2
+
+
+def test_callers_of_a_factory_share_one_watch(scene):
+    with SharedInformerFactory(scene.client()) as factory:
+        informers = [factory.informer(V1ConfigMap, namespaces=[scene.namespace]) for _ in range(3)]
+        factory.start()
+        factory.wait_for_sync(30)
+        informers[2].wait_for(scene.put("a"), 30)
+        assert (len(scene.proxy.lists()), len(scene.proxy.watches())) == (1, 1)
+
+
+def test_a_list_comes_in_pages(scene):
+    scene.populate()
+    assert len(scene.watching(page_size=1).lister) == len(scene.proxy.lists()) == 4
+
+
+def test_metadata_only_holds_no_body_and_cannot_erase_one(scene):
+    scene.put("listed")
+    informer = scene.watching(metadata_only=True)
+    informer.wait_for(scene.put("watched"), 30)
+    assert len(informer.lister) == 2
+    for obj in informer.lister:
+        assert (obj.to_dict()["kind"], obj.model.data) == ("ConfigMap", None)
+        obj.metadata.labels = {"x": "y"}
+        with pytest.raises(ValueError, match="metadata-only"):
+            scene.admin.update(obj)
+
+
+def test_a_transform_shapes_what_is_cached_but_not_who_it_is(scene):
+    def shout(body):
+        return {"data": {"value": body["data"]["value"].upper()}}
+
+    informer = scene.watching(transform=shout)
+    written = scene.put("a", "quiet")
+    informer.wait_for(written, 30)
+    cached = informer.lister.get(written.key)
+    assert (cached.model.data, cached.uid) == ({"value": "QUIET"}, written.uid)
+    with pytest.raises(ValueError, match="transformed"):
+        scene.admin.update(cached)
+
+
+def test_a_transform_that_raises_is_reported_and_loses_no_object(scene, caplog):
+    def drop_data(body):
+        if body.pop("data") == {"value": "bad"}:
+            raise RuntimeError
+
+    scene.put("bad", "bad")
+    scene.put("good")
+    informer = scene.watching(transform=drop_data)
+    data = {obj.name: obj.model.data for obj in informer.lister}
+    assert data == {"bad": {"value": "bad"}, "good": None}
+    assert f"transform raised RuntimeError for {scene.key('bad')}" in caplog.text
+
+
+def test_cached_fields_follow_updates_and_stay_private(scene):
+    informer = scene.watching(cache_fields=True)
+    for value in ("first", "second"):
+        informer.wait_for(scene.put("a", value), 30)
+        for _ in range(3):
+            assert informer.lister.get(scene.key("a")).field("data").pop("value") == value
+
+
+def test_wait_for_blocks_until_the_write_has_arrived(scene):
+    informer = scene.watching()
+    with scene.proxy.hold_events():
+        written = scene.put("a")
+        scene.delete("a")
+        with pytest.raises(WaitTimeout, match="no sign of <ConfigMap"):
+            informer.wait_for(written, 0.05)
+    informer.wait_for(written, 30)  # although the object is gone again
+
+
+def test_wait_for_refuses_what_can_never_arrive(scene):
+    informer = scene.watching()
+    secret = scene.admin.create(V1Secret, {"metadata": {"name": "a"}}, namespace=scene.namespace)
+    for stranger in (secret, scene.put("a", namespace=scene.new_namespace())):
+        with pytest.raises(ValueError, match="cannot appear"):
+            informer.wait_for(stranger, 30)
+
+
+def test_a_timeout_names_each_unsynced_informer_and_its_error(kube_client):
+    with SharedInformerFactory(kube_client) as factory:
+        maps = factory.informer(V1ConfigMap)
+        missing = factory.informer(Resource("nowhere.example.com/v1", "Ghost"))
+        factory.start()
+        eventually(lambda: maps.has_synced and missing.health().last_error)
+        with pytest.raises(WaitTimeout, match=r"Ghost.*UnknownKind") as caught:
+            factory.wait_for_sync(0)
+    assert "ConfigMap" not in str(caught.value)
+
+
+def test_every_built_in_kind_that_the_server_can_watch_syncs_and_decodes(
+    control_plane, kube_client
+):
+    def is_watchable(api_version, plural):
+        path = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+        resources = control_plane._admin.call("GET", path)["resources"]
+        return any(r["name"] == plural and "watch" in r["verbs"] for r in resources)
+
+    with SharedInformerFactory(kube_client) as factory:
+        for name, (api_version, _, plural, _) in OFFICIAL_KINDS.items():
+            try:
+                kind = kube_client.resolve(getattr(kubernetes.client, name))
+            except UnknownKind:
+                continue
+            if is_watchable(api_version, plural):
+                factory.informer(kind)
+        factory.start()
+        factory.wait_for_sync(60)
+        objects = [obj for informer in factory for obj in informer.lister]
+        assert len(list(factory)) > 45 and len(objects) > 100
+        assert all(obj.metadata.name == obj.name and not obj.modified for obj in objects)
+
+
+@pytest.mark.parametrize("store_type", [Indexer, DeltaFIFO])
+def test_a_reflector_feeds_a_bare_store(scene, store_type):
+    store = store_type()
+    reflector = Reflector(scene.admin, V1ConfigMap, store, namespace=scene.namespace)
+    listed = scene.put("listed")
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(reflector.run)
+        try:
+            assert eventually(partial(store.get, listed.key)) == listed
+            watched = scene.put("watched")
+            assert eventually(partial(store.get, watched.key)) == watched
+        finally:
+            reflector.stop()
+    running.result()
