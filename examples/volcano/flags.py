@@ -39,7 +39,9 @@ def _parser(registry: Registry) -> ArgumentParser:
         )
 
     parser.add_argument(
-        "--kubeconfig", help="(default: KUBECONFIG, ~/.kube/config or the pod's service account)"
+        "--kubeconfig",
+        type=_path,
+        help="(default: KUBECONFIG, ~/.kube/config or the pod's service account)",
     )
     option("--kube-api-qps", float, 50, "requests per second to the API server")
     option("--kube-api-burst", _positive, 100, "requests that may exceed that rate")
@@ -98,6 +100,13 @@ def _parser(registry: Registry) -> ArgumentParser:
     for controller in registry:
         controller.add_flags(parser)
     return parser
+
+
+def _path(text: str) -> str:
+    """An unset shell variable must not turn the controllers loose on the default cluster."""
+    if not text:
+        raise ArgumentTypeError("it must not be empty")
+    return text
 
 
 def _boolean(text: str) -> bool:

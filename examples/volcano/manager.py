@@ -39,6 +39,9 @@ def main(registry: Registry, argv: Sequence[str] | None = None) -> int:
         level=logging.DEBUG if flags.v >= 4 else logging.INFO,
         format="%(asctime)s %(levelname)s %(name)s: %(message)s",
     )
+    if not flags.controllers:
+        log.error("--controllers turns nothing on; for all but one, write --controllers='*,-name'")
+        return 2
     try:
         with connect(flags) as client:
             build_manager(client, flags).run()

@@ -94,6 +94,7 @@ def test_the_controllers_flag_chooses_what_runs(gates, enabled):
         (f"--controllers={PG},{PG}", "'pg-controller' is named twice"),
         (f"--controllers=+{PG},-{PG}", "'pg-controller' is named twice"),
         ("--controllers=pg", "there is no controller 'pg'; choose from gc-controller"),
+        ("--kubeconfig=", "--kubeconfig: it must not be empty"),
         ("--leader-elect=maybe", "expected true or false"),
         ("--worker-threads=0", "expected a whole number above 0"),
         ("--leader-elect-retry-period=2", "expected a duration such as 15s"),
@@ -105,6 +106,13 @@ def test_a_bad_flag_is_a_usage_error_that_names_the_cause(flag, complaint, capsy
         parse(flag)
     assert exit.value.code == 2
     assert complaint in capsys.readouterr().err
+
+
+def test_a_list_that_turns_nothing_on_is_refused_before_any_cluster_is_sought(tmp_path, caplog):
+    argv = [f"--controllers=-{PG}", f"--kubeconfig={tmp_path / 'absent'}"]
+    assert main(builtin_controllers(), argv) == 2
+    (message,) = caplog.messages
+    assert "--controllers='*,-name'" in message
 
 
 def test_a_missing_kubeconfig_is_a_failure_that_names_it(tmp_path, caplog):
