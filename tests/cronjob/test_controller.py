@@ -113,6 +113,22 @@ def test_deleting_a_job_wakes_its_cronjob(stage):
         eventually(lambda: "MissingJob" in stage.reasons() and not stage.active())
 
 
+def test_a_relist_wakes_only_the_cronjob_whose_job_went_unseen(stage, control_plane):
+    jobs = {name: stage.job(stage.cronjob(name, last=TEN), TEN, listed=True) for name in "ab"}
+    with (
+        FaultProxy(control_plane) as proxy,
+        proxy.client() as client,
+        running(client, stage.namespace, FakeClock(TEN)) as controller,
+    ):
+        eventually(lambda: set(controller.passes) == set(jobs))
+        before = controller.passes["a"]
+        with proxy.hold_events(lambda request: request.resource == "jobs"):
+            stage.client.delete(V1Job, jobs["b"].key, propagation="Background")
+            controller.jobs.relist()
+            eventually(lambda: "MissingJob" in stage.reasons("b") and not stage.active("b"))
+    assert controller.passes["a"] == before
+
+
 def test_a_job_that_changes_owner_wakes_both(stage):
     first, second = (stage.cronjob(name, last=TEN) for name in ("first", "second"))
     job = stage.job(first, TEN, "Complete")
