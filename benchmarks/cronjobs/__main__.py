@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 from benchmarks import machine
 from benchmarks.cronjobs import report, steady
@@ -14,6 +15,7 @@ from benchmarks.cronjobs.rig import Rig, rig_for
 from benchmarks.cronjobs.subjects import SUBJECTS
 from benchmarks.errors import BenchmarkError
 from benchmarks.progress import Progress
+from benchmarks.report import BEGIN, END, spliced
 from pyclientgo.errors import Error
 
 
@@ -24,16 +26,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "controller, on local control planes. Takes about 12 minutes.",
     )
     parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    plan = QUICK if parser.parse_args(arguments).quick else FULL
+    parser.add_argument("--page", type=Path, help=f"also write between its {BEGIN} and {END}")
+    options = parser.parse_args(arguments)
     try:
-        print(run(plan, Progress()))
-    except (BenchmarkError, Error) as error:
+        if options.page:
+            spliced(options.page, "")  # a wrong page should fail now, not after the run
+        text = run(QUICK if options.quick else FULL, Progress())
+        print(text)
+        if options.page:
+            options.page.write_text(spliced(options.page, f"{text}\n"), encoding="utf-8")
+    except (BenchmarkError, Error, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     return 0
 
 
 def run(plan: Plan, progress: Progress) -> str:
+    load = machine.LoadMeter()
     with ExitStack() as stack:
         rigs = []
         for subject in SUBJECTS:
@@ -46,6 +55,7 @@ def run(plan: Plan, progress: Progress) -> str:
         cold = _in_turns([rig for rig in rigs if not rig.subject.throttled], plan, progress) | cold
     progress("done")
     heading = f"Kubernetes {version} on local control planes; {machine.describe()}."
+    heading += f"\nOther programs kept {load.other_cores():.1f} cores busy."
     if plan is QUICK:
         heading += " A quick run: its figures say nothing about the targets."
     return f"{heading}\n\n{report.markdown(plan, delays, cold)}"

@@ -16,7 +16,7 @@ from examples.cronjob.facts import Job
 from examples.cronjob.rules import job_name, new_job
 from examples.cronjob.zones import rfc3339
 from pyclientgo import Object
-from tests.cronjob.stage import DAY, HOUR, MINUTE, POD
+from tests.cronjob.stage import DAY, HOUR, MINUTE, POD, ROOT
 from tests.cronjob.tables import NEXT_TIMES, utc
 
 TEN, ELEVEN, NOON = (utc(f"2025-01-02 {hour}:00") for hour in (10, 11, 12))
@@ -61,6 +61,14 @@ def explained(subject, now=ELEVEN + 5 * MINUTE, at=None, **evidence):
 
 def found(findings):
     return {finding.cause: finding.certainty for finding in findings}
+
+
+def test_the_manual_shows_what_is_really_printed():
+    last = utc("2025-01-01 03:00")
+    subject = cronjob("0 3 * * *", last, active=[last], concurrencyPolicy="Forbid")
+    explanation = explained(subject, last + DAY + 6 * HOUR, jobs=[job(last, outcome=None)])
+    text = explain.as_text(explanation).replace("hello", "backup")
+    assert text in (ROOT / "docs/cronjob.md").read_text(encoding="utf-8")
 
 
 def test_the_polling_controller_gave_up_after_100_misses():
