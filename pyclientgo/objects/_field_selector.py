@@ -1,7 +1,6 @@
 """Field selectors, with the server's grammar."""
 
 import re
-from collections.abc import Iterable
 from typing import Any, final
 
 from pyclientgo.errors import SelectorError
@@ -14,16 +13,14 @@ _VALUE = re.compile(r"(?:\\[\\,=]|[^\\,=])*")
 
 @final
 class FieldSelector:
-    """Requirements on fields, such as `spec.nodeName=node-7,status.phase!=Failed`."""
+    """Requirements on fields, such as `spec.nodeName=node-7,status.phase!=Failed`.
+
+    In values, a backslash, a comma and `=` need a backslash before them.
+    """
 
     __slots__ = ("_terms",)
 
-    def __init__(self, terms: Iterable[tuple[str, str, str]] = ()) -> None:
-        self._terms = tuple(sorted(set(terms)))
-
-    @staticmethod
-    def parse(text: str) -> "FieldSelector":
-        """Read a selector. In values, backslash, comma and `=` need a backslash before them."""
+    def __init__(self, text: str = "") -> None:
         if not isinstance(text, str):
             raise TypeError(f"a selector is text such as 'a.b=c', not {type(text).__name__}")
         terms = []
@@ -39,7 +36,7 @@ class FieldSelector:
                 )
             unescaped = re.sub(r"\\(.)", r"\1", value)
             terms.append((term[: operator.start()], operator[0].replace("==", "="), unescaped))
-        return FieldSelector(terms)
+        self._terms = tuple(sorted(set(terms)))
 
     def matches(self, obj: Object[Any]) -> bool:
         """Test the stored object, reading each field as a dotted path. Absent reads as empty."""
@@ -58,13 +55,13 @@ class FieldSelector:
         return ",".join(f + op + re.sub(r"[\\,=]", r"\\\g<0>", v) for f, op, v in self._terms)
 
     def __repr__(self) -> str:
-        return f"FieldSelector.parse({str(self)!r})"
+        return f"FieldSelector({str(self)!r})"
 
 
 def as_field_selector(selector: str | FieldSelector | None) -> FieldSelector:
     if isinstance(selector, FieldSelector):
         return selector
-    return FieldSelector.parse("" if selector is None else selector)
+    return FieldSelector("" if selector is None else selector)
 
 
 def _as_text(value: object) -> str:

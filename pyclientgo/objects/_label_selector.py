@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, final
 
 from cachetools import LRUCache, cached
@@ -69,29 +69,24 @@ class _Requirement(NamedTuple):
 
 @final
 class LabelSelector:
-    """Requirements on labels, all of which must hold. Make one with `parse` or `from_spec`.
+    """Requirements on labels, all of which must hold: `app=web,tier in (a,b),!canary`.
 
-    `str` gives canonical text that the server reads with the same meaning.
+    Empty text matches everything. `str` gives canonical text that means the same to the server.
     """
 
     __slots__ = ("_requirements",)
 
-    def __init__(self, requirements: Iterable[_Requirement] = ()) -> None:
-        self._requirements = tuple(sorted(set(requirements)))
-
-    @staticmethod
-    def parse(text: str) -> "LabelSelector":
-        """Read `app=web,tier in (a,b),!canary`. Empty text matches everything."""
+    def __init__(self, text: str = "") -> None:
         if not isinstance(text, str):
             raise TypeError(f"a selector is text such as 'app=web', not {type(text).__name__}")
-        return _parse_labels(text)
+        self._requirements = _parse(text)
 
     @staticmethod
     def from_spec(spec: "V1LabelSelector | Mapping[str, Any] | None") -> "LabelSelector":
         """Read a workload's `spec.selector`. None matches nothing; an empty one, everything."""
         if spec is None:
             # A contradiction, so that the text also selects nothing when sent to a server.
-            return _parse_labels("nothing,!nothing")
+            return LabelSelector("nothing,!nothing")
         wire = to_wire(spec)
         if unknown := wire.keys() - {"matchLabels", "matchExpressions"}:
             raise SelectorError(
@@ -99,10 +94,9 @@ class LabelSelector:
                 "for a plain map of labels, pass {'matchLabels': labels}"
             )
         pairs = (wire.get("matchLabels") or {}).items()
-        return LabelSelector(
-            [_requirement(key, "=", [value]) for key, value in pairs]
-            + [_from_expression(e) for e in wire.get("matchExpressions") or ()]
-        )
+        requirements = [_requirement(key, "=", [value]) for key, value in pairs]
+        requirements += map(_from_expression, wire.get("matchExpressions") or ())
+        return LabelSelector(",".join(map(str, requirements)))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         for requirement in self._requirements:  # noqa: SIM110 (twice as fast as all())
@@ -120,17 +114,17 @@ class LabelSelector:
         return ",".join(map(str, self._requirements))
 
     def __repr__(self) -> str:
-        return f"LabelSelector.parse({str(self)!r})"
+        return f"LabelSelector({str(self)!r})"
 
 
 def as_label_selector(selector: str | LabelSelector | None) -> LabelSelector:
     if isinstance(selector, LabelSelector):
         return selector
-    return LabelSelector.parse("" if selector is None else selector)
+    return LabelSelector("" if selector is None else selector)
 
 
 @cached(LRUCache(maxsize=256), lock=threading.Lock())
-def _parse_labels(text: str) -> LabelSelector:
+def _parse(text: str) -> tuple[_Requirement, ...]:
     requirements = []
     position, more = 0, bool(text.strip(_BLANKS))
     while more:
@@ -145,7 +139,7 @@ def _parse_labels(text: str) -> LabelSelector:
         except SelectorError as error:
             raise SelectorError(f"label selector {text!r}: {error}") from None
         position, more = match.end(), bool(match["end"])
-    return LabelSelector(requirements)
+    return tuple(sorted(set(requirements)))
 
 
 def _from_match(match: re.Match[str]) -> _Requirement:

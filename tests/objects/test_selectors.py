@@ -39,7 +39,7 @@ LABELS = {"app": "web", "size": "5", "empty": "", "in": "notin"}
     ],
 )
 def test_labels_match(text, matches):
-    assert LabelSelector.parse(text).matches(LABELS) is matches
+    assert LabelSelector(text).matches(LABELS) is matches
 
 
 @pytest.mark.parametrize(
@@ -52,16 +52,16 @@ def test_labels_match(text, matches):
 )
 def test_a_malformed_label_selector_is_quoted_in_the_error(text):
     with pytest.raises(SelectorError) as caught:
-        LabelSelector.parse(text)
+        LabelSelector(text)
     assert repr(text) in str(caught.value)
 
 
 def test_the_text_is_canonical():
-    assert str(LabelSelector.parse("z in (b, a, b), !y, x == 1")) == "x=1,!y,z in (a,b)"
+    assert str(LabelSelector("z in (b, a, b), !y, x == 1")) == "x=1,!y,z in (a,b)"
 
 
 def test_a_spec_of_none_matches_nothing_even_as_text_and_an_empty_one_everything():
-    nothing = LabelSelector.parse(str(LabelSelector.from_spec(None)))
+    nothing = LabelSelector(str(LabelSelector.from_spec(None)))
     assert not nothing.matches({}) and not nothing.matches({"nothing": ""})
     assert LabelSelector.from_spec(V1LabelSelector()).matches({})
 
@@ -72,7 +72,7 @@ def test_a_spec_joins_labels_and_expressions():
         {"key": "c", "operator": "DoesNotExist"},
     ]
     spec = {"matchLabels": {"a": "1"}, "matchExpressions": expressions}
-    assert LabelSelector.from_spec(spec) == LabelSelector.parse("a=1,b notin (2),!c")
+    assert LabelSelector.from_spec(spec) == LabelSelector("a=1,b notin (2),!c")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ selectors = st.lists(requirements, max_size=3).map(",".join)
 
 @given(st.one_of(st.text(), soups, selectors))
 def test_any_text_is_refused_clearly_or_survives_a_round_trip(text):
-    for parse in (LabelSelector.parse, FieldSelector.parse):
+    for parse in (LabelSelector, FieldSelector):
         try:
             selector = parse(text)
         except SelectorError:
@@ -133,7 +133,7 @@ def test_label_selectors_mean_what_they_mean_to_the_server(kube_client, kube_nam
     @given(st.one_of(soups, selectors))
     def compare(text):
         try:
-            selector = LabelSelector.parse(text)
+            selector = LabelSelector(text)
         except SelectorError:
             assert theirs(text) is None
         else:
@@ -155,10 +155,10 @@ def test_label_selectors_mean_what_they_mean_to_the_server(kube_client, kube_nam
 )
 def test_fields_match(text, matches):
     body = {"metadata": {"name": "a"}, "spec": {"nodeName": "a,b=c", "hostNetwork": True}}
-    assert FieldSelector.parse(text).matches(Object.of(V1Pod, body)) is matches
+    assert FieldSelector(text).matches(Object.of(V1Pod, body)) is matches
 
 
 @pytest.mark.parametrize("text", ["a", "a=b=c", "a=b\\n", "a=b\\"])
 def test_a_malformed_field_selector_is_refused(text):
     with pytest.raises(SelectorError, match="field selector"):
-        FieldSelector.parse(text)
+        FieldSelector(text)
