@@ -46,8 +46,8 @@ class Lifecycle:
         self.hurried = False
         self._errors: queue.SimpleQueue[BaseException] = queue.SimpleQueue()
         self._fence = Cancel()  # once fired, the leader's work cannot reach the API server
-        self.everywhere = Runnables(self._fail, self._wake)
-        self.leading = Runnables(self._fail, self._wake)
+        self.everywhere = Runnables(self._work_failed, self._wake)
+        self.leading = Runnables(self._work_failed, self._wake)
         self._election = Runnables(self._fail, self._wake)
 
     def stop(self, *, hurry: bool = False) -> None:
@@ -120,8 +120,9 @@ class Lifecycle:
             return
 
         def lead(ended: threading.Event) -> None:
-            if not ended.is_set() and not self.stopping:
-                self.leading.start(context)
+            if ended.is_set() or self.stopping:
+                return  # frees the Lease, which a draining standby would hold and do nothing with
+            self.leading.start(context)
             ended.wait()
             self._cut_off(bridge)
 
@@ -168,6 +169,15 @@ class Lifecycle:
         if self.hurried:
             return Stopped(f"the manager was told to stop again, and did not wait for {names}")
         return WaitTimeout(f"{names} did not stop within {self._shutdown_timeout} s")
+
+    def _work_failed(self, name: str, error: BaseException) -> None:
+        # After the cut-off, `run` must raise what caused it, which may not be reported yet.
+        if not self._fence.cancelled:
+            self._fail(name, error)
+        elif isinstance(error, Stopped):
+            _log.info("%s was interrupted by the stop", name)
+        else:
+            _log.error("%s failed after it was cut off: %s", name, error, exc_info=error)
 
     def _fail(self, name: str, error: BaseException) -> None:
         lost = isinstance(error, LeadershipLost)

@@ -205,6 +205,89 @@ def test_a_deposed_leader_raises_at_once_and_its_reconcile_can_write_no_more(
     await_no_library_threads()
 
 
+def calls_the_server_until_cut_off(client, namespace, entered):
+    def work(stop):
+        while True:
+            client.list(MAPS, namespace=namespace)
+            entered.set()
+
+    return work
+
+
+def test_a_lost_lease_is_raised_and_not_the_error_of_the_call_that_it_cut_off(
+    kube_client, kube_namespace, start, caplog
+):
+    lease, entered = f"{kube_namespace}/lock", threading.Event()
+    elector = LeaderElector(kube_client, lease, retry_period=0.1)
+    manager = Manager(kube_client, leader_election=elector)
+    manager.add(calls_the_server_until_cut_off(kube_client, kube_namespace, entered))
+    run = start(manager)
+    assert entered.wait(30)
+    kube_client.patch(LEASES, lease, {"spec": {"holderIdentity": "rival"}})
+    assert isinstance(run.exception(30), LeadershipLost)
+    assert "work failed" not in caplog.text
+
+
+def test_a_drain_that_ran_out_is_raised_and_not_the_error_of_the_call_that_it_cut_off(
+    kube_client, kube_namespace, start
+):
+    manager, entered = Manager(kube_client, shutdown_timeout=0.1), threading.Event()
+    manager.add(calls_the_server_until_cut_off(kube_client, kube_namespace, entered))
+    run = start(manager)
+    assert entered.wait(30)
+    manager.stop()
+    with pytest.raises(WaitTimeout, match="work did not stop"):
+        run.result(30)
+
+
+def test_work_that_fails_in_its_own_way_once_cut_off_is_logged(
+    kube_client, kube_namespace, start, caplog
+):
+    manager, entered = Manager(kube_client, shutdown_timeout=0.1), threading.Event()
+
+    @manager.add
+    def export(stop):
+        try:
+            calls_the_server_until_cut_off(kube_client, kube_namespace, entered)(stop)
+        except Stopped as error:
+            raise RuntimeError("half written") from error
+
+    run = start(manager)
+    assert entered.wait(30)
+    manager.stop()
+    assert isinstance(run.exception(30), WaitTimeout)
+    eventually(lambda: "export failed after it was cut off: half written" in caplog.text)
+
+
+def test_a_standby_that_wins_the_lease_while_it_drains_gives_it_back_at_once(
+    kube_client, kube_namespace, start
+):
+    lease = f"{kube_namespace}/lock"
+    spec = {"holderIdentity": "rival", "leaseDurationSeconds": 3600}
+    kube_client.create(LEASES, body("lock", kube_namespace) | {"spec": spec})
+    elector = LeaderElector(kube_client, lease, retry_period=0.1)
+    manager = Manager(kube_client, leader_election=elector, shutdown_timeout=None)
+    finish, led = threading.Event(), []
+    manager.add(lambda stop: finish.wait(120), leader_only=False)
+    manager.add(led.append)
+
+    def taken_and_released():
+        spec = kube_client.get(LEASES, lease).field("spec")
+        return spec.get("leaseTransitions") == 1 and not spec["holderIdentity"]
+
+    run = start(manager)
+    try:
+        eventually(lambda: elector.leader == "rival")
+        manager.stop()
+        kube_client.patch(LEASES, lease, {"spec": {"holderIdentity": ""}})
+        eventually(taken_and_released)
+        assert not run.done()
+    finally:
+        finish.set()
+    run.result(30)
+    assert led == []
+
+
 PROGRAM = """
 import sys
 from pyclientgo.client import Client
