@@ -71,6 +71,7 @@ class Connection:
         self._http.auto_open = 0
         del self._http.dial
         self._socket = self._http.sock
+        self.receive: Callable[[int], bytes] = self._socket.recv
         self.is_open = True
 
     def _make_http(self, timeout: float) -> _Dialled:

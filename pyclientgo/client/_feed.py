@@ -12,8 +12,9 @@ from pyclientgo._cancel import Cancel
 from pyclientgo.client._discovery import Discovery, not_served
 from pyclientgo.client._framing import Event, EventFramer, ListFramer, ListMetadata
 from pyclientgo.client._paths import collection_path
+from pyclientgo.client._response import Response
 from pyclientgo.client._status import NoSuchPath
-from pyclientgo.client._transport import Request, Response, Transport
+from pyclientgo.client._transport import Request, Transport
 from pyclientgo.errors import Expired
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Resource
 from pyclientgo.objects._label_selector import as_label_selector

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 import msgspec
 from msgspec import Raw
@@ -16,11 +17,19 @@ MAX_OBJECT_BYTES = 32 * 1024 * 1024
 Event = tuple[str, Raw]
 """ADDED, MODIFIED, DELETED or BOOKMARK, and the object."""
 
-_EVENT_TYPES = {f'"{t}"'.encode(): t for t in ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")}
 _ITEMS_START = re.compile(rb'"items"\s*:\s*\[')
 _FIRST_MEMBER = re.compile(rb'\[\s*(\{"\w+":)')
 _GUESSES = 12
+_TOO_LARGE = f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB"
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError)
+
+
+class _Line(msgspec.Struct, gc=False):
+    type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
+    object: Raw
+
+
+_LINE = msgspec.json.Decoder(_Line)
 
 
 class EventFramer:
@@ -37,23 +46,29 @@ class EventFramer:
             self._unfinished = bytearray()
         self._unfinished += rest
         for line in lines:
-            _check_size(len(line))
+            if len(line) > MAX_OBJECT_BYTES:
+                raise DecodeError(_TOO_LARGE)
             if line and not line.isspace():
                 yield _parse_event(line)
-        _check_size(len(self._unfinished))
+        if len(self._unfinished) > MAX_OBJECT_BYTES:
+            raise DecodeError(_TOO_LARGE)
 
 
 def _parse_event(line: bytes) -> Event:
     try:
-        event = _json.members(line)
-        event_type, body = _EVENT_TYPES[bytes(event["type"])], event["object"]
+        try:
+            event = _LINE.decode(line)
+        except RecursionError:
+            members = _json.members(line)
+            event = _LINE.decode(b'{"type":%b,"object":0}' % bytes(members["type"]))
+            event.object = members["object"]
+    except (msgspec.ValidationError, KeyError, RecursionError):
+        raise DecodeError("a watch event has an unknown type or no object") from None
     except _MALFORMED as error:
         raise DecodeError(f"a watch event is malformed: {error}") from None
-    except KeyError:
-        raise DecodeError("a watch event has an unknown type or no object") from None
-    if event_type == "ERROR":
-        raise api_error(body)
-    return event_type, body
+    if event.type == "ERROR":
+        raise api_error(event.object)
+    return event.type, event.object
 
 
 class ListMetadata(msgspec.Struct, rename="camel"):
@@ -79,7 +94,8 @@ class ListFramer:
         if len(self._buffer) < self._next_try:
             return []
         items = self._cut() if self._head is not None or self._find_head() else []
-        _check_size(len(self._buffer))
+        if len(self._buffer) > MAX_OBJECT_BYTES:
+            raise DecodeError(_TOO_LARGE)
         # An object that is larger than a batch is not scanned again for every piece of it.
         self._next_try = min(max(self._batch_bytes, 2 * len(self._buffer)), MAX_OBJECT_BYTES + 1)
         return items
@@ -129,8 +145,3 @@ class ListFramer:
         items, end = _json.leading_items(bytes(self._buffer))
         del self._buffer[1:end]
         return items
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_OBJECT_BYTES:
-        raise DecodeError(f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB")

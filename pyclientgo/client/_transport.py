@@ -1,12 +1,10 @@
 """Sending requests: credentials, deadlines, throttling, and the retries that are safe."""
 
-import http.client
 import logging
 import math
 import ssl
 import threading
 import time
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -19,15 +17,13 @@ from pyclientgo._instruments import Counter, Histogram
 from pyclientgo.client._config import Config, Identity
 from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain, refuses_certificate
 from pyclientgo.client._pool import Pool
-from pyclientgo.client._status import api_error
-from pyclientgo.errors import ApiError, DecodeError, TooManyRequests, TransportError, Unauthorized
+from pyclientgo.client._response import Response
+from pyclientgo.errors import ApiError, TooManyRequests, TransportError, Unauthorized
 from pyclientgo.workqueue import BucketRateLimiter
 
 logger = logging.getLogger("pyclientgo.client")
 
 _CONNECT_TIMEOUT = 10.0
-_READ_BYTES = 256 * 1024
-_MAX_ERROR_BYTES = 8 * 1024 * 1024
 _MIN_RETRY_WAIT = 0.1  # "Retry-After: 0" must not become a hot loop
 
 _BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
@@ -99,7 +95,7 @@ class Transport:
             return b"".join(iter(response.read, b""))
 
     @contextmanager
-    def open(self, request: Request, cancel: Cancel | None = None) -> Iterator["Response"]:
+    def open(self, request: Request, cancel: Cancel | None = None) -> Iterator[Response]:
         """A successful response, to be read inside the block."""
         started = time.monotonic()
         either = Cancel()
@@ -113,7 +109,7 @@ class Transport:
                 if not request.is_watch:
                     _DURATION.observe(time.monotonic() - started, request.method, self._host)
 
-    def _open_with_retries(self, request: Request, cancel: Cancel, stack: ExitStack) -> "Response":
+    def _open_with_retries(self, request: Request, cancel: Cancel, stack: ExitStack) -> Response:
         retries, may_reload = request.retries, True
         while True:
             self._wait_for_throttle(request, cancel)
@@ -131,9 +127,7 @@ class Transport:
                         raise
                 elif wait is not None and reused and isinstance(error, _Dropped):
                     wait = 0  # it had merely gone stale in the pool, which is now empty
-                elif (
-                    wait is None or retries == 0 or wait >= min(self._time_left(), request.timeout)
-                ):
+                elif wait is None or retries == 0 or wait >= min(self.time_left(), request.timeout):
                     raise
                 else:
                     retries -= 1
@@ -144,7 +138,7 @@ class Transport:
     def _wait_for_throttle(self, request: Request, cancel: Cancel) -> None:
         if self._throttle is not None and not request.is_watch:
             wait = self._throttle.when(None)
-            if wait >= self._time_left():
+            if wait >= self.time_left():
                 raise TransportError(f"{self._describe(request)}: throttled beyond the deadline")
             _THROTTLED.observe(wait, request.method, self._host)
             cancel.sleep(wait)
@@ -153,7 +147,7 @@ class Transport:
     @contextmanager
     def _attempt(
         self, request: Request, identity: Identity, connection: Connection, cancel: Cancel
-    ) -> Iterator["Response"]:
+    ) -> Iterator[Response]:
         response = None
         try:
             with cancel.calling(connection.abort):
@@ -168,7 +162,7 @@ class Transport:
 
     def _exchange(
         self, request: Request, identity: Identity, connection: Connection, cancel: Cancel
-    ) -> "Response":
+    ) -> Response:
         target = f"{request.path}?{urlencode(request.query)}" if request.query else request.path
         headers = [("User-Agent", self.user_agent), ("Accept", request.accept), *identity.headers]
         if request.body is not None:
@@ -192,12 +186,12 @@ class Transport:
             _log_server_warning(warning)
         return Response(self, request, connection, raw, cancel, timeout)
 
-    def _time_left(self) -> float:
+    def time_left(self) -> float:
         return float(getattr(self._local, "deadline", math.inf)) - time.monotonic()
 
     def within_deadline(self, timeout: float) -> float:
         """`timeout`, or what is left of this thread's deadline."""
-        left = self._time_left()
+        left = self.time_left()
         if left <= 0:
             raise TimeoutError
         return min(timeout, left)
@@ -215,72 +209,6 @@ class Transport:
 
     def _describe(self, request: Request) -> str:
         return f"{request.method} {self.config.server}{request.path}"
-
-
-class Response:
-    """A body that is read piece by piece, each within `timeout` seconds."""
-
-    def __init__(
-        self,
-        transport: Transport,
-        request: Request,
-        connection: Connection,
-        raw: http.client.HTTPResponse,
-        cancel: Cancel,
-        timeout: float,
-    ) -> None:
-        self.timeout = timeout
-        self.finished = False
-        self._transport = transport
-        self._request = request
-        self._connection = connection
-        self._raw = raw
-        self._cancel = cancel
-        gzipped = raw.headers.get("Content-Encoding") == "gzip"
-        self._inflater = zlib.decompressobj(16 + zlib.MAX_WBITS) if gzipped else None
-
-    def read(self) -> bytes:
-        """The next piece, as soon as there is one; b"" at the end."""
-        if self._inflater is None:
-            return self._read_raw()
-        while True:
-            packed = self._inflater.unconsumed_tail or self._read_raw()
-            try:
-                piece = self._inflater.decompress(packed, _READ_BYTES)
-            except zlib.error as error:
-                raise DecodeError(f"the response to {self._request.path} is not gzip") from error
-            if piece or not packed:
-                return piece
-
-    def _read_raw(self) -> bytes:
-        try:
-            piece = b""
-            if not self._raw.isclosed():
-                self._connection.set_timeout(self._transport.within_deadline(self.timeout))
-                piece = self._raw.read1(_READ_BYTES)
-            if not piece and self._raw.length:
-                raise http.client.IncompleteRead(b"", self._raw.length)
-        except NETWORK_ERRORS as error:
-            self._cancel.check()
-            raise self._transport.failure(self._request, error, sent=True) from error
-        if not piece:
-            self._raw.close()
-            self.finished = True
-        return piece
-
-    def raise_for_status(self) -> None:
-        if 200 <= self._raw.status < 300:
-            return
-        body = bytearray()
-        while len(body) < _MAX_ERROR_BYTES and (piece := self.read()):
-            body += piece
-        raise api_error(
-            body,
-            code=self._raw.status,
-            method=self._request.method,
-            path=self._request.path,
-            retry_after=self._raw.headers.get("Retry-After", "").strip(),
-        )
 
 
 def _retry_wait(request: Request, error: ApiError | TransportError) -> float | None:

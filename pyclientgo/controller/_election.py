@@ -90,7 +90,7 @@ class LeaderElector:
         self._on_new_leader = on_new_leader
         self._recorder = recorder
 
-        self.lost = threading.Event()
+        self._lost = threading.Event()
         """Set as soon as leadership is lost, and not by an orderly stop."""
         self._ended = threading.Event()
         self._finished = Cancel()  # tells the helper threads that `run` is on its way out
@@ -128,7 +128,7 @@ class LeaderElector:
     def healthy(self) -> bool:
         """False once leadership is lost: a process that lives on after that should be restarted."""
         with self._changed:
-            return not self.lost.is_set() and not self._overdue_locked()
+            return not self._lost.is_set() and not self._overdue_locked()
 
     def run(self, lead: Callable[[threading.Event], object], stop: threading.Event) -> None:
         """Campaign until elected or `stop` is set; if elected, call `lead(ended)` on a new thread.
@@ -176,7 +176,7 @@ class LeaderElector:
             writer.join(_JOIN_TIMEOUT)
             if worker is not None:
                 self._report("stopped leading")
-            if idle and self._release and self._lock.claimed and not self.lost.is_set():
+            if idle and self._release and self._lock.claimed and not self._lost.is_set():
                 self._give_up_lease()
             self._holders.put(None)
             relay.join()
@@ -206,7 +206,7 @@ class LeaderElector:
                 if self._lead_returned:
                     return
                 self._clock.wait_until(self._changed, self._deadline)
-            self.lost.set()
+            self._lost.set()
             self._ended.set()
             if self._deposed:
                 why = f"it now names {self._holder or 'nobody'}"
@@ -331,7 +331,7 @@ class LeaderElector:
         with self._changed:
             self._lead_returned, self._lead_error = True, failure
             self._changed.notify_all()
-            unheard = self.lost.is_set() or self._finished.cancelled
+            unheard = self._lost.is_set() or self._finished.cancelled
         if failure is not None and unheard:
             _log.error("the leader's work failed after its term", exc_info=failure)
 

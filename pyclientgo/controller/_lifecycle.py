@@ -14,7 +14,7 @@ from pyclientgo.controller._bridge import Bridge, current_bridge
 from pyclientgo.controller._caches import Caches
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._runnables import Runnables
-from pyclientgo.errors import LeadershipLost, Stopped, WaitTimeout
+from pyclientgo.errors import Error, LeadershipLost, Stopped, WaitTimeout
 
 _log = logging.getLogger("pyclientgo.manager")
 
@@ -180,10 +180,10 @@ class Lifecycle:
             _log.error("%s failed after it was cut off: %s", name, error, exc_info=error)
 
     def _fail(self, name: str, error: BaseException) -> None:
-        lost = isinstance(error, LeadershipLost)
-        _log.error("stopping, as %s failed: %s", name, error, exc_info=None if lost else error)
+        unexplained = None if isinstance(error, Error) else error  # ours say what is wrong
+        _log.error("stopping, as %s failed: %s", name, error, exc_info=unexplained)
         self._errors.put(error)
-        self.stop(hurry=lost)
+        self.stop(hurry=isinstance(error, LeadershipLost))
 
     def _wake(self) -> None:
         with suppress(RuntimeError):  # already rung

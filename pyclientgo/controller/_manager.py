@@ -196,7 +196,7 @@ class Manager:
 
         return register
 
-    def add(self, run: Callable[[threading.Event], object], leader_only: bool = True) -> None:
+    def add(self, run: Callable[[threading.Event], object], *, leader_only: bool = True) -> None:
         """Call `run(stop)` on a thread of its own once the caches are synced, or now if they are.
 
         It should return soon after `stop` is set, and may return before. If it raises, the manager

@@ -7,6 +7,8 @@ from http import HTTPStatus
 from typing import Any, TypeAlias
 
 from pyclientgo._checks import check_function, check_name
+from pyclientgo._reporter import Reporter
+from pyclientgo.clock import Clock
 from pyclientgo.controller._caches import Caches
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._lifecycle import Lifecycle
@@ -24,6 +26,7 @@ class Probes:
         self._lifecycle = lifecycle
         self._caches = caches
         self._elector = elector
+        self._reporter = Reporter(_log, Clock())
         self._lock = threading.Lock()  # guards _checks
         self._checks: dict[str, tuple[Callable[[], bool], bool]] = {}
 
@@ -67,10 +70,17 @@ class Probes:
         with self._lock:
             checks = dict(self._checks)
         return [
-            _own_finding(name, check)
+            self._own_finding(name, check)
             for name, (check, liveness) in checks.items()
             if liveness or not liveness_only
         ]
+
+    def _own_finding(self, name: str, check: Callable[[], bool]) -> Finding:
+        try:
+            return name, None if check() else "the check returned false"
+        except Exception as error:
+            self._reporter.raised(f"the check {name!r}", "a probe", error)
+            return name, f"the check raised {type(error).__name__}"
 
 
 def _informer_finding(informer: SharedInformer[Any]) -> Finding:
@@ -84,14 +94,6 @@ def _informer_finding(informer: SharedInformer[Any]) -> Finding:
     if problem and health.last_error is not None:
         problem += f" ({type(health.last_error).__name__})"
     return f"informer {health.name}", problem
-
-
-def _own_finding(name: str, check: Callable[[], bool]) -> Finding:
-    try:
-        return name, None if check() else "the check returned false"
-    except Exception as error:
-        _log.exception("the check %r raised", name)
-        return name, f"the check raised {type(error).__name__}"
 
 
 def _reply(findings: list[Finding]) -> Reply:

@@ -5,7 +5,8 @@ Locks are taken in the order DeltaFIFO, cache, store, inbox. Handlers run outsid
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from pyclientgo.informers._delta_fifo import Delta, DeltaFIFO, DeltaType
@@ -23,7 +24,9 @@ class Cache:
         self.store: Indexer[Object[Any]] = Indexer()
         self.partitions = {namespace: Partition(self, namespace) for namespace in namespaces}
         self._metric_labels = metric_labels
-        self.changed = threading.Condition()  # guards the fields below, and writes to the store
+        self.lock = threading.RLock()  # guards the fields below, and writes to the store
+        self._changed = threading.Condition(self.lock)
+        self._waiters = 0
         self.has_synced = False
         self.versions: dict[str | None, str] = {}  # of the partitions that have synced
         self.inboxes: tuple[Inbox, ...] = ()  # replaced whole, so that it can be read at any time
@@ -31,7 +34,7 @@ class Cache:
 
     def subscribe(self, inbox: Inbox) -> None:
         """Replay the store as initial adds, then pass on every change."""
-        with self.changed:
+        with self.lock:
             self.inboxes = (*(other for other in self.inboxes if not other.closed), inbox)
             if self._closed:
                 inbox.close()
@@ -40,7 +43,7 @@ class Cache:
                 inbox.end_initial_list()
 
     def resync(self, inbox: Inbox) -> None:
-        with self.changed:
+        with self.lock:
             inbox.put([Change(obj._record, obj._record) for obj in self.store], snapshot=True)
 
     def close(self) -> None:
@@ -50,31 +53,44 @@ class Cache:
             inbox.close()
         self.wake_waiters(timeout=0.1)
 
-    def wake_waiters(self, timeout: float = -1) -> None:
-        if self.changed.acquire(timeout=timeout):
+    def wait_for(self, condition: Callable[[], bool], timeout: float | None) -> None:
+        """Block until `condition`, which is tested under the lock after each change."""
+        with self.lock:
+            self._waiters += 1
             try:
-                self.changed.notify_all()
+                self._changed.wait_for(condition, timeout)
             finally:
-                self.changed.release()
+                self._waiters -= 1
+
+    def wake_waiters(self, timeout: float = -1) -> None:
+        if self.lock.acquire(timeout=timeout):
+            try:
+                self._changed.notify_all()
+            finally:
+                self.lock.release()
 
     def apply(
         self, namespace: str | None, snapshot: bool, deltas: list[Delta[Object[Any]]], version: str
     ) -> None:
         began = time.perf_counter()
-        with self.changed:
+        with self.lock:
             initial = namespace not in self.versions
             changes: list[Change] = []
             with self.store.transaction():
                 for delta in deltas:
                     self._apply_locked(delta, initial, changes)
             self.versions[namespace] = version
-            if changes:
-                self._deliver_locked(changes, snapshot)
+            if self._waiters:
+                self._changed.notify_all()
+            if snapshot:
+                self._deliver_snapshot_locked(changes)
+            elif changes:
+                for inbox in self.inboxes:
+                    inbox.put(changes)
             if initial and len(self.versions) == len(self.partitions):
                 self.has_synced = True
                 for inbox in self.inboxes:
                     inbox.end_initial_list()
-            self.changed.notify_all()
         if deltas:
             LATENCY.observe(time.perf_counter() - began, *self._metric_labels)
 
@@ -95,14 +111,12 @@ class Cache:
             self.store.add(obj)
         changes.append(Change(old, obj._record, initial))
 
-    def _deliver_locked(self, changes: list[Change], snapshot: bool) -> None:
-        news = changes
-        if snapshot:
-            # What vanished goes first, as it may well have made room for what came.
-            changes.sort(key=lambda change: change.new is not None)
-            news = [change for change in changes if change.old is not change.new]
+    def _deliver_snapshot_locked(self, changes: list[Change]) -> None:
+        # What vanished goes first, as it may well have made room for what came.
+        changes.sort(key=lambda change: change.new is not None)
+        news = [change for change in changes if change.old is not change.new]
         for inbox in self.inboxes:
-            inbox.put(changes if inbox.wants_resync else news, snapshot=snapshot)
+            inbox.put(changes if inbox.wants_resync else news, snapshot=True)
 
 
 class Partition:
@@ -113,19 +127,19 @@ class Partition:
     """
 
     def __init__(self, cache: Cache, namespace: str | None) -> None:
-        self._cache = cache
-        self._namespace = namespace
+        self._apply_snapshot = partial(cache.apply, namespace, True)
+        self._apply_changes = partial(cache.apply, namespace, False)
         self.fifo = DeltaFIFO[Object[Any]](_Slice(cache.store, namespace))
         self.add, self.update, self.delete = self.fifo.add, self.fifo.update, self.fifo.delete
         self.get = self.fifo.get
 
     def replace(self, items: Iterable[Object[Any]], resource_version: str) -> None:
         self.fifo.replace(items, resource_version)
-        self.fifo.drain(lambda *batch: self._cache.apply(self._namespace, True, *batch))
+        self.fifo.drain(self._apply_snapshot)
 
     def bookmark(self, resource_version: str) -> None:
         self.fifo.bookmark(resource_version)
-        self.fifo.drain(lambda *batch: self._cache.apply(self._namespace, False, *batch))
+        self.fifo.drain(self._apply_changes)
 
 
 class _Slice:

@@ -14,7 +14,9 @@ from pyclientgo.objects import Object
 from pyclientgo.objects._compression import Compressor
 from pyclientgo.objects._model import encode
 from pyclientgo.objects._object import plain_object
-from pyclientgo.objects._record import Format, Header, make_record, read_header
+from pyclientgo.objects._record import Format, Header, Record, make_record, read_header
+
+_BATCH_BYTES = 128 * 1024
 
 
 class Codec:
@@ -26,17 +28,34 @@ class Codec:
         self._kind = settings.resource.kind
         self._plain = Format(settings.resource, metadata_only=settings.metadata_only)
         transformed = settings.transform is not None
-        self._compressor = Compressor(
-            replace(self._plain, transformed=transformed, cache_fields=settings.cache_fields)
+        self._format = replace(
+            self._plain, transformed=transformed, cache_fields=settings.cache_fields
         )
+        self._compressor = Compressor(self._format)
+        self._unpacked: list[Record] = []
+        self._unpacked_bytes = 0
 
     def decode(self, raw: Raw) -> Object[Any] | None:
         """None for something that is not an object of our kind, which is reported."""
         try:
-            return self._build(self._header(raw), raw)
+            record = self._record(self._header(raw), raw)
         except DecodeError as error:
             self._skip(error)
             return None
+        self._unpacked.append(record)
+        self._unpacked_bytes += len(record.body)
+        return Object(record)
+
+    def catch_up(self) -> None:
+        """Compress what `decode` has made, if there is a batch of it.
+
+        Between events the CPU's caches go cold, so one at a time would cost twice as much. This
+        way handlers also hear sooner, and mostly read a body that needs no inflating.
+        """
+        if self._unpacked_bytes >= _BATCH_BYTES:
+            for record in self._unpacked:
+                self._pack(record)
+            self._unpacked, self._unpacked_bytes = [], 0
 
     def decode_listed(
         self, raw: Raw, known: Callable[[str], Object[Any] | None], trust_versions: bool
@@ -50,10 +69,10 @@ class Codec:
             header = self._header(raw)
             old = known(header.key)
             if old is None or old.resource_version != (header.resource_version or ""):
-                return self._build(header, raw)
+                return Object(self._pack(self._record(header, raw)))
             if trust_versions and old.resource_version and old.uid == (header.uid or ""):
                 return old
-            new = self._build(header, raw)
+            new: Object[Any] = Object(self._pack(self._record(header, raw)))
             return old if _same(old, new) else new
         except DecodeError as error:
             self._skip(error)
@@ -65,20 +84,24 @@ class Codec:
             raise DecodeError("an object has no name")
         return header
 
-    def _build(self, header: Header, raw: Raw) -> Object[Any]:
-        body = bytes(raw)
+    def _pack(self, record: Record) -> Record:
+        record.repack(*self._compressor.pack(bytes(record.body)))
+        return record
+
+    def _record(self, header: Header, raw: Raw) -> Record:
+        """It pins the response that `raw` was cut from, until it is packed."""
         if self._settings.transform is not None:
             try:
-                shaped = self._transformed(self._settings.transform, header, body)
-                return Object(make_record(read_header(shaped), *self._compressor.pack(shaped)))
+                shaped = self._transformed(self._settings.transform, header, raw)
+                return make_record(read_header(shaped), Raw(shaped), self._format)
             except (Exception, SystemExit) as error:
                 # Leaving the object out would make the cache lie about what exists.
                 what = f"informer {self._settings.title}: the transform"
                 self._reporter.raised(what, f"{header.key}, which is cached as it came", error)
-        return Object(make_record(header, *self._compressor.pack(body)))
+        return make_record(header, raw, self._format)
 
-    def _transformed(self, transform: Transform, header: Header, body: bytes) -> bytes:
-        whole = plain_object(self._plain, body).to_dict()
+    def _transformed(self, transform: Transform, header: Header, raw: Raw) -> bytes:
+        whole = plain_object(self._plain, raw).to_dict()
         result = transform(whole)
         if not isinstance(result, dict | None):
             raise TypeError(f"a transform returns a dict or None, not a {type(result).__name__}")

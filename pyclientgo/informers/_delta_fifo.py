@@ -68,7 +68,9 @@ class DeltaFIFO(Generic[V]):
         self._known: Known[V] = {} if known is None else known
         self._key = key
         self._transform = transform
-        self._changed = threading.Condition()  # guards the fields below
+        self._lock = threading.RLock()  # guards the fields below
+        self._changed = threading.Condition(self._lock)
+        self._has_popper = False  # until it has one, there is nobody to wake
         self._queued: OrderedDict[str, list[Delta[V]]] = OrderedDict()  # no list is empty
         self._position = 0
         self._resource_version = ""
@@ -90,7 +92,7 @@ class DeltaFIFO(Generic[V]):
         if self._transform is not None:
             items = map(self._transform, items)
         listed = {self._key(item): item for item in items}
-        with self._changed:
+        with self._lock:
             for key, item in listed.items():
                 self._append_locked(DeltaType.REPLACED, key, item)
             for key in dict.fromkeys([*self._known.keys(), *self._queued]):
@@ -103,7 +105,7 @@ class DeltaFIFO(Generic[V]):
 
     def resync(self) -> None:
         """Queue each known item again, unless something newer is queued for it."""
-        with self._changed:
+        with self._lock:
             for key in self._known.keys():  # noqa: SIM118 (it need not be iterable)
                 if key not in self._queued and (item := self._known.get(key)) is not None:
                     self._append_locked(DeltaType.SYNC, key, item)
@@ -111,12 +113,12 @@ class DeltaFIFO(Generic[V]):
 
     def bookmark(self, resource_version: str) -> None:
         """Record that the changes queued so far reach up to `resource_version`."""
-        with self._changed:
+        with self._lock:
             self._resource_version = resource_version
 
     def get(self, key: str) -> V | None:
         """The newest item seen for `key`, queued or known."""
-        with self._changed:
+        with self._lock:
             deltas = self._queued.get(key)
             return deltas[-1].item if deltas else self._known.get(key)
 
@@ -127,7 +129,8 @@ class DeltaFIFO(Generic[V]):
         raises. Raises `WaitTimeout`, or `ShutDown` once the queue is closed and empty.
         """
         timeout = check_timeout("timeout", timeout)
-        with self._changed:
+        with self._lock:
+            self._has_popper = True
             if not self._changed.wait_for(lambda: self._queued or self._closed, timeout):
                 raise WaitTimeout(f"nothing was queued within {timeout} s")
             if not self._queued:
@@ -144,7 +147,7 @@ class DeltaFIFO(Generic[V]):
 
         It does not wait, so `deltas` may be empty.
         """
-        with self._changed:
+        with self._lock:
             deltas = [delta for deltas in self._queued.values() for delta in deltas]
             if len(deltas) > len(self._queued):
                 deltas.sort(key=attrgetter("position"))
@@ -158,30 +161,31 @@ class DeltaFIFO(Generic[V]):
     @property
     def has_synced(self) -> bool:
         """Whether the first replace has been processed, or another change came before it."""
-        with self._changed:
+        with self._lock:
             return self._initial == 0
 
     def close(self) -> None:
         """Make `pop` raise `ShutDown` instead of waiting."""
-        with self._changed:
+        with self._lock:
             self._closed = True
             self._changed.notify_all()
 
     def __len__(self) -> int:
         """The number of queued keys."""
-        with self._changed:
+        with self._lock:
             return len(self._queued)
 
     def _put(self, type: DeltaType, item: V) -> None:
         if self._transform is not None:
             item = self._transform(item)
         key = self._key(item)
-        with self._changed:
+        with self._lock:
             if self._initial is None:
                 self._initial = 0
             if type is not DeltaType.DELETED or self.get(key) is not None:
                 self._append_locked(type, key, item)
-                self._changed.notify_all()
+                if self._has_popper:
+                    self._changed.notify_all()
 
     def _append_locked(
         self, type: DeltaType, key: str, item: V, final_state_unknown: bool = False

@@ -29,7 +29,7 @@ async def stream_events(cache: Cache, name: str) -> AsyncGenerator[Event[Any], N
         with suppress(RuntimeError):  # the loop has been closed
             loop.call_soon_threadsafe(arrived.set)
 
-    inbox = Inbox(name, wake=wake)
+    inbox = Inbox(name, wake)
     try:
         await asyncio.to_thread(cache.subscribe, inbox)  # it waits for the cache's lock
         while not inbox.closed:
@@ -44,7 +44,7 @@ async def stream_events(cache: Cache, name: str) -> AsyncGenerator[Event[Any], N
 
 
 def _event(change: Change) -> Event[Any]:
-    old, new, from_list = change
+    old, new, from_list = change.old, change.new, change.from_list
     if new is None:
         assert old is not None
         return Event("deleted", Object(old, final_state_unknown=from_list))

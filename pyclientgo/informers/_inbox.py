@@ -3,7 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from pyclientgo.informers._health import log
 from pyclientgo.objects._record import Record
@@ -11,7 +12,7 @@ from pyclientgo.objects._record import Record
 _FIRST_WARNING = 1000
 
 
-class Change(NamedTuple):
+class Change(msgspec.Struct, gc=False):
     """An add has no `old`, a delete has no `new`, and a resync has the same record twice."""
 
     old: Record | None
@@ -20,29 +21,34 @@ class Change(NamedTuple):
 
 
 class Inbox:
-    """Unbounded, so that a slow reader holds up nobody else. Thread-safe, for one reader."""
+    """Unbounded, so that a slow reader holds up nobody else. Thread-safe, for one reader.
+
+    After `take` has found nothing, `wake` is called once, when that may have changed.
+    """
 
     def __init__(
-        self, name: str, *, wants_resync: bool = False, wake: Callable[[], object] | None = None
+        self, name: str, wake: Callable[[], object], *, wants_resync: bool = False
     ) -> None:
         self.name = name
         self.wants_resync = wants_resync
         self._wake = wake
-        self.changed = threading.Condition()  # guards the fields below
+        self._lock = threading.RLock()  # guards the fields below
+        self.changed = threading.Condition(self._lock)
         self.closed = False
         self.has_synced = False
         self._changes: deque[Change] = deque()
         self._unfinished_initial: int | None = None
         self._in_hand = False
+        self._idle = False
         self._allowance = 0  # a snapshot arrives all at once, which is no sign of slowness
         self._warn_at = _FIRST_WARNING
 
     def __len__(self) -> int:
-        with self.changed:
+        with self._lock:
             return len(self._changes)
 
     def put(self, changes: Sequence[Change], *, snapshot: bool = False) -> None:
-        with self.changed:
+        with self._lock:
             if self.closed:
                 return
             if not self._changes:
@@ -54,7 +60,9 @@ class Inbox:
             growing = backlog - self._allowance >= self._warn_at
             if growing:
                 self._warn_at = 2 * (backlog - self._allowance)
-            self._notify_locked()
+            idle, self._idle = self._idle, False
+        if idle:
+            self._wake()
         if growing:
             log.warning(
                 "%s is falling behind, with %d changes waiting: do slow work in a queue's workers",
@@ -64,7 +72,7 @@ class Inbox:
 
     def end_initial_list(self) -> None:
         """The reader has synced once it has finished with all that it has been given so far."""
-        with self.changed:
+        with self._lock:
             if not self.closed:
                 self._unfinished_initial = len(self._changes) + self._in_hand
                 self.has_synced = self._unfinished_initial == 0
@@ -72,23 +80,21 @@ class Inbox:
 
     def take(self) -> Change | None:
         """The next change, if there is one. Asking means that the previous one is finished."""
-        with self.changed:
+        with self._lock:
             if self._in_hand and self._unfinished_initial:
                 self._unfinished_initial -= 1
                 if not self._unfinished_initial:
                     self.has_synced = True
                     self.changed.notify_all()
-            self._in_hand = bool(self._changes)
-            return self._changes.popleft() if self._in_hand else None
+            change = self._changes.popleft() if self._changes else None
+            self._idle = change is None
+            self._in_hand = not self._idle
+            return change
 
     def close(self) -> None:
         """Drop what is waiting, and all that comes later."""
-        with self.changed:
+        with self._lock:
             self.closed = True
             self._changes = deque()
-            self._notify_locked()
-
-    def _notify_locked(self) -> None:
-        self.changed.notify_all()
-        if self._wake is not None:
-            self._wake()
+            self.changed.notify_all()
+        self._wake()

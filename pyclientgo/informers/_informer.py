@@ -204,9 +204,9 @@ class SharedInformer(Generic[T]):
         """
         timeout = check_timeout("timeout", timeout)
         namespace = self._partition_of(written)
-        with self._cache.changed:
+        with self._cache.lock:
             shows = partial(self._shows_locked, written, namespace)
-            self._cache.changed.wait_for(lambda: shows() or self._stopped, timeout)
+            self._cache.wait_for(lambda: shows() or self._stopped, timeout)
             if shows():
                 return
         self._refuse_if_stopped()
@@ -265,7 +265,7 @@ class SharedInformer(Generic[T]):
         return sum(len(partition.fifo) for partition in self._cache.partitions.values())
 
     def _rvs(self) -> list[str]:
-        with self._cache.changed:
+        with self._cache.lock:
             return list(self._cache.versions.values())
 
     def _partition_of(self, written: Object[Any]) -> str | None:
@@ -307,8 +307,7 @@ def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | Non
     for informer in informers:
         left = None if timeout is None else max(timeout - (time.monotonic() - began), 0)
         if not informer.has_synced:
-            with informer._cache.changed:
-                informer._cache.changed.wait_for(partial(_is_settled, informer), left)
+            informer._cache.wait_for(partial(_is_settled, informer), left)
     _require_synced(informers, timeout)
 
 

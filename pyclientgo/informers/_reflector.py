@@ -295,7 +295,8 @@ class Reflector(Generic[T]):
                 cancel.check()
                 ending.empty = False
                 ending.torn = not self._apply(events)
-                if self._version != start:
+                if not ending.advanced and self._version != start:
+                    ending.advanced = True
                     self._monitor.following()
                 elif not ending.torn:
                     self._monitor.heard()
@@ -338,6 +339,8 @@ class Reflector(Generic[T]):
                         continue
                 version = obj.resource_version or version
         finally:
-            store.bookmark(version)
-            self._version = version
+            if event_type is not None:
+                store.bookmark(version)
+                self._version = version
+                self._codec.catch_up()
         return event_type is not None

@@ -1,7 +1,10 @@
 """One handler, and the thread that calls it."""
 
 import inspect
+import threading
 from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, final
 
 from pyclientgo._checks import check_timeout
@@ -38,7 +41,10 @@ class Registration:
         self._period = max(resync, _MIN_RESYNC) if resync and on_update is not None else None
         self._on_add, self._on_update, self._on_delete = on_add, on_update, on_delete
         self._reporter = Reporter(log, clock)
-        self._inbox = Inbox(name, wants_resync=self._period is not None)
+        self._bell: SimpleQueue[None] = SimpleQueue()  # far cheaper than a Condition
+        self._timer = threading.Condition()  # what a clock can wait on, between resyncs
+        wake = partial(self._bell.put, None) if self._period is None else self._interrupt_timer
+        self._inbox = Inbox(name, wake, wants_resync=self._period is not None)
         self._thread = make_thread("pyclientgo-handler", self._run)
         self._resync_at: float | None = None
 
@@ -88,17 +94,23 @@ class Registration:
                 self._deliver(change)
             elif inbox.closed:
                 return self._reporter.flush()
-            elif self._resync_at is not None and self._clock.monotonic() >= self._resync_at:
+            elif self._resync_at is None:
+                self._bell.get()
+            elif self._clock.monotonic() >= self._resync_at:
                 # Only with nothing waiting, so that resyncs never pile up on a slow handler.
                 self._schedule_resync()
                 self._cache.resync(inbox)
             else:
-                with inbox.changed:
+                with self._timer:
                     if not inbox.closed and not len(inbox):
-                        self._clock.wait_until(inbox.changed, self._resync_at)
+                        self._clock.wait_until(self._timer, self._resync_at)
+
+    def _interrupt_timer(self) -> None:
+        with self._timer:
+            self._timer.notify()
 
     def _deliver(self, change: Change) -> None:
-        old, new, from_list = change
+        old, new, from_list = change.old, change.new, change.from_list
         result = None
         try:
             if old is not None and new is not None:

@@ -1,10 +1,6 @@
 """Keys and resourceVersions: the two strings that identify an object and its state."""
 
 
-def join_key(namespace: str | None, name: str) -> str:
-    return f"{namespace}/{name}" if namespace else name
-
-
 def split_key(key: str) -> tuple[str, str]:
     """Split `namespace/name`. A bare name has the namespace ""."""
     if not isinstance(key, str):

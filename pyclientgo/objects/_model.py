@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -46,6 +47,16 @@ def validate(model: type[M], body: dict[str, Any], subject: object) -> M:
     # Raised out here so that pydantic's error, which quotes the body, is not even the context.
     found = "; ".join(f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in problems[:5])
     raise DecodeError(f"{subject} does not fit {model.__name__}: {found}")
+
+
+@lru_cache(maxsize=512)
+def section_model(model: type[BaseModel] | None, name: str) -> type[BaseModel] | None:
+    """The class of a field that can be decoded alone. A user's validators may need the whole."""
+    if model is None or not model.__module__.startswith("kubernetes."):
+        return None
+    annotation = getattr(model.model_fields.get(name), "annotation", None)
+    inner = next(iter(get_args(annotation)), annotation)
+    return inner if isinstance(inner, type) and issubclass(inner, BaseModel) else None
 
 
 def validate_metadata(model: type[M], body: dict[str, Any], subject: object) -> M:

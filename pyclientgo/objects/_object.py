@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 _NOT_CACHED = object()
 
 
+class _Parts(dict[str, Any]):
+    """The sections of a body that have been decoded ahead of the rest."""
+
+
 @final
 class Object(Generic[T_co]):
     """A cheap, private view of one stored object. The library makes them; tests use `Object.of`.
@@ -156,9 +160,27 @@ class Object(Generic[T_co]):
     @property
     def model(self) -> T_co:
         """The body: the resource's model, or a dict. Raises `DecodeError` if it does not fit."""
-        if self._body is None:
-            self._body = self._decode()
+        if self._body is None or type(self._body) is _Parts:
+            body = self._decode()
+            if self._body:
+                vars(body).update(self._body)  # their readers may have edited them, or may yet
+            self._body = body
         return cast(T_co, self._body)
+
+    def _section(self, name: str) -> Any:
+        """One field of `model`. Most readers want just one, so it is decoded alone if safe."""
+        parts = _Parts() if self._body is None else self._body
+        if type(parts) is _Parts:
+            if name in parts:
+                return parts[name]
+            model: Any = self.resource.model
+            part_model = _model.section_model(model, name)
+            if part_model is not None and (raw := self._find((name,))) is not None:
+                value = _json.decode(raw, self)
+                parts[name] = None if value is None else _model.validate(part_model, value, self)
+                self._body = parts
+                return parts[name]
+        return _sections.read(self.model, name)
 
     def _decode(self) -> Any:
         format = self._record.format
@@ -171,8 +193,8 @@ class Object(Generic[T_co]):
         """A new dict in wire form: the stored JSON, unknown fields included, plus the edits."""
         if self._body is None:
             return self._stored()
-        edited: dict[str, Any] = _model.to_wire(self._body)
-        if not isinstance(self._body, dict):
+        edited: dict[str, Any] = _model.to_wire(self.model)
+        if not isinstance(self.model, dict):
             edited = apply_edits(self._stored(), _model.dump(self._decode()), edited)
         return edited
 

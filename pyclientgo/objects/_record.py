@@ -12,7 +12,6 @@ from msgspec import Raw
 
 from pyclientgo.errors import DecodeError
 from pyclientgo.objects import _json
-from pyclientgo.objects._keys import join_key
 from pyclientgo.objects._resource import Resource
 
 WINDOW_BITS = -14  # negative: a bare deflate stream, with no header or checksum
@@ -59,14 +58,14 @@ class Header(msgspec.Struct, gc=False, rename="camel"):
 
     @property
     def key(self) -> str:
-        return join_key(self.namespace, self.name)
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
 class Record(msgspec.Struct, gc=False):
-    """Never changed once built, apart from the memo `fields`."""
+    """What it says never changes. Only the memo `fields` and the form of the body do."""
 
     format: Format
-    body: bytes
+    body: bytes | Raw  # a Raw is plain JSON, whatever the format, until `repack`
     key: str
     uid: str
     resource_version: str
@@ -77,11 +76,16 @@ class Record(msgspec.Struct, gc=False):
     deletion_timestamp: str | None
     fields: dict[tuple[str | int, ...], Any] | None
 
-    def json(self) -> bytes:
-        dictionary = self.format.dictionary
-        if dictionary is None:
-            return self.body
-        return zlib.decompressobj(WINDOW_BITS, dictionary).decompress(self.body)
+    def json(self) -> bytes | Raw:
+        body = self.body
+        if isinstance(body, Raw) or (dictionary := self.format.dictionary) is None:
+            return body
+        return zlib.decompressobj(WINDOW_BITS, dictionary).decompress(body)
+
+    def repack(self, body: bytes, format: Format) -> None:
+        """Replace a Raw body. In this order, a reader who finds the new body finds its format."""
+        self.format = format
+        self.body = body
 
 
 class _Envelope(msgspec.Struct, gc=False):
@@ -108,7 +112,7 @@ def read_header(data: _json.Json, kind: str | None = None) -> Header:
     return envelope.metadata
 
 
-def make_record(header: Header, body: bytes, format: Format) -> Record:
+def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:
     try:
         labels = _shared_labels(bytes(header.labels))
         owners = _shared_owners(bytes(header.owner_references))

@@ -35,7 +35,7 @@ class _Section:
         self._name = name
 
     def __get__(self, obj: Any, owner: type) -> Any:
-        return self if obj is None else _read(obj.model, self._name)
+        return self if obj is None else obj._section(self._name)
 
     def __set__(self, obj: "Object[Any]", value: object) -> None:
         if isinstance(obj.model, dict):
@@ -83,20 +83,20 @@ class Status(_Section):
 def read_list(body: Any, section: str, field: str) -> list[Any]:
     """A copy of `body.<section>.<field>` in wire form; empty if absent."""
     _require(body, section, section)
-    holder = _read(body, section)
+    holder = read(body, section)
     if holder is None:
         return []
     _require(holder, field, f"{section}.{field}")
-    return to_wire(_read(holder, field)) or []
+    return to_wire(read(holder, field)) or []
 
 
 def write_list(body: Any, section: str, field: str, values: list[Any]) -> None:
     """Set `body.<section>.<field>` in place from wire form, creating the section if need be."""
-    if _read(body, section) is None:
+    if read(body, section) is None:
         _write(body, section, {field: values})
-        _require(_read(body, section), field, f"{section}.{field}")
+        _require(read(body, section), field, f"{section}.{field}")
     else:
-        _write(_read(body, section), field, values)
+        _write(read(body, section), field, values)
 
 
 def _require(holder: Any, name: str, path: str) -> None:
@@ -104,7 +104,7 @@ def _require(holder: Any, name: str, path: str) -> None:
         raise TypeError(f"{path} cannot be edited: {type(holder).__name__} has no field {name!r}")
 
 
-def _read(holder: Any, name: str) -> Any:
+def read(holder: Any, name: str) -> Any:
     return holder.get(name) if isinstance(holder, dict) else getattr(holder, name)
 
 

@@ -252,7 +252,7 @@ def test_failed_renewals_end_the_term_at_the_deadline_and_name_the_cause(scene):
     with pytest.raises(LeadershipLost, match="not renewed within 10 s: no route"):
         us.outcome.result(WAIT)  # although the work has not returned
     assert us.told_to_end.wait(WAIT)
-    assert us.elector.lost.is_set()
+    assert not us.elector.healthy
     assert (us.elector.is_leader, us.elector.healthy) == (False, False)
     assert "get" not in scene.tap.verbs[1:], "a release was tried while the work still ran"
 
@@ -288,7 +288,7 @@ def test_a_win_that_is_learnt_too_late_starts_no_work(scene):
     scene.tap.after = lambda verb: verb == "create" and scene.clock.advance(10)
     us = scene.follower()
     assert not us.leading.is_set()
-    assert not us.elector.lost.is_set()
+    assert us.elector.healthy
     scene.clock.advance(2.4)
     assert us.leading.wait(WAIT)
 

@@ -4,6 +4,8 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from kubernetes.client import V1ConfigMap
+
 from benchmarks.divergence import Ledger, cache_state
 from pyclientgo.testing import eventually
 from tests.informers.feeding import value
@@ -58,3 +60,24 @@ def test_a_reader_never_sees_half_a_relist(feeder):
             done.set()
     for reader in readers:
         reader.result()
+
+
+def test_bodies_can_be_read_while_they_are_being_compressed(feeder, caplog):
+    informer, wrong = feeder.synced(), []
+
+    def check(obj):
+        for _ in range(3):
+            if obj.field("data", "text") != obj.name * 2000:
+                wrong.append(obj.name)
+
+    handlers = [informer.add_handler(on_add=check) for _ in range(3)]
+    for name in map(str, range(300)):
+        body = {"metadata": {"namespace": "n", "name": name}, "data": {"text": name * 2000}}
+        written = feeder.source.add(V1ConfigMap, body)
+    informer.wait_for(written, 30)
+    eventually(lambda: not any(handler.backlog for handler in handlers))
+    informer.stop(30)
+    for obj in informer.lister:
+        check(obj)
+    assert (wrong, caplog.records) == ([], [])
+    assert sum(len(obj._record.body) for obj in informer.lister) < 200_000  # of 1,600,000

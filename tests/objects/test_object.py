@@ -11,6 +11,7 @@ from kubernetes.client import (
     V1PodSpec,
     V1Secret,
 )
+from pydantic import model_validator
 
 from pyclientgo import Model, Object, Resource, split_key
 from pyclientgo.errors import DecodeError
@@ -255,3 +256,40 @@ def test_keys_split():
     assert [split_key("a/b"), split_key("b")] == [("a", "b"), ("", "b")]
     with pytest.raises(ValueError, match="more than one '/'"):
         split_key("a/b/c")
+
+
+def test_a_section_that_was_read_alone_is_the_one_in_the_model():
+    pod = Object.of(V1Pod, POD)
+    spec, metadata = pod.spec, pod.metadata
+    spec.node_name = "before"
+    twin = copy.deepcopy(pod)
+    assert pod.spec is spec and pod.modified
+    assert pod.model.spec is spec and pod.model.metadata is metadata
+    metadata.labels["app"] = "after"
+    assert pod.to_dict()["metadata"]["labels"] == {"app": "after"}
+    assert pod.to_dict()["spec"] == POD["spec"] | {"nodeName": "before"}
+    assert (twin.spec.node_name, twin.metadata.labels) == ("before", {"app": "web"})
+
+
+def test_reading_sections_alone_changes_nothing():
+    pod = Object.of(V1Pod, POD)
+    assert (pod.spec, pod.status) == (Object.of(V1Pod, POD).model.spec, None)
+    assert not pod.modified and pod == pod.original()
+
+
+def test_a_section_that_does_not_fit_raises_each_time_it_is_read():
+    pod = Object.of(V1Pod, POD | {"spec": {"containers": "none"}})
+    for read in (lambda: pod.spec, lambda: pod.spec, lambda: pod.model):
+        with pytest.raises(DecodeError, match=r"shop/web-0.*containers"):
+            read()
+
+
+def test_a_users_validator_sees_the_whole_object_before_any_section_is_read():
+    class Checked(Widget):
+        @model_validator(mode="after")
+        def name_the_status(self):
+            self.status.ready_replicas = len(self.metadata.name)
+            return self
+
+    kind = Resource("example.com/v1", "Widget", model=Checked)
+    assert Object.of(kind, POD | {"status": {}}).status.ready_replicas == len("web-0")

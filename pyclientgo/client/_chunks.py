@@ -1,0 +1,45 @@
+"""HTTP's chunked encoding, which watches and large lists arrive in.
+
+`http.client` can undo it too, but its layers of calls add a tenth to the CPU that an informer
+spends on an event.
+"""
+
+import re
+from http.client import HTTPException
+
+_MAX_FRAMING_BYTES = 8 * 1024
+_BOUNDARY = re.compile(rb"\r\n([0-9A-Fa-f]{1,16})(?:[ \t;][^\r\n]*)?\r\n")
+_TRAILERS = re.compile(rb"(?:[^\r\n]+\r\n)*\r\n")
+_UNFINISHED = re.compile(rb"(?:\r\n[0-9A-Fa-f]{0,16}(?:[ \t;][^\r\n]*)?)?\r?")
+
+
+class Dechunker:
+    def __init__(self) -> None:
+        self.ended = False
+        self._left = 0  # of the current chunk
+        self._framing = b"\r\n"  # what has come since the last chunk; as if one preceded the first
+
+    def feed(self, data: bytes) -> bytes:
+        """The content in the next bytes off the wire, perhaps none. Raises `HTTPException`."""
+        left = self._left
+        if len(data) <= left:
+            if not data:
+                raise HTTPException("the response was cut short")
+            self._left -= len(data)
+            return data
+        data = self._framing + data
+        parts, position, self._left = [data[:left]], left, 0
+        while boundary := _BOUNDARY.match(data, position):
+            start, size = boundary.end(), int(boundary[1], 16)
+            if not size:
+                self.ended = _TRAILERS.match(data, start) is not None
+                break
+            position = start + size
+            parts.append(data[start:position])
+            if position >= len(data):
+                self._left = position - len(data)
+                break
+        self._framing = framing = data[position:]
+        if len(framing) > _MAX_FRAMING_BYTES or not (boundary or _UNFINISHED.fullmatch(framing)):
+            raise HTTPException("the response's chunked encoding is malformed")
+        return b"".join(parts)
