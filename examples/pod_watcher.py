@@ -62,7 +62,7 @@ def main() -> None:
 
     try:
         path = args.kubeconfig
-        client = Client.from_kubeconfig(path) if path else Client.from_environment()
+        client = Client.from_environment() if path is None else Client.from_kubeconfig(path)
         with client, suppress(KeyboardInterrupt):
             asyncio.run(watch(client, args.namespace, args.selector))
     except (Error, ValueError) as error:

@@ -145,7 +145,7 @@ def main() -> None:
     path = parser.parse_args().kubeconfig
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
 
-    client = Client.from_kubeconfig(path) if path else Client.from_environment()
+    client = Client.from_environment() if path is None else Client.from_kubeconfig(path)
     with client, SharedInformerFactory(client) as factory:
         controller = FooController(client, factory)
 

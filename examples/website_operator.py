@@ -136,7 +136,7 @@ def main() -> None:
 
     try:
         path = args.kubeconfig
-        with Client.from_kubeconfig(path) if path else Client.from_environment() as client:
+        with Client.from_environment() if path is None else Client.from_kubeconfig(path) as client:
             manager = Manager(
                 client,
                 name=NAME,

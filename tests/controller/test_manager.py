@@ -454,7 +454,8 @@ def test_own_checks_join_the_probes_without_showing_their_errors(source, start, 
     state["loop"] = False
     status, text = fetch(address, "/healthz")
     assert (status, "ValueError" in text, "hunter2" in text) == (503, True, False)
-    assert "hunter2" in caplog.text
+    assert not manager.ready
+    assert len([record for record in caplog.records if "hunter2" in (record.exc_text or "")]) == 1
 
 
 def test_the_server_serves_only_its_pages_and_an_idle_client_delays_nothing(source, start):

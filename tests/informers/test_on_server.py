@@ -161,7 +161,9 @@ def test_every_built_in_kind_that_the_server_can_watch_syncs_and_decodes(
         factory.wait_for_sync(60)
         objects = [obj for informer in factory for obj in informer.lister]
         assert len(list(factory)) > 45 and len(objects) > 100
-        assert all(obj.metadata.name == obj.name and not obj.modified for obj in objects)
+        assert all(obj.metadata.name == obj.name for obj in objects)
+        # That model requires an eventTime, which the events of other tests lack.
+        assert not any(obj.modified for obj in objects if obj.resource.group != "events.k8s.io")
 
 
 @pytest.mark.parametrize("store_type", [Indexer, DeltaFIFO])

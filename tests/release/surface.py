@@ -33,24 +33,42 @@ def lines():
 
 
 def describe(path, thing):
-    if not inspect.isclass(thing):
-        is_function = inspect.isfunction(thing) or inspect.ismethod(thing)
-        yield path + (signature(thing) if is_function else "")
-        return
-    ours = [base for base in thing.__mro__ if base.__module__.startswith("pyclientgo")]
-    bases = [b.__name__ for b in thing.__mro__[1:] if b in ours or issubclass(b, Exception)]
-    bases = [name for name in bases if not name.startswith("_")]
-    yield f"class {path}" + (f"({', '.join(bases)})" if bases else "")
-    if issubclass(thing, enum.Enum):
-        yield from (f"{path}.{member.name}" for member in thing)
-        return
-    own = [c for c in ours if c is thing or c.__name__.startswith("_")]
-    names = {name for c in own for name in (*vars(c), *inspect.get_annotations(c))}
-    dunders = {f"__{name}__" for name in ("init", *PROTOCOLS)}
-    for name in sorted(n for n in names if not n.startswith("_") or n in dunders):
-        member = getattr(thing, name, None)
-        if not (name.startswith("model_") or (name == "__init__" and is_internal(thing, member))):
+    if inspect.isclass(thing):
+        yield f"class {path}({', '.join(bases(thing))})"
+        for name, member in members(thing):
             yield from describe(f"{path}.{name}", member)
+    elif is_function(thing):
+        yield path + signature(thing) + " async" * inspect.iscoroutinefunction(thing)
+    else:
+        yield path
+
+
+def is_function(thing):
+    return inspect.isfunction(thing) or inspect.ismethod(thing)
+
+
+def is_ours(cls):
+    return cls.__module__.startswith("pyclientgo")
+
+
+def bases(cls):
+    found = [base for base in cls.__mro__[1:] if is_ours(base) or issubclass(base, Exception)]
+    return [base.__name__ for base in found if not base.__name__.startswith("_")]
+
+
+def members(cls):
+    """What the class adds to its public bases, in the order of the source."""
+    if issubclass(cls, enum.Enum):
+        return [(name, None) for name in cls.__members__]
+    own = [c for c in cls.__mro__ if c is cls or (is_ours(c) and c.__name__.startswith("_"))]
+    names = dict.fromkeys(name for c in own for name in (*inspect.get_annotations(c), *vars(c)))
+    dunders = {f"__{name}__" for name in ("init", *PROTOCOLS)}
+    return [
+        (name, getattr(cls, name, None))
+        for name in names
+        if name in dunders or not name.startswith(("_", "model_"))
+        if name != "__init__" or not is_internal(cls, cls.__init__)
+    ]
 
 
 def is_internal(cls, constructor):
@@ -68,9 +86,8 @@ def signature(function):
                 parameters.append(inspect.Parameter(name, parameter.KEYWORD_ONLY, default=...))
         elif parameter.name != "self":
             parameters.append(parameter.replace(annotation=parameter.empty))
-    text = str(inspect.Signature(parameters)).replace("=Ellipsis", "=...")
-    return text + (" async" if inspect.iscoroutinefunction(function) else "")
+    return str(inspect.Signature(parameters)).replace("=Ellipsis", "=...")
 
 
 if __name__ == "__main__":
-    RECORD.write_text("".join(f"{line}\n" for line in lines()))
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(lines())))
