@@ -18,6 +18,8 @@ R = TypeVar("R")
 
 
 class DeltaType(enum.Enum):
+    """`REPLACED` comes from a `replace`, and `SYNC` from a `resync`."""
+
     ADDED = "Added"
     UPDATED = "Updated"
     DELETED = "Deleted"

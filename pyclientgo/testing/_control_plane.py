@@ -30,14 +30,13 @@ class ControlPlane:
     into the user's cache. Processes and files are removed by `stop`, or, if this process dies
     first, even of SIGKILL, by a small watchdog.
 
-    Args:
-        crds: Files, folders or dicts to give to `install_crds` at the start.
-        controllers: Controllers of kube-controller-manager to run, such as `garbagecollector`.
-        version: Such as `"1.30"`. Default: `PYCLIENTGO_KUBERNETES_VERSION`, else whichever is
-            found, else 1.34.
-        etcd: Another etcd program. Default: `PYCLIENTGO_ETCD`.
-        apiserver_args: More flags for kube-apiserver. They come last.
-        timeout: Seconds that each program, or CRD, may take to become ready.
+    - `crds`: files, folders or dicts to give to `install_crds` at the start.
+    - `controllers`: controllers of kube-controller-manager to run, such as `garbagecollector`.
+    - `version`: such as `"1.30"`. Default: `PYCLIENTGO_KUBERNETES_VERSION`, else whichever is
+      found, else 1.34.
+    - `etcd`: another etcd program. Default: `PYCLIENTGO_ETCD`.
+    - `apiserver_args`: more flags for kube-apiserver. They come last.
+    - `timeout`: seconds that each program, or CRD, may take to become ready.
     """
 
     def __init__(

@@ -4,7 +4,6 @@ After changing either, run `python -m tests.release.reference`.
 """
 
 import inspect
-import re
 from pathlib import Path
 
 import pyclientgo
@@ -62,7 +61,7 @@ def section(name, cls):
 
 
 def item(name, thing):
-    text = re.sub(r"\s+", " ", docstring(thing))
+    text = " ".join(docstring(thing).split())
     prefix = "await " if inspect.iscoroutinefunction(thing) else ""
     call = surface.signature(thing) if surface.is_function(thing) else ""
     return f"- `{prefix}{name}{call}`" + (f": {text}" if text else "")

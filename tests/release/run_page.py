@@ -3,6 +3,7 @@
 import runpy
 import sys
 import threading
+from pathlib import Path
 
 from pyclientgo import Manager
 from pyclientgo.testing import eventually
@@ -27,4 +28,8 @@ def run_briefly(manager):
 if __name__ == "__main__":
     Manager.run = run_briefly
     sys.argv = sys.argv[1:]
+    if "\ndef test_" in Path(sys.argv[0]).read_text(encoding="utf-8"):
+        import pytest
+
+        sys.exit(pytest.main(sys.argv))
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -42,16 +42,15 @@ def environment(control_plane, kube_namespace):
     return os.environ | {"KUBECONFIG": str(path), "PYTHONPATH": str(ROOT)}
 
 
-@pytest.mark.parametrize("page", filter(code_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, environment, control_plane):
     code = code_of(page)
     script = tmp_path / "test_page.py"
     script.write_text(code, encoding="utf-8")
     if "examples.volcano" in code:
         control_plane.install_crds(ROOT / "examples/volcano/manifests/crds.yaml")
-    runner = "pytest" if "\ndef test_" in code else "tests.release.run_page"
     done = subprocess.run(
-        [sys.executable, "-m", runner, script],
+        [sys.executable, "-m", "tests.release.run_page", script],
         cwd=tmp_path,
         env=environment,
         capture_output=True,
