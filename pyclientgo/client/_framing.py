@@ -20,6 +20,7 @@ Event = tuple[str, Raw]
 _ITEMS_START = re.compile(rb'"items"\s*:\s*\[')
 _FIRST_MEMBER = re.compile(rb'\[\s*(\{"\w+":)')
 _GUESSES = 12
+_SHALLOW_BYTES = 2 * _json.MAX_DEPTH  # nothing shorter can be nested too deeply
 _TOO_LARGE = f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB"
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError)
 
@@ -66,6 +67,8 @@ def _parse_event(line: bytes) -> Event:
         raise DecodeError("a watch event has an unknown type or no object") from None
     except _MALFORMED as error:
         raise DecodeError(f"a watch event is malformed: {error}") from None
+    if len(line) > _SHALLOW_BYTES:
+        _json.check_depth(line)
     if event.type == "ERROR":
         raise api_error(event.object)
     return event.type, event.object
@@ -98,13 +101,15 @@ class ListFramer:
             raise DecodeError(_TOO_LARGE)
         # An object that is larger than a batch is not scanned again for every piece of it.
         self._next_try = min(max(self._batch_bytes, 2 * len(self._buffer)), MAX_OBJECT_BYTES + 1)
-        return items
+        return _checked(items)
 
     def finish(self) -> tuple[list[Raw], ListMetadata]:
         try:
             members = _json.members((self._head or b"") + self._buffer)
             items = [] if bytes(members["items"]) == b"null" else _json.items(members["items"])
-            return items, msgspec.json.decode(members.get("metadata", b"{}"), type=ListMetadata)
+            return _checked(items), msgspec.json.decode(
+                members.get("metadata", b"{}"), type=ListMetadata
+            )
         except _MALFORMED as error:
             raise DecodeError(f"a list response is malformed: {error}") from None
         except KeyError:
@@ -145,3 +150,10 @@ class ListFramer:
         items, end = _json.leading_items(bytes(self._buffer))
         del self._buffer[1:end]
         return items
+
+
+def _checked(items: list[Raw]) -> list[Raw]:
+    for item in items:
+        if len(item) > _SHALLOW_BYTES:
+            _json.check_depth(item)
+    return items

@@ -6,6 +6,7 @@ API server accepts, so a slow loop takes over for such objects: one must not sta
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -20,7 +21,10 @@ Json = bytes | bytearray | memoryview | Raw
 
 _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ITEMS = msgspec.json.Decoder(list[Raw])
-_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{},:]', re.DOTALL)
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_TOKEN = re.compile(_STRING.pattern + rb"|[][{},:]", re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels"
 
 
 def members(data: Json) -> dict[str, Raw]:
@@ -61,6 +65,15 @@ def find(data: Json, path: tuple[str | int, ...]) -> Json | None:
     return data
 
 
+def check_depth(data: Json) -> None:
+    """How deep msgspec gets depends on the version of Python, and the limit must not."""
+    text = bytes(data)
+    if text.count(b"[") + text.count(b"{") > MAX_DEPTH:
+        brackets = _STRING.sub(b"", text).translate(None, _NOT_BRACKETS)
+        if max(accumulate(1 if b in b"[{" else -1 for b in brackets), default=0) > MAX_DEPTH:
+            raise DecodeError(_TOO_DEEP)
+
+
 def leading_items(text: bytes) -> tuple[list[Raw], int]:
     """The items that a comma follows in the start of an array, and the offset after that comma."""
     spans = [(start, end) for start, end in _spans(text) if text[end] == ord(",")]
@@ -83,7 +96,7 @@ def _spans(text: bytes) -> Iterator[tuple[int, int]]:
         if first in b"[{":
             depth += 1
             if depth > MAX_DEPTH:
-                raise DecodeError(f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels")
+                raise DecodeError(_TOO_DEEP)
             if depth == 1:
                 start = token.end()
         elif first in b"]},:":

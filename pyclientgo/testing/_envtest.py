@@ -7,6 +7,7 @@ import platform
 import re
 import shutil
 import tarfile
+import urllib.error
 import urllib.request
 from pathlib import Path, PurePosixPath
 
@@ -42,6 +43,8 @@ def install(version: str, staging: Path) -> None:
             )
         _unpack(archive, staging / "prefix" / "bin")
     except (OSError, ValueError, EOFError, http.client.HTTPException, tarfile.TarError) as error:
+        if isinstance(error, urllib.error.HTTPError):  # it is also the open response
+            error.close()
         raise ControlPlaneError(f"cannot install from {url}: {error}") from error
 
 

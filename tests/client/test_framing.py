@@ -98,3 +98,9 @@ def test_an_endless_object_fails_at_the_limit(monkeypatch, framer, start):
     with pytest.raises(DecodeError, match="larger than the limit"):
         for piece in [start, *[b"x" * 100] * 11]:
             list(framer.feed(piece))
+
+
+def test_many_brackets_side_by_side_or_in_text_are_not_depth():
+    body = json.dumps({"wide": [[]] * 20_000, "text": '"' + "[" * 20_000}).encode()
+    ((_, event),) = EventFramer().feed(b'{"type":"ADDED","object":%b}\n' % body)
+    assert bytes(event) == body

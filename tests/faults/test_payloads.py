@@ -129,9 +129,10 @@ def test_an_object_over_the_size_limit_is_refused_without_reading_it_all(
 
 
 @PHASES
-def test_an_object_over_the_depth_limit_is_refused(scene, when, start, end):
+@pytest.mark.parametrize("depth", [10_101, 200_000])
+def test_an_object_over_the_depth_limit_is_refused(scene, when, start, end, depth):
     scene.populate()
-    deep = b'{"metadata":{"name":"deep"},"x":%b%b}' % (b"[" * 200_000, b"]" * 200_000)
+    deep = b'{"metadata":{"name":"deep"},"x":%b%b}' % (b"[" * depth, b"]" * depth)
     with scene.proxy.inject(faults.answer(start + deep + end), when):
         informer = scene.started()
         assert "limit of 10100 levels" in str(failure(informer, errors.DecodeError))
