@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from contextlib import suppress
 
 from pyclientgo.clock import Clock
 
@@ -59,10 +60,21 @@ def check_clock(value: object) -> Clock:
 
 
 def check_function(
-    name: str, function: object, *, allow_async: bool = False, instead: str = "use a plain def"
+    name: str,
+    function: object,
+    *,
+    takes: tuple[str, ...] | None = None,
+    allow_async: bool = False,
+    instead: str = "use a plain def",
 ) -> None:
     """Refuse what cannot be called, and coroutine functions where nothing would await them."""
     if not allow_async and (inspect.iscoroutinefunction(function) or inspect.iscoroutine(function)):
         raise TypeError(f"{name} runs on a thread and cannot be `async def`: {instead}")
     if not callable(function):
         raise TypeError(f"{name} must be a function, not {type(function).__name__}")
+    if takes is not None:
+        with suppress(ValueError):  # some built-in functions have no signature
+            try:
+                inspect.signature(function, follow_wrapped=False).bind(*takes)
+            except TypeError as error:
+                raise TypeError(f"{name} is called with ({', '.join(takes)}): {error}") from None

@@ -84,6 +84,7 @@ class Exchange:
         """Send one chunk of the body."""
         if data:
             await self._write(b"%x\r\n%b\r\n" % (len(data), data))
+            await asyncio.sleep(0)  # or a tight loop would never learn that the peer has gone
 
     async def end(self) -> None:
         await self._write(b"0\r\n\r\n")

@@ -13,6 +13,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_count, check_positive, check_seconds
 from pyclientgo._version import __version__
 from pyclientgo.client import _config
+from pyclientgo.client._bodies import check_class, restore_identity, warn_of_ignored_edits
 from pyclientgo.client._discovery import Discovery, not_served
 from pyclientgo.client._feed import PAGE_SIZE, Feed, HttpFeed, Query
 from pyclientgo.client._paths import collection_path, object_path
@@ -20,6 +21,7 @@ from pyclientgo.client._status import NoSuchPath
 from pyclientgo.client._transport import Request, Transport
 from pyclientgo.errors import NotFound, UnknownKind
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Object, Resource, split_key
+from pyclientgo.objects._dumps import Dump, without_defaults
 from pyclientgo.objects._field_selector import as_field_selector
 from pyclientgo.objects._label_selector import as_label_selector
 from pyclientgo.objects._model import encode, to_wire
@@ -196,9 +198,13 @@ class Client:
         """
         resource = self._known(kind)
         wire, namespace = self._manifest(resource, body, namespace)
-        name = (wire.get("metadata") or {}).get("name")
-        if not name or not field_manager:
-            raise ValueError(f"applying a {resource.kind} needs metadata.name and a field_manager")
+        metadata = wire.get("metadata") or {}
+        if not field_manager:
+            raise ValueError("field_manager must not be empty")
+        if not (name := metadata.get("name")):
+            raise ValueError(f"applying a {resource.kind} needs metadata.name; or use create")
+        if metadata.get("managedFields"):
+            raise ValueError("apply takes just your fields; write back what you read with update")
         request = Request(
             "PATCH",
             object_path(resource, namespace, name, subresource),
@@ -231,15 +237,18 @@ class Client:
     ) -> Object[T]:
         """Patch an object. A `json` patch is a list of operations; the others are partial bodies.
 
+        A model gives only the fields that were set, not its defaults.
         Patching a subresource of another kind, such as `scale`, returns what the server sends.
         """
         if type not in _PATCH_TYPES:
             raise ValueError(f"a patch's type is one of {', '.join(_PATCH_TYPES)}, not {type!r}")
-        wire = to_wire(body)
+        wire = without_defaults(Dump(to_wire(body), body))
         if not isinstance(wire, builtins.list if type == "json" else dict):
             shape = "a list of operations" if type == "json" else "a dict or a model"
             raise TypeError(f"the body of a {type} patch is {shape}")
         resource = self._known(kind)
+        if subresource is None:
+            check_class(resource, body)
         path = self._path(resource, key, subresource)
         request = Request("PATCH", path, body=encode(wire), content_type=_PATCH_TYPES[type])
         return self._send(resource, request, subresource)
@@ -290,6 +299,7 @@ class Client:
         self, resource: Resource[Any], body: object, namespace: str | None
     ) -> tuple[dict[str, Any], str]:
         """The wire form of a new object, and the namespace that it goes to."""
+        check_class(resource, body)
         wire = to_wire(body.to_dict() if isinstance(body, Object) else body)
         if not isinstance(wire, dict):
             raise TypeError(f"a body is a dict or a model, not a {type(body).__name__}")
@@ -316,9 +326,12 @@ class Client:
         wire = obj._edited()
         if wire is None:
             return obj.original()
+        restore_identity(wire, obj)
         resource = self._known(obj.resource)
         request = Request("PUT", self._path(resource, obj.key, subresource), body=encode(wire))
-        return self._send(resource, request, subresource)
+        written = self._send(resource, request, subresource)
+        warn_of_ignored_edits(obj, wire, written, subresource)
+        return written
 
     def _send(
         self, resource: Resource[T], request: Request, subresource: str | None = None

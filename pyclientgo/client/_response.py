@@ -41,8 +41,8 @@ class Response:
         self._raw = raw
         self._cancel = cancel
         self._chunks = Dechunker() if raw.chunked else None
-        # The first bytes may have been buffered along with the headers.
-        self._receive: Callable[[int], bytes] = raw.fp.read1
+        # Whatever was buffered along with the headers comes first, however much that is.
+        self._receive: Callable[[int], bytes] = lambda _: raw.fp.read1(-1)
         gzipped = raw.headers.get("Content-Encoding") == "gzip"
         self._inflater = zlib.decompressobj(16 + zlib.MAX_WBITS) if gzipped else None
 

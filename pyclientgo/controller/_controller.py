@@ -108,9 +108,9 @@ class Controller:
         clock: Clock | None = None,
     ) -> None:
         self._name = check_name(name)
-        check_function("reconcile", reconcile, allow_async=True)
+        check_function("reconcile", reconcile, takes=("key",), allow_async=True)
         if on_give_up is not None:
-            check_function("on_give_up", on_give_up, allow_async=True)
+            check_function("on_give_up", on_give_up, takes=("key", "error"), allow_async=True)
         if max_retries is not None:
             check_count("max_retries", max_retries, minimum=0)
         if rate_limiter is None:

@@ -22,7 +22,7 @@ from pyclientgo.client import Client
 from pyclientgo.clock import Clock
 from pyclientgo.controller._events import EventRecorder
 from pyclientgo.controller._lease import LeaseLock
-from pyclientgo.errors import Error, LeadershipLost, Stopped
+from pyclientgo.errors import Error, Forbidden, LeadershipLost, Stopped
 
 _log = logging.getLogger("pyclientgo.election")
 
@@ -129,6 +129,11 @@ class LeaderElector:
         """False once leadership is lost: a process that lives on after that should be restarted."""
         with self._changed:
             return not self._lost.is_set() and not self._overdue_locked()
+
+    @property
+    def _is_forbidden(self) -> bool:
+        with self._changed:
+            return isinstance(self._last_error, Forbidden)
 
     def run(self, lead: Callable[[threading.Event], object], stop: threading.Event) -> None:
         """Campaign until elected or `stop` is set; if elected, call `lead(ended)` on a new thread.
@@ -309,6 +314,8 @@ class LeaderElector:
 
     def _warn(self, verb: str, error: Exception) -> None:
         text, now = f"could not {verb} Lease {self._lock.key}: {error}", self._clock.monotonic()
+        if isinstance(error, Forbidden):
+            text += '; grant the RBAC verbs "get", "create" and "update" on leases there'
         if text != self._warned[0] or now >= self._warned[1] + _REPEAT_WARNING_AFTER:
             self._warned = (text, now)
             _log.warning("%s", text, exc_info=None if isinstance(error, Error) else error)

@@ -70,6 +70,7 @@ class Expectations(Generic[T]):
         minute. Any error is raised. A child for a namespace that the informer does not watch is
         refused, since every reconcile would create it again.
         """
+        _check_owner(owner)
         self._check_namespace(body, namespace)
         try:
             child = self._client.create(self._informer.resource, body, namespace=namespace)
@@ -77,7 +78,7 @@ class Expectations(Generic[T]):
             if _may_have_landed(error):
                 self._add(owner, "a create with no answer", lambda: False, _SERVER_REQUEST_TIMEOUT)
             raise
-        if not self._informer._settings.selects(child):
+        if not self._informer._settings.may_select(child):
             _log.warning(
                 "%s created %s, which the selectors of the informer %s leave out: it will never be "
                 "counted, and may be created again",
@@ -97,6 +98,7 @@ class Expectations(Generic[T]):
 
         A child that is already gone is no error.
         """
+        _check_owner(owner)
         what = f"the deletion of {child.key}"
         is_gone = partial(self._is_gone, child.key, child.uid)
         try:
@@ -178,3 +180,8 @@ def _may_have_landed(error: TransportError | ServerError) -> bool:
         return error.maybe_applied
     # A plain 500 is most often a failed webhook, which comes before the write.
     return error.code in (502, 504) or error.reason in ("Timeout", "ServerTimeout")
+
+
+def _check_owner(owner: object) -> None:
+    if not isinstance(owner, str):
+        raise TypeError(f"owner is a key, such as obj.key, not {type(owner).__name__}")

@@ -48,6 +48,8 @@ class Probes:
 
     def _readiness(self) -> list[Finding]:
         state = None if self._lifecycle.started else "starting"
+        if self._elector is not None and self._elector._is_forbidden:
+            state = "not allowed to take the Lease"  # a rollout must not replace those that are
         return [
             ("manager", "stopping" if self._lifecycle.stopping else state),
             *map(_informer_finding, self._caches),

@@ -38,9 +38,10 @@ def resource_of(source: Watchable) -> Resource[Any]:
 
 
 def check_callbacks(keys: Keys | None, when: Predicate | None) -> None:
-    for name, function in (("keys", keys), ("when", when)):
-        if function is not None:
-            check_function(name, function)
+    if keys is not None:
+        check_function("keys", keys, takes=("obj",))
+    if when is not None:
+        check_function("when", when, takes=("old", "new"))
 
 
 class Source:

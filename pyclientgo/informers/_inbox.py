@@ -49,7 +49,7 @@ class Inbox:
 
     def put(self, changes: Sequence[Change], *, snapshot: bool = False) -> None:
         with self._lock:
-            if self.closed:
+            if self.closed or not changes:  # a wake-up for nothing would use up the only one
                 return
             if not self._changes:
                 self._allowance, self._warn_at = 0, _FIRST_WARNING

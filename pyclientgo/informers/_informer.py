@@ -16,7 +16,7 @@ from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers import _metrics
 from pyclientgo.informers._cache import Cache
 from pyclientgo.informers._events import Event, stream_events
-from pyclientgo.informers._health import Health, worst
+from pyclientgo.informers._health import Health, log, worst
 from pyclientgo.informers._reflector import Reflector
 from pyclientgo.informers._registration import USE_EVENTS, Registration
 from pyclientgo.informers._settings import InformerOptions, Settings
@@ -28,6 +28,7 @@ from pyclientgo.objects._keys import version_reached
 T = TypeVar("T")
 
 _ASYNC_POLL = 0.02
+_START_PATIENCE = 2.0  # another thread may be about to start it
 
 
 @final
@@ -133,7 +134,8 @@ class SharedInformer(Generic[T]):
         if not functions:
             raise TypeError("add_handler needs at least one of on_add, on_update and on_delete")
         for role, function in functions.items():
-            check_function(role, function, instead=USE_EVENTS)
+            takes = ("old", "new") if role == "on_update" else ("obj",)
+            check_function(role, function, takes=takes, instead=USE_EVENTS)
         first = next(iter(functions.values()))
         name = getattr(first, "__qualname__", "") if name is None else check_name(name)
         registration = Registration(
@@ -283,13 +285,24 @@ class SharedInformer(Generic[T]):
         version = self._cache.versions.get(namespace)
         if version is None:
             return False
+        cached = self._cache.store.get(written.key)
+        if cached is not None and cached.uid == written.uid and _was_removed(written):
+            return False
         with suppress(ValueError):  # an aggregated server's versions need not be numbers
             if version_reached(version, written.resource_version):
                 return True
-        cached = self._cache.store.get(written.key)
         if cached is None:
-            return not self._settings.selects(written)  # the watch will never mention it
+            return not self._settings.may_select(written)  # the watch will never mention it
         return cached.resource_version == written.resource_version
+
+
+def _was_removed(written: Object[Any]) -> bool:
+    """The write that takes the last finalizer is answered with the old resourceVersion."""
+    return (
+        written.deletion_timestamp is not None
+        and not written.finalizers
+        and written.field("metadata", "deletionGracePeriodSeconds") == 0
+    )
 
 
 @dataclass(frozen=True)
@@ -306,6 +319,11 @@ def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | Non
     timeout, began = check_timeout("timeout", timeout), time.monotonic()
     for informer in informers:
         left = None if timeout is None else max(timeout - (time.monotonic() - began), 0)
+        if not informer._started and (left is None or left > _START_PATIENCE):
+            informer._cache.wait_for(partial(_is_settled, informer), _START_PATIENCE)
+            if not informer._started and not informer._stopped:
+                log.warning("waiting for informer %s: call start()", informer._state())
+            left = None if left is None else left - _START_PATIENCE
         if not informer.has_synced:
             informer._cache.wait_for(partial(_is_settled, informer), left)
     _require_synced(informers, timeout)

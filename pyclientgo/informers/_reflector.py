@@ -328,6 +328,8 @@ class Reflector(Generic[T]):
                     version = read_header(raw).resource_version or version
                     continue
                 if (obj := self._codec.decode(raw)) is None:
+                    if event_type == "DELETED":  # only a list can tell which object has gone
+                        raise errors.DecodeError("a deleted object is malformed")
                     continue
                 if event_type == "MODIFIED":
                     store.update(obj)

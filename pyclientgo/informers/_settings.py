@@ -105,8 +105,9 @@ class Settings:
         kind = f"{self.resource.kind}.{self.resource.group}".rstrip(".")
         return self.name or (f"{kind}[{';'.join(filter(None, details))}]" if any(details) else kind)
 
-    def selects(self, obj: Object[Any]) -> bool:
-        return self.label_selector.matches(obj.labels) and self.field_selector.matches(obj)
+    def may_select(self, obj: Object[Any]) -> bool:
+        """False only if the server is sure to leave the object out."""
+        return self.label_selector.matches(obj.labels) and not self.field_selector._excludes(obj)
 
 
 def _namespaces(names: Iterable[str] | None) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """One index: from the values of a function to the items that gave them."""
 
-import sys
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
@@ -22,6 +21,7 @@ class Index(Generic[V]):
         # Remembered, so that a removal neither decodes the old item nor trusts the function to
         # answer as it did before. A lone value is stored bare, which saves a tuple per item.
         self._values: dict[str, str | tuple[str, ...]] = {}
+        self._names: dict[str, str] = {}
 
     def values_of(self, item: V) -> tuple[str, ...]:
         values = self.function(item)
@@ -49,9 +49,13 @@ class Index(Generic[V]):
         if self._values.get(key, ()) != stored:
             self.remove(key)
             if values:
-                self._values[key] = sys.intern(stored) if type(stored) is str else stored
+                self._values[key] = self._shared(stored)
         for value in values:
             self.buckets.setdefault(value, {})[key] = item
+
+    def _shared(self, stored: str | tuple[str, ...]) -> str | tuple[str, ...]:
+        """One string for a whole bucket. `sys.intern` would leak on free-threaded Python."""
+        return self._names.setdefault(stored, stored) if isinstance(stored, str) else stored
 
     def remove(self, key: str) -> None:
         stored = self._values.pop(key, ())
@@ -60,3 +64,4 @@ class Index(Generic[V]):
             del bucket[key]
             if not bucket:
                 del self.buckets[value]
+                self._names.pop(value, None)

@@ -33,7 +33,7 @@ class Lister(Generic[T]):
         return Object(stored._record)
 
     def list(
-        self, namespace: str | None = None, selector: str | LabelSelector | None = None
+        self, *, namespace: str | None = None, selector: str | LabelSelector | None = None
     ) -> builtins.list[Object[T]]:
         """The objects in one namespace, or in all, whose labels match `selector`."""
         matches = None if selector is None else as_label_selector(selector).matches

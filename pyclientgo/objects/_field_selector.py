@@ -45,6 +45,14 @@ class FieldSelector:
             for field, operator, value in self._terms
         )
 
+    def _excludes(self, obj: Object[Any]) -> bool:
+        """For certain: the server may read an absent field as "", "false" or "0", or elsewhere."""
+        for field, operator, value in self._terms:
+            found = obj.field(*field.split("."))
+            if found is not None and (_as_text(found) == value) != (operator == "="):
+                return True
+        return False
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, FieldSelector) and self._terms == other._terms
 

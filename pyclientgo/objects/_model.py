@@ -1,5 +1,6 @@
 """Between pydantic models and the JSON that the server speaks."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -10,16 +11,14 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
 from pyclientgo.errors import DecodeError
+from pyclientgo.objects._dumps import Dump, unmasked
 from pyclientgo.objects._quantity import Quantity
 
 M = TypeVar("M", bound=BaseModel)
 
 # The server parses these fields with exactly six fractional digits, which pydantic omits at zero.
-_MICROSECOND_FIELDS = {
-    "Lease": [("spec", "acquireTime"), ("spec", "renewTime")],
-    "LeaseCandidate": [("spec", "pingTime"), ("spec", "renewTime")],
-    "Event": [("", "eventTime"), ("series", "lastObservedTime")],
-}
+_MICROSECOND_FIELDS = ("acquireTime", "renewTime", "pingTime", "eventTime", "lastObservedTime")
+_HAS_MICROSECONDS = re.compile(r"\d(Lease(Candidate)?(Spec)?|Event(Series)?)$")
 
 
 class Model(BaseModel):
@@ -35,6 +34,7 @@ class Model(BaseModel):
         serialize_by_alias=True,
         validate_assignment=True,
         hide_input_in_errors=True,
+        extra="forbid",  # a misspelt argument; decoding overrides it
     )
 
 
@@ -52,7 +52,7 @@ def validate(model: type[M], body: dict[str, Any], subject: object) -> M:
 @lru_cache(maxsize=512)
 def section_model(model: type[BaseModel] | None, name: str) -> type[BaseModel] | None:
     """The class of a field that can be decoded alone. A user's validators may need the whole."""
-    if model is None or not model.__module__.startswith("kubernetes."):
+    if model is None or not is_official(model):
         return None
     annotation = getattr(model.model_fields.get(name), "annotation", None)
     inner = next(iter(get_args(annotation)), annotation)
@@ -74,19 +74,22 @@ def dump(model: BaseModel) -> dict[str, Any]:
     """The wire form of a model: aliases, no nulls, JSON types only."""
     # A dict appended to a list of models is valid JSON, and not worth a warning.
     body = model.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
-    if type(model).__module__.startswith("kubernetes."):
-        _pad_microseconds(type(model).__name__, body)
+    if not is_official(type(model)):
+        body = unmasked(Dump(body, model))
+    elif _HAS_MICROSECONDS.search(type(model).__name__):
+        _pad_microseconds(body)
     return body
 
 
-def _pad_microseconds(class_name: str, body: dict[str, Any]) -> None:
-    for kind, fields in _MICROSECOND_FIELDS.items():
-        if class_name.endswith(kind):
-            for section, name in fields:
-                holder = body.get(section, {}) if section else body
-                if name in holder:
-                    moment = datetime.fromisoformat(holder[name]).astimezone(UTC)
-                    holder[name] = moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+def is_official(model: type) -> bool:
+    return model.__module__.startswith("kubernetes.")
+
+
+def _pad_microseconds(body: dict[str, Any]) -> None:
+    for holder in (body, body.get("spec", {}), body.get("series", {})):
+        for name in holder.keys() & _MICROSECOND_FIELDS:
+            moment = datetime.fromisoformat(holder[name]).astimezone(UTC)
+            holder[name] = moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def to_wire(value: object) -> Any:

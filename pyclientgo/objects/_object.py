@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast, final
 
+from pyclientgo.errors import DecodeError
 from pyclientgo.objects import _json, _model, _sections
-from pyclientgo.objects._edits import apply_edits, same
+from pyclientgo.objects._dumps import Dump, Path, list_items
+from pyclientgo.objects._edits import Editor, same
 from pyclientgo.objects._record import Format, Owner, Record, make_record, read_header
 from pyclientgo.objects._resource import Kind, Resource, T, T_co
 
@@ -31,7 +33,7 @@ class Object(Generic[T_co]):
     sends the edits. A view is neither thread-safe nor hashable.
     """
 
-    __slots__ = ("_body", "_final_state_unknown", "_in_initial_list", "_record")
+    __slots__ = ("_body", "_final_state_unknown", "_in_initial_list", "_origins", "_record")
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
 
     metadata = _sections.Metadata()
@@ -43,6 +45,7 @@ class Object(Generic[T_co]):
     ) -> None:
         self._record = record
         self._body: Any = None
+        self._origins: tuple[tuple[object, Path], ...] = ()
         self._in_initial_list = in_initial_list
         self._final_state_unknown = final_state_unknown
 
@@ -147,7 +150,11 @@ class Object(Generic[T_co]):
     def _find(self, path: tuple[str | int, ...]) -> _json.Json | None:
         if path in ((), ("kind",), ("apiVersion",)):
             return _json.find(_model.encode(self._stored()), path)
-        return _json.find(self._record.json(), path)
+        found = _json.find(self._record.json(), path)
+        if found is None and "." in str(path[0]):
+            steps = ", ".join(map(repr, str(path[0]).split(".")))
+            raise ValueError(f"a path is given step by step, as in field({steps})")
+        return found
 
     def _stored(self) -> dict[str, Any]:
         body: dict[str, Any] = _json.decode(self._record.json(), self)
@@ -164,23 +171,40 @@ class Object(Generic[T_co]):
             body = self._decode()
             if self._body:
                 vars(body).update(self._body)  # their readers may have edited them, or may yet
+            if self._has_own_model:
+                # A partial model can make different items of a list look alike.
+                self._origins = tuple(list_items(body))
             self._body = body
         return cast(T_co, self._body)
 
+    @property
+    def _has_own_model(self) -> bool:
+        return self.resource.model is not None and not _model.is_official(self.resource.model)
+
     def _section(self, name: str) -> Any:
         """One field of `model`. Most readers want just one, so it is decoded alone if safe."""
-        parts = _Parts() if self._body is None else self._body
-        if type(parts) is _Parts:
-            if name in parts:
-                return parts[name]
+        if self._body is None or type(self._body) is _Parts:
+            if self._body and name in self._body:
+                return self._body[name]
             model: Any = self.resource.model
             part_model = _model.section_model(model, name)
-            if part_model is not None and (raw := self._find((name,))) is not None:
-                value = _json.decode(raw, self)
-                parts[name] = None if value is None else _model.validate(part_model, value, self)
-                self._body = parts
-                return parts[name]
+            if part_model is not None and (value := self.field(name)) is not None:
+                return self._add_part(name, _model.validate(part_model, value, self))
         return _sections.read(self.model, name)
+
+    def _add_part(self, name: str, part: object) -> object:
+        self._body = self._body or _Parts()
+        return self._body.setdefault(name, part)
+
+    def _finalizable(self) -> object:
+        """The body, or else its metadata: an object that does not fit must still be deletable."""
+        try:
+            return self.model
+        except DecodeError:
+            from kubernetes.client import V1ObjectMeta
+
+            self._add_part("metadata", _model.validate(V1ObjectMeta, self.field("metadata"), self))
+            return self._body
 
     def _decode(self) -> Any:
         format = self._record.format
@@ -193,10 +217,22 @@ class Object(Generic[T_co]):
         """A new dict in wire form: the stored JSON, unknown fields included, plus the edits."""
         if self._body is None:
             return self._stored()
-        edited: dict[str, Any] = _model.to_wire(self.model)
-        if not isinstance(self.model, dict):
-            edited = apply_edits(self._stored(), _model.dump(self._decode()), edited)
-        return edited
+        body, editor = self._body, Editor(self._origins, self)
+        wire: dict[str, Any]
+        if type(body) is _Parts:
+            wire = self._stored()
+            for name, part in body.items():
+                fresh = _model.validate(type(part), wire[name], self)
+                before, after = Dump(_model.to_wire(fresh)), Dump(_model.to_wire(part))
+                wire[name] = editor.apply(wire[name], before, after, (name,))
+        elif isinstance(body, dict):
+            wire = _model.to_wire(body)
+        else:
+            fresh, own = self._decode(), self._has_own_model
+            before = Dump(_model.to_wire(fresh), fresh if own else None)
+            after = Dump(_model.to_wire(body), body if own else None)
+            wire = editor.apply(self._stored(), before, after, ())
+        return wire
 
     @property
     def modified(self) -> bool:
@@ -229,18 +265,20 @@ class Object(Generic[T_co]):
 
     def add_finalizer(self, name: str) -> bool:
         """Add a finalizer to the body. False if it was already there."""
-        names = _sections.read_list(self.model, "metadata", "finalizers")
+        body = self._finalizable()
+        names = _sections.read_list(body, "metadata", "finalizers")
         if name in names:
             return False
-        _sections.write_list(self.model, "metadata", "finalizers", [*names, name])
+        _sections.write_list(body, "metadata", "finalizers", [*names, name])
         return True
 
     def remove_finalizer(self, name: str) -> bool:
         """Remove a finalizer from the body. False if it was not there."""
-        names = _sections.read_list(self.model, "metadata", "finalizers")
+        body = self._finalizable()
+        names = _sections.read_list(body, "metadata", "finalizers")
         if name not in names:
             return False
-        _sections.write_list(self.model, "metadata", "finalizers", [n for n in names if n != name])
+        _sections.write_list(body, "metadata", "finalizers", [n for n in names if n != name])
         return True
 
     def set_condition(
@@ -284,7 +322,7 @@ class Object(Generic[T_co]):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Object[T_co]":
         twin: Object[T_co] = Object(self._record, self._in_initial_list, self._final_state_unknown)
-        twin._body = copy.deepcopy(self._body, memo)
+        twin._body, twin._origins = copy.deepcopy((self._body, self._origins), memo)
         return twin
 
     def __repr__(self) -> str:

@@ -4,7 +4,9 @@ import math
 import re
 from fractions import Fraction
 from functools import total_ordering
-from typing import Literal, final
+from typing import Annotated, Any, Literal, final
+
+from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator
 
 _SYNTAX = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,3})|([a-zA-Z]*))", re.ASCII)
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
@@ -22,6 +24,7 @@ class Quantity:
 
     They add, subtract, `sum`, and multiply by integers. `str` gives the server's canonical
     spelling. As on the server, anything finer than a billionth is rounded away from zero.
+    A field of your own model can have this type.
     """
 
     __slots__ = ("_nanos", "_notation")
@@ -41,6 +44,12 @@ class Quantity:
         else:
             raise ValueError(f"{value!r} is not a quantity such as '2', '300m', '1.5Gi' or '1e3'")
         self._nanos = _away_from_zero(Fraction(str(number)) * scale * _NANO)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> Any:
+        as_text = PlainSerializer(str, when_used="json")
+        parse = PlainValidator(lambda value: cls(value), json_schema_input_type=str | int)
+        return handler.generate_schema(Annotated[Any, parse, as_text])
 
     @property
     def value(self) -> int:

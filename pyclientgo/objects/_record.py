@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
@@ -37,7 +37,7 @@ class Format:
     """How to read a record's body. Many records share one."""
 
     resource: Resource[Any]
-    dictionary: bytes | None = None  # None: the body is plain JSON
+    dictionary: bytes | None = field(default=None, repr=False)  # None: the body is plain JSON
     metadata_only: bool = False
     transformed: bool = False
     cache_fields: bool = False
@@ -75,6 +75,10 @@ class Record(msgspec.Struct, gc=False):
     finalizers: tuple[str, ...]
     deletion_timestamp: str | None
     fields: dict[tuple[str | int, ...], Any] | None
+
+    def __repr__(self) -> str:
+        """Error trackers print a frame's locals, and the body may be a Secret's."""
+        return f"<Record {self.key} @{self.resource_version}>"
 
     def json(self) -> bytes | Raw:
         body = self.body

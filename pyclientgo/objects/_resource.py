@@ -88,6 +88,8 @@ class Resource(Generic[T_co]):
             if base.__module__.startswith("kubernetes.") and base.__name__ in OFFICIAL_KINDS:
                 api_version, name, _, _ = OFFICIAL_KINDS[base.__name__]
                 return Resource(api_version, name, model=kind)
+        if (whole := re.sub(r"(List|Spec|Status)$", "", kind.__name__)) in OFFICIAL_KINDS:
+            raise UnknownKind(f"{kind.__name__} is not a kind: use kubernetes.client.{whole}")
         raise UnknownKind(
             f"{kind.__name__} is not a built-in Kubernetes kind; for a custom resource, pass "
             f"Resource('group/version', 'Kind', model={kind.__name__})"

@@ -42,17 +42,17 @@ class ControlPlane:
     def __init__(
         self,
         *,
-        crds: Iterable[_crds.Source] = (),
+        crds: _crds.Source | Iterable[_crds.Source] = (),
         controllers: Iterable[str] = (),
         version: str | None = None,
         etcd: str | os.PathLike[str] | None = None,
         apiserver_args: Iterable[str] = (),
         timeout: float = 120,
     ) -> None:
-        _require_list(crds=crds, controllers=controllers, apiserver_args=apiserver_args)
+        _require_list(controllers=controllers, apiserver_args=apiserver_args)
         if not timeout > 0:
             raise ValueError(f"timeout must be positive, but is {timeout}")
-        self._crds = _crds.read(crds)
+        self._crds = _crds.read([crds] if isinstance(crds, str | os.PathLike | Mapping) else crds)
         self._controllers = tuple(controllers)
         self._wanted_version = _binaries.choose_version(version)
         self._etcd = etcd or os.environ.get("PYCLIENTGO_ETCD")

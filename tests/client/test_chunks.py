@@ -1,13 +1,16 @@
 """HTTP's chunked encoding, however the bytes are split on the way."""
 
-from http.client import HTTPException
+import io
+from http.client import HTTPException, HTTPResponse
 from itertools import pairwise
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pyclientgo.client._chunks import Dechunker
+from pyclientgo.client._response import Response
 
 CONTENT = st.lists(st.sampled_from([b"0", b"\r\n", b"\n", b"a", b"\r\n0\r\n\r\n"]), min_size=1)
 CHUNKS = st.lists(st.tuples(CONTENT.map(b"".join), st.sampled_from([b"%x", b"00%X ", b"%x;a=b"])))
@@ -49,3 +52,14 @@ def test_a_close_before_the_end_is_an_error(wire):
 def test_malformed_framing_fails_at_once(wire):
     with pytest.raises(HTTPException, match="malformed"):
         Dechunker().feed(wire)
+
+
+def test_all_that_was_buffered_with_the_headers_is_read():
+    """Python's buffer is 8 KiB up to 3.13, and 128 KiB after."""
+    body = b"x" * 100_000
+    wire = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
+    stream = io.BytesIO(wire % (len(body), body))
+    raw = HTTPResponse(Mock(makefile=lambda _: io.BufferedReader(stream, 64 * 1024)))
+    raw.begin()
+    response = Response(Mock(), Mock(), Mock(receive=stream.read), raw, Mock(), timeout=1)
+    assert b"".join(iter(response.read, b"")) == body

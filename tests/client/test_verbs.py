@@ -242,7 +242,15 @@ def test_an_invalid_object_names_its_fields(client):
 @pytest.mark.parametrize(
     ("call", "error", "text"),
     [
-        (lambda c: c.create(V1Secret, V1ConfigMap(kind="ConfigMap")), ValueError, "kind is"),
+        (lambda c: c.create(V1Secret, {"kind": "ConfigMap"}), ValueError, "kind is"),
+        (lambda c: c.create(V1ConfigMap, V1Secret()), TypeError, "V1Secret, which is no ConfigMap"),
+        (lambda c: c.patch(V1ConfigMap, "a", V1Secret()), TypeError, "which is no ConfigMap"),
+        (lambda c: c.list(kubernetes.client.V1PodList), errors.UnknownKind, r"client\.V1Pod$"),
+        (
+            lambda c: c.apply(V1Namespace, c.get(V1Namespace, "default"), field_manager="m"),
+            ValueError,
+            "with update",
+        ),
         (lambda c: c.create(V1Secret, "text"), TypeError, "a dict or a model"),
         (lambda c: c.update(V1Secret()), TypeError, "takes an Object"),
         (lambda c: c.patch(V1Secret, "a", {}, type="json"), TypeError, "list of operations"),

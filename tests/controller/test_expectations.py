@@ -134,6 +134,8 @@ def test_any_write_can_be_expected_and_forgotten(expectations, proxy, kube_clien
 
 
 def test_a_refused_create_leaves_nothing_to_wait_for(expectations, proxy, kube_namespace):
+    with pytest.raises(TypeError, match="owner is a key"):
+        expectations.create(CHILD, CHILD, namespace=kube_namespace)
     with pytest.raises(Invalid):
         expectations.create("a", body("Not_Valid", kube_namespace))
     with proxy.inject(faults.status(500), when=lambda r: r.is_write), pytest.raises(ServerError):

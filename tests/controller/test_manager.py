@@ -8,6 +8,7 @@ from concurrent.futures import Future
 import pytest
 from kubernetes.client import V1ConfigMap
 
+from pyclientgo.client import Client
 from pyclientgo.controller import LeaderElector, Manager, Watch, matches_labels
 from pyclientgo.errors import ConfigError, LeadershipLost, NotFound, Stopped, WaitTimeout
 from pyclientgo.informers import SharedInformer
@@ -503,3 +504,14 @@ async def coroutine(stop): ...
 def test_a_bad_setting_is_named_at_once(source, misuse, error, cause):
     with pytest.raises(error, match=cause):
         misuse(Manager(source))
+
+
+def test_a_replica_that_may_not_take_the_lease_is_not_ready(control_plane, start, caplog):
+    with Client.from_kubeconfig(control_plane.kubeconfig_for("default/powerless")) as client:
+        manager = Manager(client, leader_election="default/denied")
+        run = start(manager)
+        eventually(lambda: 'grant the RBAC verbs "get", "create" and "update"' in caplog.text)
+        with pytest.raises(WaitTimeout, match="not allowed to take the Lease"):
+            manager.wait_until_ready(0)
+        manager.stop()
+        run.result(30)

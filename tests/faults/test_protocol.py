@@ -128,9 +128,10 @@ def test_a_server_that_gives_no_version_is_listed_whenever_a_watch_ends(scene, f
     plain = faults.rewrite(
         resourceVersion="0", sendInitialEvents="false", resourceVersionMatch="NotOlderThan"
     )
+    recent = scene.plane.version[:2] == (1, 32) or scene.plane.version >= (1, 34)
     with (
         scene.proxy.inject(faults.edit(drop_version), is_list),
-        scene.proxy.inject(plain, is_watch),
+        scene.proxy.inject(plain, lambda request: recent and request.is_watch),
     ):
         informer = scene.watching(clock=fake_clock)
         added = scene.put("b")
@@ -157,3 +158,16 @@ def test_a_relist_replaces_only_its_own_namespace(scene):
         informer = scene.started(namespaces=[scene.namespace, other])
         eventually(lambda: len(scene.proxy.open_watches()) == 2 and len(scene.proxy.lists()) == 3)
     scene.converges(informer, configmaps_in(scene.namespace), configmaps_in(other))
+
+
+def test_a_malformed_delete_leaves_no_ghost(scene):
+    def spoil(line):
+        event = json.loads(line)
+        event["object"]["metadata"]["labels"] = ["not", "a", "map"]
+        return [json.dumps(event).encode() + b"\n"]
+
+    scene.populate()
+    with scene.proxy.inject(faults.edit(spoil), is_watch, times=1):
+        informer = scene.watching()
+        scene.delete("deleted")
+        scene.stays_live(informer)

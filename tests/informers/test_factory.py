@@ -1,12 +1,14 @@
 """Sharing, starting and stopping informers together."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from kubernetes.client import V1ConfigMap, V1Node, V1Secret
 
 from pyclientgo import Resource, SharedInformerFactory
 from pyclientgo.errors import SelectorError, Stopped, UnknownKind, WaitTimeout
+from pyclientgo.testing import eventually
 
 
 @pytest.fixture
@@ -100,3 +102,14 @@ def test_bad_options_raise_at_once(factory, kind, options, error, words):
     with pytest.raises(error, match=words):
         factory.informer(kind, **options)
     assert list(factory) == []
+
+
+def test_waiting_for_ever_without_starting_is_warned_about(factory, caplog):
+    factory.informer(V1ConfigMap)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(factory.wait_for_sync)
+        try:
+            eventually(lambda: "never started): call start()" in caplog.text)
+        finally:
+            factory.start()
+    waiting.result()

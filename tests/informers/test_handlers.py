@@ -2,10 +2,14 @@
 
 import asyncio
 import threading
+import traceback
 
 import pytest
+from kubernetes.client import V1Secret
 
+from pyclientgo import SharedInformer
 from pyclientgo.errors import Stopped, WaitTimeout
+from pyclientgo.informers._inbox import Change, Inbox
 from pyclientgo.testing import eventually
 from tests.informers.feeding import Diary, value
 
@@ -174,6 +178,7 @@ def test_what_cannot_be_a_handler_is_refused(feeder):
         ({}, TypeError, "at least one of"),
         ({"on_add": "enqueue"}, TypeError, "on_add"),
         ({"on_add": coroutine}, TypeError, r"informer\.events\(\)"),
+        ({"on_update": lambda obj: None}, TypeError, r"on_update is called with \(old, new\)"),
         ({"on_add": print, "resync": -1}, ValueError, "resync"),
     ]:
         with pytest.raises(error, match=words):
@@ -213,3 +218,25 @@ def test_a_cancelled_reader_of_events_leaves_no_backlog(feeder):
     asyncio.run(read_one())
     informer.wait_for(feeder.put("n/b"), 30)
     assert informer.health().backlog == 0
+
+
+def test_an_empty_list_does_not_use_up_the_readers_wake_up():
+    wakes = []
+    inbox = Inbox("inbox", lambda: wakes.append(len(inbox)))
+    assert inbox.take() is None
+    inbox.put([], snapshot=True)
+    inbox.put([Change(None, None)])
+    assert wakes == [1]
+
+
+def test_no_secret_is_among_the_locals_of_a_failed_handler(feeder, caplog):
+    for name in "ab":
+        body = {"metadata": {"namespace": "n", "name": name}, "data": {"key": "aHVudGVy" * 30}}
+        feeder.source.add(V1Secret, body)
+    with SharedInformer(feeder.source, V1Secret) as informer:
+        registration = informer.add_handler(on_add=lambda secret: 1 / 0)
+        informer.start()
+        registration.wait_for_sync(30)
+    report = traceback.TracebackException(*caplog.records[0].exc_info, capture_locals=True)
+    text = "".join(report.format())
+    assert "n/a" in text and "aHVudGVy" not in text

@@ -5,7 +5,7 @@ from functools import partial
 
 import kubernetes.client
 import pytest
-from kubernetes.client import V1ConfigMap, V1Secret
+from kubernetes.client import V1ConfigMap, V1Node, V1Secret
 
 from pyclientgo import Resource, SharedInformerFactory
 from pyclientgo.errors import UnknownKind, WaitTimeout
@@ -180,3 +180,32 @@ def test_a_reflector_feeds_a_bare_store(scene, store_type):
         finally:
             reflector.stop()
     running.result()
+
+
+def test_wait_for_outlasts_the_object_whose_last_finalizer_was_removed(scene):
+    body = {"metadata": {"name": "a", "finalizers": ["example.com/keep"]}}
+    key = scene.admin.create(V1ConfigMap, body, namespace=scene.namespace).key
+    scene.delete("a")
+    informer = scene.watching()
+    doomed = informer.lister.get(key)
+    doomed.remove_finalizer("example.com/keep")
+    with scene.proxy.hold_events():
+        written = scene.admin.update(doomed)
+        with pytest.raises(WaitTimeout):
+            informer.wait_for(written, 0.05)
+    informer.wait_for(written, 30)
+    assert key not in informer.lister
+
+
+def test_wait_for_leaves_it_to_the_server_what_an_absent_field_selects(scene):
+    informer = scene.watching(V1Node, namespaces=None, field_selector="spec.unschedulable=false")
+    with scene.proxy.hold_events():
+        nodes = [
+            scene.admin.create(V1Node, {"metadata": {"generateName": "n-"}, "spec": spec})
+            for spec in ({}, {"unschedulable": True})
+        ]
+        informer.wait_for(nodes[1], 30)  # it is sure never to come
+        with pytest.raises(WaitTimeout):
+            informer.wait_for(nodes[0], 0.05)
+    informer.wait_for(nodes[0], 30)
+    assert nodes[0].key in informer.lister

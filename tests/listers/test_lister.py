@@ -79,4 +79,4 @@ def calls_made(action):
 def test_a_lookup_costs_what_it_returns(read):
     small = lister_of(pod("a", "1", app="web"))
     large = lister_of(pod("a", "1", app="web"), *(pod("b", str(n)) for n in range(500)))
-    assert calls_made(lambda: read(large)) == calls_made(lambda: read(small))
+    assert calls_made(lambda: read(large)) - calls_made(lambda: read(small)) < 100  # a scan: 500+

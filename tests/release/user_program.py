@@ -32,6 +32,7 @@ with Client.from_environment() as client, SharedInformerFactory(client) as facto
     pod = assert_type(pods.lister.get(key), Object[V1Pod] | None)
     assert pod is not None
     assert_type(pod.spec, V1PodSpec | None)
+    assert_type(pod.metadata, V1ObjectMeta)
     assert pods.lister.list(namespace=namespace, selector="app=web") == [pod]
     assert pods.lister.by_index("node", "node-7") == [pod]
 

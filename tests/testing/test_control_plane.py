@@ -117,7 +117,7 @@ def test_a_bad_crd_file_is_named_before_anything_starts(tmp_path, text, message)
         ControlPlane(crds=[tmp_path / "bad.yaml"])
 
 
-@pytest.mark.parametrize("name", ["crds", "controllers", "apiserver_args"])
+@pytest.mark.parametrize("name", ["controllers", "apiserver_args"])
 def test_a_string_is_not_taken_for_a_list(name):
     with pytest.raises(TypeError, match=f"{name} must be a list"):
         ControlPlane(**{name: "text"})

@@ -1,0 +1,64 @@
+"""Writes that the server would accept, although they would not do what was meant."""
+
+import pytest
+from kubernetes.client import V1ObjectMeta
+
+from pyclientgo import Model, Resource
+from pyclientgo.errors import Conflict
+from tests.support.crds import crd
+
+
+class Spec(Model):
+    image: str
+    replicas: int = 1
+
+
+class Pool(Model):
+    metadata: V1ObjectMeta | None = None
+    spec: Spec
+    status: dict[str, str] | None = None
+
+
+POOLS = Resource("guards.example.com/v1", "Pool", model=Pool)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def pools(control_plane):
+    definition = crd("Pool", POOLS.group)
+    definition["spec"]["versions"][0]["subresources"] = {"status": {}}
+    control_plane.install_crds(definition)
+
+
+@pytest.fixture
+def pool(kube_client, kube_namespace):
+    body = {"metadata": {"name": "p"}, "spec": {"image": "a", "replicas": 5}}
+    return kube_client.create(POOLS, body, namespace=kube_namespace)
+
+
+def test_replacing_the_metadata_keeps_the_conflict_check(kube_client, pool):
+    pool.metadata = V1ObjectMeta(labels={"a": "b"})
+    assert kube_client.update(pool).labels == {"a": "b"}
+    with pytest.raises(Conflict):
+        kube_client.update(pool)
+
+
+@pytest.mark.parametrize("body", [Pool(spec=Spec(image="b")), {"spec": Spec(image="b")}])
+def test_a_patch_leaves_out_the_models_defaults(kube_client, pool, body):
+    assert kube_client.patch(POOLS, pool.key, body).field("spec") == {"image": "b", "replicas": 5}
+
+
+def test_edits_to_the_other_half_are_warned_about(kube_client, pool, caplog):
+    pool.status = {"phase": "Ready"}
+    pool = kube_client.update_status(pool)
+    pool.spec.image = "b"
+    pool = kube_client.update(pool)
+    assert caplog.messages == []
+
+    pool.status = {"phase": "Gone"}
+    pool = kube_client.update(pool)
+    pool.add_finalizer("example.com/keep")
+    kube_client.update_status(pool)
+    assert [message.partition("ignored the edits to ")[2] for message in caplog.messages] == [
+        "status: write those with update_status",
+        "metadata.finalizers: write those with update",
+    ]
