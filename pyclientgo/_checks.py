@@ -2,9 +2,17 @@
 
 import inspect
 import math
+import sys
 from contextlib import suppress
+from typing import Any
 
 from pyclientgo.clock import Clock
+
+_UNEVALUATED: dict[str, Any] = {}  # an annotation may name what only a type checker imports
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    _UNEVALUATED["annotation_format"] = annotationlib.Format.FORWARDREF
 
 
 def check_finite(name: str, value: object) -> float:
@@ -75,6 +83,6 @@ def check_function(
     if takes is not None:
         with suppress(ValueError):  # some built-in functions have no signature
             try:
-                inspect.signature(function, follow_wrapped=False).bind(*takes)
+                inspect.signature(function, follow_wrapped=False, **_UNEVALUATED).bind(*takes)
             except TypeError as error:
                 raise TypeError(f"{name} is called with ({', '.join(takes)}): {error}") from None

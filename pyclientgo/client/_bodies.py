@@ -9,6 +9,8 @@ from pyclientgo.objects import Object, Resource
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._official import OFFICIAL_KINDS
 
+_EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
+
 _reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
 
 
@@ -31,15 +33,13 @@ def warn_of_ignored_edits(
     obj: Object[Any], sent: dict[str, Any], written: Object[Any], subresource: str | None
 ) -> None:
     """Where status is a subresource, each of the two updates drops the other's part in silence."""
-    sections = {"status": sent.get("status")}
+    sections: dict[tuple[str, ...], Any] = {("status",): sent.get("status")}
+    advice = "write those with update_status, or check that the schema has them"
     if subresource:
-        finalizers = sent["metadata"].get("finalizers") or None
-        sections = {"spec": sent.get("spec"), "metadata.finalizers": finalizers}
-    for name, wanted in sections.items():
-        path = name.split(".")
-        if wanted != obj.field(*path) == written.field(*path):
-            used, other = (
-                ("update_status", "update") if subresource else ("update", "update_status")
-            )
-            message = f"{used} of {obj} ignored the edits to {name}: write those with {other}"
-            _reporter.report((obj.resource, name), message)
+        sections = {("metadata", name): sent["metadata"].get(name) for name in _EDITABLE_METADATA}
+        sections["spec",] = sent.get("spec")
+        advice = "write those with update"
+    for path, wanted in sections.items():
+        if (wanted or None) != (obj.field(*path) or None) == (written.field(*path) or None):
+            message = f"the server ignored the edits to {'.'.join(path)} of {obj}: {advice}"
+            _reporter.report((obj.resource, path), message)

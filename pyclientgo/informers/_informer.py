@@ -301,7 +301,8 @@ def _was_removed(written: Object[Any]) -> bool:
     return (
         written.deletion_timestamp is not None
         and not written.finalizers
-        and written.field("metadata", "deletionGracePeriodSeconds") == 0
+        and not written.field("metadata", "deletionGracePeriodSeconds")
+        and written.resource.kind != "Namespace"  # its finalizers are in its spec
     )
 
 

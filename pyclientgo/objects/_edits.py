@@ -1,7 +1,10 @@
 """Applying the edits made to a model to the stored JSON, which may hold more than the model."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
+
+import msgspec
 
 from pyclientgo.objects._dumps import Dump, Path
 
@@ -9,7 +12,7 @@ _IDENTIFYING_FIELDS = ("name", "type", "uid")
 
 
 class Editor:
-    """`origins` says where each model in a list stood when the edited body was decoded."""
+    """`origins` says where each item of a list stood when the edited body was decoded."""
 
     def __init__(self, origins: Iterable[tuple[object, Path]], subject: object) -> None:
         self._origins = {id(item): path for item, path in origins}
@@ -26,10 +29,13 @@ class Editor:
         if isinstance(before.wire, dict) and isinstance(after.wire, dict):
             if isinstance(stored, dict):
                 return self._dict(stored, before, after, path)
-            unchanged = unchanged and not self._dict({}, before, after, path)
+            edits = self._dict({}, before, after, path)
+            unchanged = not edits and before.wire.keys() == after.wire.keys()
         lists = all(isinstance(value, list) for value in (stored, before.wire, after.wire))
-        if lists and len(stored) == len(before.wire):
-            return self._list(stored, before, after, path)
+        if lists and len(stored) == len(before.wire) and any(map(_is_container, stored)):
+            aligned = _aligned(stored, before.wire)
+            edited = self._list(aligned, before, after, path)
+            return stored if same(edited, aligned) else edited
         return stored if unchanged else after.wire
 
     def _dict(
@@ -37,47 +43,46 @@ class Editor:
     ) -> dict[str, Any]:
         result = {k: v for k, v in stored.items() if k in after.wire or k not in before.wire}
         for name, value in after.wire.items():
-            if name in before.wire and (after.is_default(name) or not before.is_default(name)):
+            defaulted = before.is_default(name)
+            if name not in before.wire or (defaulted and not after.is_default(name)):
+                result[name] = value  # an assignment counts even if it repeats the default
+            elif not defaulted or _is_container(value):  # a default factory need not repeat itself
                 value = self.apply(
                     stored.get(name), before.child(name), after.child(name), (*path, name)
                 )
-                if value is None and name not in stored:
-                    continue
-            result[name] = value  # an assignment counts even if it repeats the model's default
+                if value is not None or name in stored:
+                    result[name] = value
         return result
 
     def _list(self, stored: list[Any], before: Dump, after: Dump, path: Path) -> list[Any]:
-        origins = self._pair(stored, before, after, path)
-        return [
-            self.apply(
-                stored[origins[i]], before.child(origins[i]), after.child(i), (*path, origins[i])
-            )
-            if i in origins
-            else item
-            for i, item in enumerate(after.wire)
-        ]
+        edited = list(after.wire)
+        for new, old in self._pairs(stored, before, after, path).items():
+            edited[new] = self.apply(stored[old], before.child(old), after.child(new), (*path, old))
+        return edited
 
-    def _pair(self, stored: list[Any], before: Dump, after: Dump, path: Path) -> dict[int, int]:
+    def _pairs(self, stored: list[Any], before: Dump, after: Dump, path: Path) -> dict[int, int]:
         """Where each item was: the very object, else an equal one, else one of the same name."""
-        unpaired, origins = dict(enumerate(before.wire)), {}
-        for position in range(len(after.wire)):
-            *parent, origin = self._origins.get(id(after.child(position).value), ("",))
-            if tuple(parent) == path and isinstance(origin, int) and origin in unpaired:
-                origins[position] = origin
-                del unpaired[origin]
-        matchers: list[Callable[[Any, Any], bool]] = [same, _same_identity]
-        for matches in matchers:
-            waiting = {i: item for i, item in enumerate(after.wire) if i not in origins}
-            for position, item in list(waiting.items()):
-                found = [i for i, old in unpaired.items() if matches(old, item)]
-                if not found:
-                    continue
-                # Several that look alike keep their order, if all of them are still there.
-                if len(found) > 1 and len(found) > sum(matches(item, x) for x in waiting.values()):
-                    self._refuse_if_distinct([_hidden(stored[i], unpaired[i]) for i in found], path)
-                origins[position] = found[0]
-                del unpaired[found[0]], waiting[position]
-        return origins
+        olds, news, pairs = dict(enumerate(before.wire)), dict(enumerate(after.wire)), {}
+        for new in list(news):
+            *parent, old = self._origins.get(id(after.child(new).value), ("",))
+            if tuple(parent) == path and isinstance(old, int) and old in olds:
+                pairs[new] = old
+                del olds[old], news[new]
+        for key in (_contents, _identity):
+            sources = _grouped(olds, key)
+            for label, group in _grouped(news, key).items():
+                candidates = sources.get(label, []) if label else []
+                # Items that look alike keep their order, if none has come or gone.
+                if len(candidates) != len(group):
+                    hidden = [_hidden(stored[old], olds[old]) for old in candidates]
+                    if len(group) > len(candidates) and key is _identity:
+                        hidden.append(None)  # one of the group is new, and hides nothing
+                    if len(group) < len(candidates) or key is _identity:
+                        self._refuse_if_distinct(hidden, path)
+                for new, old in zip(group, candidates, strict=False):
+                    pairs[new] = old
+                    del olds[old], news[new]
+        return pairs
 
     def _refuse_if_distinct(self, hidden: list[Any], path: Path) -> None:
         if any(fields != hidden[0] for fields in hidden):
@@ -99,11 +104,52 @@ def same(left: Any, right: Any) -> bool:
     return isinstance(left, bool) == isinstance(right, bool)
 
 
-def _same_identity(old: Any, new: Any) -> bool:
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return False
-    field = next((name for name in _IDENTIFYING_FIELDS if name in old or name in new), None)
-    return field is not None and old.get(field) == new.get(field)
+def _is_container(value: Any) -> bool:
+    return isinstance(value, dict | list)
+
+
+def _contents(item: Any) -> bytes:
+    return msgspec.json.encode(item, order="sorted")
+
+
+def _identity(item: Any) -> bytes:
+    """Empty for an item that has none."""
+    fields = (name for name in _IDENTIFYING_FIELDS if isinstance(item, dict) and name in item)
+    return next((_contents([name, item[name]]) for name in fields), b"")
+
+
+def _grouped(items: dict[int, Any], key: Callable[[Any], bytes]) -> dict[bytes, list[int]]:
+    groups = defaultdict(list)
+    for position, item in items.items():
+        groups[key(item)].append(position)
+    return groups
+
+
+def _aligned(stored: list[Any], seen: list[Any]) -> list[Any]:
+    """`stored` in the order of the model's view of it, which a validator may have sorted."""
+    places = [i for i, item in enumerate(seen) if not _agree(stored[i], item)]
+    aligned, spare, left = list(stored), [stored[i] for i in places], []
+    for place in places:
+        match = next((i for i, item in enumerate(spare) if _agree(item, seen[place])), None)
+        if match is None:
+            left.append(place)  # the model has respelt one of its values
+        else:
+            aligned[place] = spare.pop(match)
+    for place, item in zip(left, spare, strict=True):
+        aligned[place] = item
+    return aligned
+
+
+def _agree(stored: Any, seen: Any) -> bool:
+    if not (isinstance(stored, dict) and isinstance(seen, dict)):
+        return bool(stored == seen)
+    if label := _identity(seen):
+        return _identity({name: stored[name] for name in seen.keys() & stored.keys()}) == label
+    return all(
+        stored[name] == seen[name]
+        for name in seen.keys() & stored.keys()
+        if not _is_container(seen[name])
+    )
 
 
 def _hidden(stored: Any, seen: Any) -> Any:

@@ -9,6 +9,8 @@ from pyclientgo.objects._object import Object
 _TERM = re.compile(r"(?:\\.|[^,])+", re.DOTALL)
 _OPERATOR = re.compile(r"!=|==|=")
 _VALUE = re.compile(r"(?:\\[\\,=]|[^\\,=])*")
+# Selectable fields that the server does not read from the path of the same name.
+_COMPUTED = {"source", "reportingComponent", "spec.host", "status.podIPs", "status.successful"}
 
 
 @final
@@ -46,10 +48,10 @@ class FieldSelector:
         )
 
     def _excludes(self, obj: Object[Any]) -> bool:
-        """For certain: the server may read an absent field as "", "false" or "0", or elsewhere."""
+        """For certain. To the server, an absent field has the zero value of its type."""
         for field, operator, value in self._terms:
-            found = obj.field(*field.split("."))
-            if found is not None and (_as_text(found) == value) != (operator == "="):
+            found = obj.field(*field.split("."), default=value if value in ("false", "0") else "")
+            if field not in _COMPUTED and (_as_text(found) == value) != (operator == "="):
                 return True
         return False
 

@@ -76,7 +76,7 @@ def dump(model: BaseModel) -> dict[str, Any]:
     body = model.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
     if not is_official(type(model)):
         body = unmasked(Dump(body, model))
-    elif _HAS_MICROSECONDS.search(type(model).__name__):
+    if any(is_official(c) and _HAS_MICROSECONDS.search(c.__name__) for c in type(model).__mro__):
         _pad_microseconds(body)
     return body
 

@@ -298,7 +298,8 @@ class Object(Generic[T_co]):
         text = "Unknown" if status is None else str(status)
         if text not in ("True", "False", "Unknown"):
             raise ValueError(f"a condition's status is True, False or None, not {status!r}")
-        before = _sections.read_list(self.model, "status", "conditions")
+        items = _sections.read_list(self.model, "status", "conditions")
+        before = _model.to_wire(items)
         old: dict[str, Any] = next((c for c in before if c.get("type") == type), {})
         new = {**old, "type": type, "status": text, "reason": reason}
         if message or old.get("message") or not old:
@@ -308,9 +309,13 @@ class Object(Generic[T_co]):
         if old.get("status") != text or "lastTransitionTime" not in old:
             moment = (now or datetime.now(UTC)).astimezone(UTC)
             new["lastTransitionTime"] = moment.strftime("%Y-%m-%dT%H:%M:%SZ")
-        after = [new if c is old else c for c in before] if old else [*before, new]
-        _sections.write_list(self.model, "status", "conditions", after)
-        return _sections.read_list(self.model, "status", "conditions") != before
+        after = [new if wire is old else item for wire, item in zip(before, items, strict=True)]
+        _sections.write_list(self.model, "status", "conditions", after if old else [*items, new])
+        if _model.to_wire(_sections.read_list(self.model, "status", "conditions")) != before:
+            return True
+        # The new item would count its defaults as assigned.
+        _sections.write_list(self.model, "status", "conditions", items)
+        return False
 
     def __eq__(self, other: object) -> bool:
         """Views are equal when their wire forms are."""
@@ -319,6 +324,9 @@ class Object(Generic[T_co]):
         if self._record is other._record and self._body is None and other._body is None:
             return True
         return self.key == other.key and same(self.to_dict(), other.to_dict())
+
+    def __copy__(self) -> "Object[T_co]":
+        return copy.deepcopy(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Object[T_co]":
         twin: Object[T_co] = Object(self._record, self._in_initial_list, self._final_state_unknown)

@@ -4,8 +4,6 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, overload
 
 from pydantic import BaseModel
 
-from pyclientgo.objects._model import to_wire
-
 if TYPE_CHECKING:
     from pyclientgo.objects._object import Object
 
@@ -81,17 +79,17 @@ class Status(_Section):
 
 
 def read_list(body: Any, section: str, field: str) -> list[Any]:
-    """A copy of `body.<section>.<field>` in wire form; empty if absent."""
+    """A shallow copy of `body.<section>.<field>`; empty if absent."""
     _require(body, section, section)
     holder = read(body, section)
     if holder is None:
         return []
     _require(holder, field, f"{section}.{field}")
-    return to_wire(read(holder, field)) or []
+    return list(read(holder, field) or ())
 
 
 def write_list(body: Any, section: str, field: str, values: list[Any]) -> None:
-    """Set `body.<section>.<field>` in place from wire form, creating the section if need be."""
+    """Set `body.<section>.<field>` from models or wire form, creating the section if need be."""
     if read(body, section) is None:
         _write(body, section, {field: values})
         _require(read(body, section), field, f"{section}.{field}")

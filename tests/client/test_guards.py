@@ -1,7 +1,10 @@
 """Writes that the server would accept, although they would not do what was meant."""
 
+import re
+
 import pytest
 from kubernetes.client import V1ObjectMeta
+from pydantic import Field
 
 from pyclientgo import Model, Resource
 from pyclientgo.errors import Conflict
@@ -11,6 +14,7 @@ from tests.support.crds import crd
 class Spec(Model):
     image: str
     replicas: int = 1
+    args: list[str] = Field(default_factory=list)
 
 
 class Pool(Model):
@@ -58,7 +62,13 @@ def test_edits_to_the_other_half_are_warned_about(kube_client, pool, caplog):
     pool = kube_client.update(pool)
     pool.add_finalizer("example.com/keep")
     kube_client.update_status(pool)
-    assert [message.partition("ignored the edits to ")[2] for message in caplog.messages] == [
-        "status: write those with update_status",
-        "metadata.finalizers: write those with update",
-    ]
+    first, second = caplog.messages
+    assert re.search(r"edits to status of <Pool .*: write those with update_status", first)
+    assert re.search(r"edits to metadata\.finalizers of <Pool .*: write those with update$", second)
+
+
+def test_a_patch_includes_a_default_that_was_edited_in_place(kube_client, pool):
+    spec = Spec(image="a")
+    spec.args.append("-v")
+    patched = kube_client.patch(POOLS, pool.key, {"spec": spec})
+    assert patched.field("spec") == {"image": "a", "replicas": 5, "args": ["-v"]}

@@ -110,7 +110,7 @@ def test_keys_come_from_both_sides_of_an_update(source, factory, controller, scr
     start(controller.watch(factory.informer(SECRETS), keys=lambda s: s.labels["for"] * 2))
     assert script.step() == "aa"  # a bare string is one key, not its letters
     relabel(source, secret, **{"for": "b"})
-    assert [script.step(), script.step()] == ["aa", "bb"]
+    assert {script.step(), script.step()} == {"aa", "bb"}  # "aa" comes last if it was still held
 
 
 def test_a_predicate_filters_changes(source, factory, controller, occupy):

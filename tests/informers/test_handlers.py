@@ -1,6 +1,7 @@
 """What handlers hear, and that none of them can harm the cache or another."""
 
 import asyncio
+import sys
 import threading
 import traceback
 
@@ -240,3 +241,12 @@ def test_no_secret_is_among_the_locals_of_a_failed_handler(feeder, caplog):
     report = traceback.TracebackException(*caplog.records[0].exc_info, capture_locals=True)
     text = "".join(report.format())
     assert "n/a" in text and "aHVudGVy" not in text
+
+
+def test_a_handlers_annotations_are_never_evaluated(feeder):
+    hint = "OnlyForMypy" if sys.version_info >= (3, 14) else "'OnlyForMypy'"
+    scope = {"heard": []}
+    exec(f"def added(obj: {hint}): heard.append(obj.key)", scope)
+    feeder.put("n/a")
+    feeder.synced().add_handler(on_add=scope["added"]).wait_for_sync(30)
+    assert scope["heard"] == ["n/a"]

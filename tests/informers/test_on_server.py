@@ -5,7 +5,7 @@ from functools import partial
 
 import kubernetes.client
 import pytest
-from kubernetes.client import V1ConfigMap, V1Node, V1Secret
+from kubernetes.client import V1ConfigMap, V1Node, V1Pod, V1Secret
 
 from pyclientgo import Resource, SharedInformerFactory
 from pyclientgo.errors import UnknownKind, WaitTimeout
@@ -209,3 +209,11 @@ def test_wait_for_leaves_it_to_the_server_what_an_absent_field_selects(scene):
             informer.wait_for(nodes[0], 0.05)
     informer.wait_for(nodes[0], 30)
     assert nodes[0].key in informer.lister
+
+
+@pytest.mark.parametrize("selector", ["spec.nodeName=node-1", "spec.nodeName!="])
+def test_wait_for_does_not_wait_for_what_lacks_the_selected_field(scene, selector):
+    informer = scene.watching(V1Pod, field_selector=selector)
+    body = {"metadata": {"name": "a"}, "spec": {"containers": [{"name": "c", "image": "c"}]}}
+    informer.wait_for(scene.admin.create(V1Pod, body, namespace=scene.namespace), 0)
+    assert len(informer.lister) == 0

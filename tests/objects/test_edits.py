@@ -1,12 +1,22 @@
 """What an edit through a partial model writes, and what it leaves alone."""
 
 import copy
+import uuid
+from typing import Annotated
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kubernetes.client import V1LeaseSpec, V1ObjectMeta, V1Pod
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainSerializer,
+    RootModel,
+    SecretStr,
+    ValidationError,
+    create_model,
+)
 
 from pyclientgo import Model, Object, Quantity, Resource
 from pyclientgo.errors import DecodeError
@@ -127,3 +137,85 @@ def test_a_dotted_path_is_not_taken_for_an_absent_field():
 def test_a_lease_section_inside_a_dict_has_six_digits_too():
     spec = V1LeaseSpec(renew_time="2025-01-01T12:00:00Z")
     assert job(spec=spec).field("spec", "renewTime") == "2025-01-01T12:00:00.000000Z"
+
+
+def holding(annotation, stored):
+    """A view of an object whose one field, `it`, has that type."""
+    model = create_model("Holder", __base__=Model, it=annotation)
+    return Object.of(Resource("example.com/v1", "Holder", model=model), {"it": stored})
+
+
+def test_a_list_that_the_model_reorders_is_edited_in_the_right_place():
+    numbers = holding(set[int], [3, 1, 2])
+    numbers.model.it.remove(1)
+    assert sorted(numbers.to_dict()["it"]) == [2, 3]
+
+    by_size = AfterValidator(lambda tasks: sorted(tasks, key=lambda task: task.replicas))
+    view = holding(
+        Annotated[list[Task], by_size], [{"replicas": 2, "x": "b"}, {"replicas": 1, "x": "a"}]
+    )
+    assert view.model.it and not view.modified
+    view.model.it[0].replicas = 9
+    assert view.to_dict()["it"] == [{"replicas": 9, "x": "a"}, {"replicas": 2, "x": "b"}]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "wrap", "reach"),
+    [
+        (RootModel[list[Task]], lambda tasks: tasks, lambda it: it.root),
+        (dict[int, list[Task]], lambda tasks: {"7": tasks}, lambda it: it[7]),
+        (list[list[Task]], lambda tasks: [tasks], lambda it: it[0]),
+    ],
+)
+def test_hidden_fields_survive_in_any_container(annotation, wrap, reach):
+    view = holding(annotation, wrap([{"x": "a"}, {"x": "b"}]))
+    reach(view.model.it)[0].replicas = 3
+    reach(view.model.it).reverse()
+    assert view.to_dict()["it"] == wrap([{"x": "b"}, {"x": "a", "replicas": 3}])
+
+
+def test_a_new_namesake_does_not_inherit_hidden_fields():
+    pod = Object.of(V1Pod, {"spec": {"containers": [{"name": "a", "future": 1}]}})
+    pod.spec.containers.insert(0, pod.spec.containers[0].model_copy(update={"image": "new"}))
+    pod.spec.containers[1].image = "edited"
+    with pytest.raises(ValueError, match="could go to the wrong one"):
+        pod.to_dict()
+
+
+def test_a_secret_is_found_in_containers_and_its_own_serialiser_is_respected():
+    nested = holding(RootModel[dict[str, SecretStr]], {"k": "old"})
+    nested.model.it.root["k"] = SecretStr("new")
+    assert nested.to_dict()["it"] == {"k": "new"}
+
+    shouting = PlainSerializer(lambda secret: secret.get_secret_value().upper())
+    custom = holding(Annotated[SecretStr, shouting], "old")
+    custom.model.it = SecretStr("new")
+    assert custom.to_dict()["it"] == "NEW"
+
+
+def test_a_default_that_differs_each_time_is_no_edit():
+    inner = create_model("Inner", __base__=Model, id=(uuid.UUID, Field(default_factory=uuid.uuid4)))
+    view = holding(inner, {})
+    assert view.model.it.id and not view.modified
+
+
+def test_a_condition_leaves_the_others_alone_and_is_no_edit_when_it_holds():
+    fields = dict.fromkeys(
+        ("type", "status", "reason", "message", "last_transition_time"), (str, "")
+    )
+    conditions = list[create_model("Condition", __base__=Model, **fields)]
+    status = create_model("Status", __base__=Model, conditions=conditions)
+    kind = Resource("example.com/v1", "It", model=create_model("It", __base__=Model, status=status))
+    theirs = {"type": "Theirs", "status": "True"}
+    ours = {"type": "Ready", "status": "True", "reason": "Up", "lastTransitionTime": "then"}
+    view = Object.of(kind, {"status": {"conditions": [theirs, ours]}})
+    assert not view.set_condition("Ready", True, reason="Up") and not view.modified
+    assert view.set_condition("Ready", False, reason="Down")
+    assert view.to_dict()["status"]["conditions"][0] == theirs
+
+
+def test_a_shallow_copy_is_private_too():
+    view = job(spec={"serverURL": "a"})
+    assert view.spec.server_url == "a"
+    copy.copy(view).spec.server_url = "b"
+    assert not view.modified
