@@ -159,7 +159,7 @@ def test_a_child_that_changes_hands_wakes_both_owners(source, factory, controlle
     assert script.step() == "ns/a"
     child.model["metadata"]["ownerReferences"] = [owned_by("b")]
     source.update(child)
-    assert [script.step(), script.step()] == ["ns/a", "ns/b"]
+    assert {script.step(), script.step()} == {"ns/a", "ns/b"}
 
 
 @pytest.mark.parametrize("scope", ["Cluster", "Namespaced"])
