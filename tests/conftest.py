@@ -1,6 +1,7 @@
 """Rules for the whole suite: no ambient cluster or proxy, no leaks, repeatable properties."""
 
 import os
+import signal
 from pathlib import Path
 from unittest import mock
 
@@ -40,6 +41,8 @@ class Isolation:
 
 
 def pytest_configure(config):
+    # A shell starts background jobs with SIGINT ignored, and our children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Registered as plugins, because a conftest's own hooks miss the fixtures of the session.
     config.pluginmanager.register(Isolation())
     config.pluginmanager.register(LeakCheck())
