@@ -179,11 +179,12 @@ def test_stop_from_two_handlers_at_once(scene, whole_factory):
 
 def test_stop_from_a_transform(scene):
     scene.populate()
-    informer = scene.informer(transform=lambda body: informer.stop())
+    returned = []
+    informer = scene.informer(transform=lambda body: returned.append(informer.stop()))
     informer.start()
-    with pytest.raises(errors.Stopped):
-        informer.wait_for_sync(30)
+    eventually(lambda: returned)
     eventually(lambda: not our_threads(), PROMPT)
+    assert scene.proxy.watches() == [] and not informer.health().healthy
 
 
 def test_stop_from_a_signal_handler_that_interrupts_any_call(scene):
