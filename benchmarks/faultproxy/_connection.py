@@ -37,7 +37,9 @@ class Connection:
             return
         reader = asyncio.StreamReader()
         protocol = _Downstream(reader)
-        transport, _ = await loop.connect_accepted_socket(lambda: protocol, self._socket, ssl=tls)
+        # Its own descriptor: a cancelled handshake can leave the transport on the loop.
+        its_own = self._socket.dup()
+        transport, _ = await loop.connect_accepted_socket(lambda: protocol, its_own, ssl=tls)
         protocol.task = asyncio.current_task()
         self._writer = asyncio.StreamWriter(transport, protocol, reader, loop)
         try:
@@ -78,8 +80,10 @@ class Connection:
         self._drop_upstream()
         if self._writer is not None:
             self._writer.transport.abort()
-        else:  # after a failed handshake, the loop lets go of the socket in its next turn
-            asyncio.get_running_loop().call_soon(self._socket.close)
+        else:
+            with suppress(OSError):  # a transport that was left behind reads the end, and closes
+                self._socket.shutdown(socket.SHUT_RD)
+        self._socket.close()
 
     async def _gate(self) -> None:
         if self.silent:
