@@ -65,7 +65,10 @@ def test_items_that_look_alike_keep_their_own_hidden_fields(steps, copied):
     for step, number in steps:
         at = number % len(tasks)
         if step == "edit":
-            tasks[at].replicas = expected[at]["replicas"] = number
+            # A new item that equals a deleted one would count as that one, rebuilt.
+            tasks[at].replicas = expected[at]["replicas"] = number + 100 * (
+                "name" not in expected[at]
+            )
         elif step == "delete":
             del tasks[at], expected[at]
         elif step == "insert":
