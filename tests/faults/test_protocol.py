@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 
+from benchmarks.divergence import cache_state
 from pyclientgo import errors
 from pyclientgo.testing import eventually
 from tests.faults.scene import (
@@ -140,7 +141,10 @@ def test_a_server_that_gives_no_version_is_listed_whenever_a_watch_ends(scene, f
             scene.delete("deleted")
             fake_clock.wait_for_sleepers(timeout=30)
         skip_pause(fake_clock)
-        scene.stays_live(informer)
+        truth, ledger = scene.truth(), scene.ledgers[informer]
+        eventually(lambda: cache_state(informer) == ledger.state == truth)
+    # A watch with no version begins with every object again, which handlers hear as updates.
+    assert [found for found in ledger.violations if not found.endswith("changed nothing")] == []
 
 
 def test_an_object_of_another_kind_is_skipped(scene, caplog):
