@@ -6,9 +6,9 @@ from typing import Any, final
 from pyclientgo.errors import SelectorError
 from pyclientgo.objects._object import Object
 
-_TERM = re.compile(r"(?:\\.|[^,])+", re.DOTALL)
+_TERM = re.compile(r"(?:\\.|[^,])++", re.DOTALL)
 _OPERATOR = re.compile(r"!=|==|=")
-_VALUE = re.compile(r"(?:\\[\\,=]|[^\\,=])*")
+_VALUE = re.compile(r"(?:\\[\\,=]|[^\\,=])*+")
 # Selectable fields that the server does not read from the path of the same name.
 _COMPUTED = {"source", "reportingComponent", "spec.host", "status.podIPs", "status.successful"}
 

@@ -1,18 +1,30 @@
 """Resource quantities such as `300m` and `1.5Gi`."""
 
+import decimal
 import math
 import re
+from decimal import Decimal
 from fractions import Fraction
 from functools import total_ordering
-from typing import Annotated, Any, Literal, final
+from typing import Annotated, Any, Literal, final, overload
 
 from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator
 
-_SYNTAX = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,3})|([a-zA-Z]*))", re.ASCII)
+from pyclientgo.objects._numbers import MAX_DIGITS, Number, exact, quoted, reciprocal
+
+# No part gives back what it has matched, so a text that fails is read only once.
+_SYNTAX = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++))(?:[eE]([+-]?\d++)|([a-zA-Z]{0,2}))", re.ASCII)
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _DECIMAL_SUFFIX = {power: suffix for suffix, power in _DECIMAL.items()}
 _BINARY = {"Ei": 2**60, "Pi": 2**50, "Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
 _NANO = 10**9
+_BINARY_CAP = 2**63 - 1
+_NANOS_LIMIT = 10**MAX_DIGITS * _NANO
+_EXAMPLES = "a quantity such as '2', '300m', '1.5Gi' or '1e3'"
+_SIZE_RULE = f"a quantity must be below 1e{MAX_DIGITS}"
+
+# Unlike `int`, `Decimal` reads digits in linear time. This context never rounds.
+_EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
 
 _Notation = Literal["decimal", "binary", "exponent"]
 
@@ -22,8 +34,9 @@ _Notation = Literal["decimal", "binary", "exponent"]
 class Quantity:
     """An exact amount. Quantities compare and hash by value: `Quantity("1") == Quantity("1000m")`.
 
-    They add, subtract, `sum`, and multiply by integers. `str` gives the server's canonical
-    spelling. As on the server, anything finer than a billionth is rounded away from zero.
+    They add, subtract, `sum`, multiply and divide. A factor of 0.1 means exactly one tenth.
+    `str` gives the server's canonical spelling. As on the server, anything finer than a billionth
+    is rounded away from zero, and text with a binary suffix is capped at `2**63 - 1`.
     A field of your own model can have this type.
     """
 
@@ -31,24 +44,20 @@ class Quantity:
     _nanos: int
     _notation: _Notation
 
-    def __init__(self, value: str | int | float = 0) -> None:
-        match = _SYNTAX.fullmatch(str(value))
-        number, exponent, suffix = match.groups() if match else (None, None, None)
-        scale: Fraction
-        if exponent is not None:
-            scale, self._notation = Fraction(10) ** int(exponent), "exponent"
-        elif suffix in _BINARY:
-            scale, self._notation = Fraction(_BINARY[suffix]), "binary"
-        elif suffix in _DECIMAL:
-            scale, self._notation = Fraction(10) ** _DECIMAL[suffix], "decimal"
+    def __init__(self, value: "str | Number | Quantity" = 0) -> None:
+        if isinstance(value, Quantity):
+            self._nanos, self._notation = value._nanos, value._notation
+        elif isinstance(value, bool | dict | list | None):
+            raise ValueError(f"a value of type {type(value).__name__} is not {_EXAMPLES}")
+        elif isinstance(value, int | Fraction):
+            self._nanos, self._notation = _checked(_away_from_zero(value * _NANO)), "decimal"
         else:
-            raise ValueError(f"{value!r} is not a quantity such as '2', '300m', '1.5Gi' or '1e3'")
-        self._nanos = _away_from_zero(Fraction(str(number)) * scale * _NANO)
+            self._nanos, self._notation = _parse(str(value))
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: GetCoreSchemaHandler) -> Any:
         as_text = PlainSerializer(str, when_used="json")
-        parse = PlainValidator(lambda value: cls(value), json_schema_input_type=str | int)
+        parse = PlainValidator(_from_field, json_schema_input_type=str | int)
         return handler.generate_schema(Annotated[Any, parse, as_text])
 
     @property
@@ -61,15 +70,10 @@ class Quantity:
         """In thousandths, rounded away from zero."""
         return _away_from_zero(Fraction(self._nanos, _NANO // 1000))
 
-    def _with(self, nanos: int) -> "Quantity":
-        result = Quantity.__new__(Quantity)
-        result._nanos, result._notation = nanos, self._notation
-        return result
-
     def __add__(self, other: "Quantity") -> "Quantity":
         if not isinstance(other, Quantity):
             return NotImplemented
-        return (self or other)._with(self._nanos + other._nanos)
+        return _from_nanos(self._nanos + other._nanos, (self or other)._notation)
 
     def __radd__(self, other: Literal[0]) -> "Quantity":
         return self if other == 0 else NotImplemented
@@ -77,10 +81,23 @@ class Quantity:
     def __sub__(self, other: "Quantity") -> "Quantity":
         return self + other * -1 if isinstance(other, Quantity) else NotImplemented
 
-    def __mul__(self, factor: int) -> "Quantity":
-        return self._with(self._nanos * factor) if isinstance(factor, int) else NotImplemented
+    def __mul__(self, factor: Number) -> "Quantity":
+        if not isinstance(factor, Number):
+            return NotImplemented
+        return _from_nanos(_away_from_zero(self._nanos * exact(factor)), self._notation)
 
     __rmul__ = __mul__
+
+    @overload
+    def __truediv__(self, divisor: "Quantity") -> float: ...
+
+    @overload
+    def __truediv__(self, divisor: Number) -> "Quantity": ...
+
+    def __truediv__(self, divisor: "Quantity | Number") -> "float | Quantity":
+        if isinstance(divisor, Quantity):
+            return self._nanos / divisor._nanos
+        return self * reciprocal(divisor) if isinstance(divisor, Number) else NotImplemented
 
     def __bool__(self) -> bool:
         return self._nanos != 0
@@ -94,17 +111,22 @@ class Quantity:
     def __hash__(self) -> int:
         return hash(self._nanos)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_nanos, (self._nanos, self._notation)
+
     def __str__(self) -> str:
         if not self._nanos:
             return "0"
         units, fraction = divmod(self._nanos, _NANO)
-        if self._notation == "binary" and not fraction and abs(units) >= 1024:
+        # A sum may be over the cap, and with a binary suffix the server would cut it down.
+        if self._notation == "binary" and not fraction and 1024 <= abs(units) <= _BINARY_CAP:
             suffix = next((s for s, size in _BINARY.items() if units % size == 0), "")
             return f"{units // _BINARY.get(suffix, 1)}{suffix}"
-        digits, power = self._nanos, -9
-        while digits % 1000 == 0 and (self._notation == "exponent" or power < 18):
-            digits, power = digits // 1000, power + 3
-        if self._notation == "exponent" and power:
+        digits = str(Decimal(self._nanos))  # Python limits the length of `str(int)`
+        zeros = (len(digits) - len(digits.rstrip("0"))) // 3 * 3
+        digits, power = digits[: len(digits) - zeros], zeros - 9
+        # No suffix comes after E, and Kubernetes 1.34 stores "1000E" as "1".
+        if power not in _DECIMAL_SUFFIX or (power and self._notation == "exponent"):
             return f"{digits}e{power}"
         return f"{digits}{_DECIMAL_SUFFIX[power]}"
 
@@ -112,5 +134,45 @@ class Quantity:
         return f"Quantity({str(self)!r})"
 
 
-def _away_from_zero(number: Fraction) -> int:
+def _from_nanos(nanos: int, notation: _Notation) -> Quantity:
+    result = Quantity.__new__(Quantity)
+    result._nanos, result._notation = _checked(nanos), notation
+    return result
+
+
+def _from_field(value: Any) -> Quantity:
+    """Kubernetes allows spaces around a quantity in JSON, and nowhere else."""
+    return Quantity(value.strip() if isinstance(value, str) else value)
+
+
+def _parse(text: str) -> tuple[int, _Notation]:
+    match = _SYNTAX.fullmatch(text)
+    number, exponent, suffix = match.groups() if match else ("", None, None)
+    notation: _Notation
+    if exponent is not None:
+        # Beyond this bound, the amount is too large or under a billionth, whatever its digits.
+        bound = Decimal(len(text) + MAX_DIGITS)
+        power = max(bound.copy_negate(), min(Decimal(exponent), bound))
+        amount, notation = _EXACT.scaleb(Decimal(number), power), "exponent"
+    elif suffix in _BINARY:
+        amount, notation = _EXACT.multiply(Decimal(number), _BINARY[suffix]), "binary"
+        if amount.copy_abs() > _BINARY_CAP:
+            amount = Decimal(_BINARY_CAP).copy_sign(amount)
+    elif suffix in _DECIMAL:
+        amount, notation = _EXACT.scaleb(Decimal(number), _DECIMAL[suffix]), "decimal"
+    else:
+        raise ValueError(f"{quoted(text)} is not {_EXAMPLES}")
+    if amount and amount.adjusted() >= MAX_DIGITS:
+        raise ValueError(f"{quoted(text)} is not a quantity that can be used: {_SIZE_RULE}")
+    nanos = _EXACT.scaleb(amount, 9).to_integral_value(decimal.ROUND_UP, _EXACT)
+    return _checked(int(nanos)), notation
+
+
+def _checked(nanos: int) -> int:
+    if abs(nanos) >= _NANOS_LIMIT:
+        raise ValueError(f"the amount is too large: {_SIZE_RULE}")
+    return nanos
+
+
+def _away_from_zero(number: Fraction | int) -> int:
     return math.ceil(number) if number > 0 else math.floor(number)
