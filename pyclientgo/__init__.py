@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from pyclientgo.errors import TerminalError
     from pyclientgo.informers import SharedInformer, SharedInformerFactory
     from pyclientgo.listers import Lister
-    from pyclientgo.objects import Model, Object, Quantity, Resource, split_key
+    from pyclientgo.objects import Duration, Model, Object, Quantity, Resource, split_key
 
 __all__ = [
     "Client",
     "Controller",
+    "Duration",
     "Expectations",
     "Lister",
     "Manager",
@@ -43,7 +44,7 @@ _HOMES = {
     "errors": ("TerminalError",),
     "informers": ("SharedInformer", "SharedInformerFactory"),
     "listers": ("Lister",),
-    "objects": ("Model", "Object", "Quantity", "Resource", "split_key"),
+    "objects": ("Duration", "Model", "Object", "Quantity", "Resource", "split_key"),
 }
 
 if not TYPE_CHECKING:

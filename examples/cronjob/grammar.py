@@ -6,12 +6,12 @@ and a controller that reads a schedule differently runs Jobs on the wrong days.
 
 import re
 from datetime import UTC, timedelta, tzinfo
-from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 from examples.cronjob.schedule import Calendar, Every, Schedule
 from examples.cronjob.zones import UnknownZone, load_zone
+from pyclientgo import Duration
 
 
 class ScheduleError(ValueError):
@@ -47,22 +47,10 @@ _DESCRIPTORS = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
-_NANOSECONDS = {
-    "ns": 1,
-    "us": 10**3,
-    "\N{MICRO SIGN}s": 10**3,
-    "\N{GREEK SMALL LETTER MU}s": 10**3,
-    "ms": 10**6,
-    "s": 10**9,
-    "m": 60 * 10**9,
-    "h": 3600 * 10**9,
-}
 _INT64_MAX = 2**63 - 1
 
 _WORD = re.compile(r"[\S\x1c-\x1f]+")  # only Python counts those four characters as white space
 _NUMBER = re.compile(r"\+?0*([0-9]{1,19})")
-_TERM = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_NANOSECONDS)})")
-_DURATION = re.compile(rf"[+-]?(?:0|(?:{_TERM.pattern})+)")
 
 
 def schedule_of(text: str, time_zone: str | None, default_zone: tzinfo) -> Schedule:
@@ -149,12 +137,8 @@ def _number(text: str) -> int | None:
 
 def _interval(text: str) -> timedelta:
     """A Go duration such as `1h30m`, cut to whole seconds and raised to at least one."""
-    if not _DURATION.fullmatch(text):
-        raise ScheduleError(f"{text!r} is not a duration such as 90s or 1h30m (days have no unit)")
     try:
-        total = sum(int(Fraction(size) * _NANOSECONDS[unit]) for size, unit in _TERM.findall(text))
+        duration = Duration(text)
     except ValueError as error:
-        raise ScheduleError("the duration has too many digits") from error
-    if total > _INT64_MAX:
-        raise ScheduleError(f"the duration {text!r} is over 292 years")
-    return timedelta(seconds=1 if text.startswith("-") else max(total // 10**9, 1))
+        raise ScheduleError(str(error)) from error
+    return timedelta(seconds=max(duration.nanoseconds // 10**9, 1))

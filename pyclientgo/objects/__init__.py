@@ -1,5 +1,6 @@
 """Kinds, the `Object` view, selectors and quantities. Nothing here does I/O."""
 
+from pyclientgo.objects._duration import Duration
 from pyclientgo.objects._field_selector import FieldSelector
 from pyclientgo.objects._keys import split_key
 from pyclientgo.objects._label_selector import LabelSelector
@@ -10,6 +11,7 @@ from pyclientgo.objects._record import Owner
 from pyclientgo.objects._resource import Kind, Resource
 
 __all__ = [
+    "Duration",
     "FieldSelector",
     "Kind",
     "LabelSelector",
