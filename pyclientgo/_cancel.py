@@ -1,6 +1,8 @@
 """A one-way signal that interrupts sleeps and blocked sockets."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,10 +14,15 @@ _REAL_CLOCK = Clock()
 
 
 class Cancel:
-    """Set once, from any thread or from a signal handler."""
+    """Set once, from any thread or from a signal handler.
 
-    def __init__(self) -> None:
-        # Guards both fields. Re-entrant, as a signal handler may interrupt its holder.
+    It also carries a request's `deadline`, on the monotonic clock. Passing that does not set it:
+    code that blocks limits its waits to `time_left`.
+    """
+
+    def __init__(self, deadline: float = math.inf) -> None:
+        self.deadline = deadline
+        # Guards the two fields below. Re-entrant, as a signal handler may interrupt its holder.
         self._changed = threading.Condition(threading.RLock())
         self._callbacks: list[Callable[[], object]] = []
         self.cancelled = False
@@ -32,6 +39,9 @@ class Cancel:
     def check(self) -> None:
         if self.cancelled:
             raise Stopped("the call was interrupted: its client was closed or its owner stopped")
+
+    def time_left(self) -> float:
+        return self.deadline - time.monotonic()
 
     def sleep(self, seconds: float, clock: Clock | None = None) -> bool:
         """Wait for `seconds`. False means that the wait was cancelled."""

@@ -3,7 +3,7 @@
 Error
 ├── ApiError                the server refused the request
 │   ├── BadRequest, Unauthorized, Forbidden, NotFound, AlreadyExists, Conflict,
-│   │   Expired, Invalid, TooManyRequests
+│   │   Expired, Invalid, TooManyRequests, EvictionBlocked
 │   └── ServerError
 │       └── ResourceVersionTooLarge
 ├── TransportError          no complete answer came
@@ -27,6 +27,7 @@ __all__ = [
     "CredentialError",
     "DecodeError",
     "Error",
+    "EvictionBlocked",
     "Expired",
     "Forbidden",
     "Invalid",
@@ -118,6 +119,10 @@ class Invalid(ApiError):
 
 class TooManyRequests(ApiError):
     """The server is shedding load."""
+
+
+class EvictionBlocked(ApiError):
+    """A PodDisruptionBudget does not allow the eviction now; `causes` names it. Try again later."""
 
 
 class ServerError(ApiError):

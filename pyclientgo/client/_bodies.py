@@ -1,17 +1,102 @@
-"""Guards against writes that the server would accept, but that would not do what was meant."""
+"""Completing a body, and guarding against writes that would not do what was meant."""
 
 import logging
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pyclientgo._reporter import Reporter
+from pyclientgo.client._request import Target
 from pyclientgo.clock import Clock
 from pyclientgo.objects import Object, Resource
-from pyclientgo.objects._model import is_official
+from pyclientgo.objects._model import is_official, to_wire
 from pyclientgo.objects._official import OFFICIAL_KINDS
 
 _EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 
 _reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What the arguments say of where a new body goes. The body and its owner have a say too."""
+
+    target: Target  # its namespace is empty unless the caller gave one
+    default_namespace: str
+    owner: Object[Any] | None = None
+
+
+def manifest(place: Place, kind: Resource[Any], body: object) -> tuple[dict[str, Any], Target]:
+    """The complete wire form of a body for `create` or `apply`, and where it goes."""
+    check_class(kind, body)
+    wire = to_wire(body.to_dict() if isinstance(body, Object) else body)
+    if not isinstance(wire, dict):
+        raise TypeError(f"a body is a dict or a model, not a {type(body).__name__}")
+    metadata = wire["metadata"] = wire.get("metadata") or {}
+    if not isinstance(metadata, dict):
+        raise TypeError(
+            f"the body's metadata is a dict or a model, not a {type(metadata).__name__}"
+        )
+    _fill(wire, "apiVersion", kind.api_version)
+    _fill(wire, "kind", kind.kind)
+    if place.target.name is not None:
+        _fill(metadata, "name", place.target.name)
+    if place.owner is not None:
+        _add_controller(metadata, place.owner)
+    return wire, replace(place.target, namespace=_namespace(place, metadata.get("namespace")))
+
+
+def _fill(holder: dict[str, Any], field: str, expected: str) -> None:
+    if holder.get(field) not in (None, expected):
+        raise ValueError(f"the body's {field} is {holder[field]!r}, not {expected!r}")
+    holder[field] = expected
+
+
+def _namespace(place: Place, own: str | None) -> str:
+    resource, given, owner = place.target.resource, place.target.namespace, place.owner
+    if not resource.namespaced:
+        if owner is not None and owner.namespace:
+            raise ValueError(f"{resource} is cluster-scoped, so {owner} cannot be its owner")
+        return given
+    if own and given and own != given:
+        raise ValueError(f"the body is in namespace {own!r}, not {given!r}")
+    namespace = own or given
+    if owner is None or not owner.namespace:
+        return namespace or place.default_namespace
+    if namespace and namespace != owner.namespace:
+        raise ValueError(
+            f"a child of {owner} cannot be in namespace {namespace!r}: Kubernetes deletes a child "
+            "whose owner is in another namespace"
+        )
+    return owner.namespace
+
+
+def _add_controller(metadata: dict[str, Any], owner: Object[Any]) -> None:
+    if not isinstance(owner, Object):
+        raise TypeError(f"owner is an Object from get or a lister, not a {type(owner).__name__}")
+    if not owner.uid or owner._record.format.parent:
+        raise ValueError(f"{owner} cannot be an owner: pass the object as the server stores it")
+    others = [ref for ref in metadata.get("ownerReferences") or () if ref.get("uid") != owner.uid]
+    for ref in others:
+        if ref.get("controller"):
+            raise ValueError(
+                f"the body already has a controller, {ref.get('kind')} {ref.get('name')!r}, "
+                f"so {owner} cannot be its owner"
+            )
+    metadata["ownerReferences"] = [*others, owner._controller_reference()]
+
+
+def check_updatable(obj: object) -> None:
+    if not isinstance(obj, Object):
+        raise TypeError(
+            f"update takes an Object from get, list or a lister, not a {type(obj).__name__}; "
+            "to write a bare body, use apply or patch"
+        )
+    format = obj._record.format
+    if format.metadata_only or format.transformed:
+        raise ValueError(
+            f"{obj} is {'metadata-only' if format.metadata_only else 'transformed'}, and "
+            "updating it would erase the rest: use patch or apply, or get it first"
+        )
 
 
 def check_class(resource: Resource[Any], body: object) -> None:
@@ -35,6 +120,8 @@ def warn_of_ignored_edits(
     """Where status is a subresource, each of the two updates drops the other's part in silence."""
     sections: dict[tuple[str, ...], Any] = {("status",): sent.get("status")}
     advice = "write those with update_status, or check that the schema has them"
+    if subresource not in (None, "status"):
+        return
     if subresource:
         sections = {("metadata", name): sent["metadata"].get(name) for name in _EDITABLE_METADATA}
         sections["spec",] = sent.get("spec")

@@ -1,14 +1,14 @@
-"""Asking the server for a kind's plural and scope."""
+"""Asking the server for a kind's plural, scope and subresources."""
 
 import threading
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
 from cachetools import TTLCache
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._paths import group_path
-from pyclientgo.client._transport import Request, Transport
+from pyclientgo.client._request import Request, group_path
 from pyclientgo.errors import DecodeError, NotFound, UnknownKind
 from pyclientgo.objects import Resource
 
@@ -19,6 +19,9 @@ class _Entry(msgspec.Struct):
     name: str
     kind: str
     namespaced: bool
+    verbs: list[str] | None = None
+    group: str = ""  # these two are given only for a subresource of another kind
+    version: str = ""
 
 
 class _Listing(msgspec.Struct):
@@ -28,26 +31,24 @@ class _Listing(msgspec.Struct):
 class Discovery:
     """Remembers what is served, never what is missing, so a late CRD is found at once."""
 
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-        self._lock = threading.Lock()  # guards the cache
-        self._resolved: TTLCache[Resource[Any], Resource[Any]] = TTLCache(maxsize=1024, ttl=600)
+    def __init__(self, read: Callable[[Request, Cancel | None], bytes]) -> None:
+        self._read = read
+        self._lock = threading.Lock()  # guards the cache, whose keys hold the plural asked for
+        self._resolved: TTLCache[tuple[Resource[Any], str | None], Resource[Any]] = TTLCache(
+            maxsize=1024, ttl=600
+        )
 
     def resolve(self, resource: Resource[T], cancel: Cancel | None = None) -> Resource[T]:
         if resource.plural is not None and resource.namespaced is not None:
             return resource
         with self._lock:
-            known = self._resolved.get(resource)
+            known = self._resolved.get((resource, resource.plural))
         return known or self.ask(resource, cancel)
 
     def ask(self, resource: Resource[T], cancel: Cancel | None = None) -> Resource[T]:
         """Resolve on the server's word alone."""
         self.forget(resource)
-        entries = [e for e in self._entries(resource, cancel) if "/" not in e.name]
-        entry = next((e for e in entries if e.kind == resource.kind), None)
-        if entry is None:
-            kinds = ", ".join(sorted(e.kind for e in entries))
-            raise not_served(resource, f" (in {resource.api_version} it has {kinds or 'nothing'})")
+        entry = _choose(resource, [e for e in self._entries(resource, cancel) if "/" not in e.name])
         model: Any = resource.model
         resolved: Resource[T] = Resource(
             resource.api_version,
@@ -57,26 +58,55 @@ class Discovery:
             namespaced=entry.namespaced,
         )
         with self._lock:
-            self._resolved[resource] = resolved
+            self._resolved[resource, resource.plural] = resolved
         return resolved
 
     def forget(self, resource: Resource[Any]) -> None:
         with self._lock:
-            self._resolved.pop(resource, None)
+            for plural in (None, resource.plural):
+                self._resolved.pop((resource, plural), None)
 
     def lacks(self, resource: Resource[Any], subresource: str) -> bool:
         names = {entry.name for entry in self._entries(resource, None)}
         return resource.plural in names and f"{resource.plural}/{subresource}" not in names
 
+    def subresource_kind(self, resource: Resource[Any], subresource: str) -> tuple[str, str]:
+        """The apiVersion and the kind of a subresource's bodies."""
+        for entry in self._entries(resource, None):
+            if entry.name == f"{resource.plural}/{subresource}":
+                own = f"{entry.group}/{entry.version}".lstrip("/")
+                return own if entry.version else resource.api_version, entry.kind
+        raise UnknownKind(f"{resource} has no {subresource!r} subresource")
+
     def _entries(self, resource: Resource[Any], cancel: Cancel | None) -> list[_Entry]:
         path = group_path(resource.api_version)
         try:
-            body = self._transport.call(Request("GET", path), cancel)
+            body = self._read(Request("GET", path), cancel)
             return msgspec.json.decode(body, type=_Listing).resources or []
         except NotFound:
             return []
         except msgspec.DecodeError as error:
             raise DecodeError(f"{path} did not answer as an API server does: {error}") from None
+
+
+def _choose(resource: Resource[Any], entries: list[_Entry]) -> _Entry:
+    """Several resources can share a kind, such as `templates` and `processedtemplates`."""
+    found = [entry for entry in entries if entry.kind == resource.kind]
+    if not found:
+        kinds = ", ".join(sorted(entry.kind for entry in entries))
+        raise not_served(resource, f" (in {resource.api_version} it has {kinds or 'nothing'})")
+    names = ", ".join(sorted(entry.name for entry in found))
+    if len(found) > 1 and resource.plural is not None:
+        found = [entry for entry in found if entry.name == resource.plural]
+    # What stores objects can list them, and is usually named after its kind.
+    found = [entry for entry in found if "list" in (entry.verbs or ())] or found
+    stem = resource.kind.lower().removesuffix("y")
+    found = [
+        e for e in found if e.name in (f"{stem}s", f"{stem}es", f"{stem}ies", f"{stem}ys")
+    ] or found
+    if len(found) != 1:
+        raise UnknownKind(f"the server serves {resource} as {names}: pass one of them as plural=")
+    return found[0]
 
 
 def not_served(resource: Resource[Any], detail: str = "") -> UnknownKind:

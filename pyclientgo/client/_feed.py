@@ -9,12 +9,10 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Raw
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._discovery import Discovery, not_served
-from pyclientgo.client._framing import Event, EventFramer, ListFramer, ListMetadata
-from pyclientgo.client._paths import collection_path
-from pyclientgo.client._response import Response
-from pyclientgo.client._status import NoSuchPath
-from pyclientgo.client._transport import Request, Transport
+from pyclientgo.client._backend import Response
+from pyclientgo.client._dispatch import Dispatcher
+from pyclientgo.client._framing import Event, EventFramer, ListMetadata, read_list
+from pyclientgo.client._request import Request, Target
 from pyclientgo.errors import Expired
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Resource
 from pyclientgo.objects._label_selector import as_label_selector
@@ -35,6 +33,12 @@ class Query:
     labels: LabelSelector
     fields: FieldSelector
     metadata_only: bool
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        """As the parameters of a request."""
+        selectors = {"labelSelector": str(self.labels), "fieldSelector": str(self.fields)}
+        return {name: text for name, text in selectors.items() if text}
 
 
 class Gap(Expired):
@@ -86,12 +90,9 @@ def check_source(client: Source) -> Source:
 
 
 class HttpFeed:
-    def __init__(self, transport: Transport, discovery: Discovery, query: Query) -> None:
-        self._transport = transport
-        self._discovery = discovery
+    def __init__(self, dispatcher: Dispatcher, query: Query) -> None:
+        self._dispatcher = dispatcher
         self._query = query
-        selectors = {"labelSelector": str(query.labels), "fieldSelector": str(query.fields)}
-        self._selectors = {name: text for name, text in selectors.items() if text}
 
     def list(
         self,
@@ -124,7 +125,7 @@ class HttpFeed:
     def present_version(self, *, timeout: float, cancel: Cancel) -> str:
         # The field selector stays, as rights can depend on it. Labels would prolong the search.
         query = replace(self._query, labels=as_label_selector(None), metadata_only=True)
-        cheap = HttpFeed(self._transport, self._discovery, query)
+        cheap = HttpFeed(self._dispatcher, query)
         return cheap._page({"limit": "1"}, lambda _: None, timeout, 0, cancel).resource_version
 
     def _page(
@@ -136,12 +137,7 @@ class HttpFeed:
         cancel: Cancel,
     ) -> ListMetadata:
         with self._open(parameters, "List", timeout, retries, cancel) as response:
-            framer = ListFramer()
-            while piece := response.read():
-                take(framer.feed(piece))
-            rest, metadata = framer.finish()
-            take(rest)
-            return metadata
+            return read_list(response.read, take)
 
     @contextmanager
     def watch(
@@ -150,26 +146,21 @@ class HttpFeed:
         with self._open({"watch": "true", **parameters}, "", timeout, 0, cancel) as response:
             yield _HttpStream(response)
 
-    @contextmanager
     def _open(
         self, parameters: dict[str, str], suffix: str, timeout: float, retries: int, cancel: Cancel
-    ) -> Iterator[Response]:
+    ) -> AbstractContextManager[Response]:
         query = self._query
-        resource = self._discovery.resolve(query.resource, cancel)
-        request = Request(
+        resource = self._dispatcher.discovery.resolve(query.resource, cancel)
+        request = Request.to(
             "GET",
-            collection_path(resource, query.namespace),
-            self._selectors | parameters,
+            Target(resource, query.namespace or ""),
+            query.selectors | parameters,
             accept=_METADATA_ONLY.format(suffix) if query.metadata_only else "application/json",
             timeout=timeout,
+            slow="watch" not in parameters,
             retries=retries,
         )
-        try:
-            with self._transport.open(request, cancel) as response:
-                yield response
-        except NoSuchPath as error:
-            self._discovery.forget(resource)
-            raise not_served(resource) from error
+        return self._dispatcher.open(request, cancel)
 
 
 class _HttpStream:

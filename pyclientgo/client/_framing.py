@@ -1,7 +1,7 @@
 """Cutting list responses and watch streams into raw objects, in bounded memory."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 import msgspec
@@ -150,6 +150,16 @@ class ListFramer:
         items, end = _json.leading_items(bytes(self._buffer))
         del self._buffer[1:end]
         return items
+
+
+def read_list(read: Callable[[], bytes], take: Callable[[Iterable[Raw]], object]) -> ListMetadata:
+    """Read a list's response to its end, passing the items to `take` as they arrive."""
+    framer = ListFramer()
+    while piece := read():
+        take(framer.feed(piece))
+    rest, metadata = framer.finish()
+    take(rest)
+    return metadata
 
 
 def _checked(items: list[Raw]) -> list[Raw]:

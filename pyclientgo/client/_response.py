@@ -4,16 +4,13 @@ import http.client
 import math
 import zlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._chunks import Dechunker
 from pyclientgo.client._connection import NETWORK_ERRORS, Connection
+from pyclientgo.client._request import Request
 from pyclientgo.client._status import api_error
-from pyclientgo.errors import DecodeError
-
-if TYPE_CHECKING:
-    from pyclientgo.client._transport import Request, Transport
+from pyclientgo.errors import DecodeError, TransportError
 
 _READ_BYTES = 256 * 1024
 _RECEIVE_BYTES = 32 * 1024
@@ -25,8 +22,8 @@ class Response:
 
     def __init__(
         self,
-        transport: "Transport",
-        request: "Request",
+        failure: Callable[[BaseException], TransportError],
+        request: Request,
         connection: Connection,
         raw: http.client.HTTPResponse,
         cancel: Cancel,
@@ -35,7 +32,7 @@ class Response:
         self.timeout = timeout
         self.finished = False
         self._lasting_timeout: float | None = None  # the socket's, if no deadline shortens it
-        self._transport = transport
+        self._failure = failure
         self._request = request
         self._connection = connection
         self._raw = raw
@@ -66,7 +63,7 @@ class Response:
             piece = self._read_plain() if self._chunks is None else self._read_chunks(self._chunks)
         except NETWORK_ERRORS as error:
             self._cancel.check()
-            raise self._transport.failure(self._request, error, sent=True) from error
+            raise self._failure(error) from error
         if self.finished:
             self._raw.close()
         return piece
@@ -91,8 +88,8 @@ class Response:
 
     def _set_timeout(self) -> None:
         if not self._raw.isclosed():
-            self._connection.set_timeout(self._transport.within_deadline(self.timeout))
-        self._lasting_timeout = self.timeout if self._transport.time_left() == math.inf else None
+            self._connection.set_timeout(within_deadline(self.timeout, self._cancel))
+        self._lasting_timeout = self.timeout if self._cancel.deadline == math.inf else None
 
     def raise_for_status(self) -> None:
         if 200 <= self._raw.status < 300:
@@ -107,3 +104,10 @@ class Response:
             path=self._request.path,
             retry_after=self._raw.headers.get("Retry-After", "").strip(),
         )
+
+
+def within_deadline(timeout: float, cancel: Cancel) -> float:
+    """`timeout`, or what is left of the request's deadline."""
+    if (left := cancel.time_left()) <= 0:
+        raise TimeoutError
+    return min(timeout, left)

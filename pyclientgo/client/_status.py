@@ -37,6 +37,7 @@ _REASON_BY_CODE = {
     503: "ServiceUnavailable",
     504: "Timeout",
 }
+_NO_SUCH_PATH = "the server could not find the requested resource"
 _SECRETS = re.compile(r"/api/v1/(?:namespaces/[^/]+/)?secrets(?:/|$)")
 
 
@@ -68,13 +69,17 @@ def api_error(
     body: Json, *, code: int = 500, method: str = "GET", path: str = "", retry_after: str = ""
 ) -> errors.ApiError:
     """The error for a failed response, or for the object of an ERROR event."""
-    status = _parse(body) or _stand_in(body, code, method, path)
+    parsed = _parse(body)
+    status = parsed or _stand_in(body, code, method, path)
     details = status.details or _Details()
     code = status.code or code
     causes = [errors.Cause(c.reason, c.message, c.field) for c in details.causes or ()]
     error_type = _classify(status.reason, code, status.message, causes)
-    if error_type is errors.NotFound and not details.name:
-        error_type = NoSuchPath
+    if error_type is errors.NotFound:
+        if status.message.startswith("admission webhook "):
+            error_type = errors.ApiError  # it chose the code, and the object may well exist
+        elif not details.name and (parsed is None or status.message.startswith(_NO_SUCH_PATH)):
+            error_type = NoSuchPath
     message = status.message
     if method != "GET" and _SECRETS.match(path) and (code in (400, 422) or code >= 500):
         # The server quotes what it could not parse, and errors end up in logs.
@@ -117,6 +122,7 @@ def _classify(
     ):
         return errors.ResourceVersionTooLarge
     if code == 429:
-        return errors.TooManyRequests
+        by_budget = any(cause.reason == "DisruptionBudget" for cause in causes)
+        return errors.EvictionBlocked if by_budget else errors.TooManyRequests
     fallback = errors.ServerError if code >= 500 else errors.ApiError
     return _BY_REASON.get(reason) or _BY_REASON.get(_REASON_BY_CODE.get(code, ""), fallback)

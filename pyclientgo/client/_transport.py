@@ -1,28 +1,31 @@
-"""Sending requests: credentials, deadlines, throttling, and the retries that are safe."""
+"""The HTTP backend: credentials, throttling, and the retries that are safe."""
 
 import logging
-import math
 import ssl
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import urlencode, urlsplit
 
 from cachetools import LRUCache, cached
 
-from pyclientgo._cancel import Cancel, ambient
+from pyclientgo._cancel import Cancel
 from pyclientgo._instruments import Counter, Histogram
+from pyclientgo.client._backend import Silence
 from pyclientgo.client._config import Config, Identity
 from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain, refuses_certificate
 from pyclientgo.client._pool import Pool
-from pyclientgo.client._response import Response
+from pyclientgo.client._request import Request
+from pyclientgo.client._response import Response, within_deadline
 from pyclientgo.errors import ApiError, TooManyRequests, TransportError, Unauthorized
 from pyclientgo.workqueue import BucketRateLimiter
 
 logger = logging.getLogger("pyclientgo.client")
 
+_TIMEOUT = 30.0
+_SLOW_TIMEOUT = 65.0  # the server gives up after 60 s, and says so
 _CONNECT_TIMEOUT = 10.0
 _MIN_RETRY_WAIT = 0.1  # "Retry-After: 0" must not become a hot loop
 
@@ -37,74 +40,49 @@ _THROTTLED = Histogram(
 )
 
 
-class Silence(TransportError):
-    """The connection stayed open, but nothing arrived in time."""
-
-
 class _Dropped(TransportError):
     """An open connection was closed or reset."""
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    method: str
-    path: str
-    query: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | None = field(default=None, repr=False)
-    content_type: str = "application/json"
-    accept: str = "application/json"
-    timeout: float = math.inf  # shortens the client's own
-    retries: int = 10
-
-    @property
-    def is_watch(self) -> bool:
-        return "watch" in self.query
 
 
 class Transport:
     """Thread-safe. A write is sent again only after a 429 or a 401, which come before it acts."""
 
     def __init__(
-        self, config: Config, *, timeout: float, user_agent: str, throttle: BucketRateLimiter | None
+        self,
+        config: Config,
+        *,
+        timeout: float | None,
+        user_agent: str,
+        throttle: BucketRateLimiter | None,
     ) -> None:
         self.config = config
-        self.timeout = timeout
-        self.user_agent = user_agent
+        self._timeout = timeout
+        self._user_agent = user_agent
         self._throttle = throttle
         self._host = urlsplit(config.server).netloc
         self._pool = Pool(config)
-        self._closed = Cancel()
-        self._local = threading.local()
+
+    @property
+    def server(self) -> str:
+        return self.config.server
+
+    @property
+    def namespace(self) -> str:
+        return self.config.namespace
+
+    def clone(self, timeout: float | None) -> "Transport":
+        timeout = self._timeout if timeout is None else timeout
+        return Transport(self.config, timeout=timeout, user_agent=self._user_agent, throttle=None)
 
     def close(self) -> None:
-        self._closed.cancel()
         self._pool.close()
 
     @contextmanager
-    def deadline(self, seconds: float) -> Iterator[None]:
-        outer = getattr(self._local, "deadline", math.inf)
-        self._local.deadline = min(outer, time.monotonic() + seconds)
-        try:
-            yield
-        finally:
-            self._local.deadline = outer
-
-    def call(self, request: Request, cancel: Cancel | None = None) -> bytes:
-        """The whole body of a successful response."""
-        with self.open(request, cancel) as response:
-            return b"".join(iter(response.read, b""))
-
-    @contextmanager
-    def open(self, request: Request, cancel: Cancel | None = None) -> Iterator[Response]:
-        """A successful response, to be read inside the block."""
+    def open(self, request: Request, cancel: Cancel) -> Iterator[Response]:
         started = time.monotonic()
-        either = Cancel()
         with ExitStack() as stack:
-            for signal in (self._closed, cancel, ambient.get()):
-                if signal is not None:
-                    stack.enter_context(signal.calling(either.cancel))
             try:
-                yield self._open_with_retries(request, either, stack)
+                yield self._open_with_retries(request, cancel, stack)
             finally:
                 if not request.is_watch:
                     _DURATION.observe(time.monotonic() - started, request.method, self._host)
@@ -127,7 +105,9 @@ class Transport:
                         raise
                 elif wait is not None and reused and isinstance(error, _Dropped):
                     wait = 0  # it had merely gone stale in the pool, which is now empty
-                elif wait is None or retries == 0 or wait >= min(self.time_left(), request.timeout):
+                elif (
+                    wait is None or retries == 0 or wait >= min(cancel.time_left(), request.timeout)
+                ):
                     raise
                 else:
                     retries -= 1
@@ -138,7 +118,7 @@ class Transport:
     def _wait_for_throttle(self, request: Request, cancel: Cancel) -> None:
         if self._throttle is not None and not request.is_watch:
             wait = self._throttle.when(None)
-            if wait >= self.time_left():
+            if wait >= cancel.time_left():
                 raise TransportError(f"{self._describe(request)}: throttled beyond the deadline")
             _THROTTLED.observe(wait, request.method, self._host)
             cancel.sleep(wait)
@@ -164,46 +144,39 @@ class Transport:
         self, request: Request, identity: Identity, connection: Connection, cancel: Cancel
     ) -> Response:
         target = f"{request.path}?{urlencode(request.query)}" if request.query else request.path
-        headers = [("User-Agent", self.user_agent), ("Accept", request.accept), *identity.headers]
+        headers = [("User-Agent", self._user_agent), ("Accept", request.accept), *identity.headers]
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
         if self.config.compression and not request.is_watch:
             headers.append(("Accept-Encoding", "gzip"))
-        timeout = min(self.timeout, request.timeout)
+        timeout = min(
+            self._timeout or (_SLOW_TIMEOUT if request.slow else _TIMEOUT), request.timeout
+        )
         sent = False
         try:
             if not connection.is_open:
-                connection.open(self.within_deadline(min(timeout, _CONNECT_TIMEOUT)))
-            connection.set_timeout(self.within_deadline(timeout))
+                connection.open(within_deadline(min(timeout, _CONNECT_TIMEOUT), cancel))
+            connection.set_timeout(within_deadline(timeout, cancel))
             sent = True
             raw = connection.exchange(request.method, target, headers, request.body)
         except NETWORK_ERRORS as error:
             _REQUESTS.inc("<error>", request.method, self._host)
             cancel.check()
-            raise self.failure(request, error, sent=sent) from error
+            raise self._failure(request, error, sent=sent) from error
         _REQUESTS.inc(str(raw.status), request.method, self._host)
         for warning in raw.headers.get_all("Warning") or ():
             _log_server_warning(warning)
-        return Response(self, request, connection, raw, cancel, timeout)
+        failure = partial(self._failure, request, sent=True)
+        return Response(failure, request, connection, raw, cancel, timeout)
 
-    def time_left(self) -> float:
-        return float(getattr(self._local, "deadline", math.inf)) - time.monotonic()
-
-    def within_deadline(self, timeout: float) -> float:
-        """`timeout`, or what is left of this thread's deadline."""
-        left = self.time_left()
-        if left <= 0:
-            raise TimeoutError
-        return min(timeout, left)
-
-    def failure(self, request: Request, error: BaseException, *, sent: bool) -> TransportError:
+    def _failure(self, request: Request, error: BaseException, *, sent: bool) -> TransportError:
         self._pool.clear()
         what = self._describe(request)
         if not sent or refuses_certificate(error):
             via = " through the proxy" if self.config.proxy else ""
             return TransportError(f"{what}: cannot connect{via}: {explain(error)}")
         error_type = Silence if isinstance(error, TimeoutError) else _Dropped
-        is_write = request.method != "GET"
+        is_write = request.is_write and not request.is_dry_run
         note = "; the write may have been applied" if is_write else ""
         return error_type(f"{what}: {explain(error)}{note}", maybe_applied=is_write)
 

@@ -6,7 +6,7 @@ it was listed gets no bookmarks, so its watch is as silent as a dead one.
 
 from dataclasses import dataclass
 
-from pyclientgo.client._transport import Silence
+from pyclientgo.client._backend import Silence
 from pyclientgo.errors import Error, TransportError
 from pyclientgo.informers._settings import Settings
 

@@ -12,7 +12,7 @@ from pyclientgo._checks import (
     check_positive,
     check_seconds,
 )
-from pyclientgo.client._paths import segment
+from pyclientgo.client._request import segment
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Object, Resource
 from pyclientgo.objects._field_selector import as_field_selector
 from pyclientgo.objects._label_selector import as_label_selector

@@ -254,14 +254,17 @@ class Object(Generic[T_co]):
         """For a child's `ownerReferences`, in a dict or a model: names this as its controller."""
         from kubernetes.client import V1OwnerReference
 
-        return V1OwnerReference(
-            api_version=self.resource.api_version,
-            kind=self.resource.kind,
-            name=self.name,
-            uid=self.uid,
-            controller=True,
-            block_owner_deletion=True,
-        )
+        return V1OwnerReference.model_validate(self._controller_reference())
+
+    def _controller_reference(self) -> dict[str, Any]:
+        return {
+            "apiVersion": self.resource.api_version,
+            "kind": self.resource.kind,
+            "name": self.name,
+            "uid": self.uid,
+            "controller": True,
+            "blockOwnerDeletion": True,
+        }
 
     def add_finalizer(self, name: str) -> bool:
         """Add a finalizer to the body. False if it was already there."""

@@ -41,6 +41,8 @@ class Format:
     metadata_only: bool = False
     transformed: bool = False
     cache_fields: bool = False
+    # For a subresource of another kind, such as a Scale: whose it is, and its name.
+    parent: tuple[Resource[Any], str] | None = None
 
 
 class Header(msgspec.Struct, gc=False, rename="camel"):
@@ -114,6 +116,18 @@ def read_header(data: _json.Json, kind: str | None = None) -> Header:
     if kind and envelope.kind and envelope.kind not in (kind, "PartialObjectMetadata"):
         raise DecodeError(f"{envelope.metadata.key} is a {envelope.kind}, not a {kind}")
     return envelope.metadata
+
+
+def read_kind(data: _json.Json) -> tuple[str, str] | None:
+    """The apiVersion and kind that an object claims, if it claims both."""
+    try:
+        members = _json.members(data)
+        api_version, kind = (
+            msgspec.json.decode(members[n], type=str) for n in ("apiVersion", "kind")
+        )
+    except (msgspec.DecodeError, UnicodeDecodeError, KeyError):
+        return None
+    return api_version, kind
 
 
 def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:

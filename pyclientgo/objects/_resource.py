@@ -16,6 +16,13 @@ _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _API_VERSION = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?{_LABEL}")
 _NAME = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 _OFFICIAL_BY_KIND = {(row[0], row[1]): row for row in OFFICIAL_KINDS.values()}
+_CLASS_NAMES = {(row[0], row[1]): name for name, row in OFFICIAL_KINDS.items()} | {
+    # Only subresources have these kinds.
+    ("authentication.k8s.io/v1", "TokenRequest"): "AuthenticationV1TokenRequest",
+    ("autoscaling/v1", "Scale"): "V1Scale",
+    ("policy/v1", "Eviction"): "V1Eviction",
+    ("v1", "Status"): "V1Status",
+}
 
 
 @final
@@ -139,6 +146,21 @@ class Resource(Generic[T_co]):
     def __repr__(self) -> str:
         model = f", model={self.model.__name__}" if self.model else ""
         return f"Resource({self.api_version!r}, {self.kind!r}{model})"
+
+
+def official_model(api_version: str, kind: str) -> type[BaseModel] | None:
+    """The class of a built-in kind in the `kubernetes` package."""
+    if (name := _CLASS_NAMES.get((api_version, kind))) is None:
+        return None
+    import kubernetes.client
+
+    return getattr(kubernetes.client, name, None)
+
+
+def typed_resource(api_version: str, kind: str) -> Resource[Any]:
+    """A resource with the official model, or with dict bodies if there is none."""
+    model: Any = official_model(api_version, kind)
+    return Resource(api_version, kind, model=model)
 
 
 Kind: TypeAlias = type[T] | Resource[T]

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pyclientgo._cancel import Cancel
 from pyclientgo.client._chunks import Dechunker
 from pyclientgo.client._response import Response
 
@@ -61,5 +62,5 @@ def test_all_that_was_buffered_with_the_headers_is_read():
     stream = io.BytesIO(wire % (len(body), body))
     raw = HTTPResponse(Mock(makefile=lambda _: io.BufferedReader(stream, 64 * 1024)))
     raw.begin()
-    response = Response(Mock(), Mock(), Mock(receive=stream.read), raw, Mock(), timeout=1)
+    response = Response(Mock(), Mock(), Mock(receive=stream.read), raw, Cancel(), timeout=1)
     assert b"".join(iter(response.read, b"")) == body

@@ -13,7 +13,7 @@ from kubernetes.client import (
 )
 
 from pyclientgo import Client, Model, Resource, SharedInformer, errors, retry_on_conflict
-from pyclientgo.client import _client
+from pyclientgo.client import _verbs
 from pyclientgo.objects._official import OFFICIAL_KINDS
 from tests.support.crds import crd
 from tests.support.proxy import FaultProxy
@@ -138,7 +138,7 @@ def test_propagation_reaches_the_server(client):
 
 
 def test_a_list_pages_selects_and_fills_in_the_kind(client, proxy, monkeypatch):
-    monkeypatch.setattr(_client, "PAGE_SIZE", 2)
+    monkeypatch.setattr(_verbs, "PAGE_SIZE", 2)
     for number in range(5):
         metadata = {"name": f"m{number}", "labels": {"odd": str(number % 2)}}
         client.create(V1ConfigMap, {"metadata": metadata, "data": {"k": "v"}})

@@ -24,7 +24,7 @@ def test_reprs(desk, servers, user):
     path = desk.kubeconfig(user, {"proxy-url": f"http://me:{PASSWORD}@{proxy.address}"})
     with Client.from_kubeconfig(path) as client:
         whoami(client)
-        config = client._transport.config
+        config = client._dispatcher.backend.config
         credentials = config.credentials
         desk.assert_no_secret(
             repr([client, config, vars(credentials), vars(credentials._contexts)])

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from kubernetes.client import V1ConfigMap, V1LabelSelector, V1Pod
 
 from pyclientgo import Object
-from pyclientgo.client._transport import Request
+from pyclientgo.client._request import Request
 from pyclientgo.errors import BadRequest, SelectorError
 from pyclientgo.objects import FieldSelector, LabelSelector, _json
 
@@ -125,7 +125,7 @@ def test_label_selectors_mean_what_they_mean_to_the_server(kube_client, kube_nam
     def theirs(text):
         path = f"/api/v1/namespaces/{kube_namespace}/configmaps"
         try:
-            body = kube_client._transport.call(Request("GET", path, {"labelSelector": text}))
+            body = kube_client._dispatcher.read(Request("GET", path, {"labelSelector": text}))
         except BadRequest:
             return None
         return [int(item["metadata"]["name"]) for item in _json.decode(body, path)["items"]]

@@ -4,6 +4,7 @@ After adding to the API, run `python -m tests.release.surface` to record the add
 """
 
 import enum
+import functools
 import importlib
 import inspect
 import pkgutil
@@ -16,6 +17,7 @@ RECORD = Path(__file__).with_name("surface.txt")
 PROTOCOLS = ("contains", "iter", "len", "enter", "aenter", "call", "add", "sub", "mul", "lt")
 
 
+@functools.cache
 def public_modules():
     found = pkgutil.walk_packages(pyclientgo.__path__, "pyclientgo.")
     names = sorted(module.name for module in found if "._" not in module.name)
@@ -51,16 +53,21 @@ def is_ours(cls):
     return cls.__module__.startswith("pyclientgo")
 
 
+def is_private(cls):
+    exported = any(cls.__name__ in module.__all__ for module in public_modules())
+    return is_ours(cls) and not exported
+
+
 def bases(cls):
     found = [base for base in cls.__mro__[1:] if is_ours(base) or issubclass(base, Exception)]
-    return [base.__name__ for base in found if not base.__name__.startswith("_")]
+    return [base.__name__ for base in found if not is_private(base)]
 
 
 def members(cls):
     """What the class adds to its public bases, in the order of the source."""
     if issubclass(cls, enum.Enum):
         return [(name, None) for name in cls.__members__]
-    own = [c for c in cls.__mro__ if c is cls or (is_ours(c) and c.__name__.startswith("_"))]
+    own = [c for c in cls.__mro__ if c is cls or is_private(c)]
     names = dict.fromkeys(name for c in own for name in (*inspect.get_annotations(c), *vars(c)))
     dunders = {f"__{name}__" for name in ("init", *PROTOCOLS)}
     return [
@@ -73,7 +80,8 @@ def members(cls):
 
 def is_internal(cls, constructor):
     """Users are handed these, and never build them."""
-    return cls.__name__ in ("Object", "Registration") or "_no_init" in constructor.__name__
+    handed_out = ("AsyncClient", "AsyncSubresource", "Object", "Registration", "Subresource")
+    return cls.__name__ in handed_out or "_no_init" in constructor.__name__
 
 
 def signature(function):

@@ -1,0 +1,49 @@
+"""Deleting a collection page by page, since the server cuts off any one request after 60 s."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Raw
+
+from pyclientgo.client import _calls
+from pyclientgo.client._dispatch import Dispatcher
+from pyclientgo.client._framing import read_list
+from pyclientgo.client._request import Target
+from pyclientgo.errors import Expired, ServerError
+from pyclientgo.objects._record import read_header
+
+PAGE_SIZE = 250
+
+
+def delete_collection(
+    dispatcher: Dispatcher,
+    target: Target,
+    selectors: dict[str, str],
+    options: dict[str, Any],
+    dry_run: bool,
+) -> int:
+    """The number of objects that the server reported. Repeating a page does no harm."""
+    seen: set[str] = set()  # objects with finalizers stay, and are reported again after a restart
+    page_size, token, seen_at_restart = PAGE_SIZE, "", -1
+
+    def take(items: Iterable[Raw]) -> None:
+        seen.update(read_header(item).key for item in items)
+
+    while True:
+        query = selectors | {"limit": str(page_size)} | ({"continue": token} if token else {})
+        request = _calls.delete_page(target, query, options)
+        try:
+            with dispatcher.open(request.as_dry_run() if dry_run else request) as response:
+                token = read_list(response.read, take).next_page
+        except Expired:
+            # The pages are of one snapshot, which the server keeps for only a few minutes.
+            if not token or len(seen) == seen_at_restart:
+                raise
+            token, seen_at_restart = "", len(seen)
+        except ServerError as error:
+            if error.code != 504 or page_size == 1:
+                raise
+            page_size = max(page_size // 4, 1)  # a slow webhook can make even one page too long
+        else:
+            if not token:
+                return len(seen)

@@ -1,0 +1,39 @@
+"""Deadlines that follow the context: into tasks, `asyncio.to_thread` and `client.aio`."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass
+class _Block:
+    owner: object
+    deadline: float
+
+
+_blocks: ContextVar[tuple[_Block, ...]] = ContextVar("pyclientgo_deadlines", default=())
+
+
+@contextmanager
+def limit(owner: object, seconds: float) -> Iterator[None]:
+    """Give `owner` a deadline in this context, until the block ends."""
+    block = _Block(owner, time.monotonic() + seconds)
+    _blocks.set((*_open_blocks(), block))
+    try:
+        yield
+    finally:
+        # A task that began inside the block has a copy of the context, and may outlive it.
+        block.owner = None
+        _blocks.set(_open_blocks())
+
+
+def current(owner: object) -> float:
+    """The earliest of the deadlines of `owner`, on the monotonic clock; infinite if none."""
+    return min((b.deadline for b in _blocks.get() if b.owner is owner), default=math.inf)
+
+
+def _open_blocks() -> tuple[_Block, ...]:
+    return tuple(block for block in _blocks.get() if block.owner is not None)

@@ -1,0 +1,80 @@
+"""The one place that every request of a client passes through, whatever its backend."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from pyclientgo._cancel import Cancel, ambient
+from pyclientgo.client import _deadline
+from pyclientgo.client._backend import Backend, Response
+from pyclientgo.client._calls import Call
+from pyclientgo.client._discovery import Discovery, not_served
+from pyclientgo.client._framing import MAX_OBJECT_BYTES
+from pyclientgo.client._request import Request
+from pyclientgo.client._status import NoSuchPath
+from pyclientgo.errors import DecodeError, NotFound, UnknownKind
+from pyclientgo.objects import Object
+
+
+class Dispatcher:
+    """Applies deadlines, cancellation and dry runs, and hands requests to the backend."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.discovery = Discovery(self.read)
+        self._closed = Cancel()
+
+    def close(self) -> None:
+        self._closed.cancel()
+        self.backend.close()
+
+    def send(self, call: Call, *, dry_run: bool = False) -> Object[Any]:
+        """Carry out a call whose answer is one object."""
+        request = call.request.as_dry_run() if dry_run else call.request
+        return call.decode(self.read(request))
+
+    def read(self, request: Request, cancel: Cancel | None = None) -> bytes:
+        """The whole body of an answer that is not a list."""
+        pieces, size = [], 0
+        with self.open(request, cancel) as response:
+            while piece := response.read():
+                pieces.append(piece)
+                if (size := size + len(piece)) > MAX_OBJECT_BYTES:
+                    raise DecodeError(
+                        f"the answer to {request.method} {request.path} is larger than the limit "
+                        f"of {MAX_OBJECT_BYTES >> 20} MiB"
+                    )
+        return b"".join(pieces)
+
+    @contextmanager
+    def open(self, request: Request, cancel: Cancel | None = None) -> Iterator[Response]:
+        """A successful answer, to be read inside the block."""
+        with self.limits(cancel) as limits:
+            try:
+                with self.backend.open(request, limits) as response:
+                    yield response
+            except NotFound as error:
+                self._raise_if_not_served(request, error)
+                raise
+
+    @contextmanager
+    def limits(self, cancel: Cancel | None = None) -> Iterator[Cancel]:
+        """All that can end a request early: the deadline, `close`, the context, and `cancel`."""
+        combined = Cancel(_deadline.current(self))
+        with ExitStack() as stack:
+            for signal in (self._closed, cancel, ambient.get()):
+                if signal is not None:
+                    stack.enter_context(signal.calling(combined.cancel))
+            combined.check()
+            yield combined
+
+    def _raise_if_not_served(self, request: Request, error: NotFound) -> None:
+        """Callers take `NotFound` for a missing object, which they often ignore."""
+        if (target := request.target) is None:
+            return
+        resource, subresource = target.resource, target.subresource
+        if subresource and self.discovery.lacks(resource, subresource):
+            raise UnknownKind(f"{resource} has no {subresource!r} subresource") from error
+        if isinstance(error, NoSuchPath):
+            self.discovery.forget(resource)
+            raise not_served(resource) from error

@@ -1,0 +1,95 @@
+"""A request as plain data, which any backend can carry out."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from pyclientgo.objects import Resource
+
+JSON = "application/json"
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The collection, object or subresource that a request is about.
+
+    `resource` is resolved. With no name it is a collection, which covers every namespace if it
+    has no namespace either.
+    """
+
+    resource: Resource[Any]
+    namespace: str = ""
+    name: str | None = None
+    subresource: str | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name or ""
+
+    @property
+    def path(self) -> str:
+        """The URL's path, in which each name only ever fills its own segment."""
+        resource, namespace = self.resource, self.namespace
+        if namespace and not resource.namespaced:
+            raise ValueError(f"{resource} is cluster-scoped, so it has no namespace {namespace!r}")
+        scope = f"/namespaces/{segment('namespace', namespace)}" if namespace else ""
+        path = f"{group_path(resource.api_version)}{scope}/{resource.plural}"
+        if self.name is not None:
+            path += f"/{segment('name', self.name)}"
+        if self.subresource is not None:
+            path += f"/{segment('subresource', self.subresource)}"
+        return path
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str
+    query: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = field(default=None, repr=False)
+    content_type: str = JSON
+    accept: str = JSON
+    target: Target | None = None  # what `path` names; None for discovery
+    timeout: float = math.inf  # shortens the client's own
+    slow: bool = False  # the server may work for its full minute before it starts to answer
+    retries: int = 10
+
+    @staticmethod
+    def to(method: str, target: Target, query: Mapping[str, str] = {}, **rest: Any) -> "Request":
+        return Request(method, target.path, query, target=target, **rest)
+
+    @property
+    def is_watch(self) -> bool:
+        return "watch" in self.query
+
+    @property
+    def is_write(self) -> bool:
+        return self.method != "GET"
+
+    @property
+    def is_dry_run(self) -> bool:
+        return "dryRun" in self.query
+
+    def as_dry_run(self) -> "Request":
+        """The same write, to be checked and answered but not stored."""
+        body = self.body
+        if self.method == "DELETE":  # if a delete has a body, the server ignores the query
+            body = msgspec.json.encode(msgspec.json.decode(body or b"{}") | {"dryRun": ["All"]})
+        return replace(self, query={**self.query, "dryRun": "All"}, body=body)
+
+
+def group_path(api_version: str) -> str:
+    return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+
+
+def segment(what: str, text: str) -> str:
+    """Escape `text`, refusing what no object can be called and a server could read as a path."""
+    if not isinstance(text, str):
+        raise TypeError(f"a {what} is a string, not a {type(text).__name__}")
+    if text in ("", ".", "..") or "/" in text or "%" in text:
+        raise ValueError(f"{what} {text!r} cannot be empty, '.' or '..', or contain '/' or '%'")
+    return quote(text, safe=":@")

@@ -1,0 +1,83 @@
+"""Running a client's blocking calls for coroutines, on a bounded number of threads."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import nullcontext
+from contextvars import Context, copy_context
+from typing import TypeVar
+
+from pyclientgo._cancel import Cancel, ambient
+from pyclientgo.errors import TransportError
+
+R = TypeVar("R")
+
+
+class Threads:
+    """Up to `limit` threads, which end when nothing waits, so there is nothing to close."""
+
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
+        self._reset()
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._lock = threading.Lock()  # guards the two fields below
+        self._jobs: deque[Callable[[], None]] = deque()
+        self._running = 0
+
+    async def run(self, function: Callable[[], R], deadline: float = math.inf) -> R:
+        """Call `function` in this task's context. Cancelling the task aborts its requests."""
+        cancel, context, future = Cancel(), copy_context(), Future[R]()
+
+        def job() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(context.run(_cancellable, function, cancel))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        result = asyncio.wrap_future(future)
+        self._submit(job)
+        try:
+            if deadline < math.inf:
+                await asyncio.wait([result], timeout=deadline - time.monotonic())
+                if future.cancel():  # one that has started keeps the deadline by itself
+                    raise TransportError("timed out, waiting behind the client's other calls")
+            return await result
+        finally:
+            future.cancel()
+            result.cancel()
+            cancel.cancel()
+
+    def _submit(self, job: Callable[[], None]) -> None:
+        if self._pid != os.getpid():  # a forked child has none of its parent's threads
+            self._reset()
+        with self._lock:
+            self._jobs.append(job)
+            if self._running < self._limit:
+                threading.Thread(
+                    target=Context().run, args=[self._work], name="pyclientgo-aio", daemon=True
+                ).start()
+                self._running += 1
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._jobs:
+                    self._running -= 1
+                    return
+                job = self._jobs.popleft()
+            job()
+
+
+def _cancellable(function: Callable[[], R], cancel: Cancel) -> R:
+    outer = ambient.get()
+    with nullcontext() if outer is None else outer.calling(cancel.cancel):
+        ambient.set(cancel)
+        return function()

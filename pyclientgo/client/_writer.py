@@ -1,0 +1,92 @@
+"""What the verbs of a client and of a subresource have in common."""
+
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, get_args
+
+from pyclientgo.client import _bodies, _calls
+from pyclientgo.client._dispatch import Dispatcher
+from pyclientgo.client._request import Target
+from pyclientgo.objects import Kind, Object, Resource, split_key
+from pyclientgo.objects._resource import typed_resource
+
+T = TypeVar("T")
+
+FieldValidation: TypeAlias = Literal["Strict", "Warn", "Ignore"]
+
+# The well-known subresources, so that using one needs no discovery request.
+_OTHER_KINDS = {
+    "binding": ("v1", "Binding"),
+    "eviction": ("policy/v1", "Eviction"),
+    "scale": ("autoscaling/v1", "Scale"),
+    "token": ("authentication.k8s.io/v1", "TokenRequest"),
+}
+_SAME_KIND = ("approval", "ephemeralcontainers", "finalize", "resize", "status")
+
+
+class WriteOptions(TypedDict, total=False):
+    dry_run: bool
+    field_validation: FieldValidation | None
+
+
+class Writer:
+    """Looks up what the pure functions of `_calls` need to know, and sends what they build."""
+
+    def __init__(self, dispatcher: Dispatcher, field_validation: FieldValidation | None) -> None:
+        self.dispatcher = dispatcher
+        self.field_validation = _check_validation(field_validation)
+
+    def resource(self, kind: Kind[T]) -> Resource[T]:
+        return self.dispatcher.discovery.resolve(Resource.of(kind))
+
+    def target(self, kind: Kind[Any], key: str, subresource: str | None = None) -> Target:
+        namespace, name = split_key(key)
+        if key.startswith("/"):
+            raise ValueError(f"key {key!r} has an empty namespace")
+        resource = self.resource(kind)
+        if resource.namespaced and not namespace:
+            namespace = self.dispatcher.backend.namespace
+        return Target(resource, namespace, name, subresource)
+
+    def place(self, target: Target, owner: Object[Any] | None = None) -> _bodies.Place:
+        return _bodies.Place(target, self.dispatcher.backend.namespace, owner)
+
+    def kind_of(self, target: Target, *, typed: bool = False) -> Resource[Any]:
+        """The kind of a target's bodies. Unless `typed`, one of dicts has subresources of dicts."""
+        resource, name = target.resource, target.subresource
+        if name is None or name in _SAME_KIND:
+            return resource
+        _ = target.path  # refuses a malformed name before anything is sent
+        known = None if resource.group and name != "scale" else _OTHER_KINDS.get(name)
+        kind = known or self.dispatcher.discovery.subresource_kind(resource, name)
+        if kind == (resource.api_version, resource.kind):
+            return resource
+        return typed_resource(*kind) if typed or resource.model else Resource(*kind)
+
+    def query(self, options: WriteOptions) -> dict[str, str]:
+        """The parameters that the options of a write ask for."""
+        for name in options.keys() - WriteOptions.__annotations__.keys():
+            raise TypeError(f"this write has no option {name}=")
+        validation = _check_validation(options.get("field_validation")) or self.field_validation
+        return {"fieldValidation": validation} if validation else {}
+
+    def send(self, call: _calls.Call, options: WriteOptions) -> Object[Any]:
+        return self.dispatcher.send(call, dry_run=options.get("dry_run", False))
+
+    def update(self, obj: Object[T], subresource: str | None, options: WriteOptions) -> Object[T]:
+        _bodies.check_updatable(obj)
+        query = self.query(options)
+        resource, own = obj._record.format.parent or (obj.resource, subresource)
+        if subresource not in (None, own):
+            raise ValueError(f"{obj} is the {own} of a {resource.kind}: write it back with update")
+        wire = obj._edited()
+        if wire is None:
+            return obj.original()
+        call = _calls.update(self.target(resource, obj.key, own), obj, wire, query)
+        written = self.send(call, options)
+        _bodies.warn_of_ignored_edits(obj, wire, written, own)
+        return written
+
+
+def _check_validation(value: FieldValidation | None) -> FieldValidation | None:
+    if value is not None and value not in get_args(FieldValidation):
+        raise ValueError(f"field_validation is 'Strict', 'Warn' or 'Ignore', not {value!r}")
+    return value
