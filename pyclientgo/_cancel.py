@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from pyclientgo._fork import on_fork
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped
 
@@ -24,8 +25,9 @@ class Cancel:
         self.deadline = deadline
         # Guards the two fields below. Re-entrant, as a signal handler may interrupt its holder.
         self._changed = threading.Condition(threading.RLock())
-        self._callbacks: list[Callable[[], object]] = []
+        self._callbacks: dict[object, Callable[[], object]] = {}
         self.cancelled = False
+        on_fork(self, Cancel._forget_callbacks)
 
     def cancel(self) -> None:
         with self._changed:
@@ -33,7 +35,7 @@ class Cancel:
                 return
             self.cancelled = True
             self._changed.notify_all()
-            for callback in tuple(self._callbacks):
+            for callback in tuple(self._callbacks.values()):
                 callback()
 
     def check(self) -> None:
@@ -55,15 +57,20 @@ class Cancel:
     @contextmanager
     def calling(self, callback: Callable[[], object]) -> Iterator[None]:
         """Call `callback`, which must not block, if cancelled before the block ends."""
+        ticket = object()
         with self._changed:
-            self._callbacks.append(callback)
+            self._callbacks[ticket] = callback
             if self.cancelled:
                 callback()
         try:
             yield
         finally:
             with self._changed:
-                self._callbacks.remove(callback)
+                self._callbacks.pop(ticket, None)
+
+    def _forget_callbacks(self) -> None:
+        """They would interrupt the parent's calls."""
+        self._callbacks.clear()
 
 
 ambient: ContextVar[Cancel | None] = ContextVar("pyclientgo_cancel", default=None)

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack, final
 
 from pyclientgo._checks import check_count, check_positive, check_seconds
+from pyclientgo._fork import on_fork
 from pyclientgo._version import __version__
 from pyclientgo.client import _config, _deadline
 from pyclientgo.client._aio import THREADS, AsyncClient
 from pyclientgo.client._backend import Backend
+from pyclientgo.client._discovery import Discovery
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._threads import Threads
 from pyclientgo.client._transport import Transport
@@ -36,7 +38,8 @@ class Client(Verbs):
     """A thread-safe connection to one cluster. Calls block, and raise from `pyclientgo.errors`.
 
     `Client(api_client)` borrows the settings of an official client and never changes or closes
-    it. Every constructor takes these options:
+    it. A forked child can go on using a client, with connections of its own. Every constructor
+    takes these options:
 
     - `timeout`: the longest silence, in seconds, while waiting for a response. By default 30,
       and 65 for a list, which the server may take a minute to start.
@@ -98,6 +101,7 @@ class Client(Verbs):
 
     def _attach(self, backend: Backend, field_validation: FieldValidation | None) -> Self:
         self._dispatcher = Dispatcher(backend)
+        on_fork(self._dispatcher, _discover_afresh)
         self._writer = Writer(self._dispatcher, field_validation)
         self._threads = Threads(THREADS)
         return self
@@ -141,6 +145,11 @@ class Client(Verbs):
 
     def __repr__(self) -> str:
         return f"<Client {self.server}>"
+
+
+def _discover_afresh(dispatcher: Dispatcher) -> None:
+    """Another thread may have been changing the cache at the moment of the fork."""
+    dispatcher.discovery = Discovery(dispatcher.read)
 
 
 def _check_timeout(timeout: float | None) -> float | None:

@@ -2,6 +2,7 @@
 
 import errno
 import http.client
+import os
 import socket
 import ssl
 from base64 import b64encode
@@ -14,6 +15,7 @@ import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 from urllib3.util import Url
 
+from pyclientgo._fork import on_fork
 from pyclientgo.client import _socks
 from pyclientgo.client._dial import dial
 
@@ -62,6 +64,14 @@ class Connection:
         # A duplicate of the TCP socket. TLS takes the original over and HTTP closes it at will,
         # so only this one can be shut down safely from outside.
         self._handle: socket.socket | None = None
+        self._pid = os.getpid()
+        on_fork(self, Connection._disown)
+
+    def _disown(self) -> None:
+        """In a forked child, leave the connection to the parent."""
+        self.aborted = True
+        if self._handle is not None:
+            self._handle.close()
 
     def open(self, timeout: float) -> None:
         """Connect, through the proxy if there is one, and shake hands."""
@@ -135,7 +145,7 @@ class Connection:
     def abort(self) -> None:
         """Make the blocked call, and every later one, fail. Never blocks."""
         self.aborted = True
-        if self._handle is not None:
+        if self._handle is not None and self._pid == os.getpid():  # else it is the parent's too
             with suppress(OSError):
                 self._handle.shutdown(socket.SHUT_RDWR)
 

@@ -5,6 +5,7 @@ import time
 import weakref
 from collections import deque
 
+from pyclientgo._fork import on_fork
 from pyclientgo.client._config import Route, Tls
 from pyclientgo.client._connection import Connection
 
@@ -25,6 +26,7 @@ class Pool:
         self._idle: _Idle = deque()
         self._closed = False
         weakref.finalize(self, _close_all, self._idle)
+        on_fork(self, Pool.clear)
 
     def take(self, tls: Tls) -> Connection:
         while True:

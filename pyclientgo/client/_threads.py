@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -13,6 +12,7 @@ from contextvars import Context, copy_context
 from typing import TypeVar
 
 from pyclientgo._cancel import Cancel, ambient
+from pyclientgo._fork import on_fork
 from pyclientgo.errors import TransportError
 
 R = TypeVar("R")
@@ -23,12 +23,14 @@ class Threads:
 
     def __init__(self, limit: float) -> None:
         self._limit = limit
-        self._reset()
-
-    def _reset(self) -> None:
-        self._pid = os.getpid()
         self._lock = threading.Lock()  # guards the two fields below
         self._jobs: deque[Callable[[], None]] = deque()
+        self._running = 0
+        on_fork(self, Threads._forget_jobs)
+
+    def _forget_jobs(self) -> None:
+        """A forked child must not repeat the calls that its parent has queued."""
+        self._jobs.clear()
         self._running = 0
 
     async def run(self, function: Callable[[], R], deadline: float = math.inf) -> R:
@@ -56,8 +58,6 @@ class Threads:
             cancel.cancel()
 
     def _submit(self, job: Callable[[], None]) -> None:
-        if self._pid != os.getpid():  # a forked child has none of its parent's threads
-            self._reset()
         with self._lock:
             self._jobs.append(job)
             if self._running < self._limit:

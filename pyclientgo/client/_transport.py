@@ -2,16 +2,14 @@
 
 import logging
 import ssl
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import urlencode, urlsplit
 
-from cachetools import LRUCache, cached
-
 from pyclientgo._cancel import Cancel
+from pyclientgo._fork import on_fork
 from pyclientgo._instruments import Counter, Histogram
 from pyclientgo.client._backend import Silence
 from pyclientgo.client._config import Config, Identity
@@ -61,6 +59,8 @@ class Transport:
         self._throttle = throttle
         self._host = urlsplit(config.server).netloc
         self._pool = Pool(config)
+        if throttle is not None:
+            on_fork(throttle)
 
     @property
     def server(self) -> str:
@@ -203,7 +203,7 @@ def _blames_credentials(error: ApiError | TransportError) -> bool:
     return isinstance(error, Unauthorized)
 
 
-@cached(LRUCache(maxsize=256), lock=threading.Lock())
+@lru_cache(maxsize=256)
 def _log_server_warning(header: str) -> None:
     """Log a deprecation or an unknown field once."""
     logger.warning("The API server warns: %s", header.removeprefix("299 - "))

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any, Self, TypeVar, Unpack, final
 
 from pyclientgo._checks import check_clock, check_timeout
+from pyclientgo._fork import on_fork
 from pyclientgo.client._feed import Source, check_source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped
-from pyclientgo.informers._health import Health
+from pyclientgo.informers._health import Health, inherited
 from pyclientgo.informers._informer import SharedInformer, synced, wait_for_sync
 from pyclientgo.informers._settings import InformerOptions, Settings
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all
@@ -32,6 +33,11 @@ class SharedInformerFactory:
         self._informers: list[SharedInformer[Any]] = []
         self._started = False
         self._stopped = False
+        self._inherited = False  # it was running in the parent when this process was forked
+        on_fork(self, SharedInformerFactory._after_fork)
+
+    def _after_fork(self) -> None:
+        self._inherited = self._started and not self._stopped
 
     def informer(self, kind: Kind[T], **options: Unpack[InformerOptions]) -> SharedInformer[T]:
         """The informer for `kind`, with the options of `SharedInformer`. A late one starts at once.
@@ -41,6 +47,8 @@ class SharedInformerFactory:
         """
         settings = Settings.parse(kind, options)
         with self._lock:
+            if self._inherited:
+                raise inherited("the informer factory")
             if self._stopped:
                 raise Stopped("the informer factory has been stopped")
             for informer in self._informers:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pyclientgo import errors
+from pyclientgo._fork import notice_fork, on_fork
 from pyclientgo._reporter import Reporter
 from pyclientgo.informers._settings import Settings
 
@@ -36,6 +37,13 @@ class Health:
     staleness: float
     last_error: Exception | None
     backlog: int
+
+
+def inherited(what: str) -> errors.Stopped:
+    return errors.Stopped(
+        f"{what} was started before this process was forked, and follows the server only in the "
+        "parent: make a new one after the fork"
+    )
 
 
 def worst(name: str, parts: Sequence[Health], backlog: int) -> Health:
@@ -73,6 +81,12 @@ class Monitor:
         self._error_until = math.inf  # an open watch that outlasts this has cleared it
         self._failures = 0
         self._logged = False
+        on_fork(self, Monitor._after_fork)
+
+    def _after_fork(self) -> None:
+        if self._running:
+            self._running = False
+            self._error, self._error_until = inherited(self.who), math.inf
 
     def started(self) -> None:
         with self._lock:
@@ -126,6 +140,7 @@ class Monitor:
                 self._logged = True
 
     def health(self) -> Health:
+        notice_fork()
         idle = self._settings.idle_timeout
         with self._lock:
             staleness = time.monotonic() - self._contact_at

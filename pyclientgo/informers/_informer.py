@@ -9,14 +9,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Self, TypeVar, Unpack, final
 
+from pyclientgo import _instruments
 from pyclientgo._checks import check_clock, check_function, check_name, check_seconds, check_timeout
+from pyclientgo._fork import free_locks, notice_fork, on_fork
 from pyclientgo.client._feed import Source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers import _metrics
 from pyclientgo.informers._cache import Cache
 from pyclientgo.informers._events import Event, stream_events
-from pyclientgo.informers._health import Health, log, worst
+from pyclientgo.informers._health import Health, inherited, log, worst
 from pyclientgo.informers._reflector import Reflector
 from pyclientgo.informers._registration import USE_EVENTS, Registration
 from pyclientgo.informers._settings import InformerOptions, Settings
@@ -29,6 +31,8 @@ T = TypeVar("T")
 
 _ASYNC_POLL = 0.02
 _START_PATIENCE = 2.0  # another thread may be about to start it
+
+on_fork(_instruments)  # starting and stopping an informer takes its lock
 
 
 @final
@@ -55,7 +59,8 @@ class SharedInformer(Generic[T]):
     - `idle_timeout` (70): the seconds of silence after which a connection counts as dead.
     - `min_backoff` (0.8), `max_backoff` (15): the pauses after failures, before jitter.
 
-    An informer runs once. Leaving its `with` block stops it and joins every thread.
+    An informer runs once. Leaving its `with` block stops it and joins every thread. In a forked
+    child, one that was running is stopped: its cache stays as it was, and `health` says why.
     """
 
     def __init__(
@@ -82,9 +87,11 @@ class SharedInformer(Generic[T]):
         self._lock = threading.RLock()  # guards the fields below; a signal handler may re-enter
         self._started = False
         self._stopped = False
+        self._inherited = False  # it was running in the parent when this process was forked
         self._registrations: list[Registration] = []
         self._reflector_threads: list[threading.Thread] = []
         self._unpublish: list[Callable[[], None]] = []
+        on_fork(self, SharedInformer._after_fork)
         return self
 
     @property
@@ -164,6 +171,7 @@ class SharedInformer(Generic[T]):
 
     def start(self) -> None:
         """Begin in the background. Does nothing if the informer has been started or stopped."""
+        self._refuse_if_inherited()
         with self._lock:
             if self._started or self._stopped:
                 return
@@ -206,6 +214,7 @@ class SharedInformer(Generic[T]):
         """
         timeout = check_timeout("timeout", timeout)
         namespace = self._partition_of(written)
+        self._refuse_if_inherited()
         with self._cache.lock:
             shows = partial(self._shows_locked, written, namespace)
             self._cache.wait_for(lambda: shows() or self._stopped, timeout)
@@ -224,11 +233,13 @@ class SharedInformer(Generic[T]):
 
     def health(self) -> Health:
         """A snapshot, which does not wait for the cache's lock."""
+        notice_fork()
         backlog = max(map(len, self._cache.inboxes), default=0)
         health = worst(self.name, [reflector.health() for reflector in self._reflectors], backlog)
         synced = self.has_synced
         healthy = health.healthy and synced and not self._stopped
-        return replace(health, synced=synced, healthy=healthy)
+        error = inherited(f"informer {self.name}") if self._inherited else health.last_error
+        return replace(health, synced=synced, healthy=healthy, last_error=error)
 
     def __repr__(self) -> str:
         return f"<SharedInformer {self.name}>"
@@ -252,7 +263,22 @@ class SharedInformer(Generic[T]):
         self._cache.close()
         return threads
 
+    def _after_fork(self) -> None:
+        """One that has not been started yet can still be, in the child."""
+        cache = self._cache
+        free_locks(cache, cache.store, *cache.inboxes)
+        free_locks(*self._reflectors, *self._registrations)
+        if self._started and not self._stopped:
+            self._inherited = True
+            self._halt()
+
+    def _refuse_if_inherited(self) -> None:
+        notice_fork()
+        if self._inherited:
+            raise inherited(f"informer {self.name}")
+
     def _refuse_if_stopped(self) -> None:
+        self._refuse_if_inherited()
         if self._stopped:
             raise Stopped(f"informer {self.name} has been stopped")
 
@@ -319,6 +345,8 @@ class _OnFreshView:
 def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:
     timeout, began = check_timeout("timeout", timeout), time.monotonic()
     for informer in informers:
+        informer._refuse_if_inherited()
+    for informer in informers:
         left = None if timeout is None else max(timeout - (time.monotonic() - began), 0)
         if not informer._started and (left is None or left > _START_PATIENCE):
             informer._cache.wait_for(partial(_is_settled, informer), _START_PATIENCE)
@@ -332,6 +360,8 @@ def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | Non
 
 async def synced(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:
     timeout = check_timeout("timeout", timeout)
+    for informer in informers:
+        informer._refuse_if_inherited()
     with suppress(TimeoutError):
         async with asyncio.timeout(timeout):
             while not all(map(_is_settled, informers)):

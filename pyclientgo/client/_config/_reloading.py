@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pyclientgo._cancel import Cancel
+from pyclientgo._fork import on_fork
 from pyclientgo.client._config._files import Complaint
 from pyclientgo.client._config._login import Grant, Login
 from pyclientgo.client._config._settings import Headers, Identity, Tls
@@ -78,6 +79,10 @@ class ReloadingCredentials:
         self._recheck_at = 0.0
         self._rejected = False
         self._reloader: object | None = None
+        on_fork(self, ReloadingCredentials._forget_reloader)
+
+    def _forget_reloader(self) -> None:
+        self._reloader = None
 
     def current(self, cancel: Cancel) -> Identity:
         with self._changed:
