@@ -5,14 +5,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import yaml
 from kubernetes.client import V1Deployment, V1Namespace
 
 from examples import sample_controller
 from examples.cronjob import demo as cronjob_demo
 from examples.sample_controller import FOOS, FooController
 from examples.volcano import demo as volcano_demo
-from pyclientgo import Client, SharedInformerFactory
+from pyclientgo import Client, SharedInformerFactory, load_manifests
 from pyclientgo.testing import ControlPlane, ControlPlaneError, eventually
 
 HERE = Path(__file__).parent
@@ -51,7 +50,8 @@ def _meddle(client: Client) -> None:
         eventually(settled)
 
     print("You create a Foo that asks for 2 replicas of nginx:1.27.")
-    client.create(FOOS, yaml.safe_load((HERE / "foo.yaml").read_text()), namespace=namespace)
+    (foo,) = load_manifests(HERE / "foo.yaml")
+    client.create(FOOS, foo, namespace=namespace)
     settle(replicas=2, available=0)
 
     print("Both Pods become ready (there is no kubelet: the demo writes that status itself).")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pyclientgo.errors import TerminalError
     from pyclientgo.informers import SharedInformer, SharedInformerFactory
     from pyclientgo.listers import Lister
+    from pyclientgo.manifests import load_manifests
     from pyclientgo.objects import Duration, Model, Object, Quantity, Resource, split_key
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "TerminalError",
     "Watch",
     "__version__",
+    "load_manifests",
     "retry_on_conflict",
     "split_key",
 ]
@@ -44,6 +46,7 @@ _HOMES = {
     "errors": ("TerminalError",),
     "informers": ("SharedInformer", "SharedInformerFactory"),
     "listers": ("Lister",),
+    "manifests": ("load_manifests",),
     "objects": ("Duration", "Model", "Object", "Quantity", "Resource", "split_key"),
 }
 

@@ -15,11 +15,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import urlsplit
 
-import yaml
-
 from benchmarks.faultproxy._connection import Connection
 from benchmarks.faultproxy._exchange import Exchange, Request, Streams
 from benchmarks.faultproxy.faults import Fault
+from pyclientgo import _yaml
 from pyclientgo.testing import ControlPlane
 from pyclientgo.testing._pki import Authority
 
@@ -53,7 +52,7 @@ class FaultProxy:
     """
 
     def __init__(self, plane: ControlPlane, kubeconfig: Path | None = None) -> None:
-        self._config = yaml.safe_load((kubeconfig or plane.kubeconfig).read_text())
+        self._config = _yaml.load((kubeconfig or plane.kubeconfig).read_text())
         cluster = self._config["clusters"][0]["cluster"]
         trusted = base64.b64decode(cluster["certificate-authority-data"]).decode()
         self._upstream_tls = ssl.create_default_context(cadata=trusted)
@@ -189,7 +188,7 @@ class FaultProxy:
             "server": self.server,
             "certificate-authority-data": base64.b64encode(authority.certificate).decode(),
         }
-        (folder / "kubeconfig").write_text(yaml.safe_dump(self._config))
+        (folder / "kubeconfig").write_text(_yaml.dump(self._config))
         return folder / "kubeconfig"
 
     # The rest runs on the loop.

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-import yaml
 from kubernetes.client import V1CustomResourceDefinition, V1Namespace, V1Pod
 
 from examples.volcano.flags import parse_flags
@@ -14,7 +13,7 @@ from examples.volcano.manager import build_manager, builtin_controllers
 from examples.volcano.models import JOB_FLOWS, JOBS, POD_GROUPS, FlowPhase, JobFlow
 from examples.volcano.podgroup.group import GROUP_NAME
 from examples.volcano.stand_in import add_stand_in
-from pyclientgo import Client, Manager, Object, SharedInformerFactory
+from pyclientgo import Client, Manager, Object, SharedInformerFactory, load_manifests
 from pyclientgo.testing import ControlPlane, eventually
 
 MANIFESTS = Path(__file__).with_name("manifests")
@@ -51,7 +50,7 @@ def run(plane: ControlPlane) -> None:
 
 def _install_missing_crds(plane: ControlPlane, client: Client) -> None:
     present = {crd.name for crd in client.list(V1CustomResourceDefinition, metadata_only=True)}
-    ours = yaml.safe_load_all((MANIFESTS / "crds.yaml").read_text())
+    ours = load_manifests(MANIFESTS / "crds.yaml")
     plane.install_crds(*(crd for crd in ours if crd["metadata"]["name"] not in present))
 
 

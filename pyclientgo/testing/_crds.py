@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
-import yaml
-
+from pyclientgo import _yaml
+from pyclientgo.manifests._files import find_files, read_text
 from pyclientgo.testing._admin import Admin
 from pyclientgo.testing._errors import ControlPlaneError
 
@@ -16,14 +16,6 @@ Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 _KIND = "CustomResourceDefinition"
 _PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-
-
-class _Loader(yaml.SafeLoader):
-    """Reads a date or a bare `=` as text, as Kubernetes does."""
-
-
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def read(sources: Iterable[Source]) -> list[dict[str, Any]]:
@@ -43,14 +35,12 @@ def read(sources: Iterable[Source]) -> list[dict[str, Any]]:
 
 
 def _documents(path: Path) -> Iterator[Any]:
-    files = [path]
-    if path.is_dir():
-        files = sorted(f for f in path.iterdir() if f.suffix in {".yaml", ".yml", ".json"})
-    for file in files:
+    """Unlike `load_manifests`, this allows documents that are not Kubernetes objects."""
+    for file in find_files(path):
         try:
-            documents = list(yaml.load_all(file.read_bytes(), _Loader))
-        except yaml.YAMLError as error:
-            raise ValueError(f"{file} is not valid YAML: {error}") from error
+            documents = [document.value for document in _yaml.parse(read_text(file))]
+        except _yaml.YamlError as error:
+            raise ValueError(f"{file} is not valid YAML: {error}") from None
         for document in documents:
             is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List")
             yield from (document.get("items") or []) if is_list else [document]

@@ -9,11 +9,10 @@ import urllib.request
 from contextlib import ExitStack, closing
 
 import pytest
-import yaml
 from kubernetes.client import V1ConfigMap, V1Deployment, V1Namespace
 
 from examples.website_operator import DIRECTORY, FINALIZER, WEBSITES, deployment
-from pyclientgo import Resource
+from pyclientgo import Resource, load_manifests
 from pyclientgo.testing import eventually
 from tests.election.candidates import LEASES
 from tests.production.processes import ROOT, running
@@ -87,7 +86,7 @@ def permissions_granted():
     return {
         (group, resource, verb)
         for path in files
-        for document in yaml.safe_load_all(path.read_text())
+        for document in load_manifests(path)
         for rule in document.get("rules", [])
         for group in rule["apiGroups"]
         for resource in rule["resources"]

@@ -1,12 +1,11 @@
 """What needs a cluster of its own: one without CRDs, or with Kubernetes' own controllers."""
 
 import pytest
-import yaml
 from kubernetes.client import V1Deployment, V1Pod, V1ReplicaSet
 
 from examples.volcano.manager import builtin_controllers, main
 from examples.volcano.models import POD_GROUPS
-from pyclientgo import Quantity
+from pyclientgo import Quantity, load_manifests
 from pyclientgo.testing import ControlPlane, eventually
 from tests.volcano.harness import CRDS, MANIFESTS
 
@@ -57,7 +56,7 @@ def test_a_deployment_has_one_group_through_a_rolling_update_and_none_at_zero(pl
 
     with plane.controller_manager("deployment", "replicaset"):
         operator = start()
-        body = yaml.safe_load((MANIFESTS / "samples/deployment.yaml").read_text())
+        (body,) = load_manifests(MANIFESTS / "samples/deployment.yaml")
         user.create(V1Deployment, body)
         first = eventually(lambda: rolled_out("300m"), timeout=60)
         assert asked(first) == needs("600m")

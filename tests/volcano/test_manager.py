@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
 import pytest
-import yaml
 from kubernetes.client import V1DaemonSet, V1Job, V1Lease, V1Pod, V1ReplicaSet, V1StatefulSet
 
 from examples.volcano.framework import Options, Registry, VolcanoController
 from examples.volcano.manager import builtin_controllers, main
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, POD_GROUPS
-from pyclientgo import Resource, SharedInformerFactory
+from pyclientgo import Resource, SharedInformerFactory, load_manifests
 from pyclientgo.controller import EventRecorder
 from pyclientgo.testing import FakeClock, eventually
 from tests.support.proxy import faults
@@ -264,7 +263,7 @@ def test_every_right_in_the_shipped_rbac_is_used(start, user, proxy, vacant_leas
 
     granted = {
         (group, resource, verb)
-        for document in yaml.safe_load_all((MANIFESTS / "rbac.yaml").read_text())
+        for document in load_manifests(MANIFESTS / "rbac.yaml")
         for rule in document.get("rules", [])
         for group in rule["apiGroups"]
         for resource in rule["resources"]

@@ -1,58 +1,28 @@
 """Parsing kubeconfig files, and merging them as kubectl does."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from pyclientgo import _yaml
 from pyclientgo.client._config._files import log, read_text
 from pyclientgo.client._config._schema import S, convert, unknown_field
 from pyclientgo.errors import ConfigError
-
-# Like Go's parser, libyaml accepts JSON that is indented with tabs.
-_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-
-class _Loader(_Base):  # type: ignore[misc]
-    """To kubectl, dates, times such as 12:30 and a lone = are text."""
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        kind = node.tag.rpartition(":")[2]
-        if kind in ("timestamp", "value") or (kind in ("int", "float") and ":" in node.value):
-            return node.value
-        return super().construct_object(node, deep)
 
 
 def parse(path: Path) -> dict[str, Any]:
     """One file's content; empty for an empty file."""
     text = read_text(path, "kubeconfig", ConfigError)
     try:
-        document, *others = list(yaml.load_all(text, _Loader)) or [None]
-    except (yaml.YAMLError, ValueError, LookupError, RecursionError) as error:
-        problem = _syntax_problem(error, text)
-    else:
-        if any(others):
-            log.warning("only the first YAML document in %s counts, as for kubectl", path)
-        return _checked(document, path)
-    # Outside the handler, since the parser's error quotes the line, which may hold a secret.
-    raise ConfigError(f"the kubeconfig {path} is not valid YAML: {problem}")
-
-
-def _syntax_problem(error: Exception, text: str) -> str:
-    if isinstance(error, yaml.reader.ReaderError):
-        line = text.count("\n", 0, text.find(chr(int(error.character)))) + 1
-        return f"line {line}: a control character"
-    if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
-        problem = re.sub(r""" (['"]).{2,}\1""", "", error.problem or "")
-        if text.split("\n")[mark.line :][:1] and "\t" in text.split("\n")[mark.line]:
-            problem += "; indent with spaces, not tabs"
-        return f"line {mark.line + 1}, column {mark.column + 1}: {problem}"
-    return "a value does not fit its tag, or is nested too deeply"
+        document, *others = [each.value for each in _yaml.parse(text)] or [None]
+    except _yaml.YamlError as error:
+        raise ConfigError(f"the kubeconfig {path} is not valid YAML: {error}") from None
+    if any(others):
+        log.warning("only the first YAML document in %s counts, as for kubectl", path)
+    return _checked(document, path)
 
 
 def _checked(document: object, path: Path) -> dict[str, Any]:

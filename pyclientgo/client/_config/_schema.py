@@ -88,8 +88,6 @@ def convert(raw: object, section: type[S]) -> S:
         return msgspec.convert(_without_nulls(raw) or {}, section)
     except msgspec.ValidationError as error:
         problem = _explain(str(error), section)
-    except RecursionError:
-        problem = "an alias refers to itself"
     raise ConfigError(problem)
 
 
