@@ -8,8 +8,8 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pyclientgo import Resource, _yaml, load_manifests
-from pyclientgo.errors import DecodeError
+from pyclientgo import Client, Resource, _yaml, load_manifests
+from pyclientgo.errors import ConfigError, DecodeError
 from tests.manifests.samples import head, thing, write
 from tests.support.crds import crd
 
@@ -215,3 +215,10 @@ def test_huge_scalars_are_read_in_linear_time(load):
     texts = ["1" * many, "1" * many + "!", "0x" + "f" * many, "1:" * many + "1", "-" * many]
     (manifest,) = load(head() + "v:\n" + "".join(f"- {text}\n" for text in texts))
     assert manifest["v"] == texts
+
+
+def test_a_kubeconfig_has_the_same_limits(tmp_path):
+    """Building this with PyYAML would overflow the C stack."""
+    path = write(tmp_path / "config", "users:\n" + "- " * 100_000)
+    with pytest.raises(ConfigError, match=r"line 2.*limit of 200 levels"):
+        Client.from_kubeconfig(path)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from pyclientgo import _yaml
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._config import _process
 from pyclientgo.client._config._document import Entry
@@ -158,7 +159,7 @@ def _parse(stdout: bytes) -> _Answer:
         text = decode(stdout).strip()
         if text.startswith("{") or not text:
             return msgspec.json.decode(text, type=_Answer)
-        return msgspec.yaml.decode(text, type=_Answer)  # kubectl takes either
+        return msgspec.convert(_yaml.load(text), _Answer)  # kubectl takes either
     except msgspec.ValidationError as error:
         problem = f"its output is not an ExecCredential: {error}"
     except (msgspec.DecodeError, ValueError, RecursionError):
