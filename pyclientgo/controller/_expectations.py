@@ -11,6 +11,7 @@ from pyclientgo.client import Client
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Conflict, ServerError, TransportError, WaitTimeout
 from pyclientgo.informers import SharedInformer
+from pyclientgo.informers._catching_up import may_select
 from pyclientgo.objects import Object
 
 T = TypeVar("T")
@@ -78,7 +79,7 @@ class Expectations(Generic[T]):
             if _may_have_landed(error):
                 self._add(owner, "a create with no answer", lambda: False, _SERVER_REQUEST_TIMEOUT)
             raise
-        if not self._informer._settings.may_select(child):
+        if not may_select(self._informer._settings, child):
             _log.warning(
                 "%s created %s, which the selectors of the informer %s leave out: it will never be "
                 "counted, and may be created again",

@@ -17,6 +17,7 @@ from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers import _metrics
 from pyclientgo.informers._cache import Cache
+from pyclientgo.informers._catching_up import check_written, shows_locked
 from pyclientgo.informers._events import Event, stream_events
 from pyclientgo.informers._health import Health, inherited, log, worst
 from pyclientgo.informers._reflector import Reflector
@@ -25,7 +26,6 @@ from pyclientgo.informers._settings import InformerOptions, Settings
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all, make_thread
 from pyclientgo.listers import Lister
 from pyclientgo.objects import Kind, Object, Resource
-from pyclientgo.objects._keys import version_reached
 
 T = TypeVar("T")
 
@@ -213,10 +213,10 @@ class SharedInformer(Generic[T]):
         Raises `WaitTimeout` or `Stopped`.
         """
         timeout = check_timeout("timeout", timeout)
-        namespace = self._partition_of(written)
+        check_written(self._settings, written)
         self._refuse_if_inherited()
         with self._cache.lock:
-            shows = partial(self._shows_locked, written, namespace)
+            shows = partial(shows_locked, self._cache, self._settings, written)
             self._cache.wait_for(lambda: shows() or self._stopped, timeout)
             if shows():
                 return
@@ -295,41 +295,6 @@ class SharedInformer(Generic[T]):
     def _rvs(self) -> list[str]:
         with self._cache.lock:
             return list(self._cache.versions.values())
-
-    def _partition_of(self, written: Object[Any]) -> str | None:
-        if not isinstance(written, Object):
-            raise TypeError(f"wait_for takes what a write returned, not {type(written).__name__}")
-        theirs, ours, namespaces = written.resource, self.resource, self._settings.namespaces
-        same_kind = (theirs.group, theirs.kind) == (ours.group, ours.kind)
-        if not same_kind or (namespaces and written.namespace not in namespaces):
-            raise ValueError(f"{written} cannot appear in informer {self.name}")
-        if not written.resource_version:
-            raise ValueError(f"{written} has no resourceVersion: pass what the write returned")
-        return written.namespace if namespaces else None
-
-    def _shows_locked(self, written: Object[Any], namespace: str | None) -> bool:
-        version = self._cache.versions.get(namespace)
-        if version is None:
-            return False
-        cached = self._cache.store.get(written.key)
-        if cached is not None and cached.uid == written.uid and _was_removed(written):
-            return False
-        with suppress(ValueError):  # an aggregated server's versions need not be numbers
-            if version_reached(version, written.resource_version):
-                return True
-        if cached is None:
-            return not self._settings.may_select(written)  # the watch will never mention it
-        return cached.resource_version == written.resource_version
-
-
-def _was_removed(written: Object[Any]) -> bool:
-    """The write that takes the last finalizer is answered with the old resourceVersion."""
-    return (
-        written.deletion_timestamp is not None
-        and not written.finalizers
-        and not written.field("metadata", "deletionGracePeriodSeconds")
-        and written.resource.kind != "Namespace"  # its finalizers are in its spec
-    )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pyclientgo._checks import (
     check_seconds,
 )
 from pyclientgo.client._request import segment
-from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Object, Resource
+from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Resource
 from pyclientgo.objects._field_selector import as_field_selector
 from pyclientgo.objects._label_selector import as_label_selector
 
@@ -104,10 +104,6 @@ class Settings:
         details.append(getattr(self.transform, "__name__", ""))
         kind = f"{self.resource.kind}.{self.resource.group}".rstrip(".")
         return self.name or (f"{kind}[{';'.join(filter(None, details))}]" if any(details) else kind)
-
-    def may_select(self, obj: Object[Any]) -> bool:
-        """False only if the server is sure to leave the object out."""
-        return self.label_selector.matches(obj.labels) and not self.field_selector._excludes(obj)
 
 
 def _namespaces(names: Iterable[str] | None) -> tuple[str, ...]:
