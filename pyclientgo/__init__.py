@@ -15,7 +15,15 @@ if TYPE_CHECKING:
     from pyclientgo.informers import SharedInformer, SharedInformerFactory
     from pyclientgo.listers import Lister
     from pyclientgo.manifests import load_manifests
-    from pyclientgo.objects import Duration, Model, Object, Quantity, Resource, split_key
+    from pyclientgo.objects import (
+        Duration,
+        Model,
+        Object,
+        Quantity,
+        Resource,
+        encode_secret_data,
+        split_key,
+    )
 
 __all__ = [
     "Client",
@@ -35,6 +43,7 @@ __all__ = [
     "Watch",
     "__version__",
     "load_manifests",
+    "encode_secret_data",
     "retry_on_conflict",
     "split_key",
 ]
@@ -47,7 +56,15 @@ _HOMES = {
     "informers": ("SharedInformer", "SharedInformerFactory"),
     "listers": ("Lister",),
     "manifests": ("load_manifests",),
-    "objects": ("Duration", "Model", "Object", "Quantity", "Resource", "split_key"),
+    "objects": (
+        "Duration",
+        "Model",
+        "Object",
+        "Quantity",
+        "Resource",
+        "encode_secret_data",
+        "split_key",
+    ),
 }
 
 if not TYPE_CHECKING:

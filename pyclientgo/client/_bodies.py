@@ -1,6 +1,7 @@
 """Completing a body, and guarding against writes that would not do what was meant."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,9 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.client._request import Target
 from pyclientgo.clock import Clock
 from pyclientgo.objects import Object, Resource
-from pyclientgo.objects._model import is_official, to_wire
+from pyclientgo.objects._encoder import ABSENT, Encoder, bounded_depth
+from pyclientgo.objects._fields import Path, dotted
+from pyclientgo.objects._model import is_official
 from pyclientgo.objects._official import OFFICIAL_KINDS
 
 _EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -25,24 +28,38 @@ class Place:
     owner: Object[Any] | None = None
 
 
-def manifest(place: Place, kind: Resource[Any], body: object) -> tuple[dict[str, Any], Target]:
-    """The complete wire form of a body for `create` or `apply`, and where it goes."""
+def manifest(
+    place: Place, kind: Resource[Any], body: object
+) -> tuple[dict[str, Any], Target, list[Path]]:
+    """The complete wire form of a body for `create` or `apply`, where it goes, and its nulls."""
     check_class(kind, body)
-    wire = to_wire(body.to_dict() if isinstance(body, Object) else body)
+    wire: Any
+    if isinstance(body, Object):
+        wire, nulls = body._editable.wire()
+    else:
+        encoder = Encoder(kind, f"{kind.kind} {_name_in(body)}".rstrip())
+        with bounded_depth():
+            wire, nulls = encoder.encode(body), encoder.nulls
     if not isinstance(wire, dict):
         raise TypeError(f"a body is a dict or a model, not a {type(body).__name__}")
-    metadata = wire["metadata"] = wire.get("metadata") or {}
-    if not isinstance(metadata, dict):
-        raise TypeError(
-            f"the body's metadata is a dict or a model, not a {type(metadata).__name__}"
-        )
+    if not isinstance(metadata := wire.get("metadata") or {}, dict):
+        raise TypeError(f"metadata is a dict or a model, not a {type(metadata).__name__}")
+    metadata = dict(metadata)
+    wire = wire | {"metadata": metadata}
     _fill(wire, "apiVersion", kind.api_version)
     _fill(wire, "kind", kind.kind)
     if place.target.name is not None:
         _fill(metadata, "name", place.target.name)
     if place.owner is not None:
         _add_controller(metadata, place.owner)
-    return wire, replace(place.target, namespace=_namespace(place, metadata.get("namespace")))
+    target = replace(place.target, namespace=_namespace(place, metadata.get("namespace")))
+    return wire, target, nulls
+
+
+def _name_in(body: Any) -> str:
+    for field in ("metadata", "name"):
+        body = body.get(field) if isinstance(body, Mapping) else getattr(body, field, None)
+    return body if isinstance(body, str) else ""
 
 
 def _fill(holder: dict[str, Any], field: str, expected: str) -> None:
@@ -107,26 +124,52 @@ def check_class(resource: Resource[Any], body: object) -> None:
         raise TypeError(f"the body is a {model.__name__}, which is no {resource.kind}")
 
 
-def restore_identity(wire: dict[str, Any], obj: Object[Any]) -> None:
+def with_identity(wire: dict[str, Any], obj: Object[Any]) -> dict[str, Any]:
     """Replacing `metadata` must not turn an update into one that overwrites whatever is there."""
-    metadata = wire["metadata"] = wire.get("metadata") or {}
+    metadata = wire.get("metadata") or {}
     identity = {"name": obj.name, "uid": obj.uid, "resourceVersion": obj.resource_version}
-    metadata.update({k: value for k, value in identity.items() if value and not metadata.get(k)})
+    missing = {key: value for key, value in identity.items() if value and not metadata.get(key)}
+    return wire | {"metadata": metadata | missing}
+
+
+def check_nulls(answer: Object[Any], nulls: Sequence[Path]) -> None:
+    """Raise if the server, in a dry run, has dropped a null that keeps a default away."""
+    stored = answer.to_dict()
+    for *way, field in nulls:
+        holder: Any = stored
+        for step in map(str, way):
+            if isinstance(holder, list):
+                holder = {str(at): item for at, item in enumerate(holder)} | {
+                    "-": [None, *holder][-1]
+                }
+            holder = holder.get(step) if isinstance(holder, dict) else None
+        if isinstance(holder, dict) and holder.get(str(field), ABSENT) is not None:
+            raise ValueError(
+                f"{dotted((*way, field))} is None, but would be read back as its default: the "
+                "server does not keep a null there, and a merge patch cannot write one. Assign a "
+                "value, or make None the model's default, or mark the field nullable in the CRD"
+            )
 
 
 def warn_of_ignored_edits(
     obj: Object[Any], sent: dict[str, Any], written: Object[Any], subresource: str | None
 ) -> None:
     """Where status is a subresource, each of the two updates drops the other's part in silence."""
-    sections: dict[tuple[str, ...], Any] = {("status",): sent.get("status")}
-    advice = "write those with update_status, or check that the schema has them"
-    if subresource not in (None, "status"):
-        return
-    if subresource:
-        sections = {("metadata", name): sent["metadata"].get(name) for name in _EDITABLE_METADATA}
-        sections["spec",] = sent.get("spec")
+    paths: list[tuple[str, ...]] = []
+    if subresource is None:
+        paths = [("status",)]
+        advice = "write those with update_status, or check that the schema has them"
+    elif subresource == "status":
+        paths = [*(("metadata", name) for name in _EDITABLE_METADATA), ("spec",)]
         advice = "write those with update"
-    for path, wanted in sections.items():
-        if (wanted or None) != (obj.field(*path) or None) == (written.field(*path) or None):
+    stored = obj._record.stored()
+    for path in paths:
+        if _at(sent, path) != _at(stored, path) == (written.field(*path) or None):
             message = f"the server ignored the edits to {'.'.join(path)} of {obj}: {advice}"
             _reporter.report((obj.resource, path), message)
+
+
+def _at(wire: Any, path: tuple[str, ...]) -> Any:
+    for step in path:
+        wire = wire.get(step) if isinstance(wire, dict) else None
+    return wire or None

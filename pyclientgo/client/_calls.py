@@ -1,14 +1,18 @@
 """Each verb as a pure function: from its arguments to a request and the kind of its answer."""
 
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
+
+from msgspec.json import encode
 
 from pyclientgo._checks import check_count
 from pyclientgo.client import _bodies
 from pyclientgo.client._request import Request, Target
 from pyclientgo.objects import Object, Resource
-from pyclientgo.objects._dumps import Dump, without_defaults
-from pyclientgo.objects._model import encode, to_wire
+from pyclientgo.objects._encoder import ABSENT, Encoder, bounded_depth
+from pyclientgo.objects._fields import Path
 from pyclientgo.objects._object import plain_object
 from pyclientgo.objects._record import Format, read_kind
 from pyclientgo.objects._resource import typed_resource
@@ -21,6 +25,7 @@ _PATCH_TYPES = {
     "strategic": "application/strategic-merge-patch+json",
     "json": "application/json-patch+json",
 }
+_NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,7 @@ class Call:
 
     request: Request
     kind: Resource[Any]
+    nulls: Sequence[Path] = ()  # where the write is wrong unless the server stores a null
 
     def decode(self, answer: bytes) -> Object[Any]:
         target, kind = self.request.target, self.kind
@@ -46,8 +52,8 @@ def get(target: Target, kind: Resource[Any]) -> Call:
 
 
 def create(place: _bodies.Place, kind: Resource[Any], body: object, query: dict[str, str]) -> Call:
-    wire, target = _bodies.manifest(place, kind, body)
-    return Call(Request.to("POST", target, query, body=encode(wire)), kind)
+    wire, target, nulls = _bodies.manifest(place, kind, body)
+    return Call(Request.to("POST", target, query, body=encode(wire)), kind, nulls)
 
 
 def apply(
@@ -58,7 +64,7 @@ def apply(
     force: bool,
     query: dict[str, str],
 ) -> Call:
-    wire, target = _bodies.manifest(place, kind, body)
+    wire, target, nulls = _bodies.manifest(place, kind, body)
     if not field_manager:
         raise ValueError("field_manager must not be empty")
     if not (name := wire["metadata"].get("name")):
@@ -69,16 +75,29 @@ def apply(
         "PATCH",
         replace(target, name=name),
         {"fieldManager": field_manager, "force": "true" if force else "false", **query},
-        body=encode(wire),
+        body=_as_yaml(encode(wire)),
         content_type="application/apply-patch+yaml",
     )
-    return Call(request, kind)
+    return Call(request, kind, nulls)
 
 
-def update(target: Target, obj: Object[Any], wire: dict[str, Any], query: dict[str, str]) -> Call:
-    _bodies.restore_identity(wire, obj)
+def _as_yaml(json: bytes) -> bytes:
+    """JSON is YAML, except for a few characters that YAML refuses or takes for line breaks."""
+    if json.isascii() and b"\x7f" not in json:
+        return json
+    return _NOT_PLAIN_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.decode()).encode()
+
+
+def update(
+    target: Target,
+    obj: Object[Any],
+    wire: dict[str, Any],
+    nulls: Sequence[Path],
+    query: dict[str, str],
+) -> Call:
     kind = obj.resource if obj._record.format.parent else target.resource
-    return Call(Request.to("PUT", target, query, body=encode(wire)), kind)
+    body = encode(_bodies.with_identity(wire, obj))
+    return Call(Request.to("PUT", target, query, body=body), kind, nulls)
 
 
 def patch(
@@ -88,12 +107,34 @@ def patch(
         raise ValueError(f"a patch's type is one of {', '.join(_PATCH_TYPES)}, not {type!r}")
     if kind == target.resource:
         _bodies.check_class(kind, body)
-    wire = without_defaults(Dump(to_wire(body), body))
-    if not isinstance(wire, list if type == "json" else dict):
-        shape = "a list of operations" if type == "json" else "a dict or a model"
-        raise TypeError(f"the body of a {type} patch is {shape}")
+    encoder = Encoder(kind, f"{kind.kind} {target.key}", None if type == "json" else type)
+    with bounded_depth():
+        wire = _operations(encoder, body) if type == "json" else encoder.encode(body)
+    if type != "json" and not isinstance(wire, dict):
+        raise TypeError(f"the body of a {type} patch is a dict or a model")
     request = Request.to("PATCH", target, query, body=encode(wire), content_type=_PATCH_TYPES[type])
-    return Call(request, kind)
+    return Call(request, kind, encoder.nulls)
+
+
+def _operations(encoder: Encoder, body: object) -> list[Any]:
+    """Each value of a JSON patch is encoded as it would be at its place in a whole body."""
+    if not isinstance(body, list | tuple):
+        raise TypeError("the body of a json patch is a list of operations")
+    operations = []
+    for given in body:
+        if not isinstance(given, Mapping) or "value" not in given:
+            operations.append(encoder.encode(given))
+            continue
+        operation = encoder.encode({key: part for key, part in given.items() if key != "value"})
+        steps = str(operation.get("path")).split("/")[1:]
+        path = tuple(step.replace("~1", "/").replace("~0", "~") for step in steps)
+        value = given["value"]
+        if value is not None or operation.get("op") != "test":
+            value = encoder.encode(value, path)
+        if value is ABSENT:
+            raise ValueError(f"{'.'.join(path)} cannot be None: use the operation 'remove'")
+        operations.append(operation | {"value": value})
+    return operations
 
 
 def delete(target: Target, options: dict[str, Any]) -> Request:

@@ -7,6 +7,7 @@ from typing import Any
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo.client import _deadline
 from pyclientgo.client._backend import Backend, Response
+from pyclientgo.client._bodies import check_nulls
 from pyclientgo.client._calls import Call
 from pyclientgo.client._discovery import Discovery, not_served
 from pyclientgo.client._framing import MAX_OBJECT_BYTES
@@ -30,6 +31,8 @@ class Dispatcher:
 
     def send(self, call: Call, *, dry_run: bool = False) -> Object[Any]:
         """Carry out a call whose answer is one object."""
+        if call.nulls:  # rare, and only the server knows whether it would keep them
+            check_nulls(call.decode(self.read(call.request.as_dry_run())), call.nulls)
         request = call.request.as_dry_run() if dry_run else call.request
         return call.decode(self.read(request))
 

@@ -6,6 +6,7 @@ from pyclientgo.client import _bodies, _calls
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._request import Target
 from pyclientgo.objects import Kind, Object, Resource, split_key
+from pyclientgo.objects._json import same
 from pyclientgo.objects._resource import typed_resource
 
 T = TypeVar("T")
@@ -77,10 +78,14 @@ class Writer:
         resource, own = obj._record.format.parent or (obj.resource, subresource)
         if subresource not in (None, own):
             raise ValueError(f"{obj} is the {own} of a {resource.kind}: write it back with update")
-        wire = obj._edited()
-        if wire is None:
+        if (body := obj._body) is None:
             return obj.original()
-        call = _calls.update(self.target(resource, obj.key, own), obj, wire, query)
+        wire, nulls = body.wire()
+        # Once an edit has been sent, undoing it is an edit too. The server then reports a conflict.
+        if not body.was_sent and same(wire, obj._record.stored()):
+            return obj.original()
+        call = _calls.update(self.target(resource, obj.key, own), obj, wire, nulls, query)
+        body.was_sent |= not options.get("dry_run")
         written = self.send(call, options)
         _bodies.warn_of_ignored_edits(obj, wire, written, own)
         return written

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from msgspec import Raw
+from msgspec import Raw, json
 
 from pyclientgo._reporter import Reporter
 from pyclientgo.errors import DecodeError
 from pyclientgo.informers._settings import Settings, Transform
 from pyclientgo.objects import Object
 from pyclientgo.objects._compression import Compressor
-from pyclientgo.objects._model import encode
+from pyclientgo.objects._encoder import to_wire
 from pyclientgo.objects._object import plain_object
 from pyclientgo.objects._record import Format, Header, Record, make_record, read_header
 
@@ -114,7 +114,7 @@ class Codec:
         }
         metadata = {k: v for k, v in (shaped.get("metadata") or {}).items() if k not in identity}
         metadata.update({name: value for name, value in identity.items() if value})
-        return encode({**shaped, "metadata": metadata})
+        return json.encode({**shaped, "metadata": metadata}, enc_hook=to_wire)
 
     def _skip(self, error: DecodeError) -> None:
         message = f"informer {self._settings.title}: skipped what the server sent: {error}"

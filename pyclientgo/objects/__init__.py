@@ -1,5 +1,6 @@
 """Kinds, the `Object` view, selectors and quantities. Nothing here does I/O."""
 
+from pyclientgo.objects._conditions import Condition
 from pyclientgo.objects._duration import Duration
 from pyclientgo.objects._field_selector import FieldSelector
 from pyclientgo.objects._keys import split_key
@@ -9,8 +10,10 @@ from pyclientgo.objects._object import Object
 from pyclientgo.objects._quantity import Quantity
 from pyclientgo.objects._record import Owner
 from pyclientgo.objects._resource import Kind, Resource
+from pyclientgo.objects._secrets import encode_secret_data
 
 __all__ = [
+    "Condition",
     "Duration",
     "FieldSelector",
     "Kind",
@@ -20,5 +23,6 @@ __all__ = [
     "Owner",
     "Quantity",
     "Resource",
+    "encode_secret_data",
     "split_key",
 ]

@@ -1,162 +1,182 @@
-"""Applying the edits made to a model to the stored JSON, which may hold more than the model."""
+"""Applying the edits made to a model to the stored JSON, which may hold more than the model.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+Three things are compared at each place: `stored`, the JSON; `before`, what that decodes to; and
+`after`, the value now. Where `after` equals `before`, the result is `stored` itself, with its
+unknown fields and its spelling. A value that has moved is compared with its own origin instead.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
-import msgspec
+from pydantic import BaseModel
 
-from pyclientgo.objects._dumps import Dump, Path
+from pyclientgo.objects import _lists
+from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder
+from pyclientgo.objects._fields import Field, Path, fields_of
+from pyclientgo.objects._json import same
+from pyclientgo.objects._members import as_list, contents, field_values, other_members, unwrapped
+from pyclientgo.objects._origins import origin_of
 
-_IDENTIFYING_FIELDS = ("name", "type", "uid")
+_SECTIONS = ("metadata", "spec", "status")
+_SIMPLE = (str, int, bool, float, type(None))
 
 
-class Editor:
-    """`origins` says where each item of a list stood when the edited body was decoded."""
+class Editor(Encoder):
+    def edit(self, stored: Any, before: Any, after: Any, path: Path = ()) -> Any:
+        """`stored`, changed in the way that `before` became `after`. It shares parts with it.
 
-    def __init__(self, origins: Iterable[tuple[object, Path]], subject: object) -> None:
-        self._origins = {id(item): path for item, path in origins}
-        self._subject = subject
-
-    def apply(self, stored: Any, before: Dump, after: Dump, path: Path) -> Any:
-        """`stored`, changed in the way that `before`, the model's view of it, became `after`.
-
-        What only `stored` holds survives, unless the value around it was removed.
+        For a model that says exactly what its JSON does, `before` can be `stored` itself.
         """
-        unchanged = same(before.wire, after.wire)
-        if unchanged and after.value is None:
+        if type(after) in _SIMPLE:
+            is_same = type(before) is type(after) and before == after
+            return stored if is_same else self.encode(after, path)
+        before, after = unwrapped(before), unwrapped(after)
+        origin = origin_of(after)
+        if origin is not None and not origin.is_same(origin_of(before)):
+            return self.encode(after, path)
+        if isinstance(after, BaseModel | Mapping):
+            if isinstance(stored, dict) and isinstance(before, BaseModel | Mapping):
+                return self._edit_record(stored, before, after, path)
+        elif isinstance(after, LISTS):
+            if isinstance(stored, list) and isinstance(before, LISTS):
+                return self._edit_list(stored, before, as_list(after), path)
+        elif _is_same_value(before, after):
             return stored
-        if isinstance(before.wire, dict) and isinstance(after.wire, dict):
-            if isinstance(stored, dict):
-                return self._dict(stored, before, after, path)
-            edits = self._dict({}, before, after, path)
-            unchanged = not edits and before.wire.keys() == after.wire.keys()
-        lists = all(isinstance(value, list) for value in (stored, before.wire, after.wire))
-        if lists and len(stored) == len(before.wire) and any(map(_is_container, stored)):
-            aligned = _aligned(stored, before.wire)
-            edited = self._list(aligned, before, after, path)
-            return stored if same(edited, aligned) else edited
-        return stored if unchanged else after.wire
-
-    def _dict(
-        self, stored: dict[str, Any], before: Dump, after: Dump, path: Path
-    ) -> dict[str, Any]:
-        result = {k: v for k, v in stored.items() if k in after.wire or k not in before.wire}
-        for name, value in after.wire.items():
-            defaulted = before.is_default(name)
-            if name not in before.wire or (defaulted and not after.is_default(name)):
-                result[name] = value  # an assignment counts even if it repeats the default
-            elif not defaulted or _is_container(value):  # a default factory need not repeat itself
-                value = self.apply(
-                    stored.get(name), before.child(name), after.child(name), (*path, name)
-                )
-                if value is not None or name in stored:
-                    result[name] = value
-        return result
-
-    def _list(self, stored: list[Any], before: Dump, after: Dump, path: Path) -> list[Any]:
-        edited = list(after.wire)
-        for new, old in self._pairs(stored, before, after, path).items():
-            edited[new] = self.apply(stored[old], before.child(old), after.child(new), (*path, old))
-        return edited
-
-    def _pairs(self, stored: list[Any], before: Dump, after: Dump, path: Path) -> dict[int, int]:
-        """Where each item was: the very object, else an equal one, else one of the same name."""
-        olds, news, pairs = dict(enumerate(before.wire)), dict(enumerate(after.wire)), {}
-        for new in list(news):
-            *parent, old = self._origins.get(id(after.child(new).value), ("",))
-            if tuple(parent) == path and isinstance(old, int) and old in olds:
-                pairs[new] = old
-                del olds[old], news[new]
-        for key in (_contents, _identity):
-            sources = _grouped(olds, key)
-            for label, group in _grouped(news, key).items():
-                candidates = sources.get(label, []) if label else []
-                # Items that look alike keep their order, if none has come or gone.
-                if len(candidates) != len(group):
-                    hidden = [_hidden(stored[old], olds[old]) for old in candidates]
-                    if len(group) > len(candidates) and key is _identity:
-                        hidden.append(None)  # one of the group is new, and hides nothing
-                    if len(group) < len(candidates) or key is _identity:
-                        self._refuse_if_distinct(hidden, path)
-                for new, old in zip(group, candidates, strict=False):
-                    pairs[new] = old
-                    del olds[old], news[new]
-        return pairs
-
-    def _refuse_if_distinct(self, hidden: list[Any], path: Path) -> None:
-        if any(fields != hidden[0] for fields in hidden):
-            raise ValueError(
-                f"{self._subject}: items of {'.'.join(map(str, path))} differ only in fields that "
-                "the model lacks, so an edit could go to the wrong one; add those fields to the "
-                "model, or use patch"
-            )
-
-
-def same(left: Any, right: Any) -> bool:
-    """Equality of JSON values, in which `true` is not `1`."""
-    if left != right:
-        return False
-    if isinstance(left, dict):
-        return all(same(value, right[name]) for name, value in left.items())
-    if isinstance(left, list):
-        return all(map(same, left, right))
-    return isinstance(left, bool) == isinstance(right, bool)
-
-
-def _is_container(value: Any) -> bool:
-    return isinstance(value, dict | list)
-
-
-def _contents(item: Any) -> bytes:
-    return msgspec.json.encode(item, order="sorted")
-
-
-def _identity(item: Any) -> bytes:
-    """Empty for an item that has none."""
-    fields = (name for name in _IDENTIFYING_FIELDS if isinstance(item, dict) and name in item)
-    return next((_contents([name, item[name]]) for name in fields), b"")
-
-
-def _grouped(items: dict[int, Any], key: Callable[[Any], bytes]) -> dict[bytes, list[int]]:
-    groups = defaultdict(list)
-    for position, item in items.items():
-        groups[key(item)].append(position)
-    return groups
-
-
-def _aligned(stored: list[Any], seen: list[Any]) -> list[Any]:
-    """`stored` in the order of the model's view of it, which a validator may have sorted."""
-    places = [i for i, item in enumerate(seen) if not _agree(stored[i], item)]
-    aligned, spare, left = list(stored), [stored[i] for i in places], []
-    for place in places:
-        match = next((i for i, item in enumerate(spare) if _agree(item, seen[place])), None)
-        if match is None:
-            left.append(place)  # the model has respelt one of its values
         else:
-            aligned[place] = spare.pop(match)
-    for place, item in zip(left, spare, strict=True):
-        aligned[place] = item
-    return aligned
+            return self.encode(after, path)
+        # The stored form is another, or `before` is a default: it is all or nothing.
+        return stored if self._is_untouched(before, after) else self.encode(after, path)
+
+    def _model(self, model: BaseModel, path: Path) -> Any:
+        if (origin := origin_of(model)) is None:
+            return super()._model(model, path)
+        stored, before = origin.decoding.original(origin.number)
+        if type(before) is not type(model) or not isinstance(stored, dict):
+            return super()._model(model, path)
+        return self._edit_members(stored, before, model, path)
+
+    def _is_untouched(self, before: Any, after: Any) -> bool:
+        if type(before) is not type(after) or not isinstance(after, BaseModel):
+            return contents(before) == contents(after)
+        given = Encoder(patch="merge").encode
+        return same(given(before), given(after))
+
+    def _edit_record(self, stored: dict[str, Any], before: Any, after: Any, path: Path) -> Any:
+        if before is stored:
+            if type(after) is dict and same(stored, after):
+                return stored
+            return self._edit_members(stored, before, after, path)
+        are_models = isinstance(before, BaseModel) and isinstance(after, BaseModel)
+        if are_models and type(before) is not type(after) and not _is_section(path):
+            return self.encode(after, path)  # another member of a union
+        edited = self._edit_members(stored, before, after, path)
+        if not isinstance(before, BaseModel) or _continues(before, after, path):
+            return edited
+        # Built anew: it has its defaults, and none of the unknown fields of what it replaced.
+        whole = self._members(after, stored)
+        return {
+            key: edited[key] if key in edited else self._member(step, value, path)
+            for key, (step, value) in whole.items()
+        }
+
+    def _edit_members(self, stored: dict[str, Any], before: Any, after: Any, path: Path) -> Any:
+        olds, news = self._members(before, stored), self._members(after, stored, path)
+        was_set, is_set = _set_fields(before), _set_fields(after)
+        changes = {}
+        for key, (step, new) in news.items():
+            current, old = stored.get(key, ABSENT), olds[key][1] if key in olds else ABSENT
+            if isinstance(step, Field) and step.name not in was_set and before is not stored:
+                if step.name in is_set:
+                    old = ABSENT  # an assignment counts even if it repeats the default
+                elif old is not ABSENT and step.info.default_factory and _is_single(new):
+                    continue  # a factory need not give the same value twice
+            if old is ABSENT or (isinstance(step, Field) and step.nested and old != new):
+                value = self._member(step, new, path)
+            else:
+                value = self.edit(current, old, new, (*path, step))
+            if value is not current:
+                changes[key] = value
+        for key, (step, _) in olds.items():
+            # To a model, a stored null is the same as an absent field.
+            if key not in news and (stored.get(key) is not None or isinstance(after, Mapping)):
+                spellings = step.spellings if isinstance(step, Field) else (key,)
+                changes |= {
+                    name: ABSENT for name in spellings if name in stored and name not in news
+                }
+        if not changes:
+            return stored
+        return {key: value for key, value in (stored | changes).items() if value is not ABSENT}
+
+    def _members(
+        self, value: Any, stored: dict[str, Any], path: Path = ()
+    ) -> dict[str, tuple[str | Field, Any]]:
+        """By their keys in `stored`: the step that leads to each member, and its value."""
+        if not isinstance(value, BaseModel):
+            return {key: (key, member) for key, member in self._keyed(value, path).items()}
+        fields = fields_of(type(value))
+        pairs = [(fields[name], member) for name, member in field_values(value).items()]
+        pairs += [(field, None) for field in self._nulled(value)]
+        members: dict[str, tuple[str | Field, Any]] = {p[0].key_in(stored): p for p in pairs}
+        for key, member in other_members(value).items():
+            members[key] = key, member
+        return members
+
+    def _member(self, step: str | Field, value: Any, path: Path) -> Any:
+        if isinstance(step, Field):
+            return self._field(step, value, path)
+        return self.encode(value, (*path, step))
+
+    def _edit_list(self, stored: list[Any], before: Any, after: list[Any], path: Path) -> Any:
+        if before is stored:  # nothing is hidden, so it does not matter which item was which
+            pairs = dict(enumerate(range(min(len(stored), len(after)))))
+            view = _lists.View(stored, stored, list(range(len(stored))), [])
+        else:
+            view = _lists.View.of(stored, [unwrapped(item) for item in as_list(before)])
+            after = [unwrapped(item) for item in after]
+            pairs = view.pair(after, self._subject, path)
+        edited = []
+        for new, at in enumerate(view.final_positions(len(after))):
+            if (old := pairs.get(new)) is None:
+                edited.append(self.encode(after[new], (*path, at)))
+            else:
+                edited.append(
+                    self.edit(view.stored_at(old), view.items[old], after[new], (*path, at))
+                )
+        if view.is_unchanged(edited):
+            return stored
+        for new, old in pairs.items():
+            if edited[new] is ABSENT or (old in view.guessed and _is_single(after[new])):
+                edited[new] = self.encode(after[new], (*path, new))
+        return view.with_hidden(edited, self._subject, path)
 
 
-def _agree(stored: Any, seen: Any) -> bool:
-    if not (isinstance(stored, dict) and isinstance(seen, dict)):
-        return bool(stored == seen)
-    if label := _identity(seen):
-        return _identity({name: stored[name] for name in seen.keys() & stored.keys()}) == label
-    return all(
-        stored[name] == seen[name]
-        for name in seen.keys() & stored.keys()
-        if not _is_container(seen[name])
+def _continues(before: BaseModel, after: Any, path: Path) -> bool:
+    """Whether `after` stands for the same thing as `before`, and so keeps its unknown fields."""
+    if origin_of(after) is not None or origin_of(before) is None or _is_section(path):
+        return True
+    name = _lists.identity(after)
+    return (name is not None and name == _lists.identity(before)) or contents(before) == contents(
+        after
     )
 
 
-def _hidden(stored: Any, seen: Any) -> Any:
-    """What is in `stored` but not in the model's view of it; None if nothing."""
-    if isinstance(stored, list) and isinstance(seen, list):
-        stored, seen = dict(enumerate(stored)), dict(enumerate(seen))
-    if not (isinstance(stored, dict) and isinstance(seen, dict)):
-        return None
-    members = {k: _hidden(v, seen[k]) if k in seen else v for k, v in stored.items()}
-    return {name: value for name, value in members.items() if value is not None} or None
+def _is_section(path: Path) -> bool:
+    """An object has one spec, so a new one cannot be taken for another."""
+    return len(path) == 1 and str(path[0]) in _SECTIONS
+
+
+def _set_fields(value: Any) -> set[str]:
+    return value.model_fields_set if isinstance(value, BaseModel) else set()
+
+
+def _is_single(value: Any) -> bool:
+    return not isinstance(value, (BaseModel, Mapping, *LISTS))
+
+
+def _is_same_value(before: Any, after: Any) -> bool:
+    if isinstance(after, datetime) and isinstance(before, str):
+        with suppress(ValueError):
+            before = datetime.fromisoformat(before)
+    return type(before) is type(after) and bool(before == after)

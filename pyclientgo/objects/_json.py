@@ -6,6 +6,7 @@ API server accepts, so a slow loop takes over for such objects: one must not sta
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -53,6 +54,25 @@ def decode(data: Json, subject: object) -> Any:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         cause = error.reason if isinstance(error, UnicodeDecodeError) else error
         raise DecodeError(f"{subject} cannot be decoded: {cause}") from None
+
+
+def copy(value: Any) -> Any:
+    return decode(msgspec.json.encode(value), "the body")
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality of JSON values, in which `true` is not `1`."""
+    if left != right:
+        return False
+    if isinstance(left, dict | list):
+        with suppress(TypeError, ValueError):  # equal text settles it without a walk in Python
+            if msgspec.json.encode(left) == msgspec.json.encode(right):
+                return True
+    if isinstance(left, dict):
+        return all(same(value, right[name]) for name, value in left.items())
+    if isinstance(left, list):
+        return all(map(same, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)
 
 
 def find(data: Json, path: tuple[str | int, ...]) -> Json | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, final
 from cachetools import LRUCache, cached
 
 from pyclientgo.errors import SelectorError
-from pyclientgo.objects._model import to_wire
+from pyclientgo.objects._encoder import to_wire
 
 if TYPE_CHECKING:
     from kubernetes.client import V1LabelSelector

@@ -1,26 +1,29 @@
 """The view through which every object is read and edited."""
 
 import copy
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast, final
+from collections.abc import Mapping, MutableMapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast, final, overload
 
-from pyclientgo.errors import DecodeError
-from pyclientgo.objects import _json, _model, _sections
-from pyclientgo.objects._dumps import Dump, Path, list_items
-from pyclientgo.objects._edits import Editor, same
-from pyclientgo.objects._record import Format, Owner, Record, make_record, read_header
+import msgspec
+
+from pyclientgo.objects import _conditions, _json, _sections
+from pyclientgo.objects._body import Body
+from pyclientgo.objects._conditions import Condition
+from pyclientgo.objects._encoder import to_wire
+from pyclientgo.objects._misuse import Annotations, explain_misuse
+from pyclientgo.objects._record import Format, Owner, Record, plain_record
 from pyclientgo.objects._resource import Kind, Resource, T, T_co
+from pyclientgo.objects._scalars import reporter
+from pyclientgo.objects._secrets import SecretData
 
 if TYPE_CHECKING:
     from kubernetes.client import V1OwnerReference
 
+S = TypeVar("S")
+
 _NOT_CACHED = object()
-
-
-class _Parts(dict[str, Any]):
-    """The sections of a body that have been decoded ahead of the rest."""
+_IN_METADATA_ONLY = ("apiVersion", "kind", "metadata")
 
 
 @final
@@ -33,7 +36,7 @@ class Object(Generic[T_co]):
     sends the edits. A view is neither thread-safe nor hashable.
     """
 
-    __slots__ = ("_body", "_final_state_unknown", "_in_initial_list", "_origins", "_record")
+    __slots__ = ("_body", "_final_state_unknown", "_in_initial_list", "_record")
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
 
     metadata = _sections.Metadata()
@@ -44,15 +47,15 @@ class Object(Generic[T_co]):
         self, record: Record, in_initial_list: bool = False, final_state_unknown: bool = False
     ) -> None:
         self._record = record
-        self._body: Any = None
-        self._origins: tuple[tuple[object, Path], ...] = ()
+        self._body: Body | None = None
         self._in_initial_list = in_initial_list
         self._final_state_unknown = final_state_unknown
 
     @staticmethod
     def of(kind: Kind[T], body: T | Mapping[str, Any]) -> "Object[T]":
         """A view of `body`, a dict or a model, as if it had come from the server."""
-        return plain_object(Format(Resource.of(kind)), _model.encode(body))
+        resource = Resource.of(kind)
+        return plain_object(Format(resource), msgspec.json.encode(to_wire(body, resource)))
 
     # The header
 
@@ -89,7 +92,7 @@ class Object(Generic[T_co]):
 
     @property
     def labels(self) -> Mapping[str, str]:
-        """Read-only; edit `metadata`."""
+        """Read-only; see `set_label`."""
         return self._record.labels
 
     @property
@@ -123,8 +126,8 @@ class Object(Generic[T_co]):
 
     @property
     def annotations(self) -> Mapping[str, str]:
-        """Read-only; edit `metadata`."""
-        return MappingProxyType(self.field("metadata", "annotations", default={}))
+        """Read-only; see `set_annotation`."""
+        return Annotations(self.field("metadata", "annotations", default={}))
 
     @property
     def creation_timestamp(self) -> datetime | None:
@@ -142,109 +145,78 @@ class Object(Generic[T_co]):
             raw = self._find(path)
             value = None if raw is None else _json.decode(raw, self)
             if memo is not None:  # containers are kept as JSON, so that each reader gets its own
-                memo[path] = _model.encode(value) if isinstance(value, dict | list) else value
+                memo[path] = msgspec.json.encode(value) if isinstance(value, dict | list) else value
         elif isinstance(value, bytes):
             value = _json.decode(value, self)
         return default if value is None else value
 
     def _find(self, path: tuple[str | int, ...]) -> _json.Json | None:
         if path in ((), ("kind",), ("apiVersion",)):
-            return _json.find(_model.encode(self._stored()), path)
+            return _json.find(msgspec.json.encode(self._record.stored()), path)
         found = _json.find(self._record.json(), path)
-        if found is None and "." in str(path[0]):
-            steps = ", ".join(map(repr, str(path[0]).split(".")))
-            raise ValueError(f"a path is given step by step, as in field({steps})")
+        if found is None:
+            if "." in str(path[0]):
+                steps = ", ".join(map(repr, str(path[0]).split(".")))
+                raise ValueError(f"a path is given step by step, as in field({steps})")
+            self._warn_if_metadata_only(str(path[0]))
         return found
 
-    def _stored(self) -> dict[str, Any]:
-        body: dict[str, Any] = _json.decode(self._record.json(), self)
-        # List items lack these two, and metadata-only objects have another kind's.
-        body["apiVersion"], body["kind"] = self.resource.api_version, self.resource.kind
-        return body
+    def _warn_if_metadata_only(self, name: str) -> None:
+        if self._record.format.metadata_only and name not in _IN_METADATA_ONLY:
+            reporter.report(
+                (self.resource, self.namespace, name),
+                f"{self} was read with metadata_only=True, so its {name} looks empty whatever the "
+                "server holds: read obj.metadata, or get the whole object with client.get",
+            )
 
     # The editable body
 
     @property
-    def model(self) -> T_co:
-        """The body: the resource's model, or a dict. Raises `DecodeError` if it does not fit."""
-        if self._body is None or type(self._body) is _Parts:
-            body = self._decode()
-            if self._body:
-                vars(body).update(self._body)  # their readers may have edited them, or may yet
-            if self._has_own_model:
-                # A partial model can make different items of a list look alike.
-                self._origins = tuple(list_items(body))
-            self._body = body
-        return cast(T_co, self._body)
+    def _editable(self) -> Body:
+        if self._body is None:
+            self._body = Body(self._record)
+        return self._body
 
     @property
-    def _has_own_model(self) -> bool:
-        return self.resource.model is not None and not _model.is_official(self.resource.model)
+    def model(self) -> T_co:
+        """The body: the resource's model, or a dict. Raises `DecodeError` if it does not fit."""
+        self._warn_if_metadata_only("body")
+        return cast(T_co, self._editable.whole())
 
     def _section(self, name: str) -> Any:
-        """One field of `model`. Most readers want just one, so it is decoded alone if safe."""
-        if self._body is None or type(self._body) is _Parts:
-            if self._body and name in self._body:
-                return self._body[name]
-            model: Any = self.resource.model
-            part_model = _model.section_model(model, name)
-            if part_model is not None and (value := self.field(name)) is not None:
-                return self._add_part(name, _model.validate(part_model, value, self))
-        return _sections.read(self.model, name)
+        self._warn_if_metadata_only(name)
+        return self._editable.section(name)
 
-    def _add_part(self, name: str, part: object) -> object:
-        self._body = self._body or _Parts()
-        return self._body.setdefault(name, part)
+    @overload
+    def ensure_status(self: "Object[dict[str, Any]]") -> Any: ...
+    @overload
+    def ensure_status(self: "Object[_sections.HasStatus[S | None]]") -> S: ...
+    def ensure_status(self) -> Any:
+        """The body's `status`, which is made first if it is absent, with its model's defaults."""
+        _sections.require(self.model, "status", "status")
+        if self._section("status") is None:
+            _sections.write(self.model, "status", {})
+        return self._section("status")
 
-    def _finalizable(self) -> object:
-        """The body, or else its metadata: an object that does not fit must still be deletable."""
-        try:
-            return self.model
-        except DecodeError:
-            from kubernetes.client import V1ObjectMeta
-
-            self._add_part("metadata", _model.validate(V1ObjectMeta, self.field("metadata"), self))
-            return self._body
-
-    def _decode(self) -> Any:
-        format = self._record.format
-        if format.resource.model is None:
-            return self._stored()
-        validate = _model.validate_metadata if format.metadata_only else _model.validate
-        return validate(format.resource.model, self._stored(), self)
+    @property
+    def secret_data(self) -> MutableMapping[str, bytes]:
+        """A Secret's `data` as raw bytes, to read and to edit like a dict."""
+        if (self.resource.api_version, self.resource.kind) != ("v1", "Secret"):
+            raise TypeError(f"only a Secret has secret_data, and this is a {self.resource.kind}")
+        return SecretData(self.model)
 
     def to_dict(self) -> dict[str, Any]:
         """A new dict in wire form: the stored JSON, unknown fields included, plus the edits."""
         if self._body is None:
-            return self._stored()
-        body, editor = self._body, Editor(self._origins, self)
-        wire: dict[str, Any]
-        if type(body) is _Parts:
-            wire = self._stored()
-            for name, part in body.items():
-                fresh = _model.validate(type(part), wire[name], self)
-                before, after = Dump(_model.to_wire(fresh)), Dump(_model.to_wire(part))
-                wire[name] = editor.apply(wire[name], before, after, (name,))
-        elif isinstance(body, dict):
-            wire = _model.to_wire(body)
-        else:
-            fresh, own = self._decode(), self._has_own_model
-            before = Dump(_model.to_wire(fresh), fresh if own else None)
-            after = Dump(_model.to_wire(body), body if own else None)
-            wire = editor.apply(self._stored(), before, after, ())
-        return wire
+            return self._record.stored()
+        return cast(dict[str, Any], _json.copy(self._body.wire()[0]))
 
     @property
     def modified(self) -> bool:
         """Whether the body differs from the stored object."""
-        return self._edited() is not None
-
-    def _edited(self) -> dict[str, Any] | None:
-        """The wire form, if it differs from the stored object."""
-        if self._body is None:
-            return None
-        wire = self.to_dict()
-        return None if same(wire, self._stored()) else wire
+        return self._body is not None and not _json.same(
+            self._body.wire()[0], self._record.stored()
+        )
 
     def original(self) -> "Object[T_co]":
         """A fresh view of the stored object, without this view's edits."""
@@ -266,23 +238,34 @@ class Object(Generic[T_co]):
             "blockOwnerDeletion": True,
         }
 
+    # Edits that work on any body, even one that does not fit its model
+
+    def set_label(self, name: str, value: str | None) -> bool:
+        """Set a label in the body, or with None remove it. False if that changed nothing."""
+        return self._set_entry("labels", name, value)
+
+    def set_annotation(self, name: str, value: str | None) -> bool:
+        """Like `set_label`, for an annotation."""
+        return self._set_entry("annotations", name, value)
+
     def add_finalizer(self, name: str) -> bool:
         """Add a finalizer to the body. False if it was already there."""
-        body = self._finalizable()
-        names = _sections.read_list(body, "metadata", "finalizers")
-        if name in names:
-            return False
-        _sections.write_list(body, "metadata", "finalizers", [*names, name])
-        return True
+        names = self._read("metadata", "finalizers") or []
+        return name not in names and self._write("metadata", "finalizers", [*names, name])
 
     def remove_finalizer(self, name: str) -> bool:
         """Remove a finalizer from the body. False if it was not there."""
-        body = self._finalizable()
-        names = _sections.read_list(body, "metadata", "finalizers")
-        if name not in names:
-            return False
-        _sections.write_list(body, "metadata", "finalizers", [n for n in names if n != name])
-        return True
+        names = self._read("metadata", "finalizers") or []
+        others = [other for other in names if other != name]
+        return name in names and self._write("metadata", "finalizers", others)
+
+    def condition(self, type: str) -> Condition | None:
+        """The entry of `status.conditions` with that type, if any. It shows this view's edits."""
+        self._warn_if_metadata_only("status")
+        if self._body is None:
+            return _conditions.find(self.field("status", "conditions"), type)
+        status = self._body.wire()[0].get("status")
+        return _conditions.find(isinstance(status, dict) and status.get("conditions"), type)
 
     def set_condition(
         self,
@@ -298,27 +281,51 @@ class Object(Generic[T_co]):
         `status` is True, False or None for unknown, or their wire spellings. The condition's
         `lastTransitionTime` moves only when its status does; `observedGeneration` is filled in.
         """
-        text = "Unknown" if status is None else str(status)
-        if text not in ("True", "False", "Unknown"):
-            raise ValueError(f"a condition's status is True, False or None, not {status!r}")
-        items = _sections.read_list(self.model, "status", "conditions")
-        before = _model.to_wire(items)
-        old: dict[str, Any] = next((c for c in before if c.get("type") == type), {})
-        new = {**old, "type": type, "status": text, "reason": reason}
-        if message or old.get("message") or not old:
-            new["message"] = message
-        if self.generation:
-            new["observedGeneration"] = self.generation
-        if old.get("status") != text or "lastTransitionTime" not in old:
-            moment = (now or datetime.now(UTC)).astimezone(UTC)
-            new["lastTransitionTime"] = moment.strftime("%Y-%m-%dT%H:%M:%SZ")
-        after = [new if wire is old else item for wire, item in zip(before, items, strict=True)]
-        _sections.write_list(self.model, "status", "conditions", after if old else [*items, new])
-        if _model.to_wire(_sections.read_list(self.model, "status", "conditions")) != before:
+        wanted = _conditions.wanted(type, status, reason, message, self.generation)
+        stamp, items = _conditions.timestamp(now), self._conditions()
+        for at, item in enumerate(items):
+            if _conditions.type_of(item) == type:
+                items[at] = copy.copy(item)  # the old one may be in another body too
+                changed = _conditions.update(items[at], wanted, stamp)
+                return changed and self._write("status", "conditions", items)
+        return self._write("status", "conditions", [*items, wanted | stamp])
+
+    def remove_condition(self, type: str) -> bool:
+        """Remove one of the body's `status.conditions`. False if it was not there."""
+        items = self._conditions()
+        others = [item for item in items if _conditions.type_of(item) != type]
+        return len(others) < len(items) and self._write("status", "conditions", others)
+
+    def _conditions(self) -> list[Any]:
+        items = self._read("status", "conditions")
+        return list(items) if isinstance(items, list | tuple) else []
+
+    def _set_entry(self, field: str, name: str, value: str | None) -> bool:
+        for text in (name, "" if value is None else value):
+            if not isinstance(text, str):
+                raise TypeError(f"{field} are text, not {type(text).__name__}: use str(value)")
+        entries = dict(self._read("metadata", field) or {})
+        if entries.get(name) == value:
+            return False
+        entries[name] = value
+        return self._write("metadata", field, {k: v for k, v in entries.items() if v is not None})
+
+    def _read(self, section: str, field: str) -> Any:
+        if (holder := self._editable.holder(section)) is None:
+            return None
+        _sections.require(holder, field, f"{section}.{field}")
+        return _sections.read(holder, field)
+
+    def _write(self, section: str, field: str, value: Any) -> bool:
+        """Set `<section>.<field>`, creating the section if need be. Always True."""
+        if (holder := self._editable.holder(section)) is None:
+            _sections.write(self._editable.whole(), section, {field: value})
+            _sections.require(self._editable.holder(section), field, f"{section}.{field}")
             return True
-        # The new item would count its defaults as assigned.
-        _sections.write_list(self.model, "status", "conditions", items)
-        return False
+        _sections.write(holder, field, value)
+        if not value and self._record.field(section, field) is None:
+            _sections.unset(holder, field)  # adding one and removing it again is no edit
+        return True
 
     def __eq__(self, other: object) -> bool:
         """Views are equal when their wire forms are."""
@@ -326,24 +333,31 @@ class Object(Generic[T_co]):
             return NotImplemented
         if self._record is other._record and self._body is None and other._body is None:
             return True
-        return self.key == other.key and same(self.to_dict(), other.to_dict())
+        return self.key == other.key and _json.same(self.to_dict(), other.to_dict())
 
     def __copy__(self) -> "Object[T_co]":
         return copy.deepcopy(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Object[T_co]":
         twin: Object[T_co] = Object(self._record, self._in_initial_list, self._final_state_unknown)
-        twin._body, twin._origins = copy.deepcopy((self._body, self._origins), memo)
+        twin._body = copy.deepcopy(self._body, memo)
         return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        arguments = (self._record, self._in_initial_list, self._final_state_unknown)
+        return Object, arguments, (None, {"_body": self._body})
 
     def __repr__(self) -> str:
         """Never shows the body, which may be a Secret's."""
-        return f"<{self.resource.kind} {self.key} @{self.resource_version}>"
+        return repr(self._record)
+
+
+explain_misuse(Object)
 
 
 def plain_object(format: Format, data: _json.Json) -> Object[Any]:
     """A view of uncompressed JSON, for objects that are not cached."""
-    return Object(make_record(read_header(data), bytes(data), format))
+    return Object(plain_record(format, data))
 
 
 def _parse_time(text: str | None) -> datetime | None:

@@ -2,9 +2,8 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from types import MappingProxyType
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ from msgspec import Raw
 
 from pyclientgo.errors import DecodeError
 from pyclientgo.objects import _json
+from pyclientgo.objects._misuse import Labels
 from pyclientgo.objects._resource import Resource
 
 WINDOW_BITS = -14  # negative: a bare deflate stream, with no header or checksum
@@ -80,7 +80,26 @@ class Record(msgspec.Struct, gc=False):
 
     def __repr__(self) -> str:
         """Error trackers print a frame's locals, and the body may be a Secret's."""
-        return f"<Record {self.key} @{self.resource_version}>"
+        return f"<{self.format.resource.kind} {self.key} @{self.resource_version}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return plain_record, (replace(self.format, dictionary=None), bytes(self.json()))
+
+    def __deepcopy__(self, memo: object) -> "Record":
+        return self
+
+    def stored(self) -> dict[str, Any]:
+        """The whole object, as a new dict."""
+        body: dict[str, Any] = _json.decode(self.json(), self)
+        # List items lack these two, and metadata-only objects have another kind's.
+        resource = self.format.resource
+        body["apiVersion"], body["kind"] = resource.api_version, resource.kind
+        return body
+
+    def field(self, *path: str | int) -> Any:
+        """A new copy of the value at `path`; None if there is none."""
+        raw = _json.find(self.json(), path)
+        return None if raw is None else _json.decode(raw, self)
 
     def json(self) -> bytes | Raw:
         body = self.body
@@ -151,9 +170,14 @@ def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:
     )
 
 
+def plain_record(format: Format, data: _json.Json) -> Record:
+    """A record of uncompressed JSON, for objects that are not cached."""
+    return make_record(read_header(data), bytes(data), format)
+
+
 @lru_cache(maxsize=512)
 def _shared_labels(data: bytes) -> Mapping[str, str]:
-    return MappingProxyType(msgspec.json.decode(data, type=dict[str, str] | None) or {})
+    return Labels(msgspec.json.decode(data, type=dict[str, str] | None) or {})
 
 
 @lru_cache(maxsize=512)

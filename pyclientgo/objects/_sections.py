@@ -21,7 +21,7 @@ class _HasSpec(Protocol[S_co]):
     def spec(self) -> S_co: ...
 
 
-class _HasStatus(Protocol[S_co]):
+class HasStatus(Protocol[S_co]):
     @property
     def status(self) -> S_co: ...
 
@@ -74,30 +74,11 @@ class Status(_Section):
         @overload
         def __get__(self, obj: "Object[dict[str, Any]]", owner: type) -> Any: ...
         @overload
-        def __get__(self, obj: "Object[_HasStatus[S]]", owner: type) -> S: ...
+        def __get__(self, obj: "Object[HasStatus[S]]", owner: type) -> S: ...
         def __get__(self, obj: Any, owner: type) -> Any: ...
 
 
-def read_list(body: Any, section: str, field: str) -> list[Any]:
-    """A shallow copy of `body.<section>.<field>`; empty if absent."""
-    _require(body, section, section)
-    holder = read(body, section)
-    if holder is None:
-        return []
-    _require(holder, field, f"{section}.{field}")
-    return list(read(holder, field) or ())
-
-
-def write_list(body: Any, section: str, field: str, values: list[Any]) -> None:
-    """Set `body.<section>.<field>` from models or wire form, creating the section if need be."""
-    if read(body, section) is None:
-        _write(body, section, {field: values})
-        _require(read(body, section), field, f"{section}.{field}")
-    else:
-        _write(read(body, section), field, values)
-
-
-def _require(holder: Any, name: str, path: str) -> None:
+def require(holder: Any, name: str, path: str) -> None:
     if isinstance(holder, BaseModel) and name not in type(holder).model_fields:
         raise TypeError(f"{path} cannot be edited: {type(holder).__name__} has no field {name!r}")
 
@@ -106,8 +87,20 @@ def read(holder: Any, name: str) -> Any:
     return holder.get(name) if isinstance(holder, dict) else getattr(holder, name)
 
 
-def _write(holder: Any, name: str, value: Any) -> None:
+def write(holder: Any, name: str, value: Any) -> None:
+    """Set a member from models or wire form. A model passes over the keys that it does not know."""
     if isinstance(holder, dict):
         holder[name] = value
     else:
         holder.__pydantic_validator__.validate_assignment(holder, name, value, extra="ignore")
+
+
+def unset(holder: Any, name: str) -> None:
+    """Make a member absent again, as if it had never been given."""
+    if isinstance(holder, dict):
+        del holder[name]
+    elif not (field := type(holder).model_fields[name]).is_required():
+        vars(holder)[name] = field.get_default(
+            call_default_factory=True, validated_data=vars(holder)
+        )
+        holder.model_fields_set.discard(name)

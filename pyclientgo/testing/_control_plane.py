@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
-import yaml
 
+from pyclientgo import _yaml
 from pyclientgo.testing import _binaries, _crds
 from pyclientgo.testing._admin import Admin
 from pyclientgo.testing._errors import ControlPlaneError
@@ -188,7 +188,7 @@ class ControlPlane:
             "users": [{"name": "local", "user": credentials}],
             "contexts": [{"name": "local", "context": context}],
         }
-        return sandbox.write("kubeconfig", yaml.safe_dump(config).encode())
+        return sandbox.write("kubeconfig", _yaml.dump(config).encode())
 
     def install_crds(self, *sources: _crds.Source) -> None:
         """Apply the CRDs in YAML or JSON files, folders or dicts, and wait until served."""

@@ -11,8 +11,8 @@ import urllib.error
 import urllib.request
 from pathlib import Path, PurePosixPath
 
-import yaml
 
+from pyclientgo import _yaml
 from pyclientgo.testing._errors import ControlPlaneError
 from pyclientgo.testing._progress import Progress
 
@@ -55,11 +55,11 @@ def _choose(index: str, version: str) -> tuple[str, str]:
     try:
         builds = [
             ([int(n) for n in tag[1:].split(".")], str(build["selfLink"]), str(build["hash"]))
-            for tag, archives in yaml.safe_load(text)["releases"].items()
+            for tag, archives in _yaml.load(text.decode())["releases"].items()
             if wanted.fullmatch(tag)
             and (build := archives.get(f"envtest-{tag}-{platform_name()}.tar.gz"))
         ]
-    except (yaml.YAMLError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ControlPlaneError(f"{index} is not an index of envtest releases") from error
     if not builds:
         raise ControlPlaneError(

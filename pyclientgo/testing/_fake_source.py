@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, final
 
 from msgspec import Raw
+from msgspec.json import encode
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._feed import Feed, Gap, Query, Stream
 from pyclientgo.client._framing import Event
 from pyclientgo.errors import AlreadyExists, BadRequest, NotFound
 from pyclientgo.objects import Kind, Object, Resource
-from pyclientgo.objects._model import encode
 
 T = TypeVar("T")
 X = TypeVar("X")

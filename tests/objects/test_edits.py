@@ -7,7 +7,7 @@ from typing import Annotated
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kubernetes.client import V1LeaseSpec, V1ObjectMeta, V1Pod
+from kubernetes.client import V1Container, V1LeaseSpec, V1ObjectMeta, V1Pod
 from pydantic import (
     AfterValidator,
     Field,
@@ -179,8 +179,13 @@ def test_hidden_fields_survive_in_any_container(annotation, wrap, reach):
 
 def test_a_new_namesake_does_not_inherit_hidden_fields():
     pod = Object.of(V1Pod, {"spec": {"containers": [{"name": "a", "future": 1}]}})
-    pod.spec.containers.insert(0, pod.spec.containers[0].model_copy(update={"image": "new"}))
+    pod.spec.containers.insert(0, V1Container(name="a", image="new"))
     pod.spec.containers[1].image = "edited"
+    assert pod.to_dict()["spec"]["containers"] == [
+        {"name": "a", "image": "new"},
+        {"name": "a", "image": "edited", "future": 1},
+    ]
+    pod.spec.containers[1] = V1Container(name="a", image="rebuilt")
     with pytest.raises(ValueError, match="could go to the wrong one"):
         pod.to_dict()
 

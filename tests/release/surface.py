@@ -12,6 +12,7 @@ import typing
 from pathlib import Path
 
 import pyclientgo
+from pyclientgo.objects._misuse import Misplaced
 
 RECORD = Path(__file__).with_name("surface.txt")
 PROTOCOLS = ("contains", "iter", "len", "enter", "aenter", "call", "add", "sub", "mul", "lt")
@@ -74,6 +75,7 @@ def members(cls):
         (name, getattr(cls, name, None))
         for name in names
         if name in dunders or not name.startswith(("_", "model_"))
+        if not isinstance(getattr(cls, name, None), Misplaced)  # these only raise
         if name != "__init__" or not is_internal(cls, cls.__init__)
     ]
 

@@ -1,0 +1,92 @@
+"""The entries of `status.conditions`."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel
+from pyclientgo.objects import _sections
+from pyclientgo.objects._encoder import to_wire
+from pyclientgo.objects._fields import fields_of
+from pyclientgo.objects._scalars import encode_time
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """One of an object's conditions. `status` is "True", "False" or "Unknown"."""
+
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    observed_generation: int = 0
+    last_transition_time: datetime | None = None
+
+    @property
+    def is_true(self) -> bool:
+        return self.status == "True"
+
+
+def find(conditions: Any, type: str) -> Condition | None:
+    """Look in the wire form of a list of conditions."""
+    for wire in conditions if isinstance(conditions, list) else ():
+        if isinstance(wire, dict) and wire.get("type") == type:
+            moment = wire.get("lastTransitionTime")
+            return Condition(
+                type,
+                str(wire.get("status", "Unknown")),
+                wire.get("reason") or "",
+                wire.get("message") or "",
+                wire.get("observedGeneration") or 0,
+                datetime.fromisoformat(moment) if moment else None,
+            )
+    return None
+
+
+def wanted(
+    type: str, status: bool | str | None, reason: str, message: str, generation: int
+) -> dict[str, Any]:
+    text = "Unknown" if status is None else str(status)
+    if text not in ("True", "False", "Unknown"):
+        raise ValueError(f"a condition's status is True, False or None, not {status!r}")
+    wire = {"type": type, "status": text, "reason": reason, "message": message}
+    return to_wire(wire) | ({"observedGeneration": generation} if generation else {})  # type: ignore[no-any-return]
+
+
+def timestamp(now: datetime | None) -> dict[str, str]:
+    moment = datetime.now(UTC) if now is None else now
+    if moment.tzinfo is not None:
+        moment = moment.astimezone(UTC)
+    return {"lastTransitionTime": encode_time(moment.replace(microsecond=0), ("now",))}
+
+
+def type_of(item: Any) -> Any:
+    return _read(item, "type")
+
+
+def update(item: Any, wire: dict[str, Any], stamp: dict[str, str]) -> bool:
+    """Edit a condition, a dict or a model, in place. False if it was as wanted."""
+    if _read(item, "status") != wire["status"] or not _read(item, "lastTransitionTime"):
+        wire = wire | stamp
+    changes = {
+        name: value
+        for key, value in wire.items()
+        if (name := _name(item, key)) and (_read(item, key) or "") != value
+    }
+    for name, value in changes.items():
+        _sections.write(item, name, value)
+    return bool(changes)
+
+
+def _name(item: Any, key: str) -> str | None:
+    """What the item calls a key; None if its model has no such field."""
+    if isinstance(item, dict):
+        return key
+    fields = fields_of(type(item)).values() if isinstance(item, BaseModel) else ()
+    return next((field.name for field in fields if key in field.spellings), None)
+
+
+def _read(item: Any, key: str) -> Any:
+    name = _name(item, key)
+    value = None if name is None else _sections.read(item, name)
+    return value if isinstance(value, datetime) else to_wire(value)

@@ -1,0 +1,38 @@
+"""From stored JSON to a model."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from pyclientgo.errors import DecodeError
+from pyclientgo.objects._model import is_official
+from pyclientgo.objects._origins import Decoding
+from pyclientgo.objects._validators import validate_stored
+
+
+class Decoded(NamedTuple):
+    value: Any
+    decoding: Decoding | None  # None if `value` says exactly what the JSON does
+
+
+def decode(model: type[BaseModel], body: Any, subject: object, section: str = "") -> Decoded:
+    """Raises `DecodeError`, which names the fields that do not fit but never quotes them."""
+    if is_official(model):
+        # It refuses unknown fields and changes no value, so if it fits there is nothing to trace.
+        with suppress(ValidationError):
+            return Decoded(model.model_validate(body), None)
+    decoding = Decoding(partial(validate_stored, model), body)
+    try:
+        return Decoded(decoding.run(body), decoding)
+    except ValidationError as error:
+        problems = error.errors(include_input=False, include_url=False)
+    # Raised out here so that pydantic's error, which quotes the body, is not even the context.
+    found = "; ".join(f"{_place(section, p['loc'])}: {p['msg']}" for p in problems[:5])
+    raise DecodeError(f"{subject} does not fit {model.__name__}: {found}")
+
+
+def _place(section: str, location: tuple[str | int, ...]) -> str:
+    steps = map(str, (section, *location))
+    return ".".join(step for step in steps if step and not step.startswith("function-"))

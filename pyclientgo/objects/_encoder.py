@@ -1,0 +1,238 @@
+"""The one way from Python values to the JSON that is sent: for bodies, patches and edits alike."""
+
+import dataclasses
+import enum
+from collections import deque
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from pyclientgo.objects import _scalars
+from pyclientgo.objects._duration import Duration
+from pyclientgo.objects._fields import Field, Path, dotted, fields_of
+from pyclientgo.objects._members import (
+    SECRETS,
+    as_list,
+    contents,
+    field_values,
+    other_members,
+    unwrapped,
+)
+from pyclientgo.objects._model import is_official
+from pyclientgo.objects._origins import TracedDict, origin_of
+from pyclientgo.objects._quantity import Quantity
+from pyclientgo.objects._resource import Resource
+
+ABSENT: Any = object()
+"""Stands for a member that is left out."""
+
+LISTS = (list, tuple, set, frozenset, deque)
+
+
+class Encoder:
+    """Encodes one body, whose kind tells text from binary fields. `subject` names it in warnings.
+
+    For a `patch`, a model gives only the fields that were set, and None becomes a null that
+    removes the field. Otherwise a model gives its defaults too, and None is left out.
+    """
+
+    def __init__(
+        self,
+        resource: Resource[Any] | None = None,
+        subject: str = "a body",
+        patch: Literal["merge", "strategic"] | None = None,
+    ) -> None:
+        self._resource = resource
+        self._subject = subject
+        self._patch = patch
+        model = resource and resource.model
+        self._is_read_back = model is not None and not is_official(model)
+        self.nulls: list[Path] = []
+        """Where the server must store a null, or the kind's model would read a default."""
+
+    def encode(self, value: Any, path: Path = ()) -> Any:
+        """`value` in JSON types. Raises `ValueError` or `TypeError`, naming the field."""
+        kind = type(value)
+        if kind is str:
+            return value if value.isascii() else _scalars.check_text(value, path)
+        if kind is bool:
+            return value
+        if kind is int or kind is float:
+            return _scalars.check_number(value, path)
+        if kind is dict:
+            return self._mapping(value, path)
+        if value is None:
+            return self._null(path)
+        if kind is not list and isinstance(value, BaseModel):
+            inner = unwrapped(value)
+            return self._model(value, path) if inner is value else self.encode(inner, path)
+        if isinstance(value, LISTS):
+            return [self.encode(item, (*path, at)) for at, item in enumerate(as_list(value))]
+        return self._other(value, path)
+
+    def _mapping(self, mapping: Mapping[Any, Any], path: Path) -> dict[str, Any]:
+        wire = {}
+        for key, value in self._keyed(mapping, path).items():
+            if (member := self.encode(value, (*path, key))) is not ABSENT:
+                wire[key] = member
+        return wire
+
+    def _keyed(self, mapping: Mapping[Any, Any], path: Path) -> Mapping[str, Any]:
+        """The same with text for keys."""
+        if all(type(key) is str and key.isascii() for key in mapping):
+            return mapping
+        keyed: dict[str, Any] = {}
+        for given, value in mapping.items():
+            key = given if isinstance(given, bytes | None) else self.encode(given, (*path, "a key"))
+            if type(key) not in (str, int, float):
+                raise TypeError(f"{dotted(path)} has a key of type {type(given).__name__}: use str")
+            if str(key) in keyed:
+                raise ValueError(f"{dotted(path)} has the key {str(key)!r} twice")
+            keyed[str(key)] = value
+        return keyed
+
+    def _model(self, model: BaseModel, path: Path) -> dict[str, Any]:
+        origin, fields = origin_of(model), fields_of(type(model))
+        given = origin.given if origin and isinstance(origin.given, dict) else {}
+        wire = origin.unknown_fields if origin and model.__pydantic_extra__ is None else {}
+        only_set = self._patch is not None and not _in_list(path)
+        for name, value in field_values(model).items():
+            field = fields[name]
+            if not only_set or field.is_tag or self._was_given(model, field, value):
+                if field.nested and name not in model.model_fields_set:
+                    continue
+                wire[field.key_in(given)] = self._field(field, value, path)
+        if self._removes(path):
+            wire |= self._removals(model, path)
+        for field in self._nulled(model):
+            wire[field.key_in(given)] = self._field(field, None, path)
+        return wire | self._mapping(other_members(model), path)
+
+    def _field(self, field: Field, value: Any, path: Path) -> Any:
+        if field.nested:
+            raise ValueError(
+                f"{dotted((*path, field.name))} is read through an AliasPath, and cannot be "
+                "written: declare the model that holds it"
+            )
+        return self.encode(value, (*path, field))
+
+    def _was_given(self, model: BaseModel, field: Field, value: Any) -> bool:
+        """Whether it was set, or else is a default that has been edited in place."""
+        if field.name in model.model_fields_set:
+            return True
+        if isinstance(value, BaseModel) and not hasattr(value, "root"):
+            inner = fields_of(type(value))
+            return bool(value.model_fields_set) or any(
+                self._was_given(value, inner[name], v) for name, v in field_values(value).items()
+            )
+        if not isinstance(unwrapped(value), (dict, *LISTS)):
+            return False
+        default = field.info.get_default(call_default_factory=True, validated_data=vars(model))
+        return contents(vars(model)[field.name]) != contents(default)
+
+    def _nulled(self, model: BaseModel) -> list[Field]:
+        """The fields that are None, but would read as their default if they were left out."""
+        if not self._is_read_back or is_official(type(model)):
+            return []
+        values, fields = vars(model), fields_of(type(model)).values()
+        return [
+            f
+            for f in fields
+            if f.has_default and values.get(f.name, 0) is None and not f.info.exclude
+        ]
+
+    def _removals(self, model: BaseModel, path: Path) -> dict[str, None]:
+        """The nulls of a patch, for the fields that were set to None."""
+        cls, values, names = type(model), vars(model), model.model_fields_set
+        fields = [f for name, f in fields_of(cls).items() if name in names and not f.info.exclude]
+        cleared = [field for field in fields if values.get(field.name) is None]
+        if not is_official(cls):  # under an old spelling, a field would be read again
+            return {
+                key: None for f in cleared for key in f.spellings if key == f.key or key != f.name
+            }
+        if cleared and len(names) == len(fields_of(cls)) > 1:
+            _scalars.reporter.report(
+                (self._subject, cls),
+                f"{self._subject}: every field of a {cls.__name__} in this patch is set, as by "
+                "from_dict, so those that are None are left alone. To remove one, use a dict",
+            )
+            return {}
+        return {field.key: None for field in cleared}
+
+    def _removes(self, path: Path) -> bool:
+        """Whether a null removes a field here. A merge patch replaces a list whole."""
+        return self._patch == "strategic" or (self._patch == "merge" and not _in_list(path))
+
+    def _null(self, path: Path) -> Any:
+        is_item = bool(path) and isinstance(path[-1], int)
+        if path and isinstance(path[-1], Field):
+            self.nulls.append(path)
+        elif is_item or not self._removes(path):
+            if not _scalars.container_refuses_null(self._resource, path):
+                return None
+            if is_item:
+                raise ValueError(f"{dotted(path)} is None, which this list cannot hold")
+            return ABSENT
+        return None
+
+    def _other(self, value: Any, path: Path) -> Any:
+        if isinstance(value, TracedDict):
+            return value.origin.unknown_fields | self._mapping(value, path)
+        if isinstance(value, Mapping):
+            return self._mapping(value, path)
+        if isinstance(value, datetime):
+            return _scalars.encode_time(value, path)
+        if isinstance(value, bytes | bytearray | memoryview):
+            return _scalars.encode_bytes(bytes(value), path, self._resource, self._subject)
+        return self.encode(_simplified(value, path), path)
+
+
+def _simplified(value: Any, path: Path) -> Any:
+    """A value of a rarer type, as one that is closer to JSON."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, SECRETS):
+        return value.get_secret_value()
+    if isinstance(value, Quantity | Duration):
+        return str(value)
+    if isinstance(value, msgspec.Struct):
+        return msgspec.to_builtins(value, builtin_types=(bytes, datetime), enc_hook=to_wire)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        origin = origin_of(value)
+        members = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return (origin.unknown_fields if origin else {}) | members
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    try:
+        if not hasattr(value, "__next__"):  # a second attempt would find an iterator empty
+            return to_jsonable_python(value)
+    except PydanticSerializationError:
+        pass
+    raise TypeError(
+        f"{dotted(path)} is of type {type(value).__name__}, which cannot be sent as JSON"
+    )
+
+
+def _in_list(path: Path) -> bool:
+    return int in map(type, path)
+
+
+class bounded_depth(AbstractContextManager[None]):
+    """Around a call of an encoder, to explain its `RecursionError`."""
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        if kind is RecursionError:
+            raise ValueError("the body is nested too deeply, or holds itself") from None
+
+
+def to_wire(value: object, resource: Resource[Any] | None = None) -> Any:
+    """`value` in JSON types. Unknown fields in it are shared, so it must not be edited in depth."""
+    with bounded_depth():
+        return Encoder(resource).encode(value)

@@ -1,0 +1,154 @@
+"""What a model class says about its fields: their keys on the wire, their defaults and types."""
+
+import enum
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
+
+from pydantic import AliasChoices, AliasPath, BaseModel
+from pydantic.fields import FieldInfo
+
+from pyclientgo.objects._model import is_official
+
+_PLAIN_TYPES = (str, int, float, bool, bytes, datetime, NoneType, Any, dict, list, Ellipsis)
+_CONTAINERS = (list, dict, set, frozenset, tuple, Union, UnionType)
+_SERIALIZER_SETTINGS = ("json_encoders", "ser_json_bytes", "ser_json_temporal", "ser_json_inf_nan")
+_ONLY_CHECKS = (
+    "AfterValidator",
+    "BeforeValidator",
+    "Discriminator",
+    "FieldInfo",
+    "Strict",
+    "StringConstraints",
+    "Tag",
+    "WrapValidator",
+    "_PydanticGeneralMetadata",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    model: type[BaseModel]
+    name: str
+    info: FieldInfo
+    key: str  # what it is written under
+    spellings: tuple[str, ...]  # what it is read from, in order of preference
+    plain: bool  # its values need no serializer of the model's
+    has_default: bool  # other than None, so that an absent field does not read as None
+    is_tag: bool  # it has one possible value, which tells the members of a union apart
+    nested: bool  # it is read from deep inside another value, through an `AliasPath`
+
+    def key_in(self, stored: Mapping[str, Any]) -> str:
+        """A field goes back under the key that it was read from."""
+        for spelling in self.spellings:
+            if spelling in stored:
+                return spelling
+        return self.key
+
+    def __str__(self) -> str:
+        return self.key
+
+
+Path: TypeAlias = tuple[str | int | Field, ...]
+"""The way from a body to one of its values: keys of dicts, positions, and fields of models."""
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path)) or "the body"
+
+
+@lru_cache(maxsize=2048)
+def fields_of(model: type[BaseModel]) -> dict[str, Field]:
+    """By their names in Python."""
+    serializers = model.__pydantic_decorators__.field_serializers.values()
+    serialized = {name for serializer in serializers for name in serializer.info.fields}
+    if any(setting in model.model_config for setting in _SERIALIZER_SETTINGS):
+        serialized.add("*")
+    return {
+        name: _field(model, name, info, bool({name, "*"} & serialized))
+        for name, info in model.model_fields.items()
+    }
+
+
+def _field(model: type[BaseModel], name: str, info: FieldInfo, serialized: bool) -> Field:
+    alias, config = info.validation_alias or name, model.model_config
+    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
+    paths = [choice.path if isinstance(choice, AliasPath) else [choice] for choice in choices]
+    aliases = [str(path[0]) for path in paths if len(path) == 1]
+    by_name = config.get("validate_by_name") or config.get("populate_by_name")
+    written = info.serialization_alias or name
+    if info.validation_alias and aliases and written not in aliases:
+        written = aliases[0]  # under any other key, it would not be read back
+    metadata = Annotated[info.annotation, None, *info.metadata]  # type: ignore[name-defined]
+    return Field(
+        model,
+        name,
+        info,
+        written,
+        tuple(dict.fromkeys([*aliases, *([name] if by_name else []), written])),
+        plain=is_official(model) or (not (serialized or info.exclude_if) and _is_plain(metadata)),
+        has_default=not info.is_required() and info.default is not None,
+        is_tag=get_origin(info.annotation) is Literal and len(get_args(info.annotation)) == 1,
+        nested=not aliases,
+    )
+
+
+def _is_plain(annotation: Any) -> bool:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _is_plain(arguments[0]) and all(map(_only_checks, arguments[1:]))
+    if origin in _CONTAINERS:
+        return all(map(_is_plain, arguments))
+    if origin is Literal or annotation in _PLAIN_TYPES:
+        return True
+    return isinstance(annotation, type) and issubclass(annotation, BaseModel | enum.Enum)
+
+
+def _only_checks(marker: object) -> bool:
+    kind = type(marker)
+    return kind.__module__ in ("annotated_types", "builtins") or kind.__name__ in _ONLY_CHECKS
+
+
+def alternatives(annotation: Any) -> Iterator[Any]:
+    """The members of a union, without `Annotated` and aliases around them."""
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        yield from alternatives(get_args(annotation)[0])
+    elif origin in (Union, UnionType):
+        for member in get_args(annotation):
+            yield from alternatives(member)
+    elif type(annotation).__name__ == "TypeAliasType":
+        yield from alternatives(annotation.__value__)
+    else:
+        yield annotation
+
+
+def is_model(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, BaseModel)
+
+
+def field_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
+    """The class of a field's values, if it has just one and that is a model."""
+    annotation = getattr(model.model_fields.get(name), "annotation", None)
+    found = [member for member in alternatives(annotation) if member is not NoneType]
+    return found[0] if len(found) == 1 and is_model(found[0]) else None
+
+
+def types_at(model: Any, path: Path) -> list[Any]:
+    """The types that `model` allows at `path`; none if it does not know the path."""
+    found = [model]
+    for step in path:
+        inner = [annotation for outer in found for annotation in _inside(outer, str(step))]
+        found = [member for annotation in inner for member in alternatives(annotation)]
+    return found
+
+
+def _inside(annotation: Any, step: str) -> list[Any]:
+    if is_model(annotation):
+        fields = [field for field in fields_of(annotation).values() if step in field.spellings]
+        # What a serializer of the model's own would write cannot be told from the type.
+        return [field.info.annotation if field.plain else Any for field in fields]
+    return list(get_args(annotation)[-1:]) if get_origin(annotation) in (list, set, dict) else []

@@ -1,0 +1,139 @@
+"""A model's contents, ready to be encoded: its values, after any serializers of its own."""
+
+import dataclasses
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from pyclientgo.objects._fields import fields_of
+from pyclientgo.objects._origins import origin_of, traced
+
+SECRETS = (Secret, SecretStr, SecretBytes)
+
+_MASK = "**********"
+_LISTS = (list, tuple, set, frozenset)
+
+
+def field_values(model: BaseModel) -> dict[str, Any]:
+    """The values of the fields that can be sent and are not None, by their names in Python."""
+    fields = fields_of(type(model))
+    values = {}
+    for name, value in vars(model).items():
+        if value is None or (field := fields.get(name)) is None or field.info.exclude:
+            continue
+        if field.plain:
+            values[name] = value
+        else:
+            for wire in _dump(model, name, include={name}, round_trip=True).values():
+                values[name] = _restored(wire, value)
+    return values
+
+
+def other_members(model: BaseModel) -> dict[str, Any]:
+    """Its computed fields, and the extra ones that `extra="allow"` lets it hold, by their keys."""
+    members = dict(model.__pydantic_extra__ or ())
+    if computed := type(model).__pydantic_computed_fields__:
+        members |= _restored(_dump(model, "its computed fields", include=set(computed)), model)
+    return members
+
+
+def unwrapped(value: Any) -> Any:
+    """What stands for a root model, or for a model with a serializer; else `value` itself."""
+    if not isinstance(value, BaseModel):
+        return value
+    if type(value).__pydantic_decorators__.model_serializers:
+        return _with_origin(_restored_inside(_dump(value, "its fields"), value), value)
+    if not isinstance(value, RootModel):
+        return value
+    if fields_of(type(value))["root"].plain:
+        return unwrapped(value.root)
+    return unwrapped(_restored(_dump(value, "root", round_trip=True), value.root))
+
+
+def contents(value: Any) -> Hashable:
+    """Equal for values that say the same, whatever their classes and their unknown fields."""
+    value = unwrapped(value)
+    if isinstance(value, BaseModel):
+        fields = fields_of(type(value))
+        value = {fields[n].key: v for n, v in field_values(value).items()} | other_members(value)
+    if isinstance(value, Mapping):
+        return frozenset((key, contents(v)) for key, v in value.items() if v is not None)
+    if isinstance(value, _LISTS):
+        return tuple(map(contents, as_list(value)))
+    return value if isinstance(value, Hashable) else repr(value)
+
+
+def as_list(items: Iterable[Any]) -> list[Any]:
+    """A set is sorted, or each process would write it in an order of its own."""
+    if not isinstance(items, set | frozenset):
+        return list(items)
+    try:
+        return sorted(items)
+    except TypeError:
+        return sorted(items, key=repr)
+
+
+def _dump(model: BaseModel, what: str, **options: Any) -> Any:
+    try:
+        # A dict appended to a list of models is valid JSON, and not worth a warning.
+        return model.model_dump(
+            mode="json", by_alias=True, exclude_none=True, warnings=False, **options
+        )
+    except (PydanticSerializationError, UnicodeError) as error:
+        raise ValueError(f"{type(model).__name__} cannot serialize {what}: {error}") from None
+
+
+def _restored(wire: Any, value: Any) -> Any:
+    """pydantic's JSON for `value`, with the values put back that we must encode ourselves.
+
+    It masks secrets, lets NaN and times with no zone through, and knows no unknown fields.
+    """
+    if isinstance(value, SECRETS) and wire in (_MASK, ""):
+        return value
+    if isinstance(value, float) and not math.isfinite(value) and not isinstance(wire, str):
+        return value
+    if isinstance(value, datetime) and wire == to_jsonable_python(value):
+        return value
+    if isinstance(value, BaseModel) and wire == _dump(value, "its fields", round_trip=True):
+        return value
+    if wire == _MASK and not isinstance(value, str):
+        raise ValueError("a serializer wrote a secret as asterisks: call get_secret_value() in it")
+    return _with_origin(_restored_inside(wire, value), value)
+
+
+def _restored_inside(wire: Any, value: Any) -> Any:
+    if isinstance(wire, list):
+        items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else []
+        items = items if len(items) == len(wire) else [None] * len(wire)
+        restored = [_restored(*pair) for pair in zip(wire, items, strict=True)]
+        return sorted(restored, key=repr) if isinstance(value, set | frozenset) else restored
+    if not isinstance(wire, dict):
+        return wire
+    children = _children(value, list(wire))
+    return {key: _restored(inner, children.get(key)) for key, inner in wire.items()}
+
+
+def _children(value: Any, keys: list[str]) -> dict[str, Any]:
+    """The values inside one, by the keys that pydantic has written them under."""
+    if isinstance(value, BaseModel):
+        cls = type(value)
+        aliases = {n: f.serialization_alias or n for n, f in cls.model_fields.items()}
+        aliases |= {n: f.alias or n for n, f in cls.model_computed_fields.items()}
+        return {key: getattr(value, name, None) for name, key in aliases.items() if key in keys}
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if not isinstance(value, Mapping):
+        return {}
+    if all(key in value for key in keys):
+        return dict(value)
+    values = [inner for inner in value.values() if inner is not None or len(value) == len(keys)]
+    return dict(zip(keys, values, strict=True)) if len(values) == len(keys) else {}
+
+
+def _with_origin(wire: Any, value: Any) -> Any:
+    origin = origin_of(value)
+    return traced(wire, origin) if origin and isinstance(wire, dict) else wire

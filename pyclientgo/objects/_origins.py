@@ -1,0 +1,144 @@
+"""Where a decoded value came from, so that its unknown fields can go wherever it goes.
+
+Each model that is decoded gets an `Origin`. It rides on the set of the fields that were given,
+because pydantic keeps that set through assignments, copies and pickling, and leaves it out of
+`==`, `repr` and `model_dump`. That holds for every model, whether or not it is one of our `Model`s.
+"""
+
+import dataclasses
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import msgspec
+from pydantic import BaseModel
+
+_ATTRIBUTE = "_pyclientgo_origin"
+
+
+class Origin(NamedTuple):
+    decoding: "Decoding"
+    number: int  # of the value, among those that the decoding made
+    given: Any  # the JSON that it was made from
+    known: Collection[str]  # the keys that its class reads
+
+    @property
+    def unknown_fields(self) -> dict[str, Any]:
+        given = self.given if isinstance(self.given, dict) else {}
+        return {key: value for key, value in given.items() if key not in self.known}
+
+    def is_same(self, other: "Origin | None") -> bool:
+        return other is not None and other.decoding is self.decoding and other.number == self.number
+
+    def __deepcopy__(self, memo: object) -> "Origin":
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Origin {self.number}>"  # error trackers print locals, and it may hold a secret
+
+
+class Original(NamedTuple):
+    """A value as it was before any edit: its stored JSON, and what that decodes to."""
+
+    stored: Any
+    value: Any
+
+
+class Decoding:
+    """One decoding of some JSON. It can be repeated, to see what the values were before edits."""
+
+    def __init__(self, validate: Callable[[Any], Any], body: Any) -> None:
+        self._validate = validate
+        self._json = msgspec.json.encode(body)  # the values, or validators, may change `body`
+        self._originals: list[Original] = []
+
+    def run(self, body: Any, made: list[Any] | None = None) -> Any:
+        token = _current.set((self, [] if made is None else made))
+        try:
+            return self._validate(body)
+        finally:
+            _current.reset(token)
+
+    def original(self, number: int = -1) -> Original:
+        """Of the value with that number, or by default of the whole. Nobody may change it."""
+        if not self._originals:
+            stored, body = msgspec.json.decode(self._json), msgspec.json.decode(self._json)
+            untouched: dict[int, tuple[Any, Any]] = {}
+            _pair_up(body, stored, untouched)
+            made: list[Any] = []
+            whole = self.run(body, made)
+            originals = [Original(untouched.get(id(g), (g, g))[1], value) for g, value in made]
+            self._originals = [*originals, Original(stored, whole)]
+        return self._originals[number]
+
+    def __deepcopy__(self, memo: object) -> "Decoding":
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_originals": []}
+
+
+_current: ContextVar[tuple[Decoding, list[Any]]] = ContextVar("pyclientgo_decoding")
+
+
+def _pair_up(left: Any, right: Any, pairs: dict[int, tuple[Any, Any]]) -> None:
+    """Note each container of `left` by its id, beside its twin in the equal tree `right`."""
+    pairs[id(left)] = left, right
+    for step, child in left.items() if type(left) is dict else enumerate(left):
+        if type(child) is dict or type(child) is list:
+            _pair_up(child, right[step], pairs)
+
+
+class _FieldsSet(set[str]):
+    __slots__ = ("origin",)
+    origin: Origin
+
+
+class TracedDict(dict[str, Any]):
+    """A `TypedDict` that was decoded, or the JSON of such a one or of a dataclass."""
+
+    __slots__ = ("origin",)
+    origin: Origin
+
+    def copy(self) -> "TracedDict":
+        return traced(self, self.origin)
+
+
+def traced(members: dict[str, Any], origin: Origin) -> TracedDict:
+    result = TracedDict(members)
+    result.origin = origin
+    return result
+
+
+def tracer(known: Collection[str]) -> Callable[[Any, Callable[[Any], Any]], Any]:
+    """A wrap validator that gives an origin to the model, dataclass or `TypedDict` inside it."""
+
+    def trace(given: Any, validate: Callable[[Any], Any]) -> Any:
+        value = validate(given)
+        if value is given:  # a validator or a default has supplied the finished value
+            return value
+        decoding, made = _current.get()
+        origin = Origin(decoding, len(made), given, known)
+        if type(value) is dict:
+            value = traced(value, origin)
+        elif (names := getattr(value, "__pydantic_fields_set__", None)) is not None:
+            names = _FieldsSet(names)
+            names.origin = origin
+            object.__setattr__(value, "__pydantic_fields_set__", names)
+        else:
+            with suppress(AttributeError):  # a dataclass with slots has no room for it
+                object.__setattr__(value, _ATTRIBUTE, origin)
+        made.append((given, value))
+        return value
+
+    return trace
+
+
+def origin_of(value: object) -> Origin | None:
+    """None for a value that was built anew."""
+    if isinstance(value, BaseModel):
+        value = value.__pydantic_fields_set__
+    elif dataclasses.is_dataclass(value):
+        return getattr(value, _ATTRIBUTE, None)
+    return value.origin if isinstance(value, _FieldsSet | TracedDict) else None

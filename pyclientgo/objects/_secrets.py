@@ -1,0 +1,58 @@
+"""A Secret's `data` as bytes. On the wire and in `V1Secret` it is base64 text."""
+
+import base64
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any
+
+from pyclientgo.objects import _sections
+from pyclientgo.objects._encoder import to_wire
+
+
+def encode_secret_data(values: Mapping[str, bytes | str]) -> dict[str, str]:
+    """Base64 text for raw values: for a Secret's `data` or a ConfigMap's `binaryData`.
+
+    The result means the same in a dict and in a model. A `str` is encoded as UTF-8 first.
+    """
+    encoded = {}
+    for key, value in values.items():
+        if not isinstance(value, str | bytes | bytearray | memoryview):
+            raise TypeError(
+                f"the value of {key!r} must be bytes or str, not {type(value).__name__}"
+            )
+        raw = to_wire({key: value})[key].encode() if isinstance(value, str) else value
+        encoded[key] = base64.b64encode(raw).decode()
+    return encoded
+
+
+class SecretData(MutableMapping[str, bytes]):
+    """Reads and edits the `data` of a Secret's body."""
+
+    def __init__(self, body: Any) -> None:
+        _sections.require(body, "data", "data")
+        self._body = body
+
+    def _encoded(self) -> dict[str, Any]:
+        return _sections.read(self._body, "data") or {}
+
+    def __getitem__(self, key: str) -> bytes:
+        value = self._encoded()[key]
+        if isinstance(value, bytes) and isinstance(self._body, dict):
+            return value  # the program has put it there, and it is encoded when it is sent
+        return base64.b64decode(
+            to_wire(value) if hasattr(value, "get_secret_value") else value or ""
+        )
+
+    def __setitem__(self, key: str, value: bytes | str) -> None:
+        _sections.write(self._body, "data", self._encoded() | encode_secret_data({key: value}))
+
+    def __delitem__(self, key: str) -> None:
+        del self._encoded()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._encoded()))
+
+    def __len__(self) -> int:
+        return len(self._encoded())
+
+    def __repr__(self) -> str:
+        return f"<secret data with the keys {list(self)}>"

@@ -1,0 +1,144 @@
+"""A model's validator, adapted for reading what a server has stored.
+
+pydantic's own validator is for values that a program builds. Ours is made from a copy of the
+model's core schema, and differs in three ways:
+
+- it passes over unknown fields, and gives each model an origin, which keeps them;
+- an absent field that can be None is None;
+- an official model accepts all that the server stores, which is more than its class allows.
+"""
+
+import copy
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import SchemaValidator
+
+from pyclientgo.objects._model import is_official
+from pyclientgo.objects._origins import Decoding, origin_of, tracer
+
+Schema = dict[str, Any]
+
+_INNER_SCHEMAS = (
+    *("schema", "items_schema", "keys_schema", "values_schema", "extras_schema"),
+    *("lax_schema", "strict_schema", "python_schema", "steps", "definitions", "choices", "fields"),
+)
+_RECORDS = ("model", "dataclass", "typed-dict")
+_ZERO_VALUES = {"list": list, "dict": dict, "str": str, "int": int, "bool": bool}
+
+
+def validate_stored(model: type[BaseModel], body: Any) -> Any:
+    """To be called by a `Decoding`. Raises pydantic's `ValidationError`."""
+    return _validator(model).validate_python(body)
+
+
+@lru_cache(maxsize=512)
+def _validator(model: type[BaseModel]) -> SchemaValidator:
+    _check_pydantic()
+    return _build(model)
+
+
+def _build(model: type[BaseModel]) -> SchemaValidator:
+    model.model_rebuild()  # does nothing unless its definition was deferred
+    schema: Any = _adapt(dict(model.__pydantic_core_schema__), False)
+    return SchemaValidator(schema, _use_prebuilt=False)
+
+
+def _adapt(schema: Schema, official: bool) -> Schema:
+    kind = schema["type"]
+    if kind.startswith("function-") and _is_official_check(schema["function"]["function"]):
+        reference = {"ref": schema["ref"]} if "ref" in schema else {}
+        return _adapt(schema["schema"] | reference, official)
+    if kind == "model":
+        official = any(map(is_official, schema["cls"].__mro__))
+    schema = schema | {k: _adapt_all(k, schema[k], official) for k in _INNER_SCHEMAS if k in schema}
+    if schema.get("extra_behavior") == "forbid":
+        schema["extra_behavior"] = "ignore"
+    if schema.get("config", {}).get("extra_fields_behavior") == "forbid":
+        schema["config"] = schema["config"] | {"extra_fields_behavior": "ignore"}
+    if kind == "model-field":
+        schema["schema"] = _when_absent(schema["schema"], official)
+    elif kind == "str" and official:  # in a custom resource, a quantity may be a number
+        schema |= {"strict": False, "coerce_numbers_to_str": True}
+    elif kind == "dict" and official and schema.get("values_schema", {}).get("type") == "any":
+        return {"type": "any"}  # embedded JSON, which need not be an object
+    elif kind in _RECORDS:
+        reference = {"ref": schema.pop("ref")} if "ref" in schema else {}
+        trace = {"type": "no-info", "function": tracer(frozenset(_keys(schema)))}
+        return {"type": "function-wrap", "function": trace, "schema": schema} | reference
+    return schema
+
+
+def _adapt_all(key: str, inner: Any, official: bool) -> Any:
+    if isinstance(inner, list):
+        return [_adapt_all("", item, official) for item in inner]
+    if isinstance(inner, tuple):  # a choice with its label
+        return _adapt(inner[0], official), *inner[1:]
+    if key in ("fields", "choices"):
+        return {name: _adapt_all("", item, official) for name, item in inner.items()}
+    return _adapt(inner, official) if isinstance(inner, dict) else inner
+
+
+def _is_official_check(function: object) -> bool:
+    """These only accept other spellings of names, and test base64, at a high price."""
+    return (getattr(function, "__module__", None) or "").startswith("kubernetes.")
+
+
+def _when_absent(schema: Schema, official: bool) -> Schema:
+    """Go leaves out, or writes as null, the zero value of many a field that is called required."""
+    if schema["type"] == "nullable":
+        return {"type": "default", "schema": schema, "default": None}
+    if schema["type"] == "default" or not official:
+        return schema
+    zero = _ZERO_VALUES.get(schema["type"], type(None))
+    or_zero = {"type": "no-info", "function": lambda value: zero() if value is None else value}
+    inner = {"type": "nullable", "schema": schema}
+    after = {"type": "function-after", "function": or_zero, "schema": inner}
+    return {"type": "default", "schema": after, "default_factory": zero}
+
+
+def _keys(record: Schema) -> Iterator[str]:
+    """Every key that a model, dataclass or `TypedDict` reads."""
+    holder, config = record, record.get("config", {})
+    while "fields" not in holder or holder["type"] == "dataclass":
+        if "schema" not in holder or record.get("root_model"):
+            return
+        holder = holder["schema"]
+    fields = holder["fields"]
+    named = fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields)
+    for name, field in named:
+        alias = field.get("validation_alias", name)
+        paths = [[alias]] if isinstance(alias, str) else alias
+        paths = paths if isinstance(paths[0], list) else [paths]
+        yield from (path[0] for path in paths if len(path) == 1)
+        if config.get("validate_by_name"):
+            yield name
+
+
+@cache
+def _check_pydantic() -> None:
+    """Origins lean on how pydantic works inside. If that changes, fields would be lost unseen."""
+
+    class Inner(BaseModel):
+        model_config = ConfigDict(extra="forbid", validate_assignment=True)
+        known: int = 0
+
+    class Outer(BaseModel):
+        inner: Inner
+
+    try:
+        body = {"inner": {"unknown": 1}}
+        inner = Decoding(_build(Outer).validate_python, body).run(body).inner
+        inner.known = 1
+        origins = map(origin_of, (copy.deepcopy(inner), inner.model_copy(update={"known": 2})))
+        if all(origin and origin.unknown_fields == {"unknown": 1} for origin in origins):
+            return
+        cause = None
+    except Exception as error:
+        cause = error
+    raise RuntimeError(
+        "this version of pydantic would make pyclientgo lose unknown fields: "
+        "upgrade pyclientgo, or go back to an earlier pydantic"
+    ) from cause
