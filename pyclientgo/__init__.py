@@ -42,8 +42,8 @@ __all__ = [
     "TerminalError",
     "Watch",
     "__version__",
-    "load_manifests",
     "encode_secret_data",
+    "load_manifests",
     "retry_on_conflict",
     "split_key",
 ]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
+
 from pyclientgo.objects import _sections
 from pyclientgo.objects._encoder import to_wire
 from pyclientgo.objects._fields import fields_of

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
-
 from pyclientgo import _yaml
 from pyclientgo.testing import _binaries, _crds
 from pyclientgo.testing._admin import Admin

@@ -11,7 +11,6 @@ import urllib.error
 import urllib.request
 from pathlib import Path, PurePosixPath
 
-
 from pyclientgo import _yaml
 from pyclientgo.testing._errors import ControlPlaneError
 from pyclientgo.testing._progress import Progress
