@@ -1,11 +1,8 @@
-"""HTTP's chunked encoding, which watches and large lists arrive in.
-
-`http.client` can undo it too, but its layers of calls add a tenth to the CPU that an informer
-spends on an event.
-"""
+"""HTTP's chunked encoding, which watches and large lists arrive in."""
 
 import re
-from http.client import HTTPException
+
+from pyclientgo.client._head import Malformed
 
 _MAX_FRAMING_BYTES = 8 * 1024
 _BOUNDARY = re.compile(rb"\r\n([0-9A-Fa-f]{1,16})(?:[ \t;][^\r\n]*)?\r\n")
@@ -20,11 +17,11 @@ class Dechunker:
         self._framing = b"\r\n"  # what has come since the last chunk; as if one preceded the first
 
     def feed(self, data: bytes) -> bytes:
-        """The content in the next bytes off the wire, perhaps none. Raises `HTTPException`."""
+        """The content in the next bytes off the wire, perhaps none. Raises `OSError`."""
         left = self._left
         if len(data) <= left:
             if not data:
-                raise HTTPException("the response was cut short")
+                raise ConnectionError("the response was cut short")
             self._left -= len(data)
             return data
         data = self._framing + data
@@ -41,5 +38,5 @@ class Dechunker:
                 break
         self._framing = framing = data[position:]
         if len(framing) > _MAX_FRAMING_BYTES or not (boundary or _UNFINISHED.fullmatch(framing)):
-            raise HTTPException("the response's chunked encoding is malformed")
+            raise Malformed("the response's chunked encoding is malformed")
         return b"".join(parts)

@@ -1,20 +1,75 @@
 """Reading a response's body."""
 
-import http.client
-import math
 import zlib
 from collections.abc import Callable
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._chunks import Dechunker
-from pyclientgo.client._connection import NETWORK_ERRORS, Connection
+from pyclientgo.client._connection import Connection
+from pyclientgo.client._head import Head
 from pyclientgo.client._request import Request
 from pyclientgo.client._status import api_error
-from pyclientgo.errors import DecodeError, TransportError
+from pyclientgo.errors import ApiError, DecodeError, TransportError
 
-_READ_BYTES = 256 * 1024
-_RECEIVE_BYTES = 32 * 1024
+_INFLATED_BYTES = 256 * 1024
 _MAX_ERROR_BYTES = 8 * 1024 * 1024
+_GZIP = 16 + zlib.MAX_WBITS
+_CUT_SHORT = "the response was cut short"
+
+
+class Body:
+    """A body as it was sent, less its framing. Raises `OSError`."""
+
+    def __init__(self, head: Head, start: bytes, receive: Callable[[], bytes]) -> None:
+        self._start = start  # what arrived along with the head
+        self._receive = receive
+        self._left = head.length
+        self._chunks = Dechunker() if head.is_chunked else None
+        self.ended = self._left == 0
+        self.is_last = not head.keeps_alive or (self.ended and bool(start))  # on its connection
+
+    def read(self) -> bytes:
+        """The next piece, as soon as there is one; b"" at the end."""
+        piece = b""
+        while not piece and not self.ended:
+            data, self._start = self._start or self._receive(), b""
+            if self._chunks is not None:
+                piece, self.ended = self._chunks.feed(data), self._chunks.ended
+            elif self._left is None:
+                piece, self.ended, self.is_last = data, not data, True
+            elif data:
+                piece = data[: self._left]
+                self._left -= len(piece)
+                self.ended = not self._left
+                self.is_last |= len(piece) < len(data)
+            else:
+                raise ConnectionError(_CUT_SHORT)
+        return piece
+
+
+class _Inflater:
+    """Unpacks gzip in pieces of a bounded size, however well it was packed."""
+
+    def __init__(self, read: Callable[[], bytes]) -> None:
+        self._read = read
+        self._member = zlib.decompressobj(_GZIP)
+        self._begun = False
+
+    def read(self) -> bytes:
+        while True:
+            if self._member.eof:  # another may follow
+                if not (packed := self._member.unused_data or self._read()):
+                    return b""
+                self._member = zlib.decompressobj(_GZIP)
+            else:
+                packed = self._member.unconsumed_tail or self._read()
+            self._begun |= bool(packed)
+            if piece := self._member.decompress(packed, _INFLATED_BYTES):
+                return piece
+            if not packed and not self._member.eof:
+                if self._begun:
+                    raise ConnectionError(_CUT_SHORT)
+                return b""
 
 
 class Response:
@@ -22,92 +77,56 @@ class Response:
 
     def __init__(
         self,
-        failure: Callable[[BaseException], TransportError],
+        failure: Callable[[OSError], TransportError],
         request: Request,
         connection: Connection,
-        raw: http.client.HTTPResponse,
+        head: Head,
+        start: bytes,
         cancel: Cancel,
-        timeout: float,
     ) -> None:
-        self.timeout = timeout
-        self.finished = False
-        self._lasting_timeout: float | None = None  # the socket's, if no deadline shortens it
+        self.head = head
+        self.timeout = connection.tcp.timeout
         self._failure = failure
         self._request = request
         self._connection = connection
-        self._raw = raw
         self._cancel = cancel
-        self._chunks = Dechunker() if raw.chunked else None
-        # Whatever was buffered along with the headers comes first, however much that is.
-        self._receive: Callable[[int], bytes] = lambda _: raw.fp.read1(-1)
-        gzipped = raw.headers.get("Content-Encoding") == "gzip"
-        self._inflater = zlib.decompressobj(16 + zlib.MAX_WBITS) if gzipped else None
+        self._body = Body(head, start, connection.wire.receive)
+        self._read = self._body.read
+        if head.get("content-encoding").lower() == "gzip":
+            self._read = _Inflater(self._body.read).read
+
+    @property
+    def frees_connection(self) -> bool:
+        return self._body.ended and not self._body.is_last
 
     def read(self) -> bytes:
         """The next piece, as soon as there is one; b"" at the end."""
-        if self._inflater is None:
-            return self._read_raw()
-        while True:
-            packed = self._inflater.unconsumed_tail or self._read_raw()
-            try:
-                piece = self._inflater.decompress(packed, _READ_BYTES)
-            except zlib.error as error:
-                raise DecodeError(f"the response to {self._request.path} is not gzip") from error
-            if piece or not packed:
-                return piece
-
-    def _read_raw(self) -> bytes:
-        if self.finished:
-            return b""
+        self._connection.tcp.timeout = self.timeout
         try:
-            piece = self._read_plain() if self._chunks is None else self._read_chunks(self._chunks)
-        except NETWORK_ERRORS as error:
+            piece = self._read()
+        except zlib.error as error:
+            raise DecodeError(f"the response to {self._request.path} is not gzip") from error
+        except OSError as error:
             self._cancel.check()
             raise self._failure(error) from error
-        if self.finished:
-            self._raw.close()
+        if not piece and self._body.is_last:
+            self._cancel.check()  # an abort looks like the close that ends such a body
         return piece
 
-    def _read_plain(self) -> bytes:
-        self._set_timeout()
-        piece = self._raw.read1(_READ_BYTES)
-        if not piece and self._raw.length:
-            raise http.client.HTTPException("the response was cut short")
-        self.finished = not piece
-        return piece
-
-    def _read_chunks(self, chunks: Dechunker) -> bytes:
-        piece = b""
-        while not piece and not chunks.ended:
-            if self.timeout != self._lasting_timeout:
-                self._set_timeout()
-            piece = chunks.feed(self._receive(_RECEIVE_BYTES))
-            self._receive = self._connection.receive
-        self.finished = chunks.ended
-        return piece
-
-    def _set_timeout(self) -> None:
-        if not self._raw.isclosed():
-            self._connection.set_timeout(within_deadline(self.timeout, self._cancel))
-        self._lasting_timeout = self.timeout if self._cancel.deadline == math.inf else None
-
-    def raise_for_status(self) -> None:
-        if 200 <= self._raw.status < 300:
-            return
+    def refusal(self) -> ApiError:
+        """The error for a response that is no success."""
         body = bytearray()
-        while len(body) < _MAX_ERROR_BYTES and (piece := self.read()):
-            body += piece
-        raise api_error(
+        try:
+            while len(body) < _MAX_ERROR_BYTES and (piece := self.read()):
+                body += piece
+        except (TransportError, DecodeError):
+            # The code says enough, but for this one: it is the body that tells what is missing.
+            if self.head.status == 404:
+                raise
+        return api_error(
             body,
-            code=self._raw.status,
+            code=self.head.status,
             method=self._request.method,
             path=self._request.path,
-            retry_after=self._raw.headers.get("Retry-After", "").strip(),
+            retry_after=self.head.get("retry-after"),
         )
-
-
-def within_deadline(timeout: float, cancel: Cancel) -> float:
-    """`timeout`, or what is left of the request's deadline."""
-    if (left := cancel.time_left()) <= 0:
-        raise TimeoutError
-    return min(timeout, left)

@@ -5,7 +5,8 @@ aborted on every system.
 """
 
 import ipaddress
-import socket
+
+from pyclientgo.client._wire import Wire
 
 _VERSION = 5
 _ANONYMOUS, _PASSWORD = 0, 2
@@ -20,28 +21,44 @@ _REFUSALS = {
 }
 
 
-def tunnel(sock: socket.socket, host: str, port: int, username: str, password: str) -> None:
+class _Peer:
+    def __init__(self, wire: Wire) -> None:
+        self.send = wire.send
+        self._receive = wire.receive
+        self._unread = b""
+
+    def read(self, count: int) -> bytes:
+        while len(self._unread) < count:
+            if not (piece := self._receive()):
+                raise ConnectionError("the SOCKS proxy closed the connection")
+            self._unread += piece
+        data, self._unread = self._unread[:count], self._unread[count:]
+        return data
+
+
+def tunnel(wire: Wire, host: str, port: int, username: str, password: str) -> None:
     """Have the proxy at the other end connect us. It resolves `host`. Raises `OSError`."""
-    _log_in(sock, username, password)
-    sock.sendall(bytes([_VERSION, _CONNECT, 0]) + _address(host) + port.to_bytes(2))
-    _, code, _, kind = _read(sock, 4)
+    peer = _Peer(wire)
+    _log_in(peer, username, password)
+    peer.send(bytes([_VERSION, _CONNECT, 0]) + _address(host) + port.to_bytes(2))
+    _, code, _, kind = peer.read(4)
     if code:
         raise OSError(f"the SOCKS proxy reports that {_REFUSALS.get(code, f'it failed ({code})')}")
-    length = {_IPV4: 4, _IPV6: 16}.get(kind) or _read(sock, 1)[0]
-    _read(sock, length + 2)  # the address and port that it connected from
+    length = {_IPV4: 4, _IPV6: 16}.get(kind) or peer.read(1)[0]
+    peer.read(length + 2)  # the address and port that it connected from
 
 
-def _log_in(sock: socket.socket, username: str, password: str) -> None:
+def _log_in(peer: _Peer, username: str, password: str) -> None:
     offered = bytes([_ANONYMOUS, _PASSWORD] if username else [_ANONYMOUS])
-    sock.sendall(bytes([_VERSION]) + _counted(offered))
-    version, chosen = _read(sock, 2)
+    peer.send(bytes([_VERSION]) + _counted(offered))
+    version, chosen = peer.read(2)
     if version != _VERSION:
         raise OSError("the proxy does not speak SOCKS5; check the scheme of its URL")
     if chosen not in offered:
         raise OSError("the SOCKS proxy wants a login; give user:password@ in its URL")
     if chosen == _PASSWORD:
-        sock.sendall(b"\x01" + _counted(username.encode()) + _counted(password.encode()))
-        if _read(sock, 2)[1]:
+        peer.send(b"\x01" + _counted(username.encode()) + _counted(password.encode()))
+        if peer.read(2)[1]:
             raise OSError("the SOCKS proxy refused the user name and password")
 
 
@@ -57,12 +74,3 @@ def _counted(data: bytes) -> bytes:
     if len(data) > 255:
         raise OSError("SOCKS5 allows 255 bytes at most for a host, a user name or a password")
     return bytes([len(data)]) + data
-
-
-def _read(sock: socket.socket, count: int) -> bytes:
-    data = b""
-    while len(data) < count:
-        if not (piece := sock.recv(count - len(data))):
-            raise ConnectionError("the SOCKS proxy closed the connection")
-        data += piece
-    return data

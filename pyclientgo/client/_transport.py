@@ -3,20 +3,25 @@
 import logging
 import ssl
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._fork import on_fork
 from pyclientgo._instruments import Counter, Histogram
 from pyclientgo.client._backend import Silence
-from pyclientgo.client._config import Config, Identity
-from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain, refuses_certificate
+from pyclientgo.client._causes import explain, refuses_certificate
+from pyclientgo.client._config import Config, Errands, Identity
+from pyclientgo.client._connection import Connection
+from pyclientgo.client._head import Head, Malformed, printable
 from pyclientgo.client._pool import Pool
+from pyclientgo.client._redirects import Hop, is_redirect
 from pyclientgo.client._request import Request
-from pyclientgo.client._response import Response, within_deadline
+from pyclientgo.client._response import Response
 from pyclientgo.errors import ApiError, TooManyRequests, TransportError, Unauthorized
 from pyclientgo.workqueue import BucketRateLimiter
 
@@ -26,6 +31,8 @@ _TIMEOUT = 30.0
 _SLOW_TIMEOUT = 65.0  # the server gives up after 60 s, and says so
 _CONNECT_TIMEOUT = 10.0
 _MIN_RETRY_WAIT = 0.1  # "Retry-After: 0" must not become a hot loop
+_MAX_WARNINGS = 200  # that one response may put into the log
+_MAX_WARNING_LENGTH = 4096
 
 _BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
 _REQUESTS = Counter("rest_client_requests_total", "Attempts made.", ["code", "method", "host"])
@@ -42,8 +49,14 @@ class _Dropped(TransportError):
     """An open connection was closed or reset."""
 
 
+class _Redirected(Exception):
+    def __init__(self, head: Head) -> None:
+        super().__init__()
+        self.head = head
+
+
 class Transport:
-    """Thread-safe. A write is sent again only after a 429 or a 401, which come before it acts."""
+    """Thread-safe. A write is sent again only after an answer which says that it was not taken."""
 
     def __init__(
         self,
@@ -59,6 +72,8 @@ class Transport:
         self._throttle = throttle
         self._host = urlsplit(config.server).netloc
         self._pool = Pool(config)
+        self._errands = Errands()
+        weakref.finalize(self, self._errands.close)  # at exit too: no plugin is left running
         if throttle is not None:
             on_fork(throttle)
 
@@ -76,6 +91,7 @@ class Transport:
 
     def close(self) -> None:
         self._pool.close()
+        self._errands.close()
 
     @contextmanager
     def open(self, request: Request, cancel: Cancel) -> Iterator[Response]:
@@ -89,19 +105,24 @@ class Transport:
 
     def _open_with_retries(self, request: Request, cancel: Cancel, stack: ExitStack) -> Response:
         retries, may_reload = request.retries, True
+        credentials = self.config.credentials
+        hop = Hop.first(self.config.server, request)
         while True:
             self._wait_for_throttle(request, cancel)
-            identity = self.config.credentials.current(cancel)
-            connection = self._pool.take(identity.tls)
+            identity, connection = self._prepare(hop, cancel)
             reused = connection.is_open
             try:
-                return stack.enter_context(self._attempt(request, identity, connection, cancel))
+                attempt = self._attempt(request, hop, identity, connection, cancel)
+                return stack.enter_context(attempt)
+            except _Redirected as redirect:
+                hop = hop.follow(request, redirect.head)
+                continue
             except (ApiError, TransportError) as error:
                 wait = _retry_wait(request, error)
-                if _blames_credentials(error) and may_reload:
+                if _blames_credentials(error) and may_reload and hop.is_trusted:
                     may_reload, wait = False, 0
-                    self.config.credentials.rejected(identity)
-                    if self.config.credentials.current(cancel) == identity:
+                    credentials.rejected(identity)
+                    if credentials.current(cancel, self._errands) == identity:
                         raise
                 elif wait is not None and reused and isinstance(error, _Dropped):
                     wait = 0  # it had merely gone stale in the pool, which is now empty
@@ -115,6 +136,15 @@ class Transport:
             _RETRIES.inc(code, request.method, self._host)
             cancel.sleep(wait)
 
+    def _prepare(self, hop: Hop, cancel: Cancel) -> tuple[Identity, Connection]:
+        config = self.config
+        if hop.is_trusted:
+            identity = config.credentials.current(cancel, self._errands)
+            return identity, self._pool.take(identity.tls)
+        route = replace(config, server=hop.origin, proxy=config.proxy_for(hop.origin))
+        identity = config.credentials.anonymous(route)
+        return identity, Connection(route, identity.tls)
+
     def _wait_for_throttle(self, request: Request, cancel: Cancel) -> None:
         if self._throttle is not None and not request.is_watch:
             wait = self._throttle.when(None)
@@ -126,24 +156,28 @@ class Transport:
 
     @contextmanager
     def _attempt(
-        self, request: Request, identity: Identity, connection: Connection, cancel: Cancel
+        self, request: Request, hop: Hop, identity: Identity, connection: Connection, cancel: Cancel
     ) -> Iterator[Response]:
         response = None
         try:
             with cancel.calling(connection.abort):
-                response = self._exchange(request, identity, connection, cancel)
-                response.raise_for_status()
+                response = self._exchange(request, hop, identity, connection, cancel)
+                if is_redirect(response.head):
+                    raise _Redirected(response.head)
+                if not 200 <= response.head.status < 300:
+                    error = response.refusal()
+                    error.message += _detour(hop)
+                    raise error
                 yield response
         finally:
-            if response is not None and response.finished:
+            if response is not None and response.frees_connection and hop.is_trusted:
                 self._pool.give_back(connection)
             else:
                 connection.close()
 
     def _exchange(
-        self, request: Request, identity: Identity, connection: Connection, cancel: Cancel
+        self, request: Request, hop: Hop, identity: Identity, connection: Connection, cancel: Cancel
     ) -> Response:
-        target = f"{request.path}?{urlencode(request.query)}" if request.query else request.path
         headers = [("User-Agent", self._user_agent), ("Accept", request.accept), *identity.headers]
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
@@ -152,36 +186,48 @@ class Transport:
         timeout = min(
             self._timeout or (_SLOW_TIMEOUT if request.slow else _TIMEOUT), request.timeout
         )
-        sent = False
+        failure, sent = partial(self._failure, request, hop), False
         try:
             if not connection.is_open:
-                connection.open(within_deadline(min(timeout, _CONNECT_TIMEOUT), cancel))
-            connection.set_timeout(within_deadline(timeout, cancel))
+                connection.open(min(timeout, _CONNECT_TIMEOUT), cancel.deadline)
+            if cancel.time_left() <= 0:
+                raise TimeoutError
+            connection.tcp.timeout, connection.tcp.deadline = timeout, cancel.deadline
             sent = True
-            raw = connection.exchange(request.method, target, headers, request.body)
-        except NETWORK_ERRORS as error:
+            head, start = connection.exchange(request.method, hop.target, headers, request.body)
+            response = Response(failure, request, connection, head, start, cancel)
+        except OSError as error:
             _REQUESTS.inc("<error>", request.method, self._host)
             cancel.check()
-            raise self._failure(request, error, sent=sent) from error
-        _REQUESTS.inc(str(raw.status), request.method, self._host)
-        for warning in raw.headers.get_all("Warning") or ():
-            _log_server_warning(warning)
-        failure = partial(self._failure, request, sent=True)
-        return Response(failure, request, connection, raw, cancel, timeout)
+            raise failure(error, sent=sent) from error
+        _REQUESTS.inc(str(head.status), request.method, self._host)
+        _log_warnings(head.headers.get("warning", []))
+        return response
 
-    def _failure(self, request: Request, error: BaseException, *, sent: bool) -> TransportError:
+    def _failure(
+        self, request: Request, hop: Hop, error: OSError, *, sent: bool = True
+    ) -> TransportError:
         self._pool.clear()
-        what = self._describe(request)
+        what = self._describe(request) + _detour(hop)
         if not sent or refuses_certificate(error):
             via = " through the proxy" if self.config.proxy else ""
             return TransportError(f"{what}: cannot connect{via}: {explain(error)}")
-        error_type = Silence if isinstance(error, TimeoutError) else _Dropped
         is_write = request.is_write and not request.is_dry_run
         note = "; the write may have been applied" if is_write else ""
-        return error_type(f"{what}: {explain(error)}{note}", maybe_applied=is_write)
+        return _error_type(error)(f"{what}: {explain(error)}{note}", maybe_applied=is_write)
 
     def _describe(self, request: Request) -> str:
         return f"{request.method} {self.config.server}{request.path}"
+
+
+def _detour(hop: Hop) -> str:
+    return "" if hop.is_trusted else f" (redirected to {hop.origin}, with no credentials)"
+
+
+def _error_type(error: OSError) -> type[TransportError]:
+    if isinstance(error, TimeoutError):
+        return Silence
+    return TransportError if isinstance(error, Malformed) else _Dropped
 
 
 def _retry_wait(request: Request, error: ApiError | TransportError) -> float | None:
@@ -203,7 +249,14 @@ def _blames_credentials(error: ApiError | TransportError) -> bool:
     return isinstance(error, Unauthorized)
 
 
+def _log_warnings(warnings: list[str]) -> None:
+    for warning in warnings[:_MAX_WARNINGS]:
+        _log_once(printable(warning.removeprefix("299 - "), _MAX_WARNING_LENGTH))
+    if len(warnings) > _MAX_WARNINGS:
+        _log_once(f"and {len(warnings) - _MAX_WARNINGS} more")
+
+
 @lru_cache(maxsize=256)
-def _log_server_warning(header: str) -> None:
-    """Log a deprecation or an unknown field once."""
-    logger.warning("The API server warns: %s", header.removeprefix("299 - "))
+def _log_once(warning: str) -> None:
+    """A deprecation or an unknown field would else be logged at every request."""
+    logger.warning("The API server warns: %s", warning)

@@ -1,17 +1,13 @@
 """HTTP's chunked encoding, however the bytes are split on the way."""
 
-import io
-from http.client import HTTPException, HTTPResponse
 from itertools import pairwise
-from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyclientgo._cancel import Cancel
 from pyclientgo.client._chunks import Dechunker
-from pyclientgo.client._response import Response
+from pyclientgo.client._head import Malformed
 
 CONTENT = st.lists(st.sampled_from([b"0", b"\r\n", b"\n", b"a", b"\r\n0\r\n\r\n"]), min_size=1)
 CHUNKS = st.lists(st.tuples(CONTENT.map(b"".join), st.sampled_from([b"%x", b"00%X ", b"%x;a=b"])))
@@ -32,7 +28,7 @@ def test_the_content_comes_out_whole_and_the_end_is_found_at_the_last_byte(chunk
 @pytest.mark.parametrize("wire", [b"", b"5\r\nab", b"2\r\nab", b"2\r\nab\r\n", b"2\r\nab\r\n0\r\n"])
 def test_a_close_before_the_end_is_an_error(wire):
     dechunker = Dechunker()
-    with pytest.raises(HTTPException, match="cut short"):
+    with pytest.raises(ConnectionError, match="cut short"):
         dechunker.feed(wire)
         dechunker.feed(b"")
 
@@ -51,16 +47,5 @@ def test_a_close_before_the_end_is_an_error(wire):
     ids=lambda wire: repr(wire[:20]),
 )
 def test_malformed_framing_fails_at_once(wire):
-    with pytest.raises(HTTPException, match="malformed"):
+    with pytest.raises(Malformed, match="malformed"):
         Dechunker().feed(wire)
-
-
-def test_all_that_was_buffered_with_the_headers_is_read():
-    """Python's buffer is 8 KiB up to 3.13, and 128 KiB after."""
-    body = b"x" * 100_000
-    wire = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
-    stream = io.BytesIO(wire % (len(body), body))
-    raw = HTTPResponse(Mock(makefile=lambda _: io.BufferedReader(stream, 64 * 1024)))
-    raw.begin()
-    response = Response(Mock(), Mock(), Mock(receive=stream.read), raw, Cancel(), timeout=1)
-    assert b"".join(iter(response.read, b"")) == body

@@ -2,20 +2,23 @@
 
 import ipaddress
 import ssl
+import subprocess
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 
 class Certificate:
     """An authority unless it has `hosts`. It is valid between the two `days` from now."""
 
-    def __init__(self, name, issuer=None, *, hosts=None, days=(-1, 1)):
+    def __init__(self, name, issuer=None, *, hosts=None, days=(-1, 1), rsa_bits=None):
         self._key = ec.generate_private_key(ec.SECP256R1())
+        if rsa_bits:
+            self._key = rsa.generate_private_key(65537, rsa_bits)
         self._name = x509.Name.from_rfc4514_string(f"CN={name}")
         issuer = issuer or self
         start, end = (datetime.now(UTC) + timedelta(days=day) for day in days)
@@ -36,6 +39,14 @@ class Certificate:
         signed = builder.sign(issuer._key, hashes.SHA256())
         self.pem = signed.public_bytes(serialization.Encoding.PEM).decode()
 
+    def sign_with_sha1(self, issuer):
+        """Have a self-signed certificate signed again. `cryptography` no longer uses SHA-1."""
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "ca").write_text(issuer.pem + issuer.key())
+            command = ["openssl", "x509", "-sha1", "-CA", "ca", "-CAkey", "ca", "-set_serial", "1"]
+            self.pem = subprocess.check_output(command, input=self.pem, text=True, cwd=folder)
+        return self
+
     def key(self, password=None):
         encryption = serialization.NoEncryption()
         if password:
@@ -45,10 +56,14 @@ class Certificate:
 
     def serving(self, hosts=("127.0.0.1",), days=(-1, 1)):
         """A server's context, with a new certificate signed by this one."""
-        leaf = Certificate("server", self, hosts=hosts, days=days)
+        return Certificate("server", self, hosts=hosts, days=days).context()
+
+    def context(self):
+        """A server's context that presents this certificate, however weak it is."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.set_ciphers("DEFAULT:@SECLEVEL=0")
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "pem")
-            path.write_text(leaf.pem + leaf.key())
+            path.write_text(self.pem + self.key())
             context.load_cert_chain(path)
         return context

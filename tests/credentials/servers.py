@@ -37,6 +37,11 @@ class Server:
             self._open.append((handle, thread))
             thread.start()
 
+    def reset(self, sock):
+        """Close a connection for good, from its own thread. If data is unread, that resets it."""
+        next(h for h, thread in self._open if thread is threading.current_thread()).close()
+        sock.close()
+
     def _run(self, sock, handle):
         with (
             suppress(OSError),

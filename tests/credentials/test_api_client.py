@@ -1,7 +1,10 @@
 """`Client(api_client)`: borrowing the settings of an official client."""
 
 import copy
+import os
 import ssl
+import subprocess
+import sys
 
 import pytest
 from kubernetes import config
@@ -121,3 +124,34 @@ def test_other_things_are_refused_with_the_remedy(official):
     ]:
         with pytest.raises(TypeError, match=remedy):
             Client(wrong)
+
+
+def test_a_change_in_the_official_package_is_loud(official, monkeypatch):
+    api_client = ApiClient(official)
+    elsewhere = {"in": "header", "key": "X-Key", "value": "abc"}
+    monkeypatch.setattr(Configuration, "auth_settings", lambda _: {"ApiKey": elsewhere})
+    with pytest.raises(ConfigError, match="cannot be borrowed: it sends a credential as the head"):
+        borrowed_user(api_client)
+    del api_client.configuration.tls_server_name
+    with pytest.raises(ConfigError, match="its Configuration has no tls_server_name"):
+        Client(api_client)
+
+
+def test_only_borrowing_imports_the_official_package(desk, accounts):
+    desk.write("serviceaccount/token", accounts.alice)
+    desk.write("serviceaccount/ca.crt", accounts.authority)
+    program = """if True:
+        import pathlib, sys
+        from pyclientgo import Client, Resource
+        from pyclientgo.client._config import _in_cluster
+        _in_cluster.SERVICE_ACCOUNT = pathlib.Path(sys.argv[1]).with_name("serviceaccount")
+        for client in (Client.from_kubeconfig(sys.argv[1]), Client.from_environment()):
+            client.resolve(Resource("v1", "Pod"))
+        assert not {"kubernetes", "urllib3"} & sys.modules.keys()
+    """
+    pod = {
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+        "KUBERNETES_SERVICE_PORT": desk.plane.server.rpartition(":")[2],
+    }
+    command = [sys.executable, "-c", program, desk.kubeconfig()]
+    subprocess.run(command, env=os.environ | pod, check=True, timeout=60)

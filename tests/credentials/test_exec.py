@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -9,7 +11,7 @@ import psutil
 import pytest
 
 from pyclientgo.client import Client
-from pyclientgo.errors import ConfigError, CredentialError, Stopped, Unauthorized
+from pyclientgo.errors import ConfigError, CredentialError, Stopped, TransportError, Unauthorized
 from pyclientgo.testing import eventually
 from tests.credentials.desk import ALICE, BOB, EXEC_V1, PASSWORD, STALE, b64, client_on, whoami
 
@@ -229,3 +231,72 @@ def test_a_login_prompt_reaches_the_user(desk, accounts, capsys):
     with Client.from_kubeconfig(path) as client:
         whoami(client)
     assert capsys.readouterr().err == "Enter code WXYZ\n"
+
+
+SLOW = 'echo $$ > "$here/pid"; until [ -e "$here/go" ]; do sleep 0.02; done; '
+
+
+def times_out(client, match="timed out, waiting for new credentials"):
+    with client.deadline(0.1), pytest.raises(TransportError, match=match) as caught:
+        whoami(client)
+    assert not caught.value.maybe_applied
+
+
+def test_a_plugin_that_is_slower_than_every_deadline_still_succeeds(desk, accounts):
+    desk.answer(token=accounts.bob)
+    with Client.from_kubeconfig(desk.kubeconfig(desk.plugin(SLOW + 'cat "$here/answer"'))) as c:
+        for _ in range(3):
+            times_out(c)
+        desk.write("go", "")
+        assert whoami(c) == BOB
+    assert len(desk.runs) == 1
+
+
+def test_a_deadline_ends_the_wait_for_another_threads_plugin(desk, accounts):
+    desk.answer(token=accounts.bob)
+    path = desk.kubeconfig(desk.plugin(SLOW + 'cat "$here/answer"'))
+    with ThreadPoolExecutor() as pool, Client.from_kubeconfig(path) as client:
+        patient = pool.submit(whoami, client)
+        hanging_process(desk)
+        times_out(client)
+        desk.write("go", "")
+        assert patient.result(30) == BOB
+
+
+def test_closing_the_client_ends_a_plugin_that_nobody_waits_for(desk):
+    with Client.from_kubeconfig(desk.kubeconfig(desk.plugin(HANG))) as client:
+        times_out(client)
+        process = hanging_process(desk)
+    eventually(lambda: not process.is_running())
+
+
+def test_the_end_of_the_program_ends_a_plugin_that_nobody_waits_for(desk):
+    program = """if True:
+        import sys, pyclientgo
+        client = pyclientgo.Client.from_kubeconfig(sys.argv[1])
+        try:
+            with client.deadline(0.1):
+                client.resolve(pyclientgo.Resource("v1", "Pod"))
+        except pyclientgo.errors.TransportError:
+            sys.stdin.read()
+    """
+    command = [sys.executable, "-c", program, desk.kubeconfig(desk.plugin(HANG))]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        plugin = hanging_process(desk)
+    assert process.returncode == 0
+    eventually(lambda: not plugin.is_running() or plugin.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_failure_that_nobody_waits_for_is_logged(desk, caplog):
+    path = desk.kubeconfig(desk.plugin(SLOW + "echo 'SSO is down' >&2; exit 1"))
+    with Client.from_kubeconfig(path) as client:
+        times_out(client)
+        desk.write("go", "")
+        eventually(lambda: "exited with status 1: SSO is down" in caplog.text)
+
+
+@pytest.mark.parametrize("token", ["d", "$i"], ids=["one short token", "many tokens"])
+def test_hiding_secrets_cannot_blow_the_message_up(desk, token):
+    script = f'for i in $(seq 200); do echo "\\"token\\": \\"{token}\\""; done; echo d >&2; exit 1'
+    path = desk.kubeconfig(desk.plugin(script))
+    desk.refused(path, CredentialError, r"status 1: \[hidden\]$", by_kubectl=False)

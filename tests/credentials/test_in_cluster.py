@@ -90,5 +90,5 @@ def test_an_ipv6_address(monkeypatch):
 
 def test_no_mounted_token(desk):
     (desk.folder / "serviceaccount/token").unlink()
-    with desk.raises(ConfigError, "token file does not exist; is automountServiceAccountToken"):
+    with desk.raises(ConfigError, "token: No such file.*; is automountServiceAccountToken"):
         Client.from_environment()

@@ -1,6 +1,7 @@
 """The `oidc` auth provider. The issuer hands out service account tokens, which are JWTs too."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl
@@ -9,7 +10,7 @@ import pytest
 import yaml
 
 from pyclientgo.client import Client
-from pyclientgo.errors import CredentialError, Stopped
+from pyclientgo.errors import CredentialError, Stopped, TransportError
 from pyclientgo.testing import FakeClock, eventually
 from tests.credentials.desk import ALICE, BOB, PASSWORD, STALE, b64, client_on, whoami
 from tests.credentials.pki import Certificate
@@ -42,11 +43,15 @@ def issuer(servers, accounts):
 
     def serve(server, sock):
         line, _, body = read_request(sock)
+        assert server.awake.wait(60)
         status, content = answer(server, line, dict(parse_qsl(body)))
         head = f"HTTP/1.0 {status} X\r\nContent-Type: application/json\r\n\r\n"
         sock.sendall((head + json.dumps(content)).encode())
 
-    return servers.start(serve, AUTHORITY.serving())
+    server = servers.start(serve, AUTHORITY.serving())
+    server.awake = threading.Event()
+    server.awake.set()
+    return server
 
 
 def kubeconfig(desk, issuer, token, changes=()):
@@ -130,3 +135,14 @@ def test_a_silent_issuer_does_not_hold_up_a_stop(desk, servers):
         eventually(lambda: issuer.seen)
         client.close()
         assert isinstance(call.exception(10), Stopped)
+
+
+def test_a_deadline_ends_the_wait_for_a_refresh_but_not_the_refresh(desk, issuer):
+    issuer.awake.clear()
+    with Client.from_kubeconfig(kubeconfig(desk, issuer, unsigned(1))) as client:
+        for _ in range(2):
+            with client.deadline(0.1), pytest.raises(TransportError, match="new credentials"):
+                whoami(client)
+        issuer.awake.set()
+        assert whoami(client) == BOB
+    assert len(issuer.seen) == 1

@@ -141,6 +141,26 @@ def test_proxy_url_overrides_the_environment(desk, start, through, monkeypatch):
         ("api.lab.invalid", "ab.invalid", True),
         ("192.0.2.1", "192.0.2.0/24", False),
         ("192.0.2.1", "192.0.2.128/25", True),
+        ("lab.invalid", ".lab.invalid", True),
+        ("lab.invalid", "*.lab.invalid", True),
+        ("lab.invalid", "LAB.invalid", False),
+        ("api.lab.invalid", ".lab.invalid:6443", False),
+        ("api.lab.invalid", "lab.invalid:443", True),
+        ("api.lab.invalid", "*lab.invalid", True),
+        ("api.lab.invalid", "other.invalid,*", False),
+        ("api.lab.invalid", "other.invalid lab.invalid", True),
+        ("api.lab.invalid", ":6443,,.,192.0.2.0/24", True),
+        ("api.xn--bcher-kva.invalid", "bücher.invalid", False),
+        ("192.0.2.1", "192.0.2.1:6443", False),
+        ("192.0.2.1", "192.0.2.1:443", True),
+        ("192.0.2.1", "192.0.2.77/24", False),
+        ("192.0.2.1", "192.0.2.0/255.255.255.0", True),
+        ("192.0.2.1", "2.1", True),
+        ("[::ffff:192.0.2.1]", "192.0.2.0/24", False),
+        ("[2001:db8::1]", "2001:db8:0::1", False),
+        ("[2001:db8::1]", "[2001:db8::1]:6443", False),
+        ("[2001:db8::1]", "[2001:db8::1]:443", True),
+        ("[2001:db8::1]", "2001:db8::/32", False),
     ],
 )
 def test_no_proxy(through, monkeypatch, host, no_proxy, proxied):
@@ -149,6 +169,12 @@ def test_no_proxy(through, monkeypatch, host, no_proxy, proxied):
     monkeypatch.setenv("NO_PROXY", no_proxy)
     config = _config.from_kubeconfig(through(None, f"https://{host}:6443"))
     assert config.proxy == ("http://proxy.invalid" if proxied else None)
+
+
+def test_no_proxy_may_name_the_default_port(through, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://proxy.invalid")
+    monkeypatch.setenv("NO_PROXY", "api.invalid:443")
+    assert _config.from_kubeconfig(through(None, "https://api.invalid")).proxy is None
 
 
 def test_the_proxys_name_is_not_the_servers(servers, through):

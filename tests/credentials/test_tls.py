@@ -1,5 +1,6 @@
 """Whom we trust, and what a TLS failure says."""
 
+import shutil
 import ssl
 
 import pytest
@@ -99,3 +100,35 @@ def test_a_new_authority_is_read_at_the_first_failure(desk, accounts, fake_clock
             whoami(client)
         desk.write("ca.crt", accounts.authority)
         assert whoami(client) == ALICE
+
+
+def test_a_short_key_is_named_as_the_cause(desk, servers):
+    weak = Certificate("server", ROOT, hosts=["127.0.0.1"], rsa_bits=1024)
+    path = desk.kubeconfig(cluster=behind(servers.front(weak.context())))
+    assert desk.kubectl_user_info(path)["username"] == ALICE
+    desk.refused(path, TransportError, "the server's key is too short", by_kubectl=False)
+
+    weak = Certificate("old root", rsa_bits=1024)
+    path = desk.kubeconfig(cluster=behind(servers.front(weak.serving()), weak))
+    desk.refused(path, TransportError, "an authority's key is too short", by_kubectl=False)
+
+    weak = Certificate("me", ROOT, hosts=(), rsa_bits=1024)
+    user = {"client-certificate-data": b64(weak.pem), "client-key-data": b64(weak.key())}
+    desk.refused(desk.kubeconfig(user), ConfigError, "its key is too short", by_kubectl=False)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="it takes the openssl program")
+def test_sha1_is_named_as_the_cause(desk, servers):
+    weak = Certificate("server", hosts=["127.0.0.1"]).sign_with_sha1(ROOT)
+    path = desk.kubeconfig(cluster=behind(servers.front(weak.context())))
+    desk.refused(path, TransportError, "signed with SHA-1", by_kubectl=False)
+    user = {"client-certificate-data": b64(weak.pem), "client-key-data": b64(weak.key())}
+    desk.refused(desk.kubeconfig(user), ConfigError, "signed with SHA-1", by_kubectl=False)
+
+
+def test_an_old_cipher_is_named_as_a_cause(desk, servers):
+    context = ROOT.serving()
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers("ECDHE-ECDSA-AES128-SHA")
+    path = desk.kubeconfig(cluster=behind(servers.front(context)))
+    desk.refused(path, TransportError, "shares no cipher", by_kubectl=False)

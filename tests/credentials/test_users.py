@@ -187,7 +187,7 @@ class TestRotation:
         ({"token": STALE, "username": "u", "password": PASSWORD}, "not both"),
         ({"token": STALE, "as-groups": ["g"]}, "need a user name"),
         ({"token": STALE, "as": "a\r\nX-Other: 1"}, "Impersonate-User holds a line break"),
-        ({"client-certificate": "gone", "client-key": "gone"}, "does not exist: .*gone"),
+        ({"client-certificate": "gone", "client-key": "gone"}, "gone: No such file"),
         ({"client-certificate-data": b64("text")}, "must be given together"),
         ({"client-certificate-data": "DATA+OMITTED"}, "given together|--raw"),
         ({"auth-provider": {"name": "gcp"}}, "gke-gcloud-auth-plugin"),

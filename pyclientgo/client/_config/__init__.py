@@ -1,16 +1,16 @@
 """Where the cluster is and who we are: kubeconfigs, in-cluster settings and official clients.
 
-kubectl is the reference. Each source yields a `Configuration` of the official package, through the
-official loader, and `_official` turns that into our settings. The other modules mend the places
-where that loader differs from kubectl: reading and merging files, and renewing credentials.
+kubectl is the reference. The `kubernetes` package is imported only to borrow from its `ApiClient`.
 """
 
 from pyclientgo.client._config._borrowed import from_api_client
 from pyclientgo.client._config._environment import from_environment, from_kubeconfig
+from pyclientgo.client._config._errands import Errands
 from pyclientgo.client._config._settings import Config, Identity, Route, Tls
 
 __all__ = [
     "Config",
+    "Errands",
     "Identity",
     "Route",
     "Tls",

@@ -2,15 +2,19 @@
 
 import copy
 import inspect
+import ssl
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._config._headers import encoded, header_value
 from pyclientgo.client._config._login import Grant, Login, Renewing
-from pyclientgo.client._config._official import certificates, settings
+from pyclientgo.client._config._reloading import Contexts, ReloadingCredentials
 from pyclientgo.client._config._settings import Config
-from pyclientgo.client._config._urls import bypasses, proxy_url, server_url
+from pyclientgo.client._config._tls import Material, pem_source
+from pyclientgo.client._config._urls import proxy_url, server_url
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
@@ -18,6 +22,11 @@ from pyclientgo.errors import ConfigError, CredentialError
 _HOOK_INTERVAL = timedelta(seconds=10)
 _SET_PER_REQUEST = {"accept", "accept-encoding", "authorization", "content-type", "user-agent"}
 _INSTEAD = "use Client.from_environment() or Client.from_kubeconfig(path)"
+_CONFIGURATION = (
+    *("host", "server_index", "proxy", "no_proxy", "proxy_headers", "proxy_ssl_context"),
+    *("verify_ssl", "assert_hostname", "tls_server_name", "ssl_ca_cert", "ca_cert_data"),
+    *("cert_file", "key_file", "api_key", "refresh_api_key_hook", "auth_settings"),
+)
 
 
 def from_api_client(api_client: object, *, clock: Clock | None = None) -> Config:
@@ -30,26 +39,52 @@ def from_api_client(api_client: object, *, clock: Clock | None = None) -> Config
             f"or {_INSTEAD}"
         )
     server = server_url(official.host)
-    proxy = None
-    if official.proxy and not bypasses(server, official.no_proxy or ""):
-        proxy = proxy_url(official.proxy, "the ApiClient's proxy")
+    proxy_for = partial(_proxy, official.proxy, official.no_proxy or "")
+    proxy = proxy_for(server)
     headers = {k: v for k, v in client.default_headers.items() if k.lower() not in _SET_PER_REQUEST}
     if client.cookie:
         headers["Cookie"] = client.cookie
-    return settings(
-        official,
-        tls=certificates(official),
-        login=_login(client, clock),
+    contexts = Contexts(_certificates(official), server, proxy, official.proxy_ssl_context)
+    login = _login(client, clock)
+    asserted = official.assert_hostname if isinstance(official.assert_hostname, str) else None
+    return Config(
+        server=server,
+        tls_server_name=official.tls_server_name or asserted,
         proxy=proxy,
-        clock=clock,
-        headers=encoded(headers.items()),
+        proxy_for=proxy_for,
+        proxy_headers=encoded((official.proxy_headers or {}).items()),
+        namespace="default",
+        credentials=ReloadingCredentials(login, contexts, encoded(headers.items()), clock),
     )
+
+
+def _proxy(proxy: str | None, no_proxy: str, server: str) -> str | None:
+    """By the official client's own rules, which also read *.example.com as a domain here."""
+    from kubernetes.client.rest import should_bypass_proxies
+
+    if not proxy or should_bypass_proxies(server, no_proxy.replace("*.", ".")):
+        return None
+    return proxy_url(proxy, "the ApiClient's proxy")
+
+
+def _certificates(official: Any) -> Callable[[], Material]:
+    if not official.host.lower().startswith("https:"):
+        return Material
+    verify, check_name = bool(official.verify_ssl), official.assert_hostname is not False
+    data = official.ca_cert_data or ""
+    inline = ssl.DER_cert_to_PEM_cert(data) if isinstance(data, bytes) else data
+    authority = pem_source(official.ssl_ca_cert if verify else None, "certificate authority")
+    chain = pem_source(official.cert_file, "client certificate")
+    key = pem_source(official.key_file or official.cert_file, "client key")
+    return lambda: Material(authority() + inline, chain(), key(), verify, check_name)
 
 
 def _checked(candidate: object) -> Any:
     from kubernetes.client import ApiClient, Configuration
 
     if isinstance(candidate, ApiClient):
+        _require(candidate, ("configuration", "default_headers", "cookie"))
+        _require(candidate.configuration, _CONFIGURATION)
         return candidate
     kind = type(candidate)
     remedy = _INSTEAD
@@ -68,12 +103,27 @@ def _checked(candidate: object) -> Any:
     )
 
 
+def _require(part: object, names: tuple[str, ...]) -> None:
+    if missing := [name for name in names if not hasattr(part, name)]:
+        raise _changed(f"its {type(part).__name__} has no {', '.join(missing)}")
+
+
+def _changed(how: str) -> ConfigError:
+    from kubernetes import __version__
+
+    return ConfigError(
+        f"a client of kubernetes {__version__} cannot be borrowed: {how}; {_INSTEAD}"
+    )
+
+
 def _login(client: Any, clock: Clock) -> Login:
     def ask(cancel: Cancel, rejected: bool) -> Grant:
         value = header_value(_authorization(client), "the ApiClient's token")
         return Grant(value, expires=clock.now() + _HOOK_INTERVAL)
 
-    return Renewing(ask, clock) if client.configuration.refresh_api_key_hook else ask
+    if client.configuration.refresh_api_key_hook:
+        return Renewing(ask, clock)
+    return lambda cancel, errands, rejected: ask(cancel, rejected)
 
 
 def _authorization(client: Any) -> str:
@@ -89,6 +139,8 @@ def _authorization(client: Any) -> str:
         raise CredentialError(f"the ApiClient's refresh_api_key_hook failed: {error}") from error
     for setting in methods.values():
         if setting["value"]:
+            if (setting["in"], setting["key"].lower()) != ("header", "authorization"):
+                raise _changed(f"it sends a credential as the {setting['in']} {setting['key']}")
             return str(setting["value"])
     defaults = {name.lower(): value for name, value in client.default_headers.items()}
     return str(defaults.get("authorization", ""))

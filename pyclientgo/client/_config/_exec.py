@@ -26,6 +26,7 @@ from pyclientgo.errors import ConfigError, CredentialError
 _TIMEOUT = 60.0
 _INTERACTIVE_TIMEOUT = 300.0  # a person may have to find a browser and a second factor
 _MAX_MESSAGE = 2000
+_MAX_SECRETS = 100  # each takes one pass over the message
 _EXTENSION = "client.authentication.k8s.io/exec"
 
 
@@ -149,8 +150,13 @@ class Plugin:
             for variable in self._spec.env
             if re.search("SECRET|TOKEN|PASSWORD|KEY", variable.name, re.IGNORECASE)
         ]
-        for secret in filter(None, secrets):
-            message = message.replace(secret, "[hidden]")
+        if len(distinct := set(secrets) - {""}) > _MAX_SECRETS:
+            return "[hidden]"
+        # By way of a NUL, since a short secret such as "d" also occurs in "[hidden]".
+        message = message.replace("\0", "")
+        for secret in sorted(distinct, key=len, reverse=True):
+            message = message.replace(secret, "\0")
+        message = message.replace("\0", "[hidden]")
         return re.sub(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(KEY-----|\Z)", "[hidden]", message)
 
 

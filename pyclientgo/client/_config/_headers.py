@@ -10,11 +10,11 @@ from pyclientgo.client._config._settings import Headers
 from pyclientgo.errors import CredentialError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 
 def header_value(text: str, what: str) -> str:
-    """`text` as the server expects it: UTF-8, though the HTTP library will encode Latin-1."""
-    # Checked here because the HTTP library's own error would quote the value.
+    """`text` as the server expects it: UTF-8, though a request's head is encoded as Latin-1."""
     if _CONTROL.search(text := text.strip()):
         raise CredentialError(f"{what} holds a line break or another control character")
     return text.encode(errors="replace").decode("latin-1")
@@ -29,7 +29,13 @@ def basic(username: str, password: str) -> str:
 
 
 def encoded(headers: Iterable[tuple[str, object]]) -> Headers:
-    return tuple((name, header_value(str(value), name)) for name, value in headers)
+    return tuple((_name(name), header_value(str(value), name)) for name, value in headers)
+
+
+def _name(text: str) -> str:
+    if not _NAME.fullmatch(text):
+        raise CredentialError("a header's name holds a blank, a colon or another such character")
+    return text
 
 
 def impersonation(user: User) -> Headers:

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from pyclientgo.client._config._files import following, read_text
 from pyclientgo.client._config._login import token_from
-from pyclientgo.client._config._official import certificates, load_service_account, settings
+from pyclientgo.client._config._proxies import proxy_from_environment
+from pyclientgo.client._config._reloading import Contexts, ReloadingCredentials
 from pyclientgo.client._config._settings import Config
-from pyclientgo.client._config._urls import proxy_from_environment
+from pyclientgo.client._config._tls import Material
+from pyclientgo.client._config._urls import server_url
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError
 
@@ -26,20 +28,24 @@ def pod_namespace() -> str:
 
 
 def configure_in_cluster(namespace: str, clock: Clock) -> Config:
-    token = SERVICE_ACCOUNT / "token"
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+    is_bare_ipv6 = ":" in host and not host.startswith("[")
+    server = server_url(f"https://[{host}]:{port}" if is_bare_ipv6 else f"https://{host}:{port}")
+    proxy = proxy_from_environment(server)
+    token, authority = SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "ca.crt"
+    read_authority = following(authority, "certificate authority")
     try:
-        official = load_service_account(token, SERVICE_ACCOUNT / "ca.crt")
+        login = token_from(following(token, "service account token"), f"the token {token}")
+        contexts = Contexts(lambda: Material(read_authority()), server, proxy)
     except ConfigError as error:
         raise ConfigError(
-            f"this is a pod with no kubeconfig, and its service account in {SERVICE_ACCOUNT} is "
-            f"unusable: {str(error).rstrip('.')}; is automountServiceAccountToken false?"
+            f"this is a pod with no kubeconfig, and its service account is unusable: {error}; "
+            "is automountServiceAccountToken false?"
         ) from error
-    return settings(
-        official,
-        tls=certificates(official),
-        # The official hook would read the token once a minute, and not after a 401.
-        login=token_from(following(token, "service account token"), f"the token {token}"),
-        proxy=proxy_from_environment(official.host),
-        clock=clock,
+    return Config(
+        server=server,
+        proxy=proxy,
+        proxy_for=proxy_from_environment,
         namespace=namespace,
+        credentials=ReloadingCredentials(login, contexts, (), clock),
     )

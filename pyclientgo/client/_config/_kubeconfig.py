@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from pyclientgo.client._config._document import Entry, Merged
 from pyclientgo.client._config._exec import Plugin
 from pyclientgo.client._config._files import following, log
-from pyclientgo.client._config._headers import basic, header_value, impersonation
-from pyclientgo.client._config._login import Login, Renewing, fixed, token_from
-from pyclientgo.client._config._official import certificates, load_entries, settings
+from pyclientgo.client._config._headers import basic, bearer, impersonation
+from pyclientgo.client._config._login import Fetch, Login, Renewing, fixed, token_from
 from pyclientgo.client._config._oidc import OpenID
+from pyclientgo.client._config._proxies import proxy_from_environment
+from pyclientgo.client._config._reloading import Contexts, ReloadingCredentials
 from pyclientgo.client._config._schema import Cluster, Context, User, decode_data
 from pyclientgo.client._config._settings import Config
-from pyclientgo.client._config._urls import proxy_from_environment, proxy_url, server_url
+from pyclientgo.client._config._tls import Material, pem_source
+from pyclientgo.client._config._urls import proxy_url, server_url
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError
 
@@ -22,11 +23,7 @@ _REPLACEMENTS = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}
 
 
 def configure(merged: Merged, chosen: Entry, namespace: str, clock: Clock) -> Config:
-    """Check everything that can be checked without a request. No plugin runs yet.
-
-    The official loader is given the fields that it reads as kubectl does. It is kept from the
-    `-data` fields, which it writes to disk, and from the logins that must be renewed.
-    """
+    """Check everything that can be checked without a request. No plugin runs yet."""
     context = chosen.body(Context)
     cluster_entry = merged.find("cluster", context.cluster)
     user_entry = replace(chosen, kind="user", name="", raw={})
@@ -36,44 +33,36 @@ def configure(merged: Merged, chosen: Entry, namespace: str, clock: Clock) -> Co
 
     with cluster_entry.blamed():
         server = _server(cluster)
-        authority_file, authority = _pem(cluster_entry, cluster, "certificate-authority")
-        cluster_fields = {
-            "server": server,
-            "certificate-authority": authority_file,
-            "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
-            "tls-server-name": cluster.tls_server_name,
-            "proxy-url": cluster.proxy_url and proxy_url(cluster.proxy_url, "proxy-url"),
-        }
+        authority = _pem(cluster_entry, cluster, "certificate-authority")
+        named_proxy = cluster.proxy_url and proxy_url(cluster.proxy_url, "proxy-url")
 
     with user_entry.blamed():
         _check_user(user)
         headers = impersonation(user)
         if server.startswith("http:"):
             user = _without_credentials(user, server)
-        certificate_file, certificate = _pem(user_entry, user, "client-certificate")
-        key_file, key = _pem(user_entry, user, "client-key")
-        user_fields = {
-            "client-certificate": certificate_file,
-            "client-key": key_file,
-            "token": user.token.strip(),
-        }
+        certificate = _pem(user_entry, user, "client-certificate")
+        key = _pem(user_entry, user, "client-key")
 
-    with chosen.blamed():
-        official = load_entries(cluster_fields, user_fields)
-        official.ca_cert_data = authority
-        tls = certificates(official, certificate, key)
+    def tls() -> Material:
+        if server.startswith("http:"):
+            return Material()
+        return Material(authority(), certificate(), key(), not cluster.insecure_skip_tls_verify)
+
+    def proxy_for(destination: str) -> str | None:
+        return named_proxy or proxy_from_environment(destination)
+
     with user_entry.blamed():
-        login = _login(official, user, user_entry, partial(Plugin, cluster=cluster, tls=tls), clock)
+        login = _login(user, user_entry, partial(Plugin, cluster=cluster, tls=tls), clock)
     with chosen.blamed():
-        return settings(
-            official,
-            tls=tls,
-            login=login,
-            # The official choice from the environment takes in loopback and ALL_PROXY.
-            proxy=official.proxy if cluster.proxy_url else proxy_from_environment(server),
-            clock=clock,
+        proxy = proxy_for(server)
+        return Config(
+            server=server,
+            tls_server_name=cluster.tls_server_name or None,
+            proxy=proxy,
+            proxy_for=proxy_for,
             namespace=context.namespace or namespace,
-            headers=headers,
+            credentials=ReloadingCredentials(login, Contexts(tls, server, proxy), headers, clock),
             compression=not cluster.disable_compression,
         )
 
@@ -88,15 +77,16 @@ def _server(cluster: Cluster) -> str:
     return server_url(cluster.server, default_scheme="https" if secure else "http")
 
 
-def _pem(entry: Entry, section: Cluster | User, name: str) -> tuple[str, str]:
-    """The absolute path in the field `name`, and the text in its `-data` twin."""
+def _pem(entry: Entry, section: Cluster | User, name: str) -> Callable[[], str]:
+    """A reader of the file in the field `name`, or of the text in its `-data` twin."""
     attribute = name.replace("-", "_")
     path, data = getattr(section, attribute), getattr(section, f"{attribute}_data")
     if path and data:
         raise ConfigError(f"set {name} or {name}-data, not both")
     if "-----BEGIN" in path or path.startswith("LS0tLS1CRUdJTi"):  # the same, in base64
         raise ConfigError(f"{name} must be a path; the content goes in {name}-data, as base64")
-    return path and str(entry.locate(path)), decode_data(data, f"{name}-data")
+    text = decode_data(data, f"{name}-data")
+    return pem_source(path and str(entry.locate(path)), name.replace("-", " "), text)
 
 
 def _has_certificate(user: User) -> bool:
@@ -125,15 +115,13 @@ def _without_credentials(user: User, server: str) -> User:
     return User()
 
 
-def _login(
-    official: Any, user: User, entry: Entry, plugin: Callable[..., Login], clock: Clock
-) -> Login:
+def _login(user: User, entry: Entry, plugin: Callable[..., Fetch], clock: Clock) -> Login:
     """A token or password comes before a plugin, and a certificate before an exec plugin."""
     if user.token_file:
         path = entry.locate(user.token_file)
         return token_from(following(path, "tokenFile", user.token), f"the tokenFile {path}")
-    if token := official.api_key.get("BearerToken"):
-        return fixed(header_value(token, "the token"))
+    if token := user.token.strip():
+        return fixed(bearer(token, "the token"))
     if user.username:
         return fixed(basic(user.username, user.password))
     if provider := user.auth_provider:

@@ -5,8 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-import threading
-from concurrent.futures import Future, wait
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,22 +15,24 @@ from urllib.parse import quote_plus, urlencode, urlsplit
 import yaml
 
 from pyclientgo._cancel import Cancel
+from pyclientgo.client._causes import explain
 from pyclientgo.client._config._document import Entry, entries, parse
 from pyclientgo.client._config._files import log, read_text
 from pyclientgo.client._config._headers import basic, bearer
 from pyclientgo.client._config._login import Grant
+from pyclientgo.client._config._proxies import proxy_from_environment
 from pyclientgo.client._config._reloading import Contexts
 from pyclientgo.client._config._schema import User, decode_data
 from pyclientgo.client._config._settings import Route
 from pyclientgo.client._config._tls import Material
-from pyclientgo.client._config._urls import proxy_from_environment, server_url
-from pyclientgo.client._connection import NETWORK_ERRORS, Connection, explain
+from pyclientgo.client._config._urls import server_url
+from pyclientgo.client._connection import Connection
+from pyclientgo.client._response import Body
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
 _TIMEOUT = 15.0
 _MAX_ANSWER = 1 << 20
-_POLL_SECONDS = 0.05
 _RENEW_EARLY = timedelta(seconds=10)
 _TOKENS = ("id-token", "refresh-token")
 
@@ -40,7 +41,7 @@ class OpenID:
     """A login that shares its tokens with kubectl, through the kubeconfig.
 
     Providers often replace a refresh token when it is used. So the file is read before each
-    refresh and written after it, and a refresh runs to its end even if its caller is cancelled.
+    refresh and written after it, and a refresh runs to its end even if its client is closed.
     """
 
     def __init__(self, config: dict[str, str], user: Entry, clock: Clock) -> None:
@@ -51,26 +52,15 @@ class OpenID:
         self._on_disk = {name: config.get(name, "") for name in _TOKENS}
         self._user = user
         self._clock = clock
-        self._pending: Future[Grant] | None = None  # its thread alone uses the fields above
 
     def __call__(self, cancel: Cancel, rejected: bool) -> Grant:
-        if self._pending is None:
-            self._pending = Future()
-            arguments = (self._pending, rejected)
-            threading.Thread(
-                target=self._settle, args=arguments, name="pyclientgo-oidc", daemon=True
-            ).start()
-        while not wait([self._pending], _POLL_SECONDS).done:
-            cancel.check()
-        finished, self._pending = self._pending, None
-        return finished.result()
-
-    def _settle(self, future: Future[Grant], rejected: bool) -> None:
         try:
             with self._user.blamed():
-                future.set_result(self._obtain(rejected))
+                return self._obtain(rejected)
         except Exception as error:
-            future.set_exception(CredentialError(str(error)))
+            problem = str(error)
+        # Outside the handler, since the cause may hold a token.
+        raise CredentialError(problem)
 
     def _obtain(self, rejected: bool) -> Grant:
         before = self._config.get("id-token")
@@ -135,7 +125,7 @@ class OpenID:
         origin = server_url(f"{parts.scheme}://{parts.netloc}")
         route = Route(server=origin, proxy=proxy_from_environment(origin))
         tls = Contexts(self._trust, origin, route.proxy).current(Grant())
-        target = parts._replace(scheme="", netloc="").geturl()
+        target = parts._replace(scheme="", netloc="", path=parts.path or "/").geturl()
         body = None
         if form:
             body = urlencode(form).encode()
@@ -143,16 +133,18 @@ class OpenID:
         headers |= {"Accept": "application/json", "User-Agent": "pyclientgo"}
         try:
             with closing(Connection(route, tls)) as connection:
-                connection.open(_TIMEOUT)
-                response = connection.exchange(method, target, headers.items(), body)
-                answer = response.read(_MAX_ANSWER)
-        except NETWORK_ERRORS as error:
+                connection.open(_TIMEOUT, time.monotonic() + 4 * _TIMEOUT)
+                head, start = connection.exchange(method, target, headers.items(), body)
+                content, answer = Body(head, start, connection.wire.receive), bytearray()
+                while len(answer) < _MAX_ANSWER and (piece := content.read()):
+                    answer += piece
+        except OSError as error:
             problem = f"cannot reach the OIDC issuer at {url}: {explain(error)}"
             raise CredentialError(problem) from error
         try:
-            return response.status, dict(json.loads(answer))
+            return head.status, dict(json.loads(answer))
         except (ValueError, TypeError):
-            return response.status, {}
+            return head.status, {}
 
     def _trust(self) -> Material:
         if data := self._config.get("idp-certificate-authority-data"):

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._fork import on_fork
+from pyclientgo.client._config._errands import Errands
 from pyclientgo.client._config._files import Complaint
 from pyclientgo.client._config._login import Grant, Login
-from pyclientgo.client._config._settings import Headers, Identity, Tls
+from pyclientgo.client._config._settings import Headers, Identity, Route, Tls
 from pyclientgo.client._config._tls import Material, build_context
 from pyclientgo.clock import Clock
-from pyclientgo.errors import CredentialError
+from pyclientgo.errors import CredentialError, TransportError
 
 _RECHECK_SECONDS = 1.0
 
@@ -31,12 +32,11 @@ class Contexts:
         proxy_context: ssl.SSLContext | None = None,
     ) -> None:
         self._read = read
-        self._secure_server = server.startswith("https:")
-        self._secure_proxy = (proxy or "").startswith("https:")
+        self._route = Route(server=server, proxy=proxy)
         self._proxy_context = proxy_context
         self._complaint = Complaint()
         self._material = read()
-        self._contexts = self._build(self._material)
+        self._contexts = self._build(self._material, self._route)
 
     def current(self, grant: Grant) -> Tls:
         material = self._read()
@@ -44,7 +44,7 @@ class Contexts:
             material = replace(material, certificate=grant.certificate, key=grant.key)
         try:
             if material != self._material:
-                self._material, self._contexts = material, self._build(material)
+                self._material, self._contexts = material, self._build(material, self._route)
         except CredentialError as error:
             # A certificate and its key are two files, which cannot change at the same instant.
             if grant.certificate and grant.certificate != self._material.certificate:
@@ -54,9 +54,13 @@ class Contexts:
             self._complaint.clear()
         return self._contexts
 
-    def _build(self, material: Material) -> Tls:
-        server = build_context(material) if self._secure_server else None
-        if not self._secure_proxy:
+    def anonymous(self, route: Route) -> Tls:
+        """New contexts with no client certificate. Callers of this one need not take turns."""
+        return self._build(replace(self._material, certificate="", key=""), route)
+
+    def _build(self, material: Material, route: Route) -> Tls:
+        server = build_context(material) if route.server.startswith("https:") else None
+        if not (route.proxy or "").startswith("https:"):
             return Tls(server, None)
         return Tls(server, self._proxy_context or build_context(material, also_system=True))
 
@@ -64,7 +68,7 @@ class Contexts:
 class ReloadingCredentials:
     """Looks at its sources again when a request finds the identity a second old, or rejected.
 
-    One thread reloads while the others wait for its result. There is no background thread.
+    One thread reloads while the others wait for its result.
     """
 
     def __init__(self, login: Login, contexts: Contexts, headers: Headers, clock: Clock) -> None:
@@ -84,25 +88,31 @@ class ReloadingCredentials:
     def _forget_reloader(self) -> None:
         self._reloader = None
 
-    def current(self, cancel: Cancel) -> Identity:
+    def current(self, cancel: Cancel, errands: Errands) -> Identity:
         with self._changed:
             if identity := self._fresh_locked():
                 return identity
         ticket = object()
         try:
             with cancel.calling(self._wake), self._changed:
-                self._changed.wait_for(lambda: self._reloader is None or cancel.cancelled)
+                patience = min(cancel.time_left(), threading.TIMEOUT_MAX)
+                self._changed.wait_for(lambda: self._reloader is None or cancel.cancelled, patience)
                 cancel.check()
+                if self._reloader is not None:
+                    raise TransportError("timed out, waiting for new credentials")
                 if identity := self._fresh_locked():
                     return identity
                 self._reloader, self._recheck_at = ticket, float("-inf")
                 rejected, self._rejected = self._rejected, False
-            return self._reload(cancel, rejected)
+            return self._reload(cancel, errands, rejected)
         finally:
             with self._changed:
                 if self._reloader is ticket:
                     self._reloader = None
                     self._changed.notify_all()
+
+    def anonymous(self, route: Route) -> Identity:
+        return Identity((), self._contexts.anonymous(route))
 
     def rejected(self, identity: Identity) -> None:
         with self._changed:
@@ -113,8 +123,8 @@ class ReloadingCredentials:
         due = self._rejected or self._clock.monotonic() >= self._recheck_at
         return None if due or self._grant.expired(self._clock.now()) else self._identity
 
-    def _reload(self, cancel: Cancel, rejected: bool) -> Identity:
-        grant = self._login(cancel, rejected)
+    def _reload(self, cancel: Cancel, errands: Errands, rejected: bool) -> Identity:
+        grant = self._login(cancel, errands, rejected)
         authorization = (("Authorization", grant.authorization),) if grant.authorization else ()
         identity = Identity(authorization + self._headers, self._contexts.current(grant))
         with self._changed:

@@ -1,10 +1,12 @@
 """What the transport needs to know, wherever it came from."""
 
 import ssl
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from pyclientgo._cancel import Cancel
+from pyclientgo.client._config._errands import Errands
 
 Headers = tuple[tuple[str, str], ...]
 
@@ -31,11 +33,15 @@ class Identity:
 class Credentials(Protocol):
     """A source of identities that follows rotation. Safe to share between threads."""
 
-    def current(self, cancel: Cancel) -> Identity:
+    def current(self, cancel: Cancel, errands: Errands) -> Identity:
         """The identity for the next attempt: cheap, unless a plugin has to run.
 
-        Raises `CredentialError`, or `Stopped` if cancelled while waiting.
+        Raises `CredentialError`, `Stopped` if cancelled while waiting, or `TransportError` at the
+        deadline. A plugin runs as one of `errands`, so it goes on for the next caller.
         """
+
+    def anonymous(self, route: "Route") -> Identity:
+        """For another host: it trusts the same authorities, and presents nothing."""
 
     def rejected(self, identity: Identity) -> None:
         """Report a 401 or a TLS failure, so that the next `current` reloads. Never blocks."""
@@ -61,4 +67,5 @@ class Config(Route):
 
     namespace: str
     credentials: Credentials
+    proxy_for: Callable[[str], str | None] = field(repr=False)  # any server, after a redirect
     compression: bool = True

@@ -5,12 +5,14 @@ import re
 import ssl
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
+from pyclientgo.client._causes import WEAK_CLIENT_CERTIFICATE
+from pyclientgo.client._config._files import following
 from pyclientgo.errors import CredentialError
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", re.A)
@@ -25,6 +27,11 @@ class Material:
     key: str = field(default="", repr=False)
     verify: bool = True
     check_name: bool = True
+
+
+def pem_source(path: str | None, what: str, text: str = "") -> Callable[[], str]:
+    """A reader of the latest content of the file, or of `text` if there is no file."""
+    return following(Path(path).absolute(), what) if path else lambda: text
 
 
 def build_context(material: Material, *, also_system: bool = False) -> ssl.SSLContext:
@@ -67,6 +74,8 @@ def _present(context: ssl.SSLContext, certificate: str, key: str) -> None:
     except ssl.SSLError as error:
         if error.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
             raise CredentialError("the client key does not match the client certificate") from error
+        if weakness := WEAK_CLIENT_CERTIFICATE.get(error.reason):
+            raise CredentialError(f"the client certificate must be reissued: {weakness}") from error
         raise CredentialError(f"the client certificate or key is unusable: {error}") from error
     except OSError as error:
         raise CredentialError(f"cannot hand the client key to OpenSSL: {error}") from error

@@ -1,0 +1,84 @@
+"""Where a request goes, and which redirects it follows from there."""
+
+from dataclasses import dataclass
+from urllib.parse import parse_qs, quote, urlencode, urljoin, urlsplit
+
+from pyclientgo.client._connection import address
+from pyclientgo.client._head import Head
+from pyclientgo.client._request import Request
+from pyclientgo.errors import ApiError
+
+_MAX_REQUESTS = 10  # as in Go
+_MAX_LOCATION = 64 * 1024
+_KEEP_THE_METHOD = (307, 308)
+_REDIRECTS = (301, 302, 303, *_KEEP_THE_METHOD)
+
+
+def is_redirect(head: Head) -> bool:
+    return head.status in _REDIRECTS and bool(head.get("location"))
+
+
+@dataclass(frozen=True, slots=True)
+class Hop:
+    """`is_trusted` says that every hop so far was to the server, so credentials may be sent."""
+
+    origin: str
+    target: str
+    is_trusted: bool = True
+    number: int = 1
+
+    @staticmethod
+    def first(server: str, request: Request) -> "Hop":
+        url = urlsplit(server)
+        query = f"?{urlencode(request.query)}" if request.query else ""
+        return Hop(f"{url.scheme}://{url.netloc}", f"{url.path}{request.path}{query}")
+
+    def follow(self, request: Request, head: Head) -> "Hop":
+        """The hop that a redirect asks for. Raises `ApiError` if that would be wrong or unsafe."""
+        hop = self._toward(head.headers["location"][0])
+        if hop is None:
+            place, problem = "", "its Location is not an http or https address"
+        elif problem := self._objection(request, head.status, hop):
+            place = f" to {hop.origin}{hop.target.partition('?')[0][:200]}"  # a query may be secret
+        else:
+            return hop
+        raise ApiError(
+            f"{request.method} {request.path} was redirected{place}, and did not follow: {problem}",
+            code=head.status,
+        )
+
+    def _toward(self, location: str) -> "Hop | None":
+        if len(location) > _MAX_LOCATION:
+            return None
+        escaped = quote(location, safe="%/:?#[]@!$&'()*+,;=", encoding="latin-1")
+        try:
+            here, there = (
+                urlsplit(self.origin),
+                urlsplit(urljoin(self.origin + self.target, escaped)),
+            )
+            if there.scheme not in ("http", "https") or not there.hostname:
+                return None
+            stays = (there.scheme, address(there)) == (here.scheme, address(here))
+        except ValueError:
+            return None
+        return Hop(
+            f"{there.scheme}://{there.netloc.rpartition('@')[2]}",
+            (there.path or "/") + (f"?{there.query}" if there.query else ""),
+            self.is_trusted and stays,
+            self.number + 1,
+        )
+
+    def _objection(self, request: Request, status: int, hop: "Hop") -> str:
+        if hop.number > _MAX_REQUESTS:
+            return f"that makes {_MAX_REQUESTS} redirects in a row"
+        if self.origin.startswith("https:") and hop.origin.startswith("http:"):
+            return "that address does not use TLS"
+        if not request.is_write:
+            return ""
+        if status not in _KEEP_THE_METHOD:
+            return "this code would turn the write into a read; check the server's address"
+        if not hop.is_trusted:
+            return "a write is never sent to another host; check the server's address"
+        if request.is_dry_run and "dryRun" not in parse_qs(hop.target.partition("?")[2]):
+            return "that address leaves out dryRun, so the write would be stored"
+        return ""

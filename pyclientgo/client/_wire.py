@@ -1,0 +1,142 @@
+"""Bytes over TCP, and over TLS on top of anything, in both directions on one thread.
+
+Sending only queues. The queue drains while we wait to receive, so an answer that comes before the
+request is all sent is still read, and neither side can block the other by not reading.
+"""
+
+import math
+import selectors
+import socket
+import ssl
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Protocol
+
+_PIECE_BYTES = 64 * 1024
+_RECORD_BYTES = 16 * 1024  # the most that one TLS record holds
+_LONGEST_WAIT = 2_000_000.0  # 23 days, which is about the most that `poll` takes
+
+# Unlike the default, these keep nothing in the kernel, where a forked child would share it.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+class Wire(Protocol):
+    def send(self, data: bytes) -> None:
+        """Queue `data`. Never blocks."""
+
+    def receive(self) -> bytes:
+        """The next bytes; b"" once the peer has closed. Raises `OSError`."""
+
+    def has_input(self) -> bool:
+        """Whether something has arrived that was not received yet, be it only the close."""
+
+
+class Tcp:
+    """Each wait lasts `timeout` seconds at most, and ends by the monotonic time `deadline`."""
+
+    def __init__(self, sock: socket.socket, timeout: float, deadline: float) -> None:
+        self.timeout = timeout
+        self.deadline = deadline
+        self._socket = sock
+        self._unsent: deque[memoryview] = deque()
+        self._refused = False  # the peer has stopped listening
+        self._selector = _Selector()
+        self._selector.register(sock.fileno(), selectors.EVENT_READ | selectors.EVENT_WRITE)
+
+    @property
+    def has_sent_all(self) -> bool:
+        return not self._unsent and not self._refused
+
+    def send(self, data: bytes) -> None:
+        if data and not self._refused:
+            self._unsent.append(memoryview(data))
+
+    def flush(self) -> bool:
+        """Send until the queue is empty. False means that there is something to receive first."""
+        while self._unsent:
+            if not (events := self._ready(self._limit_wait())):
+                raise TimeoutError
+            if events & selectors.EVENT_WRITE:
+                self._send_some()
+            if events & selectors.EVENT_READ:
+                return False
+        return not self._refused
+
+    def receive(self) -> bytes:
+        if self._unsent:
+            self.flush()
+        self._limit_wait()
+        return self._socket.recv(_PIECE_BYTES)
+
+    def has_input(self) -> bool:
+        return bool(self._ready(0) & selectors.EVENT_READ)
+
+    def _send_some(self) -> None:
+        data = self._unsent.popleft()
+        try:
+            sent = self._socket.send(data)
+        except ConnectionError:  # what it said before it closed can still be read
+            self._refused = True
+            self._unsent.clear()
+        else:
+            if sent < len(data):
+                self._unsent.appendleft(data[sent:])
+
+    def _ready(self, seconds: float) -> int:
+        return next((events for _, events in self._selector.select(seconds)), 0)
+
+    def _limit_wait(self) -> float:
+        # Never unlimited: such a socket's `send` blocks until all that it was given has gone.
+        seconds = min(self.timeout, _LONGEST_WAIT)
+        if self.deadline < math.inf:
+            seconds = min(seconds, self.deadline - time.monotonic())
+        if seconds <= 0:
+            raise TimeoutError
+        if self._socket.gettimeout() != seconds:
+            self._socket.settimeout(seconds)
+        return seconds
+
+
+class Tls:
+    """Making one shakes hands, and checks the peer's certificate against `name`."""
+
+    def __init__(self, inner: Wire, context: ssl.SSLContext, name: str) -> None:
+        self._inner = inner
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        name = name.strip("[]").partition("%")[0].rstrip(".")  # as a certificate would spell it
+        self._ssl = context.wrap_bio(self._incoming, self._outgoing, server_hostname=name)
+        while not self._shake_hands():
+            if data := inner.receive():
+                self._incoming.write(data)
+            else:
+                self._incoming.write_eof()
+
+    def _shake_hands(self) -> bool:
+        done = False
+        with suppress(ssl.SSLWantReadError):
+            self._ssl.do_handshake()
+            done = True
+        self._inner.send(self._outgoing.read())
+        return done
+
+    def send(self, data: bytes) -> None:
+        rest, records = memoryview(data), []
+        while rest:  # piece by piece, since the buffer keeps the largest size that it ever had
+            rest = rest[self._ssl.write(rest[:_PIECE_BYTES]) :]
+            records.append(self._outgoing.read())
+        self._inner.send(b"".join(records))
+
+    def receive(self) -> bytes:
+        while True:
+            if self._incoming.pending:
+                try:
+                    return self._ssl.read(_RECORD_BYTES)
+                except ssl.SSLWantReadError:
+                    self._inner.send(self._outgoing.read())
+            if not (data := self._inner.receive()):
+                return b""
+            self._incoming.write(data)
+
+    def has_input(self) -> bool:
+        return bool(self._incoming.pending) or self._inner.has_input()
