@@ -106,19 +106,18 @@ class Tls:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         name = name.strip("[]").partition("%")[0].rstrip(".")  # as a certificate would spell it
         self._ssl = context.wrap_bio(self._incoming, self._outgoing, server_hostname=name)
-        while not self._shake_hands():
-            if data := inner.receive():
+        self.do_handshake()
+
+    def do_handshake(self) -> None:
+        while True:
+            with suppress(ssl.SSLWantReadError):
+                self._ssl.do_handshake()
+                return self._inner.send(self._outgoing.read())
+            self._inner.send(self._outgoing.read())
+            if data := self._inner.receive():
                 self._incoming.write(data)
             else:
                 self._incoming.write_eof()
-
-    def _shake_hands(self) -> bool:
-        done = False
-        with suppress(ssl.SSLWantReadError):
-            self._ssl.do_handshake()
-            done = True
-        self._inner.send(self._outgoing.read())
-        return done
 
     def send(self, data: bytes) -> None:
         rest, records = memoryview(data), []
