@@ -165,7 +165,7 @@ class SelectorError(Error, ValueError):
 
 
 class DecodeError(Error, ValueError):
-    """An object does not fit its model, or a response is malformed or over a limit."""
+    """An object does not fit its model, or a response or manifest is malformed or over a limit."""
 
 
 class WaitTimeout(Error, TimeoutError):

@@ -60,8 +60,10 @@ class Editor(Encoder):
     def _is_untouched(self, before: Any, after: Any) -> bool:
         if type(before) is not type(after) or not isinstance(after, BaseModel):
             return contents(before) == contents(after)
-        given = Encoder(patch="merge").encode
-        return same(given(before), given(after))
+        # A patch holds just what has been assigned or edited in place.
+        patches = [Encoder(self._resource, self._subject, "merge") for _ in range(2)]
+        old, new = patches[0].encode(before), patches[1].encode(after)
+        return contents(old) == contents(new) and len(patches[0].nulls) == len(patches[1].nulls)
 
     def _edit_record(self, stored: dict[str, Any], before: Any, after: Any, path: Path) -> Any:
         if before is stored:

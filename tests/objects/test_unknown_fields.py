@@ -187,6 +187,15 @@ def test_none_is_a_null_only_where_absence_would_read_as_a_default():
     assert again.spec == obj.spec and not again.modified
 
 
+def test_none_in_a_section_that_is_absent_is_an_edit_only_if_it_replaces_a_default():
+    inner = create_model("Inner", __base__=Model, ttl=(int | None, 60), note=(str | None, None))
+    obj = view({}, inner=(inner, Field(default_factory=inner)))
+    obj.spec.inner.note = None
+    assert not obj.modified
+    obj.spec.inner.ttl = None
+    assert sent(obj) == {"inner": {"ttl": None}}
+
+
 def public(routes):
     return [route for route in routes if not route.host.startswith("_")]
 

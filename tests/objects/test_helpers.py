@@ -1,0 +1,119 @@
+"""A view's shorthands for labels, conditions and status, and its answers to misuse."""
+
+import copy
+from datetime import UTC, datetime
+
+import pytest
+from kubernetes.client import V1Condition, V1ConfigMap, V1Deployment, V1ObjectMeta, V1Secret
+from pydantic import Field
+
+from pyclientgo import Model, Object, Resource
+from pyclientgo.objects import Condition
+
+NOON = datetime(2025, 1, 1, 12, tzinfo=UTC)
+
+
+class Status(Model):
+    replicas: int = 0
+    conditions: list[V1Condition] = Field(default_factory=list)
+
+
+class Widget(Model):
+    metadata: V1ObjectMeta
+    status: Status | None = None
+
+
+WIDGETS = Resource("example.com/v1", "Widget", model=Widget)
+each_kind = pytest.mark.parametrize(
+    "kind", [WIDGETS, V1Deployment, Resource("apps/v1", "Deployment")]
+)
+
+
+@each_kind
+@pytest.mark.parametrize("field", ["label", "annotation"])
+def test_labels_and_annotations_are_set_and_removed(kind, field):
+    obj = Object.of(kind, {"metadata": {"name": "a"}})
+    set_one = getattr(obj, f"set_{field}")
+    assert not set_one("a", None) and not obj.modified
+    assert set_one("a", "") and set_one("b", "2") and not set_one("b", "2")
+    assert obj.to_dict()["metadata"] == {"name": "a", f"{field}s": {"a": "", "b": "2"}}
+    assert set_one("a", None) and set_one("b", None) and not obj.modified
+    with pytest.raises(TypeError, match="text, not int"):
+        set_one("a", 1)
+
+
+@each_kind
+def test_a_condition_is_read_with_the_views_edits_and_removed(kind):
+    theirs = {"type": "Theirs", "status": "False", "since": "unknown to the model"}
+    obj = Object.of(kind, {"metadata": {"name": "a"}, "status": {"conditions": [theirs]}})
+    assert (
+        obj.condition("Theirs") == Condition("Theirs", "False") and obj.condition("Ready") is None
+    )
+    obj.set_condition("Ready", True, reason="Up", message="m", now=NOON)
+    assert obj.condition("Ready") == Condition("Ready", "True", "Up", "m", 0, NOON)
+    assert obj.condition("Ready").is_true and not obj.condition("Theirs").is_true
+    assert obj.remove_condition("Ready") and not obj.remove_condition("Ready") and not obj.modified
+    obj.set_condition("Theirs", False, reason="Ours", now=NOON)
+    changes = {"reason": "Ours", "lastTransitionTime": "2025-01-01T12:00:00Z"}
+    assert obj.to_dict()["status"]["conditions"] == [theirs | changes]
+
+
+def test_a_conditions_time_needs_a_zone():
+    with pytest.raises(ValueError, match="no time zone"):
+        Object.of(WIDGETS, {"metadata": {}}).set_condition(
+            "A", True, reason="B", now=NOON.replace(tzinfo=None)
+        )
+
+
+@pytest.mark.parametrize("kind", [WIDGETS, V1Deployment])
+def test_a_status_that_is_absent_is_made(kind):
+    obj = Object.of(kind, {"metadata": {"name": "a"}})
+    assert obj.status is None and not obj.remove_condition("Ready") and not obj.modified
+    obj.ensure_status().replicas = 2
+    assert obj.ensure_status() is obj.status and obj.to_dict()["status"]["replicas"] == 2
+
+
+def test_a_status_of_dicts_is_made_too():
+    obj = Object.of(Resource("example.com/v1", "Widget"), {})
+    obj.ensure_status()["replicas"] = 2
+    assert obj.to_dict()["status"] == {"replicas": 2}
+
+
+@pytest.mark.parametrize(
+    ("kind", "code", "advice"),
+    [
+        (V1ConfigMap, "obj.labels['a'] = 'b'", "set_label"),
+        (V1ConfigMap, "obj.labels.update(a='b')", "set_label"),
+        (V1ConfigMap, "obj.labels = {}", "set_label"),
+        (V1ConfigMap, "del obj.annotations['a']", "set_annotation"),
+        (V1ConfigMap, "obj.finalizers += ('a',)", "add_finalizer"),
+        (V1ConfigMap, "obj.data", r"use obj\.model\.data"),
+        (V1ConfigMap, "obj.data = {}", r"use obj\.model\.data"),
+        (V1ConfigMap, "obj.secret_data", "only a Secret"),
+        (V1ConfigMap, "obj.ensure_status()", "V1ConfigMap has no field 'status'"),
+        (Resource("v1", "ConfigMap"), "obj.binary_data", r"obj\.model\['binaryData'\]"),
+        (V1Secret, "obj.data", "secret_data"),
+    ],
+)
+def test_misuse_names_the_right_call(kind, code, advice):
+    with pytest.raises((AttributeError, TypeError), match=advice):
+        exec(code, {"obj": Object.of(kind, {"metadata": {"name": "a"}})})
+
+
+def test_a_copy_of_the_labels_is_the_callers_own():
+    obj = Object.of(V1ConfigMap, {"metadata": {"labels": {"a": "b"}}})
+    for own in (obj.labels.copy(), copy.copy(obj.labels), obj.labels | {}):
+        own["a"] = "c"
+    assert obj.labels == {"a": "b"}
+
+
+@pytest.mark.parametrize(
+    "read", [lambda o: o.model.data, lambda o: o.field("data", "k")], ids=["model", "field"]
+)
+def test_reading_the_body_of_a_metadata_only_view_warns(kube_client, kube_namespace, caplog, read):
+    body = {"metadata": {"name": "a", "namespace": kube_namespace}, "data": {"k": "v"}}
+    kube_client.create(V1ConfigMap, body)
+    [slim] = kube_client.list(V1ConfigMap, namespace=kube_namespace, metadata_only=True)
+    assert (slim.metadata.name, slim.annotations, slim.modified) == ("a", {}, False)
+    assert not caplog.records
+    assert read(slim) is None and "metadata_only=True" in caplog.text
