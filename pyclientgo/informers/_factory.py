@@ -2,14 +2,18 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Self, TypeVar, Unpack, final
+from weakref import WeakSet
 
 from pyclientgo._checks import check_clock, check_timeout
 from pyclientgo._fork import on_fork
 from pyclientgo.client._feed import Source, check_source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped
+from pyclientgo.informers._failure import FailureCallback
 from pyclientgo.informers._health import Health, inherited
 from pyclientgo.informers._informer import SharedInformer, synced, wait_for_sync
 from pyclientgo.informers._settings import InformerOptions, Settings
@@ -24,13 +28,21 @@ class SharedInformerFactory:
     """Gives all callers who want the same objects one watch and one cache. Thread-safe.
 
     Leaving its `with` or `async with` block stops every informer and joins every thread.
+
+    The factory does not keep an informer that was stopped on its own. It lists one, and shows it
+    in `health`, only while something else holds it and until it is replaced.
     """
 
     def __init__(self, client: Source, *, clock: Clock | None = None) -> None:
         self._client = check_source(client)
         self._clock = check_clock(clock)
-        self._lock = threading.RLock()  # guards the fields below; a signal handler may re-enter
+        # Guards the fields below; a signal handler may re-enter. No informer is started or stopped
+        # under it, because an informer's `stop` takes it.
+        self._lock = threading.RLock()
         self._informers: list[SharedInformer[Any]] = []
+        self._retired: WeakSet[SharedInformer[Any]] = WeakSet()  # stopped on their own
+        self._leftover_threads: list[threading.Thread] = []  # of the retired
+        self._failure_callbacks: list[FailureCallback] = []
         self._started = False
         self._stopped = False
         self._inherited = False  # it was running in the parent when this process was forked
@@ -44,6 +56,7 @@ class SharedInformerFactory:
 
         It is shared when kind, namespaces, selectors, `metadata_only` and transform are the same.
         The first caller sets the other options, and asking for different ones is a `ValueError`.
+        An informer that has stopped is never handed out: the next caller gets a new one.
         """
         settings = Settings.parse(kind, options)
         with self._lock:
@@ -51,47 +64,84 @@ class SharedInformerFactory:
                 raise inherited("the informer factory")
             if self._stopped:
                 raise Stopped("the informer factory has been stopped")
-            for informer in self._informers:
-                if informer._settings.contents == settings.contents:
-                    _refuse_conflicts(informer._settings, settings, options)
-                    return informer
-            informer = SharedInformer.__new__(SharedInformer)
-            self._informers.append(informer._set_up(self._client, settings, self._clock))
-            if self._started:
-                informer.start()
-            return informer
+            same = [each for each in self if each._settings.caches_the_same_as(settings)]
+            for stopped in (each for each in same if each._stopped):
+                self._retire(stopped)
+                self._retired.discard(stopped)
+            if informer := next((each for each in same if not each._stopped), None):
+                _refuse_conflicts(informer._settings, settings, options)
+            else:
+                options["namespaces"] = settings.namespaces or None  # an iterator is used up by now
+                informer = SharedInformer(self._client, kind, clock=self._clock, **options)
+                self._adopt_locked(informer)
+            started = self._started
+        if started:
+            informer.start()
+        return informer
+
+    def _adopt_locked(self, informer: SharedInformer[Any]) -> None:
+        informer._after_stop = self._retire
+        for callback in self._failure_callbacks:
+            informer._on_failure(callback)
+        self._informers.append(informer)
+
+    def _retire(self, informer: SharedInformer[Any]) -> None:
+        """Let go of a stopped informer, so that its cache goes when its other users do."""
+        its_threads = informer._threads()
+        with self._lock:
+            threads = dict.fromkeys([*self._leftover_threads, *its_threads])
+            self._leftover_threads = [thread for thread in threads if thread.is_alive()]
+            with suppress(ValueError):  # `stop` can be repeated
+                self._informers.remove(informer)
+                self._retired.add(informer)
+
+    def _on_failure(self, callback: FailureCallback) -> None:
+        """`SharedInformer._on_failure` for each present and future informer."""
+        with self._lock:
+            self._failure_callbacks.append(callback)
+            present = list(self)
+        for informer in present:
+            informer._on_failure(callback)
 
     def start(self) -> None:
         """Start every informer in the background. Does nothing after `stop`."""
         with self._lock:
             self._started = True
-            for informer in self:
-                informer.start()
+        for informer in self:
+            informer.start()
 
     def stop(self, timeout: float | None = STOP_TIMEOUT) -> bool:
         """`SharedInformer.stop` for all of them together."""
-        timeout = check_timeout("timeout", timeout)
+        timeout, began = check_timeout("timeout", timeout), time.monotonic()
         with self._lock:
             self._stopped = True
-        return join_all([thread for informer in self for thread in informer._halt()], timeout)
+            informers, threads = list(self), self._leftover_threads.copy()
+        for informer in informers:
+            informer._halt()
+            threads += informer._threads()
+        return join_all(threads, timeout, began)
 
     def wait_for_sync(self, timeout: float | None = None) -> None:
         """Block until every informer has synced.
 
         Raises `WaitTimeout`, naming each that has not and its last error, or `Stopped`.
         """
-        wait_for_sync(list(self), timeout)
+        wait_for_sync(self._kept(), timeout)
 
     async def synced(self, timeout: float | None = None) -> None:
         """`wait_for_sync`, for asyncio."""
-        await synced(list(self), timeout)
+        await synced(self._kept(), timeout)
 
     def health(self) -> list[Health]:
         return [informer.health() for informer in self]
 
     def __iter__(self) -> Iterator[SharedInformer[Any]]:
         with self._lock:
-            return iter(self._informers.copy())
+            return iter([*self._informers, *self._retired])
+
+    def _kept(self) -> list[SharedInformer[Any]]:
+        with self._lock:
+            return self._informers.copy()
 
     def __enter__(self) -> Self:
         return self

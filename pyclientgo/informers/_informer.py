@@ -19,6 +19,7 @@ from pyclientgo.informers import _metrics
 from pyclientgo.informers._cache import Cache
 from pyclientgo.informers._catching_up import check_written, shows_locked
 from pyclientgo.informers._events import Event, stream_events
+from pyclientgo.informers._failure import Failure, FailureCallback
 from pyclientgo.informers._health import Health, inherited, log, worst
 from pyclientgo.informers._reflector import Reflector
 from pyclientgo.informers._registration import USE_EVENTS, Registration
@@ -71,12 +72,9 @@ class SharedInformer(Generic[T]):
         clock: Clock | None = None,
         **options: Unpack[InformerOptions],
     ) -> None:
-        self._set_up(client, Settings.parse(kind, options), check_clock(clock))
-
-    def _set_up(self, client: Source, settings: Settings, clock: Clock) -> Self:
         self._source = client
-        self._settings = settings
-        self._clock = clock
+        self._settings = settings = Settings.parse(kind, options)
+        self._clock = clock = check_clock(clock)
         self._labels = _metrics.metric_labels(settings)
         self._cache = Cache(settings.namespaces or [None], self._labels)
         self._lister: Lister[T] = Lister(self._cache.store)
@@ -84,15 +82,16 @@ class SharedInformer(Generic[T]):
             Reflector.__new__(Reflector)._set_up(client, settings, namespace, partition, clock)
             for namespace, partition in self._cache.partitions.items()
         ]
+        self._failure = Failure()
+        self._after_stop: Callable[[SharedInformer[T]], object] = lambda _: None  # its factory's
         self._lock = threading.RLock()  # guards the fields below; a signal handler may re-enter
         self._started = False
         self._stopped = False
         self._inherited = False  # it was running in the parent when this process was forked
         self._registrations: list[Registration] = []
-        self._reflector_threads: list[threading.Thread] = []
+        self._joinable: list[threading.Thread] = []  # reflectors', and after a stop handlers' too
         self._unpublish: list[Callable[[], None]] = []
         on_fork(self, SharedInformer._after_fork)
-        return self
 
     @property
     def name(self) -> str:
@@ -181,8 +180,10 @@ class SharedInformer(Generic[T]):
             self._unpublish = _metrics.publish(self._labels, self.health, self._queued, self._rvs)
             for reflector in self._reflectors:
                 thread = make_thread("pyclientgo-reflector", partial(self._reflect, reflector))
-                self._reflector_threads.append(thread)
+                self._joinable.append(thread)
                 thread.start()
+            if self._stopped:  # by a signal handler, which came too early to undo all of this
+                self._halt()
 
     def stop(self, timeout: float | None = STOP_TIMEOUT) -> bool:
         """End the watches, drop the handlers' backlogs, and join the threads.
@@ -191,7 +192,10 @@ class SharedInformer(Generic[T]):
         handler was still running after `timeout`; its thread ends when it returns.
         """
         timeout = check_timeout("timeout", timeout)
-        return join_all(self._halt(), timeout)
+        began = time.monotonic()
+        self._halt()
+        self._after_stop(self)
+        return join_all(self._threads(), timeout, began)
 
     def __enter__(self) -> Self:
         return self
@@ -200,7 +204,10 @@ class SharedInformer(Generic[T]):
         self.stop(None)
 
     def wait_for_sync(self, timeout: float | None = None) -> None:
-        """Block until `has_synced`. Raises `WaitTimeout` with the last error, or `Stopped`."""
+        """Block until `has_synced`. Raises `WaitTimeout` with the last error.
+
+        Raises `Stopped` if the informer has stopped, even if it had synced before that.
+        """
         wait_for_sync([self], timeout)
 
     async def synced(self, timeout: float | None = None) -> None:
@@ -238,30 +245,60 @@ class SharedInformer(Generic[T]):
         health = worst(self.name, [reflector.health() for reflector in self._reflectors], backlog)
         synced = self.has_synced
         healthy = health.healthy and synced and not self._stopped
-        error = inherited(f"informer {self.name}") if self._inherited else health.last_error
+        error = self._failure.error or health.last_error
+        if self._inherited:
+            error = inherited(f"informer {self.name}")
         return replace(health, synced=synced, healthy=healthy, last_error=error)
 
     def __repr__(self) -> str:
         return f"<SharedInformer {self.name}>"
 
+    def _on_failure(self, callback: FailureCallback) -> None:
+        """Call `callback` once with a `Stopped` if the informer stops, other than by `stop`.
+
+        It runs on a reflector's thread and must not block; or at once, if that has happened.
+        """
+        self._failure.subscribe(callback)
+
     def _reflect(self, reflector: Reflector[T]) -> None:
         try:
             reflector.run()
+        except BaseException as error:
+            log.exception("informer %s: a reflector's thread died", self.name)
+            self._fail(f"a reflector's thread died of {error!r}", error)
+        else:
+            self._fail("its client was closed")  # unless it was stopped, only that ends `run`
         finally:
-            self._halt()  # the client may have been closed, and nobody should wait in vain
             self._cache.wake_waiters()
 
-    def _halt(self) -> list[threading.Thread]:
-        """Tell every thread to end, and return them."""
+    def _fail(self, reason: str, cause: BaseException | None = None) -> None:
+        """Stop for good and tell the owners why, unless the informer has stopped already."""
+        with self._lock:
+            if self._stopped:
+                return
+            self._stopped = True
+        error = Stopped(f"informer {self.name} has stopped for good: {reason}")
+        error.__cause__ = cause
+        self._halt()
+        self._failure.set(error)
+
+    def _halt(self) -> None:
+        """Tell every thread to end. It can be repeated."""
         with self._lock:
             self._stopped = True
-            threads = [*self._reflector_threads, *(r._thread for r in self._registrations)]
-            for unpublish in self._unpublish:
-                unpublish()
+            # Handlers often refer to their informer, and such a cycle would delay freeing it.
+            self._joinable = [thread for thread in self._threads() if thread.is_alive()]
+            self._registrations = []
+        for unpublish in self._unpublish:
+            unpublish()
         for reflector in self._reflectors:
             reflector.stop()
         self._cache.close()
-        return threads
+
+    def _threads(self) -> list[threading.Thread]:
+        """Those to join. It takes no lock, so that a factory can ask under its own."""
+        handlers = [registration._thread for registration in self._registrations]
+        return [*self._joinable, *handlers]
 
     def _after_fork(self) -> None:
         """One that has not been started yet can still be, in the child."""
@@ -280,7 +317,8 @@ class SharedInformer(Generic[T]):
     def _refuse_if_stopped(self) -> None:
         self._refuse_if_inherited()
         if self._stopped:
-            raise Stopped(f"informer {self.name} has been stopped")
+            failure = self._failure.error
+            raise Stopped(str(failure or f"informer {self.name} has been stopped")) from failure
 
     def _state(self) -> str:
         """The name, and what is holding the informer up."""
@@ -309,8 +347,7 @@ class _OnFreshView:
 
 def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:
     timeout, began = check_timeout("timeout", timeout), time.monotonic()
-    for informer in informers:
-        informer._refuse_if_inherited()
+    _require_following(informers)
     for informer in informers:
         left = None if timeout is None else max(timeout - (time.monotonic() - began), 0)
         if not informer._started and (left is None or left > _START_PATIENCE):
@@ -325,13 +362,20 @@ def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | Non
 
 async def synced(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:
     timeout = check_timeout("timeout", timeout)
-    for informer in informers:
-        informer._refuse_if_inherited()
+    _require_following(informers)
     with suppress(TimeoutError):
         async with asyncio.timeout(timeout):
             while not all(map(_is_settled, informers)):
                 await asyncio.sleep(_ASYNC_POLL)
     _require_synced(informers, timeout)
+
+
+def _require_following(informers: Sequence[SharedInformer[Any]]) -> None:
+    """A cache that was filled once, but follows the server no more, must not pass for synced."""
+    for informer in informers:
+        informer._refuse_if_inherited()
+        if informer.has_synced:
+            informer._refuse_if_stopped()
 
 
 def _is_settled(informer: SharedInformer[Any]) -> bool:

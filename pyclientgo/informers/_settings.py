@@ -90,9 +90,12 @@ class Settings:
         if check_positive("min_backoff", self.min_backoff) > self.max_backoff:
             raise ValueError(f"min_backoff is above max_backoff, which is {self.max_backoff}")
 
+    def caches_the_same_as(self, other: "Settings") -> bool:
+        same_plural = _same_plural(self.resource, other.resource)
+        return same_plural and self._contents == other._contents
+
     @property
-    def contents(self) -> tuple[object, ...]:
-        """Equal for two informers that would cache the same."""
+    def _contents(self) -> tuple[object, ...]:
         selection = (self.namespaces, self.label_selector, self.field_selector)
         return (self.resource, *selection, self.metadata_only, self.transform)
 
@@ -104,6 +107,17 @@ class Settings:
         details.append(getattr(self.transform, "__name__", ""))
         kind = f"{self.resource.kind}.{self.resource.group}".rstrip(".")
         return self.name or (f"{kind}[{';'.join(filter(None, details))}]" if any(details) else kind)
+
+
+def _same_plural(one: Resource[Any], other: Resource[Any]) -> bool:
+    """Equal resources may still be two collections, as `templates` and `processedtemplates` are.
+
+    Where the plural is left out, discovery prefers the one that is spelt like the kind.
+    """
+    if (one.plural is None) == (other.plural is None):
+        return one.plural == other.plural
+    kind = one.kind.lower()
+    return (one.plural or other.plural) in (f"{kind}s", f"{kind}es", f"{kind[:-1]}ies")
 
 
 def _namespaces(names: Iterable[str] | None) -> tuple[str, ...]:

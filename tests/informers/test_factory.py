@@ -113,3 +113,18 @@ def test_waiting_for_ever_without_starting_is_warned_about(factory, caplog):
         finally:
             factory.start()
     waiting.result()
+
+
+def test_resources_that_differ_in_their_plural_are_not_shared(factory):
+    def informer(plural):
+        return factory.informer(Resource("example.com/v1", "Template", plural=plural))
+
+    processed, unnamed = informer("processedtemplates"), informer(None)
+    assert processed is not unnamed
+    assert informer("templates") is unnamed  # as discovery would choose
+    assert informer("processedtemplates") is processed
+    assert informer("drafts").resource.plural == "drafts"
+
+
+def test_namespaces_may_come_from_an_iterator(factory):
+    assert factory.informer(V1ConfigMap, namespaces=iter("ab")).name == "ConfigMap[a,b]"
