@@ -68,23 +68,30 @@ class Encoder:
             return self._mapping(value, path)
         if value is None:
             return self._null(path)
-        if kind is not list and isinstance(value, BaseModel):
+        if kind is list:
+            return [self.encode(item, (*path, at)) for at, item in enumerate(value)]
+        if isinstance(value, BaseModel):
             inner = unwrapped(value)
             return self._model(value, path) if inner is value else self.encode(inner, path)
         if isinstance(value, LISTS):
-            return [self.encode(item, (*path, at)) for at, item in enumerate(as_list(value))]
+            return self.encode(as_list(value), path)
         return self._other(value, path)
 
     def _mapping(self, mapping: Mapping[Any, Any], path: Path) -> dict[str, Any]:
         wire = {}
         for key, value in self._keyed(mapping, path).items():
-            if (member := self.encode(value, (*path, key))) is not ABSENT:
+            if type(value) is str and value.isascii():  # most are, and need no call
+                wire[key] = value
+            elif (member := self.encode(value, (*path, key))) is not ABSENT:
                 wire[key] = member
         return wire
 
     def _keyed(self, mapping: Mapping[Any, Any], path: Path) -> Mapping[str, Any]:
         """The same with text for keys."""
-        if all(type(key) is str and key.isascii() for key in mapping):
+        for given in mapping:
+            if type(given) is not str or not given.isascii():
+                break
+        else:
             return mapping
         keyed: dict[str, Any] = {}
         for given, value in mapping.items():

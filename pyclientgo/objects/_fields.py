@@ -8,7 +8,16 @@ from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
-from pydantic import AliasChoices, AliasPath, BaseModel
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    Discriminator,
+    Tag,
+    WrapValidator,
+)
 from pydantic.fields import FieldInfo
 
 from pyclientgo.objects._model import is_official
@@ -16,17 +25,7 @@ from pyclientgo.objects._model import is_official
 _PLAIN_TYPES = (str, int, float, bool, bytes, datetime, NoneType, Any, dict, list, Ellipsis)
 _CONTAINERS = (list, dict, set, frozenset, tuple, Union, UnionType)
 _SERIALIZER_SETTINGS = ("json_encoders", "ser_json_bytes", "ser_json_temporal", "ser_json_inf_nan")
-_ONLY_CHECKS = (
-    "AfterValidator",
-    "BeforeValidator",
-    "Discriminator",
-    "FieldInfo",
-    "Strict",
-    "StringConstraints",
-    "Tag",
-    "WrapValidator",
-    "_PydanticGeneralMetadata",
-)
+_VALIDATORS = (AfterValidator, BeforeValidator, WrapValidator, Discriminator, Tag)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,8 +107,8 @@ def _is_plain(annotation: Any) -> bool:
 
 
 def _only_checks(marker: object) -> bool:
-    kind = type(marker)
-    return kind.__module__ in ("annotated_types", "builtins") or kind.__name__ in _ONLY_CHECKS
+    """Whether a marker of `Annotated` leaves the way that a value is written alone."""
+    return isinstance(marker, _VALIDATORS) or not hasattr(marker, "__get_pydantic_core_schema__")
 
 
 def alternatives(annotation: Any) -> Iterator[Any]:
@@ -130,6 +129,7 @@ def is_model(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, BaseModel)
 
 
+@lru_cache(maxsize=1024)
 def field_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
     """The class of a field's values, if it has just one and that is a model."""
     annotation = getattr(model.model_fields.get(name), "annotation", None)
