@@ -21,6 +21,9 @@ class Cancel:
     code that blocks limits its waits to `time_left`.
     """
 
+    before_send: Callable[[], None] | None = None
+    """A backend calls it just before each attempt at the request goes out. It may raise."""
+
     def __init__(self, deadline: float = math.inf) -> None:
         self.deadline = deadline
         # Guards the two fields below. Re-entrant, as a signal handler may interrupt its holder.

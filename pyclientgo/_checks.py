@@ -50,6 +50,12 @@ def check_count(name: str, value: object, minimum: int | None = None) -> int:
     return value
 
 
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return value
+
+
 def check_name(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"name must be a str, not {type(value).__name__}")

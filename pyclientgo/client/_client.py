@@ -109,7 +109,9 @@ class Client(Verbs):
     def clone(self, *, timeout: float | None = None) -> Self:
         """A client with the same credentials, connections of its own, and no throttle."""
         backend = self._dispatcher.backend.clone(_check_timeout(timeout))
-        return self._on(backend, self._writer.field_validation)
+        clone = self._on(backend, self._writer.field_validation)
+        clone._dispatcher.fences = self._dispatcher.fences
+        return clone
 
     @property
     def server(self) -> str:

@@ -10,7 +10,9 @@ from pyclientgo.client._backend import Backend, Response
 from pyclientgo.client._bodies import check_nulls
 from pyclientgo.client._calls import Call
 from pyclientgo.client._discovery import Discovery, not_served
+from pyclientgo.client._fence import Fences
 from pyclientgo.client._framing import MAX_OBJECT_BYTES
+from pyclientgo.client._journal import Report
 from pyclientgo.client._request import Request
 from pyclientgo.client._status import NoSuchPath
 from pyclientgo.errors import DecodeError, NotFound, UnknownKind
@@ -18,11 +20,15 @@ from pyclientgo.objects import Object
 
 
 class Dispatcher:
-    """Applies deadlines, cancellation and dry runs, and hands requests to the backend."""
+    """Hands requests to the backend.
+
+    It applies deadlines, cancellation, dry runs and fences, and reports what each write did.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.discovery = Discovery(self.read)
+        self.fences = Fences()  # shared with the client's clones
         self._closed = Cancel()
 
     def close(self) -> None:
@@ -53,8 +59,9 @@ class Dispatcher:
     def open(self, request: Request, cancel: Cancel | None = None) -> Iterator[Response]:
         """A successful answer, to be read inside the block."""
         with self.limits(cancel) as limits:
+            stores = request.is_write and not request.is_dry_run
             try:
-                with self.backend.open(request, limits) as response:
+                with (self._write if stores else self.backend.open)(request, limits) as response:
                     yield response
             except NotFound as error:
                 self._raise_if_not_served(request, error)
@@ -70,6 +77,19 @@ class Dispatcher:
                     stack.enter_context(signal.calling(combined.cancel))
             combined.check()
             yield combined
+
+    @contextmanager
+    def _write(self, request: Request, limits: Cancel) -> Iterator[Response]:
+        self.fences.check()
+        with Report(self.backend.server, request) as report:
+
+            def before_send() -> None:
+                self.fences.check()  # again, as it may have waited for a throttle or after a 429
+                report.sent = True
+
+            limits.before_send = before_send
+            with self.backend.open(request, limits) as response:
+                yield report.listen_to(response)
 
     def _raise_if_not_served(self, request: Request, error: NotFound) -> None:
         """Callers take `NotFound` for a missing object, which they often ignore."""

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._fork import on_fork
+from pyclientgo.client._fence import calling_thread
 from pyclientgo.errors import TransportError
 
 R = TypeVar("R")
@@ -36,6 +37,7 @@ class Threads:
     async def run(self, function: Callable[[], R], deadline: float = math.inf) -> R:
         """Call `function` in this task's context. Cancelling the task aborts its requests."""
         cancel, context, future = Cancel(), copy_context(), Future[R]()
+        context.run(calling_thread.set, threading.current_thread())
 
         def job() -> None:
             if future.set_running_or_notify_cancel():

@@ -193,6 +193,8 @@ class Transport:
             if cancel.time_left() <= 0:
                 raise TimeoutError
             connection.tcp.timeout, connection.tcp.deadline = timeout, cancel.deadline
+            if cancel.before_send is not None:
+                cancel.before_send()
             sent = True
             head, start = connection.exchange(request.method, hop.target, headers, request.body)
             response = Response(failure, request, connection, head, start, cancel)

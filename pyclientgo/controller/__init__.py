@@ -1,10 +1,12 @@
 """What turns a reconcile function into a highly available operator."""
 
-from pyclientgo.controller._controller import Controller, Requeue
+from pyclientgo.controller._controller import Controller
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._events import EventRecorder
 from pyclientgo.controller._expectations import Expectations
+from pyclientgo.controller._logging import add_log_fields
 from pyclientgo.controller._manager import Manager
+from pyclientgo.controller._outcomes import Requeue
 from pyclientgo.controller._predicates import (
     Predicate,
     all_of,
@@ -27,6 +29,7 @@ __all__ = [
     "Predicate",
     "Requeue",
     "Watch",
+    "add_log_fields",
     "all_of",
     "annotations_changed",
     "any_of",

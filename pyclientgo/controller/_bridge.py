@@ -6,16 +6,13 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
 from typing import Generic, TypeVar
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.errors import Stopped
 
 T = TypeVar("T")
-
-current_bridge: ContextVar["Bridge | None"] = ContextVar("pyclientgo_bridge", default=None)
-"""Set by a Manager for what it runs, so that all of its controllers share one event loop."""
 
 
 class Bridge:

@@ -1,7 +1,7 @@
 """The informers that a Manager waits for and reports on."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pyclientgo.controller._sources import Watchable
@@ -15,6 +15,12 @@ class Caches:
         self.factory = factory
         self._lock = threading.Lock()  # guards _borrowed
         self._borrowed: list[SharedInformer[Any]] = []
+        self._on_failure: Callable[[Exception], None] = lambda error: None
+
+    def on_failure(self, callback: Callable[[Exception], None]) -> None:
+        """Report each informer that stops for good by itself. Set it before `informer` is used."""
+        self._on_failure = callback
+        self.factory._on_failure(callback)
 
     def informer(self, source: Watchable) -> SharedInformer[Any]:
         if not isinstance(source, SharedInformer):
@@ -23,6 +29,7 @@ class Caches:
             with self._lock:
                 if source not in self._borrowed:
                     self._borrowed.append(source)
+                    source._on_failure(self._on_failure)
         return source
 
     def __iter__(self) -> Iterator[SharedInformer[Any]]:

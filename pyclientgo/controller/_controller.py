@@ -1,87 +1,45 @@
 """The loop that takes keys from a queue and reconciles them."""
 
 import asyncio
-import logging
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from contextvars import copy_context
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
-from pyclientgo._cancel import ambient
 from pyclientgo._checks import (
     check_clock,
     check_count,
+    check_flag,
     check_function,
     check_name,
-    check_seconds,
     check_timeout,
 )
+from pyclientgo.client._journal import journal
 from pyclientgo.clock import Clock
-from pyclientgo.controller._bridge import Bridge, current_bridge
+from pyclientgo.controller._bridge import Bridge
+from pyclientgo.controller._host import Host, current_host
+from pyclientgo.controller._key_queue import KeyQueue
+from pyclientgo.controller._logging import log, log_scope
 from pyclientgo.controller._meter import Meter
+from pyclientgo.controller._outcomes import OnGiveUp, Outcomes, Requeue
+from pyclientgo.controller._own_writes import OwnWrites
 from pyclientgo.controller._predicates import Predicate
 from pyclientgo.controller._sources import Keys, OwnerKeys, Source, Watchable
-from pyclientgo.errors import (
-    AlreadyExists,
-    Conflict,
-    Error,
-    ShutDown,
-    Stopped,
-    TerminalError,
-    WaitTimeout,
-)
+from pyclientgo.errors import Error, ShutDown, Stopped, WaitTimeout
 from pyclientgo.informers import Registration, SharedInformer
 from pyclientgo.workqueue import ExponentialRateLimiter, RateLimiter, RateLimitingQueue
 
-_log = logging.getLogger("pyclientgo.controller")
+T = TypeVar("T")
 
 _SYNC_POLL = 0.05
 _STOP_POLL = 0.5  # never delays a stop; only noticing that someone shut the queue down
 _START_RETRY = 2
-_QUIET_CONFLICTS = 5
 _FALLBACK_DELAY = 10
 
-
-@dataclass(frozen=True)
-class Requeue:
-    """Return it to reconcile the key again in `after` seconds, or else after the limiter's delay.
-
-    A change that comes first is reconciled at once, and that reconcile's result replaces this one.
-    """
-
-    after: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.after is not None:
-            check_seconds("after", self.after)
-
-
 Reconcile: TypeAlias = Callable[[str], Requeue | Awaitable[Requeue | None] | None]
-OnGiveUp: TypeAlias = Callable[[str, Exception], object]
-
-
-class _KeyQueue(RateLimitingQueue[str]):
-    """Drops a key's timer when the key is taken, since that reconcile decides on the next.
-
-    Otherwise each deleted object would leave its timer behind, for days if that was its delay.
-    """
-
-    def _take_locked(self) -> str:
-        key = super()._take_locked()
-        self._cancel_timer_locked(key)
-        return key
-
-    def priority(self, held: str) -> int:
-        with self._lock:
-            return self._held.get(held, 0)
-
-    def held(self) -> list[str]:
-        with self._lock:
-            return list(self._held)
 
 
 class Controller:
@@ -93,6 +51,10 @@ class Controller:
 
     A `TerminalError`, or a failure after `max_retries` retries in a row, ends the retries and calls
     `on_give_up(key, error)`. The key's next change is reconciled as usual.
+
+    A reconcile sees its key's earlier writes: the key waits in the queue until the watched
+    informers show them, and under a `Manager` all of the manager's. `consistent=False` turns that
+    off.
     """
 
     def __init__(
@@ -105,6 +67,7 @@ class Controller:
         on_give_up: OnGiveUp | None = None,
         rate_limiter: RateLimiter[str] | None = None,
         sync_timeout: float | None = 120,
+        consistent: bool = True,
         clock: Clock | None = None,
     ) -> None:
         self._name = check_name(name)
@@ -117,18 +80,22 @@ class Controller:
             rate_limiter = ExponentialRateLimiter(base=0.005, cap=1000)
         self._reconcile = reconcile
         self._workers = check_count("workers", workers, minimum=1)
-        self._max_retries = max_retries
-        self._on_give_up = on_give_up
         self._sync_timeout = check_timeout("sync_timeout", sync_timeout)
         self._clock = check_clock(clock)
-        self._queue = _KeyQueue(rate_limiter, name=name, clock=clock)
+        self._queue = KeyQueue(rate_limiter, name=name, clock=clock)
         self._meter = Meter(name)
+        self._outcomes = Outcomes(name, self._queue, self._meter, max_retries)
+        if on_give_up is not None:
+            self._outcomes.on_give_up.append(on_give_up)
+        self._consistent = check_flag("consistent", consistent)
+        self._own_writes = OwnWrites(name, self._queue, self._informers, self._meter, self._clock)
+        self._host: Host | None = None  # set by `run`, before there are workers
 
         self._lock = threading.Lock()  # guards the fields below
         self._started = False
         self._sources: list[Source] = []  # those given before the start
         self._registrations: list[Registration] | None = None  # a list while running
-        self._failures: dict[str, int] = {}  # in a row; not every limiter counts them
+        self._watched: tuple[SharedInformer[Any], ...] = ()  # replaced whole, and read freely
 
     @property
     def name(self) -> str:
@@ -141,9 +108,9 @@ class Controller:
 
     def watch(
         self,
-        informer: SharedInformer[Any],
-        keys: Keys | None = None,
-        when: Predicate | None = None,
+        informer: SharedInformer[T],
+        keys: Keys[T] | None = None,
+        when: Predicate[T] | None = None,
         *,
         resync: float | None = None,
     ) -> Self:
@@ -155,6 +122,7 @@ class Controller:
         """
         source = Source(informer, self._queue, keys, when, resync)
         with self._lock:
+            self._watched = (*self._watched, informer)
             if not self._started:
                 self._sources.append(source)
                 return self
@@ -164,9 +132,9 @@ class Controller:
 
     def owns(
         self,
-        informer: SharedInformer[Any],
+        informer: SharedInformer[T],
         owner: Watchable,
-        when: Predicate | None = None,
+        when: Predicate[T] | None = None,
         *,
         controller_only: bool = True,
     ) -> Self:
@@ -190,12 +158,19 @@ class Controller:
                 raise RuntimeError(f"the controller {self._name!r} has already run")
             self._started = True
             self._registrations = []
-        try:
-            if self._connect(stop):
-                self._run_workers(stop)
-        finally:
-            self._queue.shutdown()
-            self._disconnect()
+        self._host = current_host.get()
+        with log_scope(self._name):
+            try:
+                if self._connect(stop):
+                    self._run_workers(stop)
+            finally:
+                self._queue.shutdown()
+                self._disconnect()
+                self._own_writes.close()
+
+    def _informers(self) -> set[SharedInformer[Any]]:
+        """Those that a reconcile may be expected to read."""
+        return {*self._watched, *(() if self._host is None else self._host.informers)}
 
     def _connect(self, stop: threading.Event) -> bool:
         # Handlers join only now: a standby replica's queue would collect every key it ever saw,
@@ -229,7 +204,7 @@ class Controller:
                         f"waiting for: {why}"
                     ) from error
                 if not isinstance(error, WaitTimeout):
-                    _log.warning("%s: cannot start yet: %s", self._name, error)
+                    log.warning("%s: cannot start yet: %s", self._name, error)
                     stop.wait(_START_RETRY if limit is None else min(_START_RETRY, limit))
         return False
 
@@ -249,11 +224,13 @@ class Controller:
 
     def _run_workers(self, stop: threading.Event) -> None:
         with ExitStack() as stack:
-            bridge = current_bridge.get()
-            if bridge is None:
+            if self._host is None:
                 bridge = Bridge()
                 stack.callback(bridge.close)
-            stack.enter_context(self._meter.running(self._workers, lambda: len(self._queue.held())))
+            else:
+                bridge = self._host.bridge
+            active, waiting = lambda: len(self._queue.held()), self._own_writes.waiting
+            stack.enter_context(self._meter.running(self._workers, active, waiting))
             try:
                 for number in range(self._workers):
                     # A daemon, so that a stuck reconcile cannot keep a deposed leader alive.
@@ -265,32 +242,48 @@ class Controller:
                     )
                     worker.start()
                     stack.callback(worker.join)
-                _log.info("%s: started %d workers", self._name, self._workers)
+                log.info("%s: started %d workers", self._name, self._workers)
                 while not stop.wait(_STOP_POLL) and not self._queue.is_shut_down:
                     pass
             finally:
                 self._queue.shutdown()
                 if held := self._queue.held():
-                    _log.info("%s: stopping once it has reconciled %s", self._name, held)
+                    log.info("%s: stopping once it has reconciled %s", self._name, held)
 
     def _work(self, stop: threading.Event, bridge: Bridge) -> None:
         while True:
             try:
-                key = self._queue.get()
+                key = self._queue.offer()
             except ShutDown:
                 return
-            try:
-                if stop.is_set() or self._queue.is_shut_down:
-                    return
-                self._process(key, bridge)
-            except Exception:
-                # It must cost us neither the worker nor the key.
-                _log.exception("%s: the rate limiter failed for %s", self._name, key)
-                self._queue.add_after(key, _FALLBACK_DELAY)
-            finally:
+            if self._is_stopping(stop):
                 self._queue.done(key)
+                return
+            with log_scope(self._name, key):
+                if (look_again := self._own_writes.next_look(key)) is None:
+                    self._process(key, bridge)
+                else:
+                    self._queue.set_aside(key, look_again)
+
+    def _is_stopping(self, stop: threading.Event) -> bool:
+        # A manager sets `stop` only once the functions for every replica have had their turn.
+        draining = self._host is not None and self._host.is_stopping()
+        return draining or stop.is_set() or self._queue.is_shut_down
 
     def _process(self, key: str, bridge: Bridge) -> None:
+        self._queue.start(key)
+        token = journal.set(self._own_writes.journal(key) if self._consistent else None)
+        try:
+            self._call(key, bridge)
+        except Exception:
+            # It must cost us neither the worker nor the key.
+            log.exception("%s: the rate limiter failed for %s", self._name, key)
+            self._queue.add_after(key, _FALLBACK_DELAY)
+        finally:
+            journal.reset(token)
+            self._queue.done(key)
+
+    def _call(self, key: str, bridge: Bridge) -> None:
         began = self._clock.monotonic()
         try:
             result = bridge.result(self._reconcile(key))
@@ -299,69 +292,6 @@ class Controller:
                     f"reconcile must return None or a Requeue, not {type(result).__name__}"
                 )
         except BaseException as error:
-            if _was_interrupted(error, bridge):
-                _log.info("%s: the reconcile of %s was interrupted by the stop", self._name, key)
-            else:
-                self._meter.raised(error, self._clock.monotonic() - began)
-                self._failed(key, _as_exception(error), bridge)
+            self._outcomes.raised(key, error, self._clock.monotonic() - began, bridge)
         else:
-            seconds = self._clock.monotonic() - began
-            self._meter.returned(self._succeeded(key, result), seconds)
-
-    def _succeeded(self, key: str, result: Requeue | None) -> str:
-        with self._lock:
-            self._failures.pop(key, None)
-        if result is not None and result.after is None:
-            self._queue.add_rate_limited(key, self._queue.priority(key))
-            return "requeue"
-        self._queue.forget(key)
-        if result is None or result.after is None:
-            return "success"
-        self._queue.add_after(key, result.after, self._queue.priority(key))
-        return "requeue_after"
-
-    def _failed(self, key: str, error: Exception, bridge: Bridge) -> None:
-        terminal = isinstance(error, TerminalError)
-        with self._lock:
-            attempt = self._failures.pop(key, 0) + 1
-            retry = not terminal and (self._max_retries is None or attempt <= self._max_retries)
-            if retry:
-                self._failures[key] = attempt
-        if retry:
-            # A write that loses to a newer one is what a cache that lags looks like.
-            routine = isinstance(error, Conflict | AlreadyExists) and attempt <= _QUIET_CONFLICTS
-            _log.log(
-                logging.INFO if routine else logging.ERROR,
-                "%s: attempt %d at %s failed and will be retried: %s",
-                *(self._name, attempt, key, error),
-                exc_info=None if routine else error,
-            )
-            self._queue.add_rate_limited(key, self._queue.priority(key))
-            return
-        _log.error(
-            "%s: gave up on %s at attempt %d: %s", self._name, key, attempt, error, exc_info=error
-        )
-        if not terminal:
-            self._queue.forget(key)
-        if self._on_give_up is not None:
-            try:
-                bridge.result(self._on_give_up(key, error))
-            except BaseException as failure:
-                if not _was_interrupted(failure, bridge):
-                    _log.exception("%s: on_give_up failed for %s", self._name, key)
-
-
-def _was_interrupted(error: BaseException, bridge: Bridge) -> bool:
-    if isinstance(error, Stopped):
-        fence = ambient.get()
-        return fence is not None and fence.cancelled
-    return isinstance(error, asyncio.CancelledError) and bridge.cancelled
-
-
-def _as_exception(error: BaseException) -> Exception:
-    """SystemExit and its like would end only the worker, silently. They count as failures."""
-    if isinstance(error, Exception):
-        return error
-    wrapped = RuntimeError(f"reconcile raised {error!r}")
-    wrapped.__cause__ = error
-    return wrapped
+            self._outcomes.returned(key, result, self._clock.monotonic() - began)

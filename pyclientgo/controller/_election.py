@@ -13,12 +13,13 @@ import socket
 import threading
 import uuid
 from collections.abc import Callable
-from contextvars import Context, copy_context
+from contextvars import copy_context
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_function, check_positive
 from pyclientgo._instruments import Gauge
 from pyclientgo.client import Client
+from pyclientgo.client._fence import exempt_context
 from pyclientgo.clock import Clock
 from pyclientgo.controller._events import EventRecorder
 from pyclientgo.controller._lease import LeaseLock
@@ -48,8 +49,8 @@ class LeaderElector:
     `on_new_leader` gets each holder that is seen, ourselves included, and "" for none. It is called
     in order, on a thread of its own. `recorder` gets an Event when a term starts and ends.
 
-    There is no fencing: a process that is frozen past the deadline, or work that ignores the signal
-    to end, can overlap with the next leader.
+    An elector fences nothing: work that ignores the signal to end can overlap with the next leader.
+    A `Manager` also refuses that work's writes.
     """
 
     def __init__(
@@ -260,7 +261,7 @@ class LeaderElector:
 
     def _spawn(self, role: str, target: Callable[[], None]) -> threading.Thread:
         # Only the work inherits the caller's context, which may carry a cancellation of its own.
-        context = copy_context() if role == "lead" else Context()
+        context = copy_context() if role == "lead" else exempt_context()
         # Daemons, so that work which outlives a lost Lease cannot keep the process from exiting.
         name = f"pyclientgo-election-{role}-{self._lock.name}"
         thread = threading.Thread(target=context.run, args=[target], name=name, daemon=True)

@@ -6,7 +6,6 @@ import random
 import socket
 import threading
 from collections import deque
-from contextvars import Context
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_timeout
 from pyclientgo._instruments import Counter
 from pyclientgo.client import Client
+from pyclientgo.client._fence import exempt_context
 from pyclientgo.clock import Clock
 from pyclientgo.controller._correlator import Correlator, Occurrence, Subject, Tally
 from pyclientgo.errors import (
@@ -142,7 +142,7 @@ class EventRecorder:
                 name = f"pyclientgo-events-{self._component}"
                 # In an empty context: the first caller's may carry its own cancellation.
                 thread = threading.Thread(
-                    target=Context().run, args=[self._run], name=name, daemon=True
+                    target=exempt_context().run, args=[self._run], name=name, daemon=True
                 )
                 thread.start()
                 self._thread = thread

@@ -1,35 +1,28 @@
 """Remembers a controller's own writes until its cache shows them."""
 
-import logging
-import threading
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Generic, Literal, TypeVar
 
 from pyclientgo._checks import check_clock, check_positive
 from pyclientgo.client import Client
+from pyclientgo.client._writes import Effect, Write, may_have_landed
 from pyclientgo.clock import Clock
-from pyclientgo.errors import Conflict, ServerError, TransportError, WaitTimeout
+from pyclientgo.controller._ledger import Entry, Ledger
+from pyclientgo.controller._logging import log
+from pyclientgo.errors import Conflict, ServerError, TransportError
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._catching_up import may_select
+from pyclientgo.informers._catching_up import checked_write, covers, may_select
 from pyclientgo.objects import Object
 
 T = TypeVar("T")
 
-_log = logging.getLogger("pyclientgo.controller")
-
-_SERVER_REQUEST_TIMEOUT = 60.0  # after this, a write whose answer was lost will not land any more
-_FIRST_SWEEP = 64
-
-
-class _Write(NamedTuple):
-    what: str
-    is_cached: Callable[[], bool]
-    lapses_at: float
-
 
 class Expectations(Generic[T]):
     """Keeps a lagging cache from causing a double create or a double delete.
+
+    A `Controller` does this by itself. This class is for a loop of your own, and for a controller
+    with `consistent=False`.
 
     Write an owner's children through this object, and ask `satisfied` **before** reading them
     from `informer`. It compares the cache with the writes themselves, so other people's children
@@ -51,16 +44,16 @@ class Expectations(Generic[T]):
             raise TypeError(f"informer must be the children's SharedInformer, not {informer!r}")
         self._client = client
         self._informer = informer
-        self._ttl = check_positive("ttl", ttl)
-        self._clock = check_clock(clock)
-        self._lock = threading.Lock()  # guards the two fields below
-        self._writes: dict[str, list[_Write]] = {}  # by owner, oldest first
-        self._sweep_at = _FIRST_SWEEP
+        self._writes = Ledger(
+            check_clock(clock), check_positive("ttl", ttl), self._lapsed, skip_stopped=False
+        )
 
     def satisfied(self, owner: str) -> bool:
         """Whether the cache shows every write made for the key `owner`. It does not wait."""
-        with self._lock:
-            return self._settle_locked(owner)
+        if self._writes.blocker(owner) is None:
+            return True
+        self._informer._refuse_if_stopped()
+        return False
 
     def create(
         self, owner: str, body: T | Mapping[str, Any], *, namespace: str | None = None
@@ -72,15 +65,15 @@ class Expectations(Generic[T]):
         refused, since every reconcile would create it again.
         """
         _check_owner(owner)
-        self._check_namespace(body, namespace)
+        watched = self._watched_namespace(body, namespace)
         try:
             child = self._client.create(self._informer.resource, body, namespace=namespace)
         except (TransportError, ServerError) as error:
-            if _may_have_landed(error):
-                self._add(owner, "a create with no answer", lambda: False, _SERVER_REQUEST_TIMEOUT)
+            if may_have_landed(error):
+                self._writes.add(owner, self._informer, Write(Effect.UNKNOWN, watched, lost=True))
             raise
         if not may_select(self._informer._settings, child):
-            _log.warning(
+            log.warning(
                 "%s created %s, which the selectors of the informer %s leave out: it will never be "
                 "counted, and may be created again",
                 *(owner, child.key, self._informer.name),
@@ -100,8 +93,9 @@ class Expectations(Generic[T]):
         A child that is already gone is no error.
         """
         _check_owner(owner)
-        what = f"the deletion of {child.key}"
-        is_gone = partial(self._is_gone, child.key, child.uid)
+        deletion = Write(
+            Effect.DELETED, child.namespace, child.key, child.uid, child.resource_version, child
+        )
         try:
             self._client.delete(
                 child.resource, child.key, uid=child.uid, propagation=propagation, missing_ok=True
@@ -109,78 +103,42 @@ class Expectations(Generic[T]):
         except Conflict:
             pass  # the name now belongs to another object
         except (TransportError, ServerError) as error:
-            if _may_have_landed(error):
-                self._add(owner, what, is_gone, _SERVER_REQUEST_TIMEOUT)
+            if may_have_landed(error):
+                self._expect_deletion(owner, replace(deletion, lost=True))
             raise
-        self._add(owner, what, is_gone, self._ttl)
+        self._expect_deletion(owner, deletion)
 
     def expect(self, owner: str, written: Object[T]) -> None:
         """Expect to see `written`, which an update, patch or apply of your own returned."""
-        # This raises for what can never appear in the informer, so that `satisfied` does not.
-        if not self._has_caught_up(written):
-            self._add(owner, repr(written), partial(self._has_caught_up, written), self._ttl)
+        self._writes.add(owner, self._informer, checked_write(self._informer._settings, written))
 
     def forget(self, owner: str) -> None:
         """Drop what is expected for `owner`. Calling it for deleted owners is optional."""
-        with self._lock:
-            self._writes.pop(owner, None)
+        self._writes.forget(owner)
 
-    def _check_namespace(self, body: T | Mapping[str, Any], namespace: str | None) -> None:
-        if watched := self._informer._settings.namespaces:
-            child = body if isinstance(body, Object) else Object.of(self._informer.resource, body)
-            namespace = child.namespace or namespace or self._client.namespace
-            if namespace not in watched:
-                raise ValueError(
-                    f"a child in the namespace {namespace!r} cannot appear in the informer "
-                    f"{self._informer.name}"
-                )
-
-    def _add(self, owner: str, what: str, is_cached: Callable[[], bool], ttl: float) -> None:
-        write = _Write(what, is_cached, self._clock.monotonic() + ttl)
-        with self._lock:
-            if len(self._writes) >= self._sweep_at:
-                # Nobody asks about a deleted owner again, so its entry has to be found.
-                for other in list(self._writes):
-                    self._settle_locked(other)
-                self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._writes))
-            self._writes.setdefault(owner, []).append(write)
-
-    def _settle_locked(self, owner: str) -> bool:
-        # All or nothing, and in order: a child that we created and then deleted also looks
-        # deleted before the cache has heard of it at all.
-        lapsed = []
-        for write in self._writes.get(owner, ()):
-            if not write.is_cached():
-                if self._clock.monotonic() < write.lapses_at or not self._informer.health().healthy:
-                    return False
-                lapsed.append(write.what)
-        self._writes.pop(owner, None)
-        if lapsed:
-            _log.warning(
-                "%s no longer waits for the informer %s to show %s",
-                owner,
-                self._informer.name,
-                ", ".join(lapsed),
+    def _watched_namespace(self, body: T | Mapping[str, Any], namespace: str | None) -> str:
+        """Which of the informer's namespaces the child is for; "" if it watches them all."""
+        if not (watched := self._informer._settings.namespaces):
+            return ""
+        child = body if isinstance(body, Object) else Object.of(self._informer.resource, body)
+        namespace = child.namespace or namespace or self._client.namespace
+        if namespace not in watched:
+            raise ValueError(
+                f"a child in the namespace {namespace!r} cannot appear in the informer "
+                f"{self._informer.name}"
             )
-        return True
+        return namespace
 
-    def _has_caught_up(self, written: Object[T]) -> bool:
-        try:
-            self._informer.wait_for(written, timeout=0)
-        except WaitTimeout:
-            return False
-        return True
+    def _expect_deletion(self, owner: str, deletion: Write) -> None:
+        settings = self._informer._settings
+        if deletion.obj is not None and covers(settings, deletion.obj.resource, deletion.namespace):
+            self._writes.add(owner, self._informer, deletion)
 
-    def _is_gone(self, key: str, uid: str) -> bool:
-        cached = self._informer.lister.get(key)
-        return cached is None or cached.uid != uid or cached.deletion_timestamp is not None
-
-
-def _may_have_landed(error: TransportError | ServerError) -> bool:
-    if isinstance(error, TransportError):
-        return error.maybe_applied
-    # A plain 500 is most often a failed webhook, which comes before the write.
-    return error.code in (502, 504) or error.reason in ("Timeout", "ServerTimeout")
+    def _lapsed(self, owner: str, entries: list[Entry]) -> None:
+        log.warning(
+            "%s no longer waits for the informer %s to show %s",
+            *(owner, self._informer.name, ", ".join(str(entry.awaited) for entry in entries)),
+        )
 
 
 def _check_owner(owner: object) -> None:

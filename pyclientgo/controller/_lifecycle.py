@@ -2,17 +2,18 @@
 
 import logging
 import queue
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import Context, copy_context
 
-from pyclientgo._cancel import Cancel, ambient
-from pyclientgo.controller._bridge import Bridge, current_bridge
+from pyclientgo._cancel import ambient
+from pyclientgo.client._fence import Fence, Fences, role
+from pyclientgo.controller._bridge import Bridge
 from pyclientgo.controller._caches import Caches
 from pyclientgo.controller._election import LeaderElector
+from pyclientgo.controller._host import Host, current_host
 from pyclientgo.controller._runnables import Runnables
 from pyclientgo.errors import Error, LeadershipLost, Stopped, WaitTimeout
 
@@ -29,6 +30,7 @@ class Lifecycle:
     def __init__(
         self,
         caches: Caches,
+        fences: Fences,
         elector: LeaderElector | None,
         sync_timeout: float | None,
         shutdown_timeout: float | None,
@@ -45,10 +47,12 @@ class Lifecycle:
         self.stopping = False
         self.hurried = False
         self._errors: queue.SimpleQueue[BaseException] = queue.SimpleQueue()
-        self._fence = Cancel()  # once fired, the leader's work cannot reach the API server
+        self._fences = fences  # those of the manager's client
+        self.fence = Fence(self._is_deposed)
         self.everywhere = Runnables(self._work_failed, self._wake)
-        self.leading = Runnables(self._work_failed, self._wake)
+        self.leading = Runnables(self._work_failed, self._leading_function_ended)
         self._election = Runnables(self._fail, self._wake)
+        caches.on_failure(self._informer_failed)
 
     def stop(self, *, hurry: bool = False) -> None:
         """Begin the drain, or with `hurry` skip what is left of it. Safe in a signal handler."""
@@ -61,17 +65,6 @@ class Lifecycle:
         """For a signal or a cancellation: the first begins the drain, and the next skips it."""
         again, self._interrupted = self._interrupted, True
         self.stop(hurry=again)
-
-    @contextmanager
-    def handling_signals(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGTERM, signal.SIGINT):
-                    previous = signal.signal(number, lambda *_: self.interrupt())
-                    # None stands for a handler that was not installed from Python.
-                    restored = signal.SIG_DFL if previous is None else previous
-                    stack.callback(signal.signal, number, restored)
-            yield
 
     def run(self, bridge: Bridge) -> None:
         """Start the work, wait for a stop, wind the work down, and raise the first failure."""
@@ -113,21 +106,33 @@ class Lifecycle:
 
     def _start(self, bridge: Bridge) -> None:
         self.started = True
-        self.everywhere.start(_context(bridge, None))
-        context = _context(bridge, self._fence)
+        host = Host(bridge, self._caches, lambda: self.stopping or self.fence.is_closed())
+        self.everywhere.start(_context(host, None))
+        context = _context(host, self.fence)
         if (elector := self._elector) is None:
-            self.leading.start(context)
+            self._begin_term(context)
             return
 
         def lead(ended: threading.Event) -> None:
             if ended.is_set() or self.stopping:
                 return  # frees the Lease, which a draining standby would hold and do nothing with
-            self.leading.start(context)
+            self._begin_term(context)
             ended.wait()
             self._cut_off(bridge)
 
         self._election.add("election", lambda stop: elector.run(lead, stop))
         self._election.start(copy_context())
+
+    def _begin_term(self, context: Context) -> None:
+        self.fence.term_begins()
+        self._fences.add(self.fence)
+        if self.stopping:  # `_cut_off` may have come and gone
+            self._fences.remove(self.fence)
+        else:
+            self.leading.start(context)
+
+    def _is_deposed(self) -> bool:
+        return self._elector is not None and not self._elector.healthy
 
     def _wind_down(self, bridge: Bridge) -> None:
         _log.info("stopping")
@@ -148,19 +153,28 @@ class Lifecycle:
         bridge.close(_LAST_CHANCE if self._running() else self._shutdown_timeout)
 
     def _drain(self) -> bool:
-        began = time.monotonic()
-        for group in (self.everywhere, self.leading):
-            group.stop()
-            left = self._shutdown_timeout
-            if left is not None:
-                left -= time.monotonic() - began
-            self._wait_for(lambda: self.hurried or not group.running(), left)  # noqa: B023
+        """The controllers have stopped taking keys already, as they watch `stopping`."""
+        began, limit = time.monotonic(), self._shutdown_timeout
+        # These may need the leader's functions to the last, but must leave them time to stop too.
+        self.everywhere.stop()
+        self._wait_for(lambda: self.hurried or not self.everywhere.running(), limit and limit / 2)
+        self.leading.stop()
+        left = None if limit is None else limit - (time.monotonic() - began)
+        self._wait_for(lambda: self.hurried or not self._running(), left)
         return not self._running()
 
     def _cut_off(self, bridge: Bridge) -> None:
         self.leading.stop()
-        self._fence.cancel()
+        if not (self.fence.is_closed() or self.leading.running()):
+            self._fences.remove(self.fence)  # the term has ended in good order
+        self.fence.cut.cancel()
         bridge.cancel()
+        self._leading_function_ended()
+
+    def _leading_function_ended(self) -> None:
+        if self.fence.cut.cancelled and not self.leading.running():
+            self.fence.work_has_returned()
+        self._wake()
 
     def _running(self) -> list[str]:
         return [*self.everywhere.running(), *self.leading.running()]
@@ -172,12 +186,16 @@ class Lifecycle:
 
     def _work_failed(self, name: str, error: BaseException) -> None:
         # After the cut-off, `run` must raise what caused it, which may not be reported yet.
-        if not self._fence.cancelled:
+        if not self.fence.is_closed():
             self._fail(name, error)
         elif isinstance(error, Stopped):
             _log.info("%s was interrupted by the stop", name)
         else:
             _log.error("%s failed after it was cut off: %s", name, error, exc_info=error)
+
+    def _informer_failed(self, error: Exception) -> None:
+        if not self.stopping:  # a program may close its client as soon as it has asked for a stop
+            self._fail("an informer", error)
 
     def _fail(self, name: str, error: BaseException) -> None:
         unexplained = None if isinstance(error, Error) else error  # ours say what is wrong
@@ -190,8 +208,10 @@ class Lifecycle:
             self._bell.release()
 
 
-def _context(bridge: Bridge, fence: Cancel | None) -> Context:
+def _context(host: Host, fence: Fence | None) -> Context:
+    """For the leader's work, or with no fence for that of every replica."""
     context = copy_context()
-    context.run(current_bridge.set, bridge)
-    context.run(ambient.set, fence)
+    context.run(current_host.set, host)
+    context.run(role.set, fence or "exempt")
+    context.run(ambient.set, None if fence is None else fence.cut)
     return context

@@ -5,28 +5,40 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Any, TypeVar
 
 import pyclientgo.metrics
-from pyclientgo._checks import check_clock, check_function, check_name, check_seconds, check_timeout
+from pyclientgo._checks import (
+    check_clock,
+    check_flag,
+    check_function,
+    check_name,
+    check_seconds,
+    check_timeout,
+)
 from pyclientgo.client import Client
+from pyclientgo.client._fence import Fences
 from pyclientgo.clock import Clock
 from pyclientgo.controller._bridge import Bridge, await_thread, is_on_event_loop
 from pyclientgo.controller._caches import Caches
-from pyclientgo.controller._controller import Controller, OnGiveUp, Reconcile
+from pyclientgo.controller._controller import Controller, Reconcile
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._events import EventRecorder
 from pyclientgo.controller._lifecycle import Lifecycle
+from pyclientgo.controller._outcomes import OnGiveUp
 from pyclientgo.controller._predicates import Predicate
 from pyclientgo.controller._probes import Probes
 from pyclientgo.controller._server import Address, Sites, metrics_page
+from pyclientgo.controller._signals import handling_signals
 from pyclientgo.controller._sources import Watch, Watchable, resource_of
-from pyclientgo.errors import Stopped, WaitTimeout
+from pyclientgo.errors import Error, Stopped, WaitTimeout
 from pyclientgo.informers import SharedInformer, SharedInformerFactory
 from pyclientgo.workqueue import RateLimiter
 
 R = TypeVar("R", bound=Reconcile)
+T = TypeVar("T")
 
 _RESYNC = 10 * 3600
 _READY_POLL = 0.02
@@ -38,7 +50,7 @@ class Manager:
     With `leader_election`, a Lease's "namespace/name" or a `LeaderElector`, controllers run on one
     replica at a time while the others keep their caches warm. `probes` and `metrics` are addresses
     such as ":8081" on which to serve /healthz with /readyz, and /metrics; they may be the same.
-    `name` is the source of `recorder`'s events.
+    `name` is the source of `recorder`'s events. `consistent` is the default for `controller`.
 
     The caches get `sync_timeout` real seconds to fill, and the work `shutdown_timeout` to finish.
     A manager runs once, and leaves `client` open.
@@ -54,6 +66,7 @@ class Manager:
         metrics: str | None = None,
         sync_timeout: float | None = 120,
         shutdown_timeout: float | None = 30,
+        consistent: bool = True,
         clock: Clock | None = None,
     ) -> None:
         if not isinstance(leader_election, str | LeaderElector | None):
@@ -65,6 +78,7 @@ class Manager:
         self._metrics_at = None if metrics is None else Address.parse("metrics", metrics)
         self._sync_timeout = check_timeout("sync_timeout", sync_timeout)
         shutdown_timeout = check_timeout("shutdown_timeout", shutdown_timeout)
+        self._consistent = check_flag("consistent", consistent)
         self._clock = check_clock(clock)
         if name is None:
             lease = leader_election if isinstance(leader_election, str) else ""
@@ -77,8 +91,10 @@ class Manager:
                 client, leader_election, recorder=self._recorder, clock=clock
             )
         self._elector = leader_election
+        # A test may give a FakeSource in place of a client, and nothing is written through that.
+        fences = client._dispatcher.fences if isinstance(client, Client) else Fences()
         self._lifecycle = Lifecycle(
-            self._caches, leader_election, self._sync_timeout, shutdown_timeout
+            self._caches, fences, leader_election, self._sync_timeout, shutdown_timeout
         )
         self._probes = Probes(self._lifecycle, self._caches, leader_election)
         self._sites = Sites()
@@ -135,31 +151,33 @@ class Manager:
 
     def controller(
         self,
-        kind: Watchable,
+        kind: Watchable[T],
         *,
         name: str | None = None,
-        when: Predicate | None = None,
-        owns: Iterable[Watchable] = (),
+        when: Predicate[T] | None = None,
+        owns: Iterable[Watchable | Watch] = (),
         watches: Iterable[Watch] = (),
         workers: int = 1,
         max_retries: int | None = None,
         on_give_up: OnGiveUp | None = None,
         rate_limiter: RateLimiter[str] | None = None,
         resync: float | None = None,
+        consistent: bool | None = None,
     ) -> Callable[[R], R]:
         """Decorate the reconcile function for `kind`, which stays callable as it was.
 
         `kind` and each of `owns` is a kind, watched in all namespaces, or an informer. One that is
         not from `informers` is the caller's to start and stop. `when` filters the changes of
-        `kind` alone. Every `resync` seconds all its objects are reconciled again: by default every
-        ten hours or so for a kind, and at an informer's own period. `name` defaults to the kind in
-        lower case. For the rest, see `Controller`.
+        `kind` alone; to filter those of children, put `Watch(child, when=...)` in `owns`. Every
+        `resync` seconds all its objects are reconciled again: by default every ten hours or so for
+        a kind, and at an informer's own period. `name` defaults to the kind in lower case. Giving
+        up on a key records a Warning Event about its object. For the rest, see `Controller`.
         """
         primary = Watch(kind, when=when)
-        children = _as_list("owns", owns)
+        children = [c if isinstance(c, Watch) else Watch(c) for c in _as_list("owns", owns)]
         others = _as_list("watches", watches)
-        for child in children:
-            resource_of(child)
+        if any(child.keys is not None for child in children):
+            raise TypeError("a child wakes its owner, so a Watch with keys= belongs in watches=")
         for watch in others:
             if not isinstance(watch, Watch):
                 raise TypeError(f"watches must hold Watch(kind, keys=...) items, not {watch!r}")
@@ -177,6 +195,7 @@ class Manager:
                 on_give_up=on_give_up,
                 rate_limiter=rate_limiter,
                 sync_timeout=self._sync_timeout,
+                consistent=self._consistent if consistent is None else consistent,
                 clock=self._clock,
             )
             with self._lock:
@@ -188,9 +207,11 @@ class Manager:
             owners = self._caches.informer(primary.source)
             controller.watch(owners, when=primary.when, resync=resync)
             for child in children:
-                controller.owns(self._caches.informer(child), owners)
+                controller.owns(self._caches.informer(child.source), owners, child.when)
             for watch in others:
                 controller.watch(self._caches.informer(watch.source), watch.keys, watch.when)
+            if isinstance(self._client, Client):
+                controller._outcomes.on_give_up.insert(0, partial(self._record_give_up, owners))
             self.add(controller.run)
             return reconcile
 
@@ -223,7 +244,7 @@ class Manager:
         if is_on_event_loop():
             raise RuntimeError("run() would block this event loop: use `await manager.serve()`")
         self._claim()
-        with self._lifecycle.handling_signals():
+        with handling_signals(self._lifecycle.interrupt):
             self._supervise(Bridge())
 
     async def serve(self) -> None:
@@ -261,6 +282,13 @@ class Manager:
             if self._claimed:
                 raise RuntimeError("this Manager has already run; make a new one")
             self._claimed = True
+        self._lifecycle.fence.spare_this_thread()
+
+    def _record_give_up(self, informer: SharedInformer[Any], key: str, error: Exception) -> None:
+        if (obj := informer._cache.store.get(key)) is not None:
+            # More people can read Events than the log, and a stray error may quote anything.
+            why = str(error) if isinstance(error, Error) else f"{type(error).__name__}; see the log"
+            self._recorder.warning(obj, "ReconcileFailed", f"Gave up until the next change: {why}")
 
     def _supervise(self, bridge: Bridge) -> None:
         try:

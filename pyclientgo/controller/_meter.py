@@ -37,21 +37,51 @@ _TIME = Histogram(
 _WORKERS = Gauge("controller_runtime_max_concurrent_reconciles", "Workers in all.", _LABELS)
 _ACTIVE = Gauge("controller_runtime_active_workers", "Workers inside a reconcile.", _LABELS)
 
+_CONFLICTS = Counter(
+    "pyclientgo_reconcile_conflicts_total",
+    "Reconciles that lost a race with another writer, and were retried as a matter of routine.",
+    _LABELS,
+)
+_WAITING = Gauge(
+    "pyclientgo_own_write_waiting_keys", "Keys that wait for a cache to show their writes.", _LABELS
+)
+_SLOW_WAITS = Counter(
+    "pyclientgo_own_write_slow_waits_total", "Such waits that lasted ten seconds or more.", _LABELS
+)
+_LAPSES = Counter(
+    "pyclientgo_own_write_lapses_total", "Writes that a cache did not show in time.", _LABELS
+)
+
 
 class Meter:
     def __init__(self, name: str) -> None:
         self._name = name
         for result in _RESULTS:
             _TOTAL.declare(name, result)
-        for instrument in (_ERRORS, _TERMINAL, _TIMEOUTS, _PANICS, _TIME):
+        for instrument in (
+            _ERRORS,
+            _TERMINAL,
+            _TIMEOUTS,
+            _PANICS,
+            _TIME,
+            _CONFLICTS,
+            _SLOW_WAITS,
+            _LAPSES,
+        ):
             instrument.declare(name)
         # Sources add to these, so a standby replica shows zeros instead of gaps.
-        _WORKERS.set(0, name)
-        _ACTIVE.set(0, name)
+        for gauge in (_WORKERS, _ACTIVE, _WAITING):
+            gauge.set(0, name)
 
     @contextmanager
-    def running(self, workers: int, active: Callable[[], int]) -> Iterator[None]:
-        untracks = [_WORKERS.track(lambda: workers, self._name), _ACTIVE.track(active, self._name)]
+    def running(
+        self, workers: int, active: Callable[[], int], waiting: Callable[[], int]
+    ) -> Iterator[None]:
+        untracks = [
+            _WORKERS.track(lambda: workers, self._name),
+            _ACTIVE.track(active, self._name),
+            _WAITING.track(waiting, self._name),
+        ]
         try:
             yield
         finally:
@@ -61,6 +91,16 @@ class Meter:
     def returned(self, result: str, seconds: float) -> None:
         _TIME.observe(seconds, self._name)
         _TOTAL.inc(self._name, result)
+
+    def conflicted(self, seconds: float) -> None:
+        self.returned("requeue", seconds)
+        _CONFLICTS.inc(self._name)
+
+    def waited_long(self) -> None:
+        _SLOW_WAITS.inc(self._name)
+
+    def write_lapsed(self) -> None:
+        _LAPSES.inc(self._name)
 
     def raised(self, error: BaseException, seconds: float) -> None:
         self.returned("error", seconds)

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from typing_extensions import TypeVar
+
 from pyclientgo._checks import check_function
 from pyclientgo.objects import LabelSelector, Object
 from pyclientgo.objects._label_selector import as_label_selector
 
-Predicate: TypeAlias = Callable[[Object[Any] | None, Object[Any] | None], bool]
+T = TypeVar("T", default=Any)
+
+Predicate: TypeAlias = Callable[[Object[T] | None, Object[T] | None], bool]
 """`when(old, new)`: `old` is None for an add, and `new` is None for a delete."""
 
 
@@ -51,21 +55,21 @@ def matches_labels(selector: str | LabelSelector) -> Predicate:
     return matches
 
 
-def all_of(*predicates: Predicate) -> Predicate:
+def all_of(*predicates: Predicate[T]) -> Predicate[T]:
     """Passes what every one of `predicates` passes."""
     for predicate in predicates:
         check_function("a predicate", predicate)
     return lambda old, new: all(predicate(old, new) for predicate in predicates)
 
 
-def any_of(*predicates: Predicate) -> Predicate:
+def any_of(*predicates: Predicate[T]) -> Predicate[T]:
     """Passes what at least one of `predicates` passes."""
     for predicate in predicates:
         check_function("a predicate", predicate)
     return lambda old, new: any(predicate(old, new) for predicate in predicates)
 
 
-def negate(predicate: Predicate) -> Predicate:
+def negate(predicate: Predicate[T]) -> Predicate[T]:
     """Passes what `predicate` does not, among adds and deletes too."""
     check_function("a predicate", predicate)
     return lambda old, new: not predicate(old, new)

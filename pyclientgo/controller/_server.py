@@ -6,8 +6,10 @@ import socket
 import socketserver
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
@@ -19,6 +21,8 @@ _log = logging.getLogger("pyclientgo.manager")
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\[\]]+)\]|(?P<host>[^:/\[\]\s]*)):(?P<port>[0-9]{1,5})")
 _STOP_POLL = 0.1
 _JOIN_TIMEOUT = 0.5
+_MAX_CONNECTIONS = 64  # each takes a thread and a descriptor, which the operator needs too
+_CLIENT_TIMEOUT = 5.0  # to send the whole request, and again to take the whole answer
 
 
 class Reply(NamedTuple):
@@ -93,19 +97,31 @@ class Sites:
             server.close()
 
 
+@dataclass
+class _Visit:
+    """One open connection."""
+
+    thread: threading.Thread
+    waiting_since: float | None  # for the client to send or to read; None while a page is made
+    dropped: bool = False
+
+
 class _Server(socketserver.TCPServer):
     """Serves `pages` from construction until `close`, with a thread for each request.
+
+    Slow clients cannot crowd out a probe: when the connections run out, the one that has kept us
+    waiting longest is dropped to make room.
 
     An empty host means every interface, over IPv6 as well where the machine has it.
     """
 
     allow_reuse_address = sys.platform != "win32"  # where it would let two servers share a port
-    request_queue_size = 64
+    request_queue_size = socket.SOMAXCONN  # a connection that waits there takes no descriptor
 
     def __init__(self, address: Address, pages: Mapping[str, Page]) -> None:
         self.pages = pages
-        self._lock = threading.Lock()  # guards _requests
-        self._requests: dict[threading.Thread, socket.socket] = {}
+        self._lock = threading.Lock()  # guards _visits and their fields
+        self._visits: dict[socket.socket, _Visit] = {}
         self._dual_stack = not address.host and socket.has_dualstack_ipv6()
         if self._dual_stack or ":" in address.host:
             self.address_family = socket.AF_INET6
@@ -125,16 +141,65 @@ class _Server(socketserver.TCPServer):
         super().server_bind()
 
     def process_request(self, request: Any, client_address: Any) -> None:
+        if not self._make_room():
+            self.shutdown_request(request)
+            return
         thread = threading.Thread(
             target=self._answer,
             args=(request, client_address),
             name="pyclientgo-http-request",
             daemon=True,
         )
-        thread.start()
         with self._lock:
-            self._requests = {t: s for t, s in self._requests.items() if t.is_alive()}
-            self._requests[thread] = request
+            thread.start()
+            self._visits[request] = _Visit(thread, time.monotonic())
+
+    def service_actions(self) -> None:
+        """`serve_forever` calls this after each new connection, and ten times a second."""
+        for since, connection in self._waiting():
+            if time.monotonic() - since >= _CLIENT_TIMEOUT:
+                self._drop(connection)
+
+    @contextmanager
+    def making_page(self, connection: socket.socket) -> Iterator[None]:
+        """The time inside the block is ours, and is not held against the client."""
+        with self._lock:
+            visit = self._visits.get(connection)
+            if visit is None or visit.dropped:  # which makes half a request look like a whole one
+                raise ConnectionAbortedError
+            visit.waiting_since = None
+        try:
+            yield
+        finally:
+            with self._lock:
+                visit.waiting_since = time.monotonic()
+
+    def _waiting(self) -> list[tuple[float, socket.socket]]:
+        """The connections on which it is the client's turn, and since when."""
+        with self._lock:
+            self._visits = {c: v for c, v in self._visits.items() if v.thread.is_alive()}
+            return [
+                (visit.waiting_since, connection)
+                for connection, visit in self._visits.items()
+                if visit.waiting_since is not None
+            ]
+
+    def _make_room(self) -> bool:
+        waiting = self._waiting()
+        with self._lock:
+            if len(self._visits) < _MAX_CONNECTIONS:
+                return True
+        return bool(waiting) and self._drop(min(waiting, key=lambda item: item[0])[1])
+
+    def _drop(self, connection: socket.socket) -> bool:
+        """Hang up, and say whether the connection's thread has ended."""
+        with self._lock:
+            visit = self._visits[connection]
+            visit.dropped = True
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        visit.thread.join(_JOIN_TIMEOUT)
+        return not visit.thread.is_alive()
 
     def _answer(self, request: socket.socket, client_address: Any) -> None:
         try:
@@ -142,7 +207,8 @@ class _Server(socketserver.TCPServer):
         except OSError:
             _log.debug("a client of %s hung up", self.address, exc_info=True)
         finally:
-            self.shutdown_request(request)
+            with self._lock:  # so that `_drop` never meets a descriptor that has been reused
+                self.shutdown_request(request)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         _log.exception("could not answer a request on %s", self.address)
@@ -152,20 +218,17 @@ class _Server(socketserver.TCPServer):
         self._thread.join()
         self.server_close()
         with self._lock:
-            requests = dict(self._requests)
-        for connection in requests.values():
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
-        for thread in requests:
-            thread.join(_JOIN_TIMEOUT)
+            connections = list(self._visits)
+        for connection in connections:
+            self._drop(connection)
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
-    timeout = 10  # frees the thread of a client that connects and says nothing
 
     def do_GET(self) -> None:
-        reply = self._reply(self.path.partition("?")[0])
+        with self.server.making_page(self.connection):
+            reply = self._reply(self.path.partition("?")[0])
         self.send_response(reply.status)
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(reply.body)))

@@ -2,31 +2,31 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias
 
 from pyclientgo._checks import check_function, check_seconds
-from pyclientgo.controller._predicates import Predicate
+from pyclientgo.controller._predicates import Predicate, T
 from pyclientgo.informers import Registration, SharedInformer
-from pyclientgo.objects import Kind, Object, Resource
+from pyclientgo.objects import Object, Resource
 from pyclientgo.workqueue import Queue
 
-Keys: TypeAlias = Callable[[Object[Any]], Iterable[str]]
-Watchable: TypeAlias = Kind[Any] | SharedInformer[Any]
+Keys: TypeAlias = Callable[[Object[T]], Iterable[str]]
+Watchable: TypeAlias = type[T] | Resource[T] | SharedInformer[T]
 
 LOW_PRIORITY = -100  # of the start-up and resync floods, so that real changes overtake them
 
 
 @dataclass(frozen=True)
-class Watch:
+class Watch(Generic[T]):
     """A further kind or informer whose changes wake a Manager's controller.
 
     `keys` gives the keys to reconcile for a changed object; the default is the object's own.
-    `when(old, new)` filters the changes first.
+    `when(old, new)` filters the changes first. In `owns`, it gives a kind of children a `when`.
     """
 
-    source: Watchable
-    keys: Keys | None = None
-    when: Predicate | None = None
+    source: Watchable[T]
+    keys: Keys[T] | None = None
+    when: Predicate[T] | None = None
 
     def __post_init__(self) -> None:
         resource_of(self.source)

@@ -12,6 +12,7 @@ from typing import Any
 from pyclientgo.informers._delta_fifo import Delta, DeltaFIFO, DeltaType
 from pyclientgo.informers._inbox import Change, Inbox
 from pyclientgo.informers._metrics import LATENCY
+from pyclientgo.informers._progress import Progress
 from pyclientgo.listers import Indexer
 from pyclientgo.listers._lister import NAMESPACE_INDEX
 from pyclientgo.objects import Object
@@ -27,6 +28,7 @@ class Cache:
         self.lock = threading.RLock()  # guards the fields below, and writes to the store
         self._changed = threading.Condition(self.lock)
         self._waiters = 0
+        self.progress = Progress()
         self.has_synced = False
         self.versions: dict[str | None, str] = {}  # of the partitions that have synced
         self.inboxes: tuple[Inbox, ...] = ()  # replaced whole, so that it can be read at any time
@@ -66,6 +68,7 @@ class Cache:
         if self.lock.acquire(timeout=timeout):
             try:
                 self._changed.notify_all()
+                self.progress.wake_all_locked()
             finally:
                 self.lock.release()
 
@@ -80,6 +83,7 @@ class Cache:
                 for delta in deltas:
                     self._apply_locked(delta, initial, changes)
             self.versions[namespace] = version
+            self.progress.applied_locked(namespace, snapshot, deltas, version)
             if self._waiters:
                 self._changed.notify_all()
             if snapshot:

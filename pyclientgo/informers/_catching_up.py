@@ -1,51 +1,205 @@
-"""Whether an informer's cache has caught up with a write."""
+"""Whether an informer's cache has caught up with a write.
 
-from contextlib import suppress
+Most writes are answered with a resourceVersion, and a cache that has reached it shows the write or
+something later. The rest of this module is for the two cases in which that is not enough:
+
+- A watch with a selector may never mention the object, and then its version stands still.
+- A delete, an eviction or a binding may be answered with no version.
+
+In both, an object that is absent from the cache proves little: the cache may be so far behind that
+it has yet to hear of the object at all.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
 from typing import Any
 
+from pyclientgo.client._writes import Effect, Write
 from pyclientgo.informers._cache import Cache
+from pyclientgo.informers._progress import State, Waiter, as_number
 from pyclientgo.informers._settings import Settings
-from pyclientgo.objects import Object
-from pyclientgo.objects._keys import version_reached
+from pyclientgo.objects import Object, Resource
+
+_EVENT_GROUPS = {"", "events.k8s.io"}  # both serve the same objects
 
 
-def check_written(settings: Settings, written: Object[Any]) -> None:
-    if not isinstance(written, Object):
-        raise TypeError(f"wait_for takes what a write returned, not {type(written).__name__}")
-    theirs, ours, namespaces = written.resource, settings.resource, settings.namespaces
-    same_kind = (theirs.group, theirs.kind) == (ours.group, ours.kind)
-    if not same_kind or (namespaces and written.namespace not in namespaces):
-        raise ValueError(f"{written} cannot appear in informer {settings.title}")
-    if not written.resource_version:
-        raise ValueError(f"{written} has no resourceVersion: pass what the write returned")
+class Verdict(Enum):
+    BEHIND = auto()
+    SHOWN = auto()
+    # The cache lacks the object, as it should, but an older state of it may still be on its way.
+    SHOWN_FOR_NOW = auto()
 
 
-def shows_locked(cache: Cache, settings: Settings, written: Object[Any]) -> bool:
-    version = cache.versions.get(written.namespace if settings.namespaces else None)
-    if version is None:
+def covers(settings: Settings, resource: Resource[Any], namespace: str) -> bool:
+    """Whether objects of that kind and namespace can be in the cache, in whichever API version."""
+    ours = settings.resource
+    if ours.kind != resource.kind or (settings.namespaces and namespace not in settings.namespaces):
         return False
-    cached = cache.store.get(written.key)
-    if cached is not None and cached.uid == written.uid and _was_removed(written):
-        return False
-    with suppress(ValueError):  # an aggregated server's versions need not be numbers
-        if version_reached(version, written.resource_version):
-            return True
-    if cached is None:
-        return not may_select(settings, written)  # the watch will never mention it
-    return cached.resource_version == written.resource_version
+    groups = {ours.group, resource.group}
+    return len(groups) == 1 or (ours.kind == "Event" and groups == _EVENT_GROUPS)
 
 
 def may_select(settings: Settings, obj: Object[Any]) -> bool:
     """False only if the server is sure to leave the object out."""
-    labels, fields = settings.label_selector, settings.field_selector
-    return labels.matches(obj.labels) and not fields._excludes(obj)
-
-
-def _was_removed(written: Object[Any]) -> bool:
-    """The write that takes the last finalizer is answered with the old resourceVersion."""
-    return (
-        written.deletion_timestamp is not None
-        and not written.finalizers
-        and not written.field("metadata", "deletionGracePeriodSeconds")
-        and written.resource.kind != "Namespace"  # its finalizers are in its spec
+    format = obj._record.format
+    whole = obj.resource.api_version == settings.resource.api_version and not (
+        format.metadata_only or format.transformed
     )
+    labels, fields = settings.label_selector, settings.field_selector
+    return labels.matches(obj.labels) and fields._may_match(obj, whole=whole)
+
+
+def checked_write(settings: Settings, written: Object[Any]) -> Write:
+    """The write that a caller's `written` stands for. Raises if the cache can never show it."""
+    if not isinstance(written, Object):
+        raise TypeError(f"wait_for takes what a write returned, not {type(written).__name__}")
+    if not covers(settings, written.resource, written.namespace):
+        raise ValueError(f"{written} cannot appear in informer {settings.title}")
+    if not written.resource_version:
+        raise ValueError(f"{written} has no resourceVersion: pass what the write returned")
+    return Write.of(written)
+
+
+class Trail:
+    """What a cache has held under one key since just before a write was sent."""
+
+    def __init__(self, cache: Cache, key: str) -> None:
+        with cache.lock:
+            held = cache.store.get(key)
+            self._held = [] if held is None else [(held.uid, held.resource_version)]
+            self._progress = cache.progress
+            self._history = cache.progress.history_locked(key)
+            self._start = len(self._history.states)
+            self._snapshots = cache.progress.snapshots
+
+    def states_locked(self) -> list[State]:
+        return self._held + self._history.states[self._start :]
+
+    def has_gap_locked(self) -> bool:
+        """A list skips the objects that came and went since the last event."""
+        return self._progress.snapshots != self._snapshots
+
+
+class Awaited:
+    """One write, as one cache is to show it. It keeps none of the object's body."""
+
+    __slots__ = (
+        "_cache",
+        "_in_watch",
+        "_namespace",
+        "_trail",
+        "effect",
+        "key",
+        "lost",
+        "uid",
+        "version",
+    )
+
+    def __init__(
+        self, cache: Cache, settings: Settings, write: Write, trail: Trail | None = None
+    ) -> None:
+        self.effect, self.key, self.lost = write.effect, write.key, write.lost
+        self.uid, self.version = write.uid, write.version
+        self._cache = cache
+        self._namespace = write.namespace if settings.namespaces else None
+        self._trail = trail
+        # Whether the watch can be counted on to mention the object.
+        if write.obj is None:
+            self._in_watch = not (str(settings.label_selector) or str(settings.field_selector))
+        else:
+            self._in_watch = may_select(settings, write.obj)
+
+    def __str__(self) -> str:
+        what = (
+            "the deletion of" if self.effect in (Effect.REMOVED, Effect.DELETED) else "a write to"
+        )
+        text = f"{what} {self.key}" if self.key else "a write"
+        return f"{text} that had no answer" if self.lost else text
+
+    def verdict(self) -> Verdict:
+        with self._cache.lock:
+            position = self._cache.versions.get(self._namespace)
+            if position is None or self.effect is Effect.UNKNOWN:
+                return Verdict.BEHIND
+            cached = self._cache.store.get(self.key)
+            if self.effect is Effect.STORED:
+                return self._judge_stored(position, cached)
+            if self.effect is Effect.REPLACED:
+                # Whatever came after that version is this write, or has made it fail.
+                passed = cached is not None and _is_later(cached.resource_version, self.version)
+                return Verdict.SHOWN if passed else Verdict.BEHIND
+            return self._judge_by_object_locked(position, cached)
+
+    def is_behind(self) -> bool:
+        return self.verdict() is Verdict.BEHIND
+
+    def on_progress(self, wake: Callable[[], None]) -> Callable[[], None]:
+        """Call `wake` once, when the cache may no longer be behind. Returns what cancels that.
+
+        `wake` runs under the cache's lock, and must be quick.
+        """
+        with self._cache.lock:
+            reached = _has_reached(self._cache.versions.get(self._namespace), self.version)
+            version = None if reached else as_number(self.version)
+            waiter = Waiter(self._namespace, self.key, version, wake)
+            if self.is_behind():
+                self._cache.progress.add_locked(waiter)
+            else:
+                wake()
+        return partial(self._cancel, waiter)
+
+    def _cancel(self, waiter: Waiter) -> None:
+        with self._cache.lock:
+            self._cache.progress.remove_locked(waiter)
+
+    def _judge_stored(self, position: str, cached: Object[Any] | None) -> Verdict:
+        if _has_reached(position, self.version):
+            return Verdict.SHOWN
+        if cached is None:
+            return Verdict.BEHIND if self._in_watch else Verdict.SHOWN_FOR_NOW
+        same = cached.resource_version == self.version or not self.version
+        return Verdict.SHOWN if same else Verdict.BEHIND
+
+    def _judge_by_object_locked(self, position: str, cached: Object[Any] | None) -> Verdict:
+        """For a write that has no version of its own, so that the object itself must show it."""
+        trail = self._trail
+        states = [] if trail is None else trail.states_locked()
+        uid = self.uid or (states[0][0] if states else "")
+        seen = [version for other, version in states if other == uid]
+        if cached is not None and cached.uid == uid:
+            before = [self.version, *seen[:1]]
+            return Verdict.SHOWN if self._is_shown_by(cached, before) else Verdict.BEHIND
+        if seen or _has_reached(position, self.version):
+            return Verdict.SHOWN  # the object was in the cache, and has left it
+        if trail is None:
+            will_come = as_number(self.version) is not None
+        else:
+            will_come = not trail.has_gap_locked()
+        if will_come and self._in_watch and not self.lost:
+            return Verdict.BEHIND
+        return Verdict.SHOWN_FOR_NOW
+
+    def _is_shown_by(self, cached: Object[Any], before: list[str]) -> bool:
+        format = cached._record.format
+        if self.effect is Effect.REMOVED:
+            return False
+        if self.effect is Effect.DELETED:
+            shown = cached.deletion_timestamp is not None
+            stripped = format.transformed and cached.creation_timestamp is None
+        else:
+            shown = bool(cached.field("spec", "nodeName"))
+            stripped = format.transformed or format.metadata_only
+        if shown or not stripped:
+            return shown
+        # This cache does not keep the field that would tell, so any later change has to do.
+        return all(_is_later(cached.resource_version, version) for version in before if version)
+
+
+def _has_reached(current: str | None, wanted: str) -> bool:
+    ours, theirs = as_number(current), as_number(wanted)
+    return ours is not None and theirs is not None and ours >= theirs
+
+
+def _is_later(version: str, other: str) -> bool:
+    return version != other and not _has_reached(other, version)

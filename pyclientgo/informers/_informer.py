@@ -17,7 +17,7 @@ from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers import _metrics
 from pyclientgo.informers._cache import Cache
-from pyclientgo.informers._catching_up import check_written, shows_locked
+from pyclientgo.informers._catching_up import Awaited, checked_write
 from pyclientgo.informers._events import Event, stream_events
 from pyclientgo.informers._failure import Failure, FailureCallback
 from pyclientgo.informers._health import Health, inherited, log, worst
@@ -220,12 +220,11 @@ class SharedInformer(Generic[T]):
         Raises `WaitTimeout` or `Stopped`.
         """
         timeout = check_timeout("timeout", timeout)
-        check_written(self._settings, written)
+        awaited = Awaited(self._cache, self._settings, checked_write(self._settings, written))
         self._refuse_if_inherited()
         with self._cache.lock:
-            shows = partial(shows_locked, self._cache, self._settings, written)
-            self._cache.wait_for(lambda: shows() or self._stopped, timeout)
-            if shows():
+            self._cache.wait_for(lambda: not awaited.is_behind() or self._stopped, timeout)
+            if not awaited.is_behind():
                 return
         self._refuse_if_stopped()
         raise WaitTimeout(f"no sign of {written} after {timeout} s in informer {self._state()}")

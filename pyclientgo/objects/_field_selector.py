@@ -9,8 +9,19 @@ from pyclientgo.objects._object import Object
 _TERM = re.compile(r"(?:\\.|[^,])++", re.DOTALL)
 _OPERATOR = re.compile(r"!=|==|=")
 _VALUE = re.compile(r"(?:\\[\\,=]|[^\\,=])*+")
-# Selectable fields that the server does not read from the path of the same name.
-_COMPUTED = {"source", "reportingComponent", "spec.host", "status.podIPs", "status.successful"}
+
+# The selectable fields that are not simply the text at the path of the same name: the paths that
+# the server reads, of which the first that is present counts, and the text if none is.
+_SPECIAL: dict[tuple[str, str, str], tuple[tuple[str, ...], str]] = {
+    ("", "Event", "source"): (("source.component", "reportingComponent"), ""),
+    ("", "Node", "spec.unschedulable"): (("spec.unschedulable",), "false"),
+    ("", "Pod", "spec.host"): (("spec.nodeName",), ""),
+    ("", "Pod", "spec.hostNetwork"): (("spec.hostNetwork",), "false"),
+    ("", "Pod", "status.podIPs"): ((), ""),
+    ("", "ReplicationController", "status.replicas"): (("status.replicas",), "0"),
+    ("apps", "ReplicaSet", "status.replicas"): (("status.replicas",), "0"),
+    ("batch", "Job", "status.successful"): (("status.succeeded",), "0"),
+}
 
 
 @final
@@ -41,19 +52,23 @@ class FieldSelector:
         self._terms = tuple(sorted(set(terms)))
 
     def matches(self, obj: Object[Any]) -> bool:
-        """Test the stored object, reading each field as a dotted path. Absent reads as empty."""
-        return all(
-            (_as_text(obj.field(*field.split("."), default="")) == value) == (operator == "=")
-            for field, operator, value in self._terms
-        )
+        """Test the stored object as the server would.
 
-    def _excludes(self, obj: Object[Any]) -> bool:
-        """For certain. To the server, an absent field has the zero value of its type."""
+        A field is a dotted path, and an absent one reads as empty. The few numbers and booleans
+        that built-in kinds offer read as 0 and false instead.
+        """
+        return self._may_match(obj, whole=True)
+
+    def _may_match(self, obj: Object[Any], *, whole: bool) -> bool:
+        """Unless `obj` is `whole`, a field that it lacks could have any value."""
+        resource = obj.resource
         for field, operator, value in self._terms:
-            found = obj.field(*field.split("."), default=value if value in ("false", "0") else "")
-            if field not in _COMPUTED and (_as_text(found) == value) != (operator == "="):
-                return True
-        return False
+            paths, absent = _SPECIAL.get((resource.group, resource.kind, field), ((field,), ""))
+            values = (obj.field(*path.split(".")) for path in paths)
+            found = next((_as_text(v) for v in values if v is not None and v != ""), None)
+            if (whole or found) and ((found or absent) == value) != (operator == "="):
+                return False
+        return True
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, FieldSelector) and self._terms == other._terms

@@ -43,7 +43,7 @@ def test_with_events_two_seconds_late_exactly_three_children_are_created(
     proxy, client, kube_client, kube_namespace, start
 ):
     """A second controller, alike but for its expectations, shows that the lag does bite."""
-    manager = Manager(client)
+    manager = Manager(client, consistent=False)
     parents = manager.informers.informer(MAPS, namespaces=[kube_namespace])
     children = manager.informers.informer(SECRETS, namespaces=[kube_namespace])
     expectations, cached = Expectations(client, children), {}

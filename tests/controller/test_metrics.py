@@ -114,7 +114,7 @@ def test_a_controller_counts_each_kind_of_result(scrape, name, script, start, fa
     assert (read("active_workers"), read("max_concurrent_reconciles")) == (1, 3)
     fake_clock.advance(7)
     finish(Requeue())
-    for result in (Requeue(after=0), Conflict(), KeyError(), TimeoutError(), TerminalError()):
+    for result in (Requeue(after=0), NotFound(), KeyError(), TimeoutError(), TerminalError()):
         script.step(result)
     controller.queue.add("a")
     script.step()
@@ -125,6 +125,24 @@ def test_a_controller_counts_each_kind_of_result(scrape, name, script, start, fa
     kinds = ("reconcile_errors", "terminal_reconcile_errors", "reconcile_panics")
     assert [final(f"{kind}_total") for kind in (*kinds, "reconcile_timeouts")] == [4, 1, 1, 1]
     assert (final("reconcile_time_seconds_count"), final("reconcile_time_seconds_sum")) == (7, 7)
+
+
+def test_conflicts_count_as_errors_only_when_they_persist(scrape, name, script, start):
+    controller = Controller(name, script, rate_limiter=ExponentialRateLimiter(base=0))
+    controller.queue.add("a")
+    start(controller)
+
+    def counts():
+        names = ("pyclientgo_reconcile_conflicts", "controller_runtime_reconcile_errors")
+        return [scrape().value(f"{metric}_total", controller=name) for metric in names]
+
+    for _ in range(5):
+        script.step(Conflict())
+    _, finish = script.hold()
+    assert counts() == [5, 0]
+    finish(Conflict())
+    script.hold()
+    assert counts() == [5, 1]
 
 
 def test_a_queue_without_a_name_reports_nothing(scrape):

@@ -1,0 +1,77 @@
+"""Reporting each write to whoever keeps a journal in the caller's context."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Self, TypeAlias
+
+from pyclientgo.client import _writes
+from pyclientgo.client._backend import Response
+from pyclientgo.client._request import Request
+from pyclientgo.client._writes import Write
+from pyclientgo.errors import ApiError, TransportError
+
+Finish: TypeAlias = Callable[[list[Write]], None]
+"""Called once, when the request has ended. A write that was refused gives an empty list."""
+
+Journal: TypeAlias = Callable[[str, Request], Finish | None]
+"""Called with the server's address before a write is sent. None means that it is of no interest."""
+
+journal: ContextVar[Journal | None] = ContextVar("pyclientgo_journal", default=None)
+
+
+class Report:
+    """A `with` block around one write, which tells the context's journal how the write ended."""
+
+    def __init__(self, server: str, request: Request) -> None:
+        self.sent = False
+        self._server = server
+        self._request = request
+        self._finish: Finish | None = None
+        self._answer: _Copy | None = None
+
+    def __enter__(self) -> Self:
+        begin, target = journal.get(), self._request.target
+        if begin is not None and target is not None and _writes.may_store(target):
+            self._finish = begin(self._server, self._request)
+        return self
+
+    def listen_to(self, response: Response) -> Response:
+        """The response to read in place of the one given."""
+        if self._finish is None:
+            return response
+        self._answer = _Copy(response)
+        return self._answer
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if self._finish is not None:
+            writes: list[Write] = []
+            try:
+                writes = self._outcome(error)
+            finally:
+                self._finish(writes)
+
+    def _outcome(self, error: BaseException | None) -> list[Write]:
+        if self._answer is not None:  # the server has accepted it
+            try:
+                return _writes.completed(self._request, b"".join(self._answer.pieces))
+            except (ValueError, RecursionError):
+                is_lost = True
+        elif isinstance(error, ApiError | TransportError):
+            is_lost = _writes.may_have_landed(error)
+        else:
+            is_lost = self.sent  # it was cancelled
+        return [_writes.lost(self._request)] if is_lost else []
+
+
+class _Copy:
+    """A response that keeps what is read from it."""
+
+    def __init__(self, response: Response) -> None:
+        self.timeout = response.timeout
+        self.pieces: list[bytes] = []
+        self._response = response
+
+    def read(self) -> bytes:
+        self._response.timeout = self.timeout
+        self.pieces.append(piece := self._response.read())
+        return piece

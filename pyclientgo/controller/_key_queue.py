@@ -1,0 +1,87 @@
+"""A controller's queue, in which a key can wait for something other than a worker."""
+
+from collections import Counter
+
+from pyclientgo.clock import Clock
+from pyclientgo.workqueue import RateLimiter, RateLimitingQueue
+
+
+class KeyQueue(RateLimitingQueue[str]):
+    """A worker calls `offer`, then either `start` or `set_aside` with the key that it got.
+
+    A key that is set aside keeps its priority, and is offered again after `wake`, an add, or its
+    timer. To the metrics it waits in the queue all the while.
+
+    Starting a key drops its timer, since that reconcile decides on the next. Otherwise each deleted
+    object would leave its timer behind, for days if that was its delay.
+    """
+
+    def __init__(self, rate_limiter: RateLimiter[str], *, name: str, clock: Clock | None) -> None:
+        # Guarded by the queue's lock. Set first, since a scrape can come at any time after that.
+        self._offered: dict[str, int] = {}  # priorities, from a key's first offer to its start
+        self._woken: set[str] = set()  # since the offer that a worker is looking at now
+        super().__init__(rate_limiter, name=name, clock=clock)
+
+    def offer(self) -> str:
+        """Like `get`, but the key does not count as being worked on yet."""
+        with self._lock:
+            self._await_item_locked(None)
+            key, priority = self._waiting.pop()
+            self._held[key] = self._offered[key] = priority
+            return key
+
+    def start(self, key: str) -> None:
+        with self._lock:
+            self._held[key] = self._offered.pop(key)
+            self._woken.discard(key)
+            self._cancel_timer_locked(key)
+            if self._meter:
+                self._meter.taken(key)
+
+    def set_aside(self, key: str, until: float) -> None:
+        with self._lock:
+            del self._held[key]
+            self._cancel_timer_locked(key)
+            self._set_timer_locked(key, until, self._offered[key])
+            if key in self._woken:
+                self._woken.remove(key)
+                self.wake(key)
+            self._drained.notify_all()
+
+    def wake(self, key: str) -> None:
+        """Offer a key again if it was set aside. Unlike an add, this causes no new reconcile."""
+        with self._lock:
+            if key in self._offered:
+                self._add_locked(key, self._offered[key])
+
+    def priority(self, held: str) -> int:
+        with self._lock:
+            return self._held.get(held, 0)
+
+    def held(self) -> list[str]:
+        """The keys that have been started, and are not done."""
+        with self._lock:
+            return [key for key in self._held if key not in self._offered]
+
+    def _add_locked(self, item: str, priority: int, at: float | None = None) -> None:
+        known = self._offered.get(item)
+        if known is not None:
+            priority = self._offered[item] = max(priority, known)
+        if known is None or item in self._waiting.priorities:
+            super()._add_locked(item, priority, at)
+        elif item in self._held:
+            self._woken.add(item)
+        else:
+            self._waiting.put(item, priority)
+            self._available.notify()
+
+    def _take_locked(self) -> str:
+        key = super()._take_locked()
+        self._offered.pop(key, None)
+        self._cancel_timer_locked(key)
+        return key
+
+    def _depths(self) -> Counter[int]:
+        with self._lock:
+            depths, in_line = super()._depths(), self._waiting.priorities
+            return depths + Counter(p for key, p in self._offered.items() if key not in in_line)

@@ -1,0 +1,145 @@
+"""The writes that were made for each key, until the caches show them."""
+
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pyclientgo.client._writes import Effect, Write
+from pyclientgo.clock import Clock
+from pyclientgo.informers import SharedInformer
+from pyclientgo.informers._catching_up import Awaited, Trail, Verdict
+
+_SERVER_REQUEST_TIMEOUT = 60.0  # after this, a write whose answer was lost will not land any more
+_FIRST_SWEEP = 64
+_MAX_DOUBTFUL = 128  # of one key's writes that are shown for now, and are looked at again each time
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Entry:
+    informer: SharedInformer[Any]
+    awaited: Awaited
+    began: float
+    lapses_at: float
+
+
+class Ledger:
+    """Thread-safe, with no thread of its own.
+
+    A write that is not shown after `ttl` seconds, or a minute if its answer was lost, lapses, but
+    never while the informer is unhealthy. `on_lapse` is then called with the key and the writes.
+    With `skip_stopped`, an informer that has stopped is not waited for.
+    """
+
+    def __init__(
+        self,
+        clock: Clock,
+        ttl: float,
+        on_lapse: Callable[[str, list[Entry]], None],
+        *,
+        skip_stopped: bool,
+    ) -> None:
+        self._clock = clock
+        self._skip_stopped = skip_stopped
+        self._ttl = ttl
+        self._on_lapse = on_lapse
+        self._lock = threading.Lock()  # guards the fields below; taken before a cache's
+        self._entries: dict[str, list[Entry]] = {}  # by key, oldest first
+        self._blockers: dict[str, Entry] = {}  # what each key was last found to wait for
+        self._until_sweep = _FIRST_SWEEP
+
+    def __len__(self) -> int:
+        with self._lock:
+            return len(self._entries)
+
+    def add(
+        self,
+        key: str,
+        informer: SharedInformer[Any],
+        write: Write,
+        trail: Trail | None = None,
+        began: float | None = None,
+    ) -> None:
+        awaited = Awaited(informer._cache, informer._settings, write, trail)
+        now = self._clock.monotonic()
+        lapses_at = now + (_SERVER_REQUEST_TIMEOUT if write.lost else self._ttl)
+        entry = Entry(informer, awaited, now if began is None else began, lapses_at)
+        lapsed: dict[str, list[Entry]] = {}
+        with self._lock:
+            entries = self._entries.setdefault(key, [])
+            if trail is not None and not write.uid:
+                _continue_from(entries, entry)
+            entries.append(entry)
+            self._until_sweep -= 1
+            if not self._until_sweep:
+                # Nobody asks about a deleted key again, so its entries have to be found.
+                lapsed = {other: self._settle_locked(other) for other in list(self._entries)}
+                self._until_sweep = max(_FIRST_SWEEP, sum(map(len, self._entries.values())))
+        for other, entries in lapsed.items():
+            if entries:
+                self._on_lapse(other, entries)
+
+    def blocker(self, key: str, begun_by: float = math.inf) -> Entry | None:
+        """A write for `key`, among those `begun_by` that time, that a cache does not show yet."""
+        with self._lock:
+            if key not in self._entries:
+                return None
+            # Asking about that one first keeps a long wait for many writes cheap.
+            last = self._blockers.get(key)
+            if last is not None and last.began <= begun_by and self._judge(last) is Verdict.BEHIND:
+                return last
+            lapsed = self._settle_locked(key, begun_by)
+            blocker = self._blockers.get(key)
+        if lapsed:
+            self._on_lapse(key, lapsed)
+        return blocker
+
+    def forget(self, key: str) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
+            self._blockers.pop(key, None)
+
+    def _settle_locked(self, key: str, begun_by: float = math.inf) -> list[Entry]:
+        """Drop the entries that are done with, note the blocker, and return what has lapsed."""
+        # Oldest first: a child that we created and then deleted also looks deleted before the
+        # cache has heard of it at all.
+        behind: list[Entry] = []
+        doubtful: list[Entry] = []
+        lapsed: list[Entry] = []
+        for entry in self._entries[key]:
+            verdict = self._judge(entry)
+            if verdict is Verdict.BEHIND:
+                behind.append(entry)
+            elif verdict is Verdict.SHOWN_FOR_NOW:
+                doubtful.append(entry)
+            elif verdict is None:
+                lapsed.append(entry)
+        if kept := {*behind, *doubtful[0 if behind else -_MAX_DOUBTFUL :]}:
+            self._entries[key] = [entry for entry in self._entries[key] if entry in kept]
+        else:
+            del self._entries[key]
+        self._blockers.pop(key, None)
+        if blocker := next((e for e in reversed(behind) if e.began <= begun_by), None):
+            self._blockers[key] = blocker  # the newest, as it is likely to be shown last
+        return lapsed
+
+    def _judge(self, entry: Entry) -> Verdict | None:
+        """None if it has lapsed."""
+        if self._skip_stopped and entry.informer._stopped:
+            return Verdict.SHOWN
+        verdict = entry.awaited.verdict()
+        if verdict is Verdict.SHOWN or self._clock.monotonic() < entry.lapses_at:
+            return verdict
+        if not entry.informer.health().healthy:
+            return verdict
+        return None if verdict is Verdict.BEHIND else Verdict.SHOWN
+
+
+def _continue_from(earlier: list[Entry], entry: Entry) -> None:
+    """An eviction's answer does not say which object it was, but our last write to it may."""
+    for other in reversed(earlier):
+        if other.informer is entry.informer and other.awaited.key == entry.awaited.key:
+            if other.awaited.effect is Effect.STORED:
+                entry.awaited.uid, entry.awaited.version = other.awaited.uid, other.awaited.version
+            return

@@ -1,0 +1,174 @@
+"""Holding a key back until the caches show what its earlier reconciles wrote."""
+
+import logging
+import math
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from pyclientgo._reporter import Reporter
+from pyclientgo.client import Client
+from pyclientgo.client._journal import Finish, Journal
+from pyclientgo.client._request import Request
+from pyclientgo.client._writes import Write, may_lack_version
+from pyclientgo.clock import Clock
+from pyclientgo.controller._key_queue import KeyQueue
+from pyclientgo.controller._ledger import Entry, Ledger
+from pyclientgo.controller._logging import log, log_scope
+from pyclientgo.controller._meter import Meter
+from pyclientgo.informers import SharedInformer
+from pyclientgo.informers._catching_up import Trail, covers
+
+_TTL = 300.0
+_SLOW_WAIT = 10.0
+_REPEAT_WARNING_AFTER = 60.0
+_HEALTH_POLL = 5.0  # for a write that would have lapsed, but for an unhealthy informer
+# A task that a reconcile leaves behind may never stop writing, and must not starve the key. So a
+# write that begins this long into a wait does not prolong it.
+_LATE_WRITE = 10.0
+
+
+@dataclass
+class _Wait:
+    """Belongs to the worker that holds the key."""
+
+    since: float
+    warn_at: float
+    counted: bool = False
+    cancel: Callable[[], None] | None = None  # ends the request to be woken by a cache
+
+
+class OwnWrites:
+    """Records each key's writes, and decides whether the key's next reconcile may start."""
+
+    def __init__(
+        self,
+        name: str,
+        queue: KeyQueue,
+        informers: Callable[[], Iterable[SharedInformer[Any]]],
+        meter: Meter,
+        clock: Clock,
+    ) -> None:
+        self._name = name
+        self._queue = queue
+        self._informers = informers
+        self._meter = meter
+        self._clock = clock
+        self._ledger = Ledger(clock, _TTL, self._lapsed, skip_stopped=True)
+        self._reporter = Reporter(log, clock)
+        self._lock = threading.Lock()  # guards the two fields below
+        self._in_flight: dict[str, list[float]] = {}  # by key: when each write began
+        self._waits: dict[str, _Wait] = {}
+
+    def journal(self, key: str) -> Journal:
+        """What attributes the writes of a context to `key`."""
+        return partial(self._begin, key)
+
+    def next_look(self, key: str) -> float | None:
+        """None if `key` may start. Otherwise it will be woken, or should be by the time given."""
+        with self._lock:
+            wait = self._waits.get(key)
+            begun_by = math.inf if wait is None else wait.since + _LATE_WRITE
+            # Read before the ledger, which a write enters before it stops being in flight.
+            in_flight = any(began <= begun_by for began in self._in_flight.get(key, ()))
+        if wait is not None and wait.cancel is not None:
+            wait.cancel()
+        blocker = None if in_flight else self._ledger.blocker(key, begun_by)
+        if not in_flight and blocker is None:
+            if wait is not None:
+                with self._lock:
+                    del self._waits[key]
+            return None
+
+        now = self._clock.monotonic()
+        if wait is None:
+            with self._lock:
+                wait = self._waits[key] = _Wait(now, now + _SLOW_WAIT)
+        if now >= wait.warn_at:
+            self._warn(key, wait, blocker, now)
+        if blocker is None:
+            return wait.warn_at
+        wait.cancel = blocker.awaited.on_progress(partial(self._queue.wake, key))
+        if blocker.informer._stopped:  # just now, so that its last wake may have been missed
+            return now
+        return min(
+            wait.warn_at, blocker.lapses_at if now < blocker.lapses_at else now + _HEALTH_POLL
+        )
+
+    def waiting(self) -> int:
+        with self._lock:
+            return len(self._waits)
+
+    def close(self) -> None:
+        """Once the workers have ended. The informers may outlive the controller."""
+        with self._lock:
+            waits, self._waits = self._waits, {}
+        for wait in waits.values():
+            if wait.cancel is not None:
+                wait.cancel()
+        self._reporter.flush()
+
+    def _begin(self, key: str, server: str, request: Request) -> Finish | None:
+        target = request.target
+        assert target is not None
+
+        def covering() -> list[SharedInformer[Any]]:
+            # One that has not started will list after the write, and so shows it from the first.
+            return [
+                informer
+                for informer in self._informers()
+                if covers(informer._settings, target.resource, target.namespace)
+                and informer._started
+                and isinstance(informer._source, Client)
+                and informer._source.server == server
+            ]
+
+        if not (before := covering()):
+            return None
+        trails = {i: Trail(i._cache, target.key) for i in before if may_lack_version(request)}
+        began = self._clock.monotonic()
+        with self._lock:
+            self._in_flight.setdefault(key, []).append(began)
+
+        def finish(writes: list[Write]) -> None:
+            try:
+                for informer in covering():  # one may have started meanwhile
+                    for write in writes:
+                        self._ledger.add(key, informer, write, trails.get(informer), began)
+            finally:
+                with self._lock:
+                    self._in_flight[key].remove(began)
+                    if not self._in_flight[key]:
+                        del self._in_flight[key]
+                self._queue.wake(key)
+
+        return finish
+
+    def _warn(self, key: str, wait: _Wait, blocker: Entry | None, now: float) -> None:
+        if not wait.counted:
+            self._meter.waited_long()
+        wait.counted, wait.warn_at = True, now + _REPEAT_WARNING_AFTER
+        if blocker is None:
+            informer, what = "", "the answer to a write that its last reconcile left running"
+        else:
+            informer, health = blocker.informer.name, blocker.informer.health()
+            what = f"the informer {informer} to show {blocker.awaited}"
+            if not health.healthy:
+                what += (
+                    f"; the informer is unhealthy: {health.last_error or 'it has not caught up'}"
+                )
+        message = f"{self._name}: {key} has waited {now - wait.since:.0f} s for {what}"
+        self._reporter.report(("slow", informer), message, level=logging.WARNING)
+
+    def _lapsed(self, key: str, entries: list[Entry]) -> None:
+        with log_scope(self._name, key):
+            for entry in entries:
+                self._meter.write_lapsed()
+                informer = entry.informer.name
+                self._reporter.report(
+                    ("lapsed", informer),
+                    f"{self._name}: {key} no longer waits for the informer {informer} to show "
+                    f"{entry.awaited}",
+                )
