@@ -10,7 +10,7 @@ from kubernetes.client import V1Pod
 
 from benchmarks.subjects.protocol import Informer, Query, Queue, Read, serve
 from pyclientgo import Client, Object, SharedInformerFactory, __version__
-from pyclientgo.client._feed import HttpFeed
+from pyclientgo.client._feed import Feed
 from pyclientgo.workqueue import RateLimitingQueue
 
 
@@ -26,13 +26,13 @@ class Pyclientgo(Informer):
 
     def _count_lists(self) -> None:
         """An informer that cannot stream lists instead, which must not pass for streaming."""
-        original, self.lists = HttpFeed.list, 0
+        original, self.lists = Feed.list, 0
 
         def counted(*args: Any, **kwargs: Any) -> Any:
             self.lists = (self.lists or 0) + 1
             return original(*args, **kwargs)
 
-        HttpFeed.list = counted  # type: ignore[method-assign]
+        Feed.list = counted  # type: ignore[method-assign]
 
     def handle(self, pod: Object[V1Pod]) -> None:
         image = _image(pod) if self.probe.read_spec else None

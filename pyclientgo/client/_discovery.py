@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
@@ -26,6 +27,13 @@ class _Entry(msgspec.Struct):
 
 class _Listing(msgspec.Struct):
     resources: list[_Entry] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DiscoveryRequest(Request):
+    """It lists a whole group. Only `FakeCluster` looks at `wanted`, to serve kinds on demand."""
+
+    wanted: Resource[Any]
 
 
 class Discovery:
@@ -81,7 +89,7 @@ class Discovery:
     def _entries(self, resource: Resource[Any], cancel: Cancel | None) -> list[_Entry]:
         path = group_path(resource.api_version)
         try:
-            body = self._read(Request("GET", path), cancel)
+            body = self._read(DiscoveryRequest("GET", path, wanted=resource), cancel)
             return msgspec.json.decode(body, type=_Listing).resources or []
         except NotFound:
             return []

@@ -45,31 +45,18 @@ class Gap(Expired):
     """A source skipped changes on purpose, and can be listed again with no pause."""
 
 
-class Stream(Protocol):
+class Stream:
+    """The events of an open watch."""
+
+    def __init__(self, response: Response) -> None:
+        self._response = response
+        self._framer = EventFramer()
+
     def read(self, timeout: float) -> Iterator[Event] | None:
         """The next events, perhaps none; None at the end. Raises `Silence` after `timeout`."""
-
-
-class Feed(Protocol):
-    def list(
-        self,
-        convert: Callable[[Raw], X],
-        *,
-        resource_version: str,
-        page_size: int | None,
-        timeout: float,
-        retries: int,
-        cancel: Cancel,
-    ) -> tuple[list[X], str]:
-        """Every object, converted as it arrives, and the list's resourceVersion."""
-
-    def present_version(self, *, timeout: float, cancel: Cancel) -> str:
-        """The resourceVersion that the server's storage has reached."""
-
-    def watch(
-        self, parameters: dict[str, str], *, timeout: float, cancel: Cancel
-    ) -> AbstractContextManager[Stream]:
-        """Open a watch, in one attempt. `timeout` bounds the wait for its headers."""
+        self._response.timeout = timeout
+        piece = self._response.read()
+        return self._framer.feed(piece) if piece else None
 
 
 class Source(Protocol):
@@ -77,7 +64,7 @@ class Source(Protocol):
 
     def resolve(self, kind: Kind[X]) -> Resource[X]: ...
 
-    def _feed(self, query: Query) -> Feed: ...
+    def _feed(self, query: Query) -> "Feed": ...
 
 
 def check_source(client: Source) -> Source:
@@ -89,7 +76,7 @@ def check_source(client: Source) -> Source:
     return client
 
 
-class HttpFeed:
+class Feed:
     def __init__(self, dispatcher: Dispatcher, query: Query) -> None:
         self._dispatcher = dispatcher
         self._query = query
@@ -104,6 +91,7 @@ class HttpFeed:
         retries: int,
         cancel: Cancel,
     ) -> tuple[list[X], str]:
+        """Every object, converted as it arrives, and the list's resourceVersion."""
         found: list[X] = []
 
         def take(items: Iterable[Raw]) -> None:
@@ -123,9 +111,10 @@ class HttpFeed:
         return found, first.resource_version
 
     def present_version(self, *, timeout: float, cancel: Cancel) -> str:
+        """The resourceVersion that the server's storage has reached."""
         # The field selector stays, as rights can depend on it. Labels would prolong the search.
         query = replace(self._query, labels=as_label_selector(None), metadata_only=True)
-        cheap = HttpFeed(self._dispatcher, query)
+        cheap = Feed(self._dispatcher, query)
         return cheap._page({"limit": "1"}, lambda _: None, timeout, 0, cancel).resource_version
 
     def _page(
@@ -143,8 +132,9 @@ class HttpFeed:
     def watch(
         self, parameters: dict[str, str], *, timeout: float, cancel: Cancel
     ) -> Iterator[Stream]:
+        """Open a watch, in one attempt. `timeout` bounds the wait for its headers."""
         with self._open({"watch": "true", **parameters}, "", timeout, 0, cancel) as response:
-            yield _HttpStream(response)
+            yield Stream(response)
 
     def _open(
         self, parameters: dict[str, str], suffix: str, timeout: float, retries: int, cancel: Cancel
@@ -161,14 +151,3 @@ class HttpFeed:
             retries=retries,
         )
         return self._dispatcher.open(request, cancel)
-
-
-class _HttpStream:
-    def __init__(self, response: Response) -> None:
-        self._response = response
-        self._framer = EventFramer()
-
-    def read(self, timeout: float) -> Iterator[Event] | None:
-        self._response.timeout = timeout
-        piece = self._response.read()
-        return self._framer.feed(piece) if piece else None

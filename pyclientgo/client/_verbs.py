@@ -9,7 +9,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo.client import _calls
 from pyclientgo.client._collection import delete_collection
 from pyclientgo.client._dispatch import Dispatcher
-from pyclientgo.client._feed import PAGE_SIZE, Feed, HttpFeed, Query
+from pyclientgo.client._feed import PAGE_SIZE, Feed, Query
 from pyclientgo.client._request import Request, Target
 from pyclientgo.client._subresource import Subresource
 from pyclientgo.client._writer import WriteOptions, Writer
@@ -258,4 +258,4 @@ class Verbs:
         return True
 
     def _feed(self, query: Query) -> Feed:
-        return HttpFeed(self._dispatcher, query)
+        return Feed(self._dispatcher, query)

@@ -1,4 +1,4 @@
-"""Tools for testing operators: a real API server, a fake clock and a fake event source.
+"""Tools for testing operators: a real API server, one in memory, and a fake clock.
 
 The pytest fixtures are in `pyclientgo.testing.fixtures`, which pytest loads by itself.
 """
@@ -10,17 +10,29 @@ if TYPE_CHECKING:
     from pyclientgo.testing._control_plane import ControlPlane
     from pyclientgo.testing._errors import ControlPlaneError
     from pyclientgo.testing._eventually import eventually
+    from pyclientgo.testing._fake._cluster import FakeCluster
+    from pyclientgo.testing._fake._requests import FakeRequest
+    from pyclientgo.testing._fake._source import FakeSource
     from pyclientgo.testing._fake_clock import FakeClock
-    from pyclientgo.testing._fake_source import FakeSource
 
-__all__ = ["ControlPlane", "ControlPlaneError", "FakeClock", "FakeSource", "eventually"]
+__all__ = [
+    "ControlPlane",
+    "ControlPlaneError",
+    "FakeClock",
+    "FakeCluster",
+    "FakeRequest",
+    "FakeSource",
+    "eventually",
+]
 
 # Every pytest run on the machine imports this package for its plugin, so names load on first use.
 _MODULES = {
     "ControlPlane": "_control_plane",
     "ControlPlaneError": "_errors",
     "FakeClock": "_fake_clock",
-    "FakeSource": "_fake_source",
+    "FakeCluster": "_fake._cluster",
+    "FakeRequest": "_fake._requests",
+    "FakeSource": "_fake._source",
     "eventually": "_eventually",
 }
 

@@ -1,0 +1,149 @@
+"""The ways in which built-in kinds differ that no schema tells. Each is keyed by kind."""
+
+import base64
+from typing import Any
+
+from pyclientgo.testing._fake._shapes import Json
+
+# These count changes outside `metadata` and `status`, and in the part of `metadata` given here.
+GENERATIONS = {"Deployment": "annotations", "EndpointSlice": "labels"} | dict.fromkeys(
+    (
+        "CronJob",
+        "CustomResourceDefinition",
+        "DaemonSet",
+        "DeviceClass",
+        "FlowSchema",
+        "Ingress",
+        "IngressClass",
+        "Job",
+        "MutatingWebhookConfiguration",
+        "NetworkPolicy",
+        "Pod",
+        "PodDisruptionBudget",
+        "PodTemplate",
+        "PriorityClass",
+        "PriorityLevelConfiguration",
+        "ReplicaSet",
+        "ReplicationController",
+        "ResourceSlice",
+        "StatefulSet",
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+        "ValidatingWebhookConfiguration",
+    ),
+    "",
+)
+
+# A write to the status of a built-in kind can change its metadata, except for these parts.
+_ALL = ("annotations", "finalizers", "labels", "ownerReferences")
+SAFE_FROM_STATUS: dict[str, tuple[str, ...]] = {
+    "APIService": _ALL,
+    "CustomResourceDefinition": _ALL,
+    "Deployment": ("labels",),
+    "FlowSchema": _ALL,
+    "Pod": ("ownerReferences",),
+    "PriorityLevelConfiguration": _ALL,
+    "ResourceClaim": _ALL,
+    "ServiceCIDR": _ALL,
+    "ValidatingAdmissionPolicy": _ALL,
+    "VolumeAttachment": _ALL,
+}
+
+# The few defaults that other behaviour rests on: scale, field selectors and deletion.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "Deployment": {"spec.replicas": 1},
+    "Namespace": {"status.phase": "Active"},
+    "PersistentVolume": {"status.phase": "Pending"},
+    "PersistentVolumeClaim": {"status.phase": "Pending"},
+    "Pod": {
+        "spec.restartPolicy": "Always",
+        "spec.schedulerName": "default-scheduler",
+        "spec.terminationGracePeriodSeconds": 30,
+    },
+    "ReplicaSet": {"spec.replicas": 1},
+    "ReplicationController": {"spec.replicas": 1},
+    "Secret": {"type": "Opaque"},
+    "Service": {"spec.type": "ClusterIP"},
+    "StatefulSet": {"spec.replicas": 1},
+}
+
+# What field selectors can name: the path that each reads, and what an absent value reads as.
+_INVOLVED = ("apiVersion", "fieldPath", "kind", "name", "namespace", "resourceVersion", "uid")
+
+
+def _as_named(*paths: str) -> dict[str, tuple[str, str]]:
+    return {path: (path, "") for path in paths}
+
+
+SELECTABLE: dict[str, dict[str, tuple[str, str]]] = {
+    "CertificateSigningRequest": _as_named("spec.signerName"),
+    "Event": _as_named("reason", "reportingComponent", "type")
+    | _as_named(*(f"involvedObject.{name}" for name in _INVOLVED))
+    | {"source": ("source.component", "")},
+    "Job": {"status.successful": ("status.succeeded", "0")},
+    "Namespace": _as_named("status.phase"),
+    "Node": {"spec.unschedulable": ("spec.unschedulable", "false")},
+    "Pod": _as_named("spec.nodeName", "spec.restartPolicy", "spec.schedulerName")
+    | _as_named("spec.serviceAccountName", "status.nominatedNodeName")
+    | _as_named("status.phase", "status.podIP")
+    | {"spec.hostNetwork": ("spec.hostNetwork", "false")},
+    "ReplicationController": {"status.replicas": ("status.replicas", "0")},
+    "ResourceSlice": _as_named("spec.driver", "spec.nodeName"),
+    "Secret": _as_named("type"),
+    "Service": _as_named("spec.clusterIP", "spec.type"),
+}
+
+# An update of one of these that has been deleted fails on its uid, and not as NotFound.
+CREATED_BY_UPDATE = (
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Endpoints",
+    "Event",
+    "Lease",
+    "LimitRange",
+    "Role",
+    "RoleBinding",
+    "RuntimeClass",
+    "Service",
+)
+ORPHANS_BY_DEFAULT = ("Job", "ReplicationController")
+IGNORES_PROPAGATION = ("Event",)
+DELETE_RETURNS_OBJECT = (
+    "CSIDriver",
+    "CSINode",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "Pod",
+    "PodTemplate",
+    "ResourceClaim",
+    "ResourceClaimTemplate",
+    "ResourceQuota",
+    "Service",
+    "ServiceAccount",
+    "StorageClass",
+    "VolumeAttachment",
+    "VolumeAttributesClass",
+)
+
+
+def complete(kind: str, obj: Json) -> None:
+    """What the server does to every body of a built-in kind as it reads it."""
+    for path, value in DEFAULTS.get(kind, {}).items():
+        holder, _, name = path.rpartition(".")
+        (obj[holder] if holder else obj).setdefault(name, value)
+    if kind == "Secret":
+        for key, text in obj.pop("stringData", {}).items():
+            obj.setdefault("data", {})[key] = base64.b64encode(text.encode()).decode()
+    if kind == "Namespace" and (name := obj["metadata"].get("name", "")):
+        obj["metadata"].setdefault("labels", {})["kubernetes.io/metadata.name"] = name
+
+
+def prepare(kind: str, obj: Json, live: Json | None) -> None:
+    """What the server does to an object of a built-in kind just before it stores it."""
+    if kind == "Pod" and live is None:
+        obj["status"]["phase"] = "Pending"
+    if kind == "Namespace":
+        obj["spec"] = live["spec"] if live else {"finalizers": ["kubernetes"]}
+    if kind == "CustomResourceDefinition" and live is None:
+        conditions = [{"type": t, "status": "True"} for t in ("NamesAccepted", "Established")]
+        obj["status"] = {"acceptedNames": obj["spec"]["names"], "conditions": conditions}

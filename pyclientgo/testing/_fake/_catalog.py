@@ -1,0 +1,116 @@
+"""The kinds that are served: built-in ones, defined ones, and those that are guessed on demand."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from pyclientgo.objects import Resource
+from pyclientgo.testing._fake import _builtin, _refusals, _shapes
+from pyclientgo.testing._fake._fields import dig
+from pyclientgo.testing._fake._kinds import Kind
+from pyclientgo.testing._fake._shapes import Json
+
+_ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+_BUILTIN_SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+
+
+class Catalog:
+    """Not thread-safe: the server holds its lock."""
+
+    def __init__(self, *, guess: bool) -> None:
+        self._guess = guess
+        self._kinds = dict(_builtin_kinds())
+        self._builtin_groups = {kind.group for kind in self._kinds.values()}
+
+    def find(self, resource: Resource[Any]) -> Kind | None:
+        key = resource.api_version, resource.kind
+        if key not in self._kinds and self._may_guess(resource):
+            self._kinds[key] = _guessed(resource)
+        return self._kinds.get(key)
+
+    def _may_guess(self, resource: Resource[Any]) -> bool:
+        defined = {kind.collection for kind in self._kinds.values() if not kind.is_guessed}
+        return (
+            self._guess
+            and "." in resource.group
+            and resource.group not in self._builtin_groups
+            and (resource.group, resource.kind) not in defined
+        )
+
+    def define(self, kinds: list[Kind], collection: tuple[str, str]) -> None:
+        """Serve a custom kind at just these versions."""
+        self._kinds = {key: k for key, k in self._kinds.items() if k.collection != collection}
+        self._kinds |= {(kind.api_version, kind.name): kind for kind in kinds}
+
+    def discover(self, resource: Resource[Any]) -> Json:
+        """The listing of the group and version of `resource`."""
+        self.find(resource)
+        kinds = [kind for kind in self._kinds.values() if kind.api_version == resource.api_version]
+        return {"kind": "APIResourceList", "resources": [e for k in kinds for e in _entries(k)]}
+
+
+def _guessed(resource: Resource[Any]) -> Kind:
+    """As if it were defined with a status subresource, and a schema that allows anything."""
+    return Kind(
+        resource.api_version,
+        resource.kind,
+        resource.plural or guess_plural(resource.kind),
+        resource.namespaced is not False,
+        _shapes.of_custom_kind(_ANYTHING),
+        subresources=("status",),
+        is_custom=True,
+        is_guessed=True,
+    )
+
+
+def guess_plural(kind: str) -> str:
+    stem = re.sub(r"(?<=[^aeiou])y$", "ie", kind.lower())
+    return stem + ("es" if stem.endswith(("s", "x", "ch", "sh")) else "s")
+
+
+def defined_by(crd: Json) -> list[Kind]:
+    """The served versions of a CustomResourceDefinition."""
+    spec, kinds = crd["spec"], []
+    for path in ("group", "names.kind", "names.plural", "scope", "versions"):
+        if not dig(spec, *path.split(".")):
+            raise _refusals.invalid(f"spec.{path}", "Required value", "FieldValueRequired")
+    for version in (version for version in spec["versions"] if version["served"]):
+        paths = [field["jsonPath"].lstrip(".") for field in version.get("selectableFields", ())]
+        kind = Kind(
+            f"{spec['group']}/{version['name']}",
+            spec["names"]["kind"],
+            spec["names"]["plural"],
+            spec["scope"] == "Namespaced",
+            _shapes.of_custom_kind(dig(version, "schema", "openAPIV3Schema") or _ANYTHING),
+            subresources=tuple(version.get("subresources", ())),
+            is_custom=True,
+            same_in_all_versions=dig(spec, "conversion", "strategy") != "Webhook",
+            selectable={path: (path, "") for path in paths},
+            scale=dig(version, "subresources", "scale") or {},
+        )
+        kinds.append(kind)
+    return kinds
+
+
+@cache
+def _builtin_kinds() -> dict[tuple[str, str], Kind]:
+    kinds = {}
+    for key, row in _shapes.table().kinds.items():
+        api_version, name = key.split()
+        shape = _shapes.named(row.shape)
+        kind = Kind(
+            api_version, name, row.plural, row.namespaced, shape, row.subresources, row.verbs
+        )
+        kinds[api_version, name] = replace(
+            kind,
+            selectable=_builtin.SELECTABLE.get(name, {}),
+            scale=_BUILTIN_SCALE if "scale" in row.subresources else {},
+        )
+    return kinds
+
+
+def _entries(kind: Kind) -> Iterator[Json]:
+    for name in (kind.plural, *(f"{kind.plural}/{below}" for below in kind.subresources)):
+        yield {"name": name, "kind": kind.name, "namespaced": kind.namespaced}

@@ -1,0 +1,98 @@
+"""Reading a body by its shape, which drops some values, adds others and respells a few."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from pyclientgo.objects import Quantity
+from pyclientgo.testing._fake._shapes import Json, Shape
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    "array": (list,),
+    "boolean": (bool,),
+    "integer": (int,),
+    "number": (int, float),
+    "object": (dict,),
+    "quantity": (str, int, float),
+}
+_ZEROS = {"boolean": False, "bytes": "", "integer": 0, "quantity": "0", "string": ""}
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(?:Z|[+-]\d\d:\d\d)")
+
+
+@dataclass
+class Decoded:
+    body: Json = field(default_factory=dict)
+    unknown: list[str] = field(default_factory=list)  # the paths of the fields that were dropped
+    mistyped: list[str] = field(default_factory=list)  # the paths of values of the wrong type
+    nulls: list[str] = field(default_factory=list)  # the paths of the nulls that were dropped
+
+
+def decode(body: Json, shape: Shape) -> Decoded:
+    """The result shares nothing with `body`."""
+    result = Decoded()
+    result.body = _value(body, shape, "", result)
+    return result
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def _value(value: Any, shape: Shape, path: str, result: Decoded) -> Any:
+    if value is None and shape.nullable:
+        return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        value = int(value)
+    try:
+        if shape.type != "any" and type(value) not in _TYPES.get(shape.type, (str,)):
+            raise ValueError
+        if not isinstance(value, dict | list):
+            return _respell(value, shape.type)
+    except ValueError:
+        result.mistyped.append(path.lstrip("."))
+        return None
+    if isinstance(value, dict):
+        return _object(value, shape, path, result)
+    return [_value(item, shape.item, f"{path}[{i}]", result) for i, item in enumerate(value)]
+
+
+def _object(given: Json, shape: Shape, path: str, result: Decoded) -> Json:
+    kept = {}
+    for name in given | shape.defaults:
+        if not shape.allows(name):
+            result.unknown.append(f"{path}.{name}".lstrip("."))
+            continue
+        value, part = given.get(name), shape.field(name)
+        is_null = value is None and not (part.nullable and name in given)
+        if is_null or (part.omit_empty and value in ("", 0)):
+            # A built-in kind's map of strings has no room for a null, and reads it as "".
+            is_entry = shape.omit_empty and name not in shape.fields
+            value = _ZEROS.get(part.type) if is_entry else shape.defaults.get(name)
+            if value is None and name in given:
+                result.nulls.append(f"{path}.{name}".lstrip("."))
+        if value is not None or (part.nullable and name in given):
+            value = _value(value, part, f"{path}.{name}", result)
+            if value or not part.omit_empty:
+                kept[name] = value
+        if name not in kept and shape.defaults.get(name, ...) is None:
+            kept[name] = None
+    return kept
+
+
+def _respell(value: Any, type: str) -> Any:
+    """Raises `ValueError` if `value` is malformed."""
+    if type == "quantity":
+        return str(Quantity(value))
+    if type == "bytes":
+        return base64.b64encode(
+            base64.b64decode(re.sub("[\r\n]", "", value), validate=True)
+        ).decode()
+    if type in ("time", "microtime"):
+        match = _TIME.fullmatch(value)
+        if match is None or (type == "microtime" and len(match[1] or "") != len(".000000")):
+            raise ValueError
+        fraction = match[1] if type == "microtime" else ""
+        return timestamp(datetime.fromisoformat(value)).replace("Z", f"{fraction}Z")
+    return value

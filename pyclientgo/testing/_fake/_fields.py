@@ -1,0 +1,111 @@
+"""An object as a set of fields, each named by a path in the notation of `managedFields`."""
+
+import json
+from collections.abc import Iterator, Set
+from typing import Any, TypeAlias
+
+import msgspec
+
+from pyclientgo.testing._fake._shapes import Json, Shape
+
+Path: TypeAlias = tuple[str, ...]
+"""Its steps are `f:name` for a field, `k:{"name":"a"}` for a keyed item, `v:"a"` for a set's."""
+
+
+def canonical(value: object) -> str:
+    """Equal exactly when the JSON is, where Python would take True for 1."""
+    return msgspec.json.encode(value, order="sorted").decode()
+
+
+def dig(value: Any, *names: str) -> Any:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def parts(value: Any, shape: Shape) -> list[tuple[str, Any, Shape]]:
+    """The step to each part that can be owned by itself, with its value and its shape."""
+    if not shape.is_granular(value):
+        return []
+    if isinstance(value, dict):
+        return [(f"f:{name}", part, shape.field(name)) for name, part in value.items()]
+    return [(_step(item, shape), item, shape.item) for item in value]
+
+
+def _step(item: Any, shape: Shape) -> str:
+    if shape.merge == "set":
+        return f"v:{canonical(item)}"
+    known = shape.item.defaults | (item if isinstance(item, dict) else {})
+    return "k:" + canonical({key: known[key] for key in shape.keys if key in known})
+
+
+def walk(value: Any, shape: Shape, path: Path = ()) -> Iterator[tuple[Path, Any, Shape, bool]]:
+    """Every field at every depth: its path, value and shape, and whether the schema names it."""
+    for step, part, part_shape in parts(value, shape):
+        yield (*path, step), part, part_shape, is_declared(step, shape)
+        yield from walk(part, part_shape, (*path, step))
+
+
+def is_declared(step: str, shape: Shape) -> bool:
+    return step.startswith("f:") and step[2:] in shape.fields
+
+
+def applied(body: Json, shape: Shape) -> set[Path]:
+    """What applying `body` claims. That leaves out declared fields that merely hold others."""
+    return {
+        path
+        for path, value, part, declared in walk(body, shape)
+        if not (declared and part.is_granular(value)) or value == {}
+    }
+
+
+def changes(old: Json, new: Json, shape: Shape) -> tuple[set[Path], set[Path]]:
+    """The fields that were added or modified, and those that were removed."""
+    before, after = (
+        {path: (value, part) for path, value, part, _ in walk(body, shape)} for body in (old, new)
+    )
+    changed = {
+        path
+        for path, (value, part) in after.items()
+        if path not in before or _differs(before[path][0], value, part)
+    }
+    return changed, before.keys() - after.keys()
+
+
+def _differs(old: Any, new: Any, shape: Shape) -> bool:
+    """A change among the parts of a value is no change of the value itself."""
+    is_comparable = type(old) is type(new) or old is None or new is None
+    if is_comparable and any(value and shape.is_granular(value) for value in (old, new)):
+        return False
+    return canonical(old) != canonical(new)
+
+
+def to_tree(paths: Set[Path]) -> Json:
+    """The form of `fieldsV1`, in which "." marks a member that has members below it."""
+    tree: Json = {}
+    for path in sorted(paths):
+        node = tree
+        for depth, step in enumerate(path):
+            if path[:depth] in paths:
+                node["."] = {}
+            node = node.setdefault(step, {})
+    return tree
+
+
+def from_tree(tree: Json, path: Path = ()) -> set[Path]:
+    paths = {path} if path and (not tree or "." in tree) else set()
+    for step in tree.keys() - {"."}:
+        paths |= from_tree(tree[step], (*path, step))
+    return paths
+
+
+def describe(path: Path) -> str:
+    """As in the server's messages: `.spec.containers[name="a"].image`."""
+    text = ""
+    for step in path:
+        if step.startswith("k:"):
+            keys = json.loads(step[2:]).items()
+            text += "[" + ",".join(f"{key}={canonical(value)}" for key, value in keys) + "]"
+        else:
+            text += f".{step[2:]}" if step.startswith("f:") else f"[={step[2:]}]"
+    return text

@@ -1,0 +1,64 @@
+"""What server-side apply does to values: merging them in, and taking out those given up."""
+
+from collections import deque
+from collections.abc import Set
+from typing import Any
+
+from pyclientgo.testing._fake import _refusals
+from pyclientgo.testing._fake._fields import Path, describe, is_declared, parts
+from pyclientgo.testing._fake._shapes import Shape
+
+
+def merge(live: Any, applied: Any, shape: Shape, path: Path = ()) -> Any:
+    if applied is None and live and shape.is_granular(live):
+        return live  # a null claims nothing inside it
+    if not shape.is_granular(applied):
+        return applied
+    old = parts(live, shape) if type(live) is type(applied) else []
+    merged = {step: value for step, value, _ in old}
+    if len(merged) < len(old):
+        raise _refusals.unsupported(f"apply to {describe(path)}, whose items repeat a key,")
+    order: list[str] = []
+    for step, value, part in parts(applied, shape):
+        if step in order:
+            raise _refusals.internal(f"{describe(path)}: duplicate entries for one key")
+        order.append(step)
+        merged[step] = merge(merged.get(step), value, part, (*path, step))
+    if isinstance(applied, dict):
+        return {step[2:]: value for step, value in merged.items()}
+    return [merged[step] for step in _interleave([step for step, _, _ in old], order)]
+
+
+def _interleave(live: list[str], applied: list[str]) -> list[str]:
+    """Applied items keep their order. The others stay ahead of the shared item they were before."""
+    result, waiting = [], deque(applied)
+    for step in live:
+        if step not in applied:
+            result.append(step)
+        elif step == next((shared for shared in waiting if shared in live), None):
+            result += [waiting.popleft() for _ in range(waiting.index(step) + 1)]
+    return [*result, *waiting]
+
+
+def prune(value: Any, shape: Shape, before: Set[Path], owned: Set[Path]) -> Any:
+    """Remove what a manager had applied `before`, unless it is still `owned` by anyone.
+
+    To own something inside a declared field is to own that field. This is not so for a list's
+    item, which goes with all that others have added to it.
+    """
+    if not before or not (found := parts(value, shape)):
+        return value
+    kept = []
+    for step, part, part_shape in found:
+        was, now = _below(step, before), _below(step, owned)
+        if not (was and not now if is_declared(step, shape) else () in was - now):
+            kept.append((step, prune(part, part_shape, was - {()}, now)))
+    if not kept:
+        return None
+    if isinstance(value, dict):
+        return {step[2:]: part for step, part in kept}
+    return [part for _, part in kept]
+
+
+def _below(step: str, paths: Set[Path]) -> set[Path]:
+    return {path[1:] for path in paths if path[:1] == (step,)}

@@ -1,0 +1,235 @@
+"""Creating and replacing an object. Every verb that writes one ends up here."""
+
+import logging
+import random
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pyclientgo import errors
+from pyclientgo.testing._fake import _builtin, _refusals
+from pyclientgo.testing._fake._decoding import decode, timestamp
+from pyclientgo.testing._fake._fields import canonical, dig
+from pyclientgo.testing._fake._kinds import Kind
+from pyclientgo.testing._fake._ownership import Manager, Ownership
+from pyclientgo.testing._fake._shapes import Json
+from pyclientgo.testing._fake._storage import Storage, key_of
+
+_log = logging.getLogger("pyclientgo.client")
+_random = random.SystemRandom()  # a test's seeded generator is left alone
+
+_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+_COLLECTIONS = ("annotations", "finalizers", "labels", "ownerReferences")
+_DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
+_MODIFIED = (
+    "the object has been modified; please apply your changes to the latest version and retry"
+)
+
+
+@dataclass(frozen=True)
+class Write:
+    """One request's work on one object. The lock of `storage` is held throughout."""
+
+    storage: Storage
+    kind: Kind
+    namespace: str
+    name: str  # empty for a create
+    manager: Manager
+    now: datetime
+    dry_run: bool
+    field_validation: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}".removeprefix("/")
+
+    def find(self) -> Json | None:
+        stored = self.storage.get(self.kind.collection, self.key)
+        return stored and self.kind.convert(stored)
+
+    def live(self) -> Json:
+        if (live := self.find()) is None:
+            raise _refusals.not_found(self.kind.full_plural, self.name)
+        return live
+
+    def ownership(self, obj: Json | None) -> Ownership:
+        return Ownership(self.kind, dig(obj, "metadata", "managedFields"), timestamp(self.now))
+
+    def conflict(self, why: str) -> errors.Conflict:
+        return _refusals.conflict(self.kind.full_plural, self.name, why)
+
+    # Reading the body
+
+    def decode(self, body: Any, *, patched: bool = False) -> Json:
+        """The object that a body, or the result of a patch, stands for."""
+        kind = self.kind
+        decoded = decode(body, kind.shape)
+        problem = ""
+        if decoded.mistyped:
+            problem = f"{decoded.mistyped[0] or 'the body'} has the wrong type or form"
+            if kind.is_custom and not problem.startswith("metadata"):
+                raise _refusals.invalid(decoded.mistyped[0], problem, "FieldValueTypeInvalid")
+        elif decoded.unknown and self.field_validation != "Ignore":
+            unknown = ", ".join(f'unknown field "{path}"' for path in decoded.unknown)
+            if self.field_validation == "Strict":
+                problem = f"strict decoding error: {unknown}"
+            else:
+                _log.warning("The API server warns: %s", unknown)
+        if problem:
+            raise _refusals.invalid("patch", problem) if patched else _refusals.bad_request(problem)
+
+        obj: Json = decoded.body | {"apiVersion": kind.api_version, "kind": kind.name}
+        metadata = obj.setdefault("metadata", {})
+        if self.name and metadata.get("name") != self.name:
+            raise _refusals.bad_request("the name of the object does not match the name on the URL")
+        if metadata.pop("namespace", self.namespace) != self.namespace and kind.namespaced:
+            raise _refusals.bad_request("the namespace of the object does not match the request's")
+        if kind.namespaced:
+            metadata["namespace"] = self.namespace
+        _builtin.complete(kind.builtin, obj)
+        return obj
+
+    def apply(self, ownership: Ownership, live: Json | None, body: Json, force: bool) -> Json:
+        """The object that applying `body` gives, yet to be stored."""
+        decoded = decode(body, self.kind.shape)
+        if decoded.unknown or decoded.mistyped:
+            why = "field not declared in schema" if decoded.unknown else "wrong type or form"
+            path = (decoded.unknown or decoded.mistyped)[0]
+            raise _refusals.internal(f"failed to create typed patch object: .{path}: {why}")
+        merged = ownership.apply(self.manager, live, body, force)
+        obj = self.decode(merged)
+        if self.kind.is_custom:
+            self._check_nulls(merged)
+            # The server stores an empty `labels` and the like, and drops it only when it reads it.
+            # So such an apply is never a no-op, which can send a controller round in circles.
+            obj["metadata"] |= {
+                k: v for k, v in merged["metadata"].items() if k in _COLLECTIONS and not v
+            }
+        return obj
+
+    def _check_nulls(self, merged: Json) -> None:
+        """Other writes drop these. An apply leaves one where it empties a list that others hold."""
+        for path in decode(merged, self.kind.shape).nulls:
+            top = path.partition(".")[0]
+            if top != "metadata" and (top,) not in self.kind.ignored(self.manager.subresource):
+                raise _refusals.invalid(path, "must not be null", "FieldValueTypeInvalid")
+
+    # Storing
+
+    def create(self, obj: Json, ownership: Ownership) -> Json:
+        kind, metadata = self.kind, obj["metadata"]
+        self._check_namespace()
+        if not metadata.get("name"):
+            if not metadata.get("generateName"):
+                why = "name or generateName is required"
+                raise _refusals.invalid("metadata.name", why, "FieldValueRequired")
+            suffix = "".join(_random.choices(_NAME_LETTERS, k=5))
+            metadata["name"] = metadata["generateName"][:58] + suffix
+        if metadata.pop("resourceVersion", "0") != "0" and self.manager.operation != "Apply":
+            raise _refusals.internal("resourceVersion should not be set on objects to be created")
+        if self.storage.get(kind.collection, key_of(obj)) is not None:
+            raise _refusals.already_exists(kind.full_plural, metadata["name"])
+
+        if "status" in kind.subresources and kind.builtin != "Node":
+            _copy(kind.blank(), obj, "status")
+        for name in _DELETION:
+            metadata.pop(name, None)
+        metadata.update(uid=str(uuid.uuid4()), creationTimestamp=timestamp(self.now))
+        if kind.is_custom or kind.name in _builtin.GENERATIONS:
+            metadata["generation"] = 1
+        _set_managers(obj, ownership)
+        _builtin.complete(kind.builtin, obj)
+        _builtin.prepare(kind.builtin, obj, None)
+        return self.store(obj)
+
+    def replace(self, live: Json, obj: Json, ownership: Ownership) -> Json:
+        old = live["metadata"]
+        if obj["metadata"].get("resourceVersion") not in (None, "0", old["resourceVersion"]):
+            raise self.conflict(_MODIFIED)
+        obj = self._without_ignored_edits(live, obj)
+        metadata = obj["metadata"]
+        _check_metadata(old, metadata)
+        for name in ("uid", "creationTimestamp", "resourceVersion", "generation", *_DELETION):
+            _copy(old, metadata, name)
+        _builtin.prepare(self.kind.builtin, obj, live)
+        if "generation" in old and self._counted(obj) != self._counted(live):
+            metadata["generation"] += 1
+        _set_managers(obj, ownership)
+
+        if old.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers"):
+            self.remove(live)  # watchers never see it without its last finalizer
+            return obj
+        return self.store(obj)
+
+    def store(self, obj: Json) -> Json:
+        """The object as it now reads. A write that changes nothing gets no new version."""
+        kind, key = self.kind, key_of(obj)
+        if (stored := self.storage.get(kind.collection, key)) is not None:
+            live = kind.convert(stored)
+            if live["metadata"] == stored["metadata"] and _essence(obj) == _essence(live):
+                return live
+        return kind.convert(obj if self.dry_run else self.storage.put(kind.collection, key, obj))
+
+    def remove(self, live: Json) -> Json:
+        return (
+            live
+            if self.dry_run
+            else self.kind.convert(self.storage.remove(self.kind.collection, self.key))
+        )
+
+    def _check_namespace(self) -> None:
+        namespace = self.storage.get(("", "Namespace"), self.namespace)
+        if dig(namespace, "metadata", "deletionTimestamp"):
+            message = f"namespace {self.namespace} is being terminated"
+            causes = [errors.Cause("NamespaceTerminating", message, "metadata.namespace")]
+            raise errors.Forbidden(message, code=403, reason="Forbidden", causes=causes)
+
+    def _without_ignored_edits(self, live: Json, obj: Json) -> Json:
+        if self.kind.is_custom and self.manager.subresource == "status":
+            result = live | {"metadata": dict(live["metadata"])}
+            _copy(obj, result, "status")
+            return result
+        for *holder, name in self.kind.ignored(self.manager.subresource):
+            _copy(dig(live, *holder), dig(obj, *holder), name)
+        return obj
+
+    def _counted(self, obj: Json) -> str:
+        """What a new generation is a change of."""
+        kind = self.kind
+        if self.manager.subresource == "status":
+            return ""
+        part = dig(obj, "metadata", _builtin.GENERATIONS.get(kind.builtin, ""))
+        status = {"status": None} if "status" in kind.subresources else {}
+        return canonical(obj | status | {"metadata": part})
+
+
+def _check_metadata(old: Json, new: Json) -> None:
+    if new.get("uid", old["uid"]) != old["uid"]:
+        raise _refusals.invalid("metadata.uid", "field is immutable")
+    if "deletionTimestamp" not in old:
+        for name in filter(new.get, _DELETION):
+            raise _refusals.invalid(f"metadata.{name}", "field is immutable")
+    elif set(new.get("finalizers") or ()) - set(old.get("finalizers", ())):
+        why = "no new finalizers can be added if the object is being deleted"
+        raise _refusals.invalid("metadata.finalizers", why, "FieldValueForbidden")
+
+
+def _copy(source: Json, destination: Json, name: str) -> None:
+    """Make a field of `destination` as it is in `source`, where it may be absent."""
+    if name in source:
+        destination[name] = source[name]
+    else:
+        destination.pop(name, None)
+
+
+def _set_managers(obj: Json, ownership: Ownership) -> None:
+    entries = ownership.entries()
+    _copy({"managedFields": entries} if entries else {}, obj["metadata"], "managedFields")
+
+
+def _essence(obj: Json) -> str:
+    """A write that would change only when its manager last wrote is not stored."""
+    entries = obj["metadata"].get("managedFields", ())
+    managers = sorted(canonical(entry | {"time": None}) for entry in entries)
+    return canonical(obj | {"metadata": obj["metadata"] | {"managedFields": managers}})
