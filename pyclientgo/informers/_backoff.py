@@ -2,6 +2,11 @@
 
 import random
 
+from pyclientgo import errors
+
+_MAX_RETRY_AFTER = 300.0
+_UNAUTHORIZED_SECONDS = (3, 4)
+
 
 class Backoff:
     """Doubles up to a limit. Jitter adds up to as much again, so that replicas spread out."""
@@ -11,9 +16,13 @@ class Backoff:
         self._limit = limit
         self._next = first
 
-    def step(self) -> float:
-        pause, self._next = self._next, min(2 * self._next, self._limit)
-        return pause * (1 + random.random())
+    def pause_after(self, error: Exception) -> float:
+        pause = self._next * (1 + random.random())
+        self._next = min(2 * self._next, self._limit)
+        if isinstance(error, errors.Unauthorized):  # the next attempt reloads the credentials
+            return min(pause, random.uniform(*_UNAUTHORIZED_SECONDS))
+        asked = error.retry_after if isinstance(error, errors.ApiError) else None
+        return max(pause, min(asked or 0, _MAX_RETRY_AFTER))
 
     def reset(self) -> None:
         self._next = self._first

@@ -126,7 +126,7 @@ class Cache:
 class Partition:
     """What one reflector writes to: a DeltaFIFO over the store's objects in one namespace, or all.
 
-    The reflector's own thread drains the queue after each read. That wakes no other thread per
+    The reflector's own thread drains the queue at each commit. That wakes no other thread per
     object, and a slow store slows the reading instead of filling memory.
     """
 
@@ -141,7 +141,7 @@ class Partition:
         self.fifo.replace(items, resource_version)
         self.fifo.drain(self._apply_snapshot)
 
-    def bookmark(self, resource_version: str) -> None:
+    def commit(self, resource_version: str) -> None:
         self.fifo.bookmark(resource_version)
         self.fifo.drain(self._apply_changes)
 

@@ -1,10 +1,11 @@
-"""Telling a watch that ended from watches that do not work.
+"""Telling a watch that merely ended from watches that do not work. Nothing here does I/O.
 
 No one ending proves much: load balancers drop connections, and a kind that has not changed since
 it was listed gets no bookmarks, so its watch is as silent as a dead one.
 """
 
-from dataclasses import dataclass
+import enum
+from dataclasses import dataclass, replace
 
 from pyclientgo.client._backend import Silence
 from pyclientgo.errors import Error, TransportError
@@ -12,69 +13,89 @@ from pyclientgo.informers._settings import Settings
 
 SHORT_WATCH = 1.0
 
-_SHORTEST_PROBE = 2
-_FAILURES_PER_SNAPSHOT = 3
+_SHORTEST_TRIAL = 2
+
+
+class Outcome(enum.Enum):
+    DELIVERED = enum.auto()
+    """It worked, whether the server or the network ended it."""
+    EMPTY = enum.auto()
+    """It lasted, but not a byte came. The kind may just be quiet."""
+    FUTILE = enum.auto()
+    """It ended at once or inside an event, without moving the resourceVersion on."""
+    BLOCKED = enum.auto()
+    """The server was asked to end it early, and not even that end arrived."""
+    FAILED = enum.auto()
+    """The server sent an error, or something that makes no sense."""
 
 
 @dataclass
 class Ending:
     """How one watch went."""
 
+    was_trial: bool
     lasted: float = 0
     advanced: bool = False  # it moved the resourceVersion on
     empty: bool = True  # not a byte came after the headers
     torn: bool = False  # the last bytes completed no event
     error: Error | None = None
 
+    @property
+    def timed_out(self) -> bool:
+        return isinstance(self.error, Silence)
+
+    @property
+    def was_short(self) -> bool:
+        return self.lasted < SHORT_WATCH and not self.timed_out and not self.advanced
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.error is not None and not isinstance(self.error, TransportError):
+            return Outcome.FAILED
+        if self.was_trial and self.timed_out and self.empty:
+            return Outcome.BLOCKED
+        if self.was_short or (self.torn and not self.advanced):
+            return Outcome.FUTILE
+        return Outcome.EMPTY if self.empty else Outcome.DELIVERED
+
+    def failure(self) -> Error:
+        """What to report, if the outcome is futile, blocked or failed."""
+        if self.outcome is Outcome.BLOCKED:
+            text = "watches open but deliver nothing, as when a proxy buffers responses"
+            return TransportError(text)
+        if self.outcome is Outcome.FUTILE and self.torn:
+            return TransportError(f"the stream ended inside an event: {self.error or 'closed'}")
+        return self.error or TransportError("the server closed the watch at once")
+
 
 @dataclass(frozen=True)
-class Verdict:
-    """What follows from an ending."""
+class Streak:
+    """What the watches since the last one that delivered mean for the next."""
 
-    failure: Error | None = None
-    # Lists may get through where watches do not.
-    snapshot: bool = False
-    # The next watch clears the failure only once it has advanced, or has been open for this long.
-    probation: float = 0
-    # Have the server end the next watch after this many seconds. That flushes a proxy's buffer,
-    # and if not even the end arrives, the silence is not the server's.
-    probe: int = 0
-    # A server that has gone back in time accepts a watch from its future, and says nothing.
-    doubt_version: bool = False
+    futile: int = 0  # such outcomes so far
+    empty: int = 0
+    # If set, the next watch is a trial, which the server is asked to end after this many seconds.
+    # That flushes a proxy's buffer, and if not even the end arrives, the silence is no quiet kind.
+    trial_seconds: int = 0
+    # The last watch failed although it had opened. So the next counts as a recovery only once it
+    # has advanced, or has stayed open for this many seconds.
+    recovery_seconds: float = 0
 
-
-class Judge:
-    """Weighs each ending against those before it."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._probing = False
-        self._failures = 0  # in a row
-        self._empties = 0  # in a row, not counting short ones
-
-    def judge(self, ending: Ending) -> Verdict:
-        error = ending.error
-        silent = isinstance(error, Silence)
-        lasted = self._settings.idle_timeout if silent else ending.lasted
-        short = lasted < SHORT_WATCH and not silent and not ending.advanced
-        probation = min(SHORT_WATCH, self._settings.max_backoff) + 2 * lasted
-        probe = int(min(lasted, self._settings.idle_timeout) / 2)
-        if error is None or not ending.empty or probe < _SHORTEST_PROBE:
-            probe = 0
-        was_probe, self._probing = self._probing, False
-
-        if error is not None and not isinstance(error, TransportError):
-            return Verdict(error, probation=probation if short else 0)
-        self._probing = bool(probe)
-        if was_probe and silent and ending.empty:
-            text = "watches open but deliver nothing, as when a proxy buffers responses"
-            return Verdict(TransportError(text), True, probation, probe)
-        if short or (ending.torn and not ending.advanced):
-            self._failures += 1
-            if ending.torn:
-                error = TransportError(f"the stream ended inside an event: {error or 'closed'}")
-            failure = error or TransportError("the server closed the watch at once")
-            return Verdict(failure, self._failures % _FAILURES_PER_SNAPSHOT == 0, probation)
-        self._failures = 0
-        self._empties = self._empties + 1 if ending.empty else 0
-        return Verdict(probe=probe, doubt_version=ending.empty and self._empties % 2 == 0)
+    def after(self, ending: Ending, settings: Settings) -> "Streak":
+        lasted = settings.idle_timeout if ending.timed_out else ending.lasted
+        recovery = min(SHORT_WATCH, settings.max_backoff) + 2 * lasted
+        trial = int(min(lasted, settings.idle_timeout) / 2)
+        if ending.error is None or trial < _SHORTEST_TRIAL:
+            trial = 0
+        match ending.outcome:
+            case Outcome.DELIVERED:
+                return Streak()
+            case Outcome.EMPTY:
+                return Streak(empty=self.empty + 1, trial_seconds=trial)
+            case Outcome.FUTILE:
+                return Streak(self.futile + 1, self.empty, recovery_seconds=recovery)
+            case Outcome.BLOCKED:
+                return replace(self, trial_seconds=trial, recovery_seconds=recovery)
+            case Outcome.FAILED:
+                recovery = recovery if ending.was_short else 0
+                return replace(self, trial_seconds=0, recovery_seconds=recovery)

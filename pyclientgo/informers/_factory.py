@@ -54,9 +54,9 @@ class SharedInformerFactory:
     def informer(self, kind: Kind[T], **options: Unpack[InformerOptions]) -> SharedInformer[T]:
         """The informer for `kind`, with the options of `SharedInformer`. A late one starts at once.
 
-        It is shared when kind, namespaces, selectors, `metadata_only` and transform are the same.
-        The first caller sets the other options, and asking for different ones is a `ValueError`.
-        An informer that has stopped is never handed out: the next caller gets a new one.
+        It is shared when kind, namespaces, selectors, `metadata_only`, transform and `optional`
+        are the same. The first caller sets the other options, and asking for different ones is a
+        `ValueError`. An informer that has stopped is not handed out: the caller gets a new one.
         """
         settings = Settings.parse(kind, options)
         with self._lock:

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pyclientgo import errors
-from pyclientgo._fork import notice_fork, on_fork
+from pyclientgo._fork import on_fork
 from pyclientgo._reporter import Reporter
 from pyclientgo.informers._settings import Settings
 
 log = logging.getLogger("pyclientgo.informer")
 
-_QUIET_THROTTLES = 3  # the first lists of a new custom resource are often answered with 429
+_QUIET_FAILURES = 3
 _RECONNECT_ALLOWANCE = 30.0
 
 
@@ -26,8 +26,9 @@ class Health:
 
     `synced` says that the first list is in the cache, and never turns false again. `healthy` says
     that the cache is following the server now. `last_error` is what stands in the way of that, and
-    is cleared on recovery. `staleness` is the seconds since `last_contact`, or since the start if
-    there has been none: up to a minute is normal. `backlog` is that of the slowest handler.
+    is cleared on recovery. `staleness` is the seconds since `last_contact` (or since the start),
+    or those by which the cache is behind a busy watch, if that is more: up to a minute is normal
+    for a quiet one. `backlog` is that of the slowest handler.
     """
 
     name: str
@@ -60,7 +61,7 @@ def worst(name: str, parts: Sequence[Health], backlog: int) -> Health:
     )
 
 
-class Monitor:
+class HealthRecord:
     """What one reflector says about itself, kept for `health` and for the log. Thread-safe.
 
     Contact is measured in real time, as the connection's deadlines are.
@@ -72,16 +73,17 @@ class Monitor:
         self._reporter = reporter
         several = len(settings.namespaces) > 1
         self.who = f"informer {settings.title}" + (f" in {namespace}" if several else "")
+        # When the server was last heard, by the wall clock and by the monotonic one. It is
+        # replaced whole, so it needs no lock.
+        self._contact: tuple[float | None, float] = None, time.monotonic()
         self._lock = threading.RLock()  # guards the fields below
         self._running = False
         self._synced = False
-        self._contact_date: float | None = None
-        self._contact_at = time.monotonic()
         self._error: Exception | None = None
         self._error_until = math.inf  # an open watch that outlasts this has cleared it
         self._failures = 0
         self._logged = False
-        on_fork(self, Monitor._after_fork)
+        on_fork(self, HealthRecord._after_fork)
 
     def _after_fork(self) -> None:
         if self._running:
@@ -91,7 +93,7 @@ class Monitor:
     def started(self) -> None:
         with self._lock:
             self._running = True
-            self._contact_at = time.monotonic()
+            self._contact = None, time.monotonic()
 
     def stopped(self) -> None:
         with self._lock:
@@ -99,22 +101,21 @@ class Monitor:
 
     def synced(self) -> None:
         with self._lock:
+            self.heard()
             self._synced = True
 
     def heard(self) -> None:
-        with self._lock:
-            self._contact_date = time.time()
-            self._contact_at = time.monotonic()
+        self._contact = time.time(), time.monotonic()
 
-    def opened(self, probation: float) -> None:
-        """A watch is open. If the last one failed once open, that alone is no recovery."""
-        if not probation:
+    def opened(self, recovery_seconds: float) -> None:
+        """A watch is open. It clears the last error once it has lasted for `recovery_seconds`."""
+        if not recovery_seconds:
             self.following()
         with self._lock:
-            self._error_until = time.monotonic() + probation
+            self._error_until = time.monotonic() + recovery_seconds
 
     def following(self) -> None:
-        """A watch is open and works."""
+        """The store is known to follow the server."""
         with self._lock:
             self.heard()
             failures, logged = self._failures, self._logged
@@ -127,7 +128,7 @@ class Monitor:
         with self._lock:
             self._error, self._error_until = error, math.inf
             self._failures += 1
-            quiet = isinstance(error, errors.TooManyRequests) and self._failures <= _QUIET_THROTTLES
+            quiet = self._is_routine(error) and self._failures <= _QUIET_FAILURES
         remedy = self._remedy(phase, error)
         message = f"{self.who}: {phase} failed: {error}" + (f"; {remedy}" if remedy else "")
         if quiet:
@@ -139,28 +140,33 @@ class Monitor:
             with self._lock:
                 self._logged = True
 
-    def health(self) -> Health:
-        notice_fork()
+    def _is_routine(self, error: Exception) -> bool:
+        """While a CRD comes or goes, lists may get 429, or 404 although discovery has the kind."""
+        if isinstance(error, errors.UnknownKind):
+            return self._settings.optional
+        return isinstance(error, errors.TooManyRequests)
+
+    def read(self, lag: float, too_far_behind: bool) -> Health:
         idle = self._settings.idle_timeout
         with self._lock:
-            staleness = time.monotonic() - self._contact_at
+            date, contact_at = self._contact
+            silence = time.monotonic() - contact_at
             # Too long a silence with no error means that the reflector itself is held up.
-            fresh = staleness < idle + _RECONNECT_ALLOWANCE
+            fresh = silence < idle + _RECONNECT_ALLOWANCE and not too_far_behind
             error = self._error if time.monotonic() < self._error_until else None
-            date = self._contact_date
             return Health(
                 self._settings.title,
                 self._synced,
                 self._running and self._synced and error is None and fresh,
                 None if date is None else datetime.fromtimestamp(date, UTC),
-                staleness,
+                max(silence, lag),
                 error,
                 0,
             )
 
     def _remedy(self, phase: str, error: Exception) -> str:
         match error:
-            case errors.Forbidden():
+            case errors.Forbidden() if phase != "discovery":
                 resource = self._settings.resource
                 where = f"in the namespace {self._namespace}" if self._namespace else "cluster-wide"
                 verb = "list" if phase == "list" else "watch"

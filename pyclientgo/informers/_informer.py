@@ -21,7 +21,8 @@ from pyclientgo.informers._catching_up import Awaited, checked_write
 from pyclientgo.informers._events import Event, stream_events
 from pyclientgo.informers._failure import Failure, FailureCallback
 from pyclientgo.informers._health import Health, inherited, log, worst
-from pyclientgo.informers._reflector import Reflector
+from pyclientgo.informers._presence import Presence
+from pyclientgo.informers._reflector import ListAndWatch
 from pyclientgo.informers._registration import USE_EVENTS, Registration
 from pyclientgo.informers._settings import InformerOptions, Settings
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all, make_thread
@@ -49,6 +50,7 @@ class SharedInformer(Generic[T]):
     - `namespaces`, `label_selector`, `field_selector`: which objects; by default, all.
     - `metadata_only`: leave out all but the metadata.
     - `transform`: edits each object's dict before it is stored, in place or by returning another.
+    - `optional`: while the kind is not installed, the informer is synced, healthy and empty.
     - `cache_fields`: remember what `Object.field` reads. It spends memory to make scans fast.
 
     How:
@@ -78,8 +80,9 @@ class SharedInformer(Generic[T]):
         self._labels = _metrics.metric_labels(settings)
         self._cache = Cache(settings.namespaces or [None], self._labels)
         self._lister: Lister[T] = Lister(self._cache.store)
-        self._reflectors: list[Reflector[T]] = [
-            Reflector.__new__(Reflector)._set_up(client, settings, namespace, partition, clock)
+        presence = Presence(client, settings, clock) if settings.optional else None
+        self._reflectors = [
+            ListAndWatch(client, settings, namespace, partition, clock, presence)
             for namespace, partition in self._cache.partitions.items()
         ]
         self._failure = Failure()
@@ -259,7 +262,7 @@ class SharedInformer(Generic[T]):
         """
         self._failure.subscribe(callback)
 
-    def _reflect(self, reflector: Reflector[T]) -> None:
+    def _reflect(self, reflector: ListAndWatch) -> None:
         try:
             reflector.run()
         except BaseException as error:

@@ -1,26 +1,52 @@
-"""Keeping a store equal to a collection on the server.
+"""Keeping a store equal to a collection on the server, as a state machine.
 
-A reflector takes a snapshot, by list or by streaming list, and then watches from its
-resourceVersion. What it does when a watch ends:
+A reflector takes a snapshot, and then watches from its resourceVersion. `ListAndWatch._step` does
+the work of one state and returns the next. Below, "snapshot" is `Streaming` if that option is set
+and otherwise `Listing`, and "pause, X" is `Pausing` followed by X. It begins with a snapshot.
 
-    closed, reset or silent      watch again at once; after a pause if it achieved nothing
-    unreachable, or 429          pause, then watch again
-    resourceVersion unusable     snapshot at once; after a pause if that keeps happening
-    any other failure            pause, then snapshot
+    State            What happens                          Next
+    ---------------  ------------------------------------  ---------------------------------------
+    Listing          the store is replaced                 Opening
+                     the version that it named is refused  Listing, of the present
+    Streaming        the store is replaced                 Watching
+                     any error from the client but 429     Listing
+    Opening          the watch is open                     Watching
+    Watching         it ends as DELIVERED                  Opening
+                     it ends as EMPTY                      Opening; every 2nd time CheckingVersion
+                     it ends as FUTILE                     pause, Opening; every 3rd time snapshot
+                     it ends as BLOCKED                    pause, snapshot
+                     it ends as FAILED                     see the errors below
+    CheckingVersion  the server has reached our version    Opening
+                     the server is behind it               snapshot, trusting nothing
+    CheckingKind     discovery lacks the kind too          Absent, with the store emptied
+                     discovery has it                      pause, snapshot
+    Absent           after a wait, it is still missing     Absent
+                     it has been installed                 snapshot
+    Pausing          the time is up                        the state that it holds
+
+    Any state        `stop`, or the client is closed       Ended
+                     `relist`                              snapshot, trusting nothing
+                     the version is expired or too large   snapshot; after a pause if that recurs
+                     an optional kind is not found         CheckingKind
+                     unreachable, or 429                   pause, then the same again
+                     any other error                       pause, snapshot
+
+`_states.py` describes the states, and `_endings.py` the ways in which a watch ends. If the server
+gives no resourceVersion to resume from, a snapshot comes between any two watches.
 """
 
 import math
 import random
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
-from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, final
+from typing import Any, Generic, TypeVar, Unpack, final
 
 from pyclientgo import errors
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock
+from pyclientgo._fork import notice_fork
 from pyclientgo._reporter import Reporter
 from pyclientgo.client._feed import PAGE_SIZE, Gap, Query, Source, Stream, check_source
 from pyclientgo.client._framing import Event
@@ -28,35 +54,38 @@ from pyclientgo.clock import Clock
 from pyclientgo.informers import _initial_events
 from pyclientgo.informers._backoff import Backoff
 from pyclientgo.informers._codec import Codec
-from pyclientgo.informers._endings import SHORT_WATCH, Ending, Judge, Verdict
-from pyclientgo.informers._health import Health, Monitor, log
+from pyclientgo.informers._endings import SHORT_WATCH, Ending, Outcome, Streak
+from pyclientgo.informers._health import Health, HealthRecord, log
+from pyclientgo.informers._lag import Lag
+from pyclientgo.informers._presence import Presence
 from pyclientgo.informers._settings import ReflectorOptions, Settings
+from pyclientgo.informers._states import (
+    Absent,
+    Active,
+    CheckingKind,
+    CheckingVersion,
+    Ended,
+    Listing,
+    Opening,
+    Pausing,
+    State,
+    Streaming,
+    Trust,
+    Watching,
+)
+from pyclientgo.informers._stores import BatchedStore, Store, Unbatched
 from pyclientgo.objects import Kind, Object
 from pyclientgo.objects._keys import version_reached
 from pyclientgo.objects._record import read_header
 
 T = TypeVar("T")
-V = TypeVar("V")
 
 _WATCH_SECONDS = (300, 600)
 _LIST_RETRIES = 2  # for one page; beyond that, the failure is reported and the list starts over
-_MAX_RETRY_AFTER = 300.0
-_UNAUTHORIZED_SECONDS = (3, 4)
+_EMPTY_WATCHES_PER_CHECK = 2
+_FUTILE_WATCHES_PER_SNAPSHOT = 3  # lists may get through where watches do not
 _NO_VERSION = ("", "0")  # such a watch begins with every object, in no order
 _UNUSABLE_VERSION = (errors.Expired, errors.ResourceVersionTooLarge)
-
-
-class Store(Protocol[V]):
-    """Where a reflector writes: an `Indexer` or a `DeltaFIFO`."""
-
-    def add(self, item: V, /) -> None: ...
-    def update(self, item: V, /) -> None: ...
-    def delete(self, item: V, /) -> None: ...
-    def replace(self, items: Iterable[V], resource_version: str, /) -> None: ...
-    def get(self, key: str, /) -> V | None: ...
-
-    def bookmark(self, resource_version: str, /) -> None:
-        """Called after each run of changes that arrived together."""
 
 
 @final
@@ -77,151 +106,193 @@ class Reflector(Generic[T]):
         clock: Clock | None = None,
         **options: Unpack[ReflectorOptions],
     ) -> None:
-        for name in options.keys() & {"namespaces", "resync"}:
+        for name in options.keys() & {"namespaces", "optional", "resync"}:
             raise TypeError(f"{name}= is an option of informers, not of a Reflector")
         settings = Settings.parse(kind, {"namespaces": namespace and [namespace], **options})
-        self._set_up(client, settings, namespace, store, check_clock(clock))
+        clock = check_clock(clock)
+        self._machine = ListAndWatch(client, settings, namespace, Unbatched(store), clock)
 
-    def _set_up(
+    def run(self) -> None:
+        """Block until `stop`, or until the client is closed. It can be called once."""
+        self._machine.run()
+
+    def stop(self) -> None:
+        """Make `run` return. Does not block; safe in a signal handler."""
+        self._machine.stop()
+
+    def relist(self) -> None:
+        """Take a new snapshot, even one that is older than the store. Does not block."""
+        self._machine.relist()
+
+    def health(self) -> Health:
+        return self._machine.health()
+
+
+class ListAndWatch:
+    """The state machine behind a `Reflector`, and behind each namespace of an informer.
+
+    `presence` is given if the kind is optional.
+    """
+
+    def __init__(
         self,
         client: Source,
         settings: Settings,
         namespace: str | None,
-        store: Store[Object[T]],
+        store: BatchedStore[Object[Any]],
         clock: Clock,
-    ) -> Self:
+        presence: Presence | None = None,
+    ) -> None:
         selectors = settings.label_selector, settings.field_selector
         query = Query(settings.resource, namespace, *selectors, settings.metadata_only)
         self._feed = check_source(client)._feed(query)
         self._settings = settings
         self._store = store
         self._clock = clock
+        self._presence = presence
         self._reporter = Reporter(log, clock)
-        self._monitor = Monitor(settings, namespace, self._reporter)
         self._codec = Codec(settings, self._reporter)
 
-        self._lock = threading.RLock()  # guards the next four; a signal handler may re-enter
+        # The steps write to these two and never read them: they do not steer the machine.
+        self._health = HealthRecord(settings, namespace, self._reporter)
+        feed, timeout = self._feed, settings.idle_timeout
+        self._lag = Lag(
+            self._health.who, lambda cancel: feed.present_version(timeout=timeout, cancel=cancel)
+        )
+
+        self._lock = threading.RLock()  # guards the next three; a signal handler may re-enter
         self._started = False
         self._stopped = False
-        self._relist_wanted = False
-        self._interrupt = Cancel()  # ends the current attempt, or the pause after it
+        self._interrupt = Cancel()  # set by `stop` and `relist`, which makes the current step fail
 
-        # The rest belongs to the thread in `run`.
-        self._backoff = Backoff(settings.min_backoff, settings.max_backoff)
-        self._phase = "list"
+        # What outlives a state. It belongs to the thread in `run`.
         self._version = ""  # the store is complete up to here
-        self._needs_snapshot = True
-        self._from_scratch = False  # the next snapshot must not name `_version`
-        self._restored = False  # etcd may have gone back, so equal versions prove nothing
-        self._expired_at = -math.inf
-        self._judge = Judge(settings)
-        self._verdict = Verdict()  # on the last watch
-        return self
+        self._streak = Streak()
+        self._backoff = Backoff(settings.min_backoff, settings.max_backoff)
+        self._version_refused_at = -math.inf
 
     def run(self) -> None:
-        """Block until `stop`, or until the client is closed. It can be called once."""
         with self._lock:
             if self._started:
                 raise RuntimeError("this Reflector has already run; make a new one")
             self._started = True
-        self._monitor.started()
+        self._health.started()
+        state: State = self._snapshot(Trust.OBJECTS)
         try:
-            while cancel := self._next_attempt():
-                try:
-                    self._attempt(cancel)
-                except Exception as error:
-                    if cancel.cancelled:
-                        continue
-                    if isinstance(error, errors.Stopped):
-                        self._monitor.failed(self._phase, errors.Stopped("its client was closed"))
-                        return
-                    cancel.sleep(self._recover(error), self._clock)
+            while not isinstance(state, Ended):
+                state = self._step(state)
         finally:
-            self._monitor.stopped()
+            self.stop()
+            self._lag.join()
+            self._health.stopped()
             self._reporter.flush()
 
     def stop(self) -> None:
-        """Make `run` return. Does not block; safe in a signal handler."""
         with self._lock:
-            self._stopped = True
-            self._interrupt.cancel()
+            if not self._stopped:
+                self._stopped = True
+                self._interrupt.cancel()
 
     def relist(self) -> None:
-        """Take a new snapshot, even one that is older than the store. Does not block."""
         with self._lock:
-            self._relist_wanted = True
             self._interrupt.cancel()
 
     def health(self) -> Health:
-        return self._monitor.health()
+        notice_fork()
+        return self._health.read(*self._lag.measure())
 
-    def _next_attempt(self) -> Cancel | None:
+    # Transitions
+
+    def _step(self, state: Active) -> State:
+        """Do the work of `state`, and return the next one."""
+        cancel = self._interrupt  # only this thread replaces it
+        try:
+            match state:
+                case Listing():
+                    return self._list(state.trust, cancel)
+                case Streaming():
+                    return self._stream(state.trust, cancel)
+                case Opening():
+                    return self._open(cancel)
+                case Watching():
+                    return self._watch(state, cancel)
+                case CheckingVersion():
+                    return self._check_version(cancel)
+                case CheckingKind():
+                    return self._check_kind(state, cancel)
+                case Absent():
+                    return self._await_kind(cancel)
+                case Pausing():
+                    self._sleep(state.seconds, cancel)
+                    return state.then
+        except Exception as error:
+            return self._after_interrupt() if cancel.cancelled else self._after_error(state, error)
+
+    def _after_interrupt(self) -> State:
         with self._lock:
-            self._interrupt = cancel = Cancel()
-            if self._relist_wanted:
-                self._relist_wanted = False
-                self._needs_snapshot = self._from_scratch = self._restored = True
-            return None if self._stopped else cancel
+            self._interrupt = Cancel()
+            return Ended() if self._stopped else self._snapshot(Trust.NOTHING)
 
-    def _attempt(self, cancel: Cancel) -> None:
-        """A snapshot if one is needed, then one watch."""
-        with ExitStack() as stack:
-            opened = None
-            if self._verdict.doubt_version and not self._needs_snapshot:
-                self._check_version(cancel)
-            if self._needs_snapshot and self._settings.streaming:
-                opened = self._stream_snapshot(stack, cancel)
-            if self._needs_snapshot:
-                self._list_snapshot(cancel)
-            self._phase = "watch"
-            began = self._clock.monotonic()
-            stream, pending = opened or (self._open(stack, self._version, {}, cancel), iter(()))
-            self._follow(stream, pending, began, cancel)
-
-    def _recover(self, error: Exception) -> float:
-        """Decide what a failure means for the next attempt, and how long to pause before it."""
+    def _after_error(self, state: Active, error: Exception) -> State:
+        phase, trust = _phase(state), _trust_after(state, error)
+        if isinstance(error, errors.Stopped):
+            self._health.failed(phase, errors.Stopped("its client was closed"))
+            return Ended()
         if isinstance(error, _UNUSABLE_VERSION):
-            too_large = isinstance(error, errors.ResourceVersionTooLarge)
-            self._restored |= too_large
-            self._from_scratch |= too_large
-            self._needs_snapshot = True
-            previous, self._expired_at = self._expired_at, self._clock.monotonic()
-            rare = self._expired_at - previous > 4 * self._settings.max_backoff
-            if rare or isinstance(error, Gap):
-                log.info("%s: listing again: %s", self._monitor.who, error)
-                return 0
-        elif not isinstance(error, errors.TransportError | errors.TooManyRequests):
-            self._needs_snapshot = True
-        self._monitor.failed(self._phase, error)
-        if isinstance(error, errors.Unauthorized):  # the next attempt reloads the credentials
-            return min(self._backoff.step(), random.uniform(*_UNAUTHORIZED_SECONDS))
-        asked = error.retry_after if isinstance(error, errors.ApiError) else None
-        return max(self._backoff.step(), min(asked or 0, _MAX_RETRY_AFTER))
+            previous, self._version_refused_at = self._version_refused_at, self._clock.monotonic()
+            is_rare = self._version_refused_at - previous > 4 * self._settings.max_backoff
+            if is_rare or isinstance(error, Gap):
+                log.info("%s: listing again: %s", self._health.who, error)
+                return self._snapshot(trust)
+        if isinstance(error, errors.UnknownKind) and self._presence is not None:
+            return CheckingKind(error, trust)
+        if isinstance(error, errors.TransportError | errors.TooManyRequests):
+            if isinstance(state, Opening | Watching):
+                return self._pause(phase, error, then=self._resume())
+            if isinstance(state, CheckingVersion):
+                return self._pause(phase, error, then=state)
+        return self._pause(phase, error, then=self._snapshot(trust))
+
+    def _after_watch(self, ending: Ending) -> State:
+        if ending.lasted >= max(self._settings.max_backoff, SHORT_WATCH):
+            self._backoff.reset()
+        self._streak = streak = self._streak.after(ending, self._settings)
+        match ending.outcome:
+            case Outcome.DELIVERED | Outcome.EMPTY:
+                if ending.error is None:
+                    self._health.following()
+                check = ending.empty and streak.empty % _EMPTY_WATCHES_PER_CHECK == 0
+                return self._resume(CheckingVersion() if check else Opening())
+            case Outcome.FUTILE if streak.futile % _FUTILE_WATCHES_PER_SNAPSHOT:
+                return self._pause("watch", ending.failure(), then=self._resume())
+            case Outcome.FUTILE | Outcome.BLOCKED:
+                return self._pause("watch", ending.failure(), then=self._snapshot(Trust.VERSION))
+            case Outcome.FAILED:
+                raise ending.failure()
+
+    def _snapshot(self, trust: Trust) -> Active:
+        return Streaming(trust) if self._settings.streaming else Listing(trust)
+
+    def _resume(self, state: Active | None = None) -> Active:
+        """With no version to resume from, a new watch would not tell of deletions in between."""
+        if self._version in _NO_VERSION:
+            return self._snapshot(Trust.VERSION)
+        return state or Opening()
+
+    def _pause(self, phase: str, error: Exception, *, then: Active) -> Pausing:
+        self._health.failed(phase, error)
+        return Pausing(self._backoff.pause_after(error), then)
 
     # Snapshots
 
-    def _check_version(self, cancel: Cancel) -> None:
-        self._phase = "list"
-        present = self._feed.present_version(timeout=self._settings.idle_timeout, cancel=cancel)
-        with suppress(ValueError):  # an aggregated server's versions need not be numbers
-            if present and not version_reached(present, self._version):
-                self._needs_snapshot = self._from_scratch = self._restored = True
-                self._reporter.report(
-                    "restored",
-                    f"{self._monitor.who}: listing again: the server has gone back from "
-                    f"resourceVersion {self._version} to {present}; was etcd restored?",
-                )
-
-    def _list_snapshot(self, cancel: Cancel) -> None:
-        self._phase = "list"
+    def _list(self, trust: Trust, cancel: Cancel) -> State:
         # Naming the last version lets the server answer from its own cache, never an older state.
         # It does so only for a list with no limit.
         page_size = self._settings.page_size
-        version = "" if self._from_scratch or page_size else self._version
-        self._from_scratch = True  # if this one fails, the next is paged and consistent
+        version = self._version if trust is Trust.VERSION and not page_size else ""
         try:
             objects, listed_at = self._feed.list(
-                self._snapshot_decoder(),
+                self._decoder(trust),
                 resource_version=version,
                 page_size=None if version else page_size or PAGE_SIZE,
                 timeout=self._settings.idle_timeout,
@@ -231,97 +302,87 @@ class Reflector(Generic[T]):
         except _UNUSABLE_VERSION as error:
             if not version:
                 raise
-            self._restored |= isinstance(error, errors.ResourceVersionTooLarge)
-            self._list_snapshot(cancel)
-        else:
-            self._replace([obj for obj in objects if obj is not None], listed_at)
+            return Listing(_trust_after(Listing(trust), error))
+        self._replace([obj for obj in objects if obj is not None], listed_at)
+        return Opening()
 
-    def _stream_snapshot(
-        self, stack: ExitStack, cancel: Cancel
-    ) -> tuple[Stream, Iterator[Event]] | None:
-        """The watch that goes on after the snapshot, or None if a list has to do instead."""
-        self._phase = "streaming list"
-        version = "" if self._from_scratch else self._version
-        try:
-            stream = self._open(stack, version, _initial_events.PARAMETERS, cancel)
-            objects, listed_at, pending = _initial_events.read_initial_events(
-                stream, self._snapshot_decoder(), self._settings.idle_timeout
-            )
-        except (errors.TooManyRequests, errors.Stopped):
-            raise
-        except errors.Error as error:
-            stack.close()
-            log.debug("%s: no streaming list, so listing instead: %s", self._monitor.who, error)
-            return None
-        self._replace(objects, listed_at)
-        return stream, pending
+    def _stream(self, trust: Trust, cancel: Cancel) -> State:
+        version = self._version if trust is Trust.VERSION else ""
+        with ExitStack() as connection:
+            try:
+                stream = self._connect(connection, version, _initial_events.PARAMETERS, cancel)
+                objects, listed_at, pending = _initial_events.read_initial_events(
+                    stream, self._decoder(trust), self._settings.idle_timeout
+                )
+            except (errors.TooManyRequests, errors.Stopped):
+                raise
+            except errors.Error as error:
+                log.debug("%s: no streaming list, so listing instead: %s", self._health.who, error)
+                return Listing(trust)
+            self._replace(objects, listed_at)
+            return Watching(connection.pop_all(), stream, self._clock.monotonic(), pending=pending)
 
-    def _snapshot_decoder(self) -> "partial[Object[Any] | None]":
-        trusted = not self._restored
+    def _decoder(self, trust: Trust) -> "partial[Object[Any] | None]":
+        trusted = trust is not Trust.NOTHING
         return partial(self._codec.decode_listed, known=self._store.get, trust_versions=trusted)
 
-    def _replace(self, objects: list[Object[T]], version: str) -> None:
-        self._monitor.heard()
-        self._monitor.synced()
+    def _replace(self, objects: list[Object[Any]], version: str) -> None:
+        self._health.synced()
         self._store.replace(objects, version)
         self._version = version
-        self._needs_snapshot = self._from_scratch = self._restored = False
-        self._verdict = replace(self._verdict, doubt_version=False)
+        self._lag.caught_up()
 
     # Watches
 
-    def _open(
-        self, stack: ExitStack, version: str, extra: dict[str, str], cancel: Cancel
+    def _open(self, cancel: Cancel) -> State:
+        connection, began, trial = ExitStack(), self._clock.monotonic(), self._streak.trial_seconds
+        parameters = {"timeoutSeconds": str(trial)} if trial else {}
+        stream = self._connect(connection, self._version, parameters, cancel)
+        return Watching(connection, stream, began, is_trial=bool(trial))
+
+    def _connect(
+        self, connection: ExitStack, version: str, extra: dict[str, str], cancel: Cancel
     ) -> Stream:
-        probe = not extra and self._verdict.probe
         parameters = {
             "resourceVersion": version,
             "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(probe or random.randrange(*_WATCH_SECONDS)),
+            "timeoutSeconds": str(random.randrange(*_WATCH_SECONDS)),
             **extra,
         }
-        timeout = self._settings.idle_timeout
-        return stack.enter_context(self._feed.watch(parameters, timeout=timeout, cancel=cancel))
+        watch = self._feed.watch(parameters, timeout=self._settings.idle_timeout, cancel=cancel)
+        return connection.enter_context(watch)
 
-    def _follow(
-        self, stream: Stream, pending: Iterator[Event], began: float, cancel: Cancel
-    ) -> None:
-        """Apply events until the watch ends. Raises unless the ending was routine."""
-        start, ending = self._version, Ending()
-        self._monitor.opened(self._verdict.probation)
+    def _watch(self, state: Watching, cancel: Cancel) -> State:
+        start, ending = self._version, Ending(state.is_trial)
         try:
-            self._apply(pending)
-            while (events := stream.read(self._settings.idle_timeout)) is not None:
-                cancel.check()
-                ending.empty = False
-                ending.torn = not self._apply(events)
-                if not ending.advanced and self._version != start:
-                    ending.advanced = True
-                    self._monitor.following()
-                elif not ending.torn:
-                    self._monitor.heard()
+            with state.connection:
+                self._health.opened(self._streak.recovery_seconds)
+                if state.pending:
+                    self._apply(state.pending, cancel)
+                while (events := state.stream.read(self._settings.idle_timeout)) is not None:
+                    cancel.check()
+                    ending.empty = False
+                    ending.torn = not self._apply(events, cancel)
+                    if not ending.advanced and self._version != start:
+                        ending.advanced = True
+                        self._health.following()
+                    elif not ending.torn:
+                        self._health.heard()
         except errors.Stopped:
             raise
         except errors.Error as error:
             ending.error = error
-        ending.lasted = self._clock.monotonic() - began
+        ending.lasted = self._clock.monotonic() - state.began
         ending.advanced = self._version != start
-        self._conclude(ending)
+        return self._after_watch(ending)
 
-    def _conclude(self, ending: Ending) -> None:
-        if ending.lasted >= max(self._settings.max_backoff, SHORT_WATCH):
-            self._backoff.reset()
-        self._verdict = verdict = self._judge.judge(ending)
-        # With no version to resume from, the next watch would not tell of deletions in between.
-        self._needs_snapshot = verdict.snapshot or self._version in _NO_VERSION
-        if verdict.failure is not None:
-            raise verdict.failure
-        if ending.error is None:
-            self._monitor.following()
+    def _apply(self, events: Iterable[Event], cancel: Cancel) -> bool:
+        """Write the events of one read to the store, and commit them. False if there were none.
 
-    def _apply(self, events: Iterator[Event]) -> bool:
-        """False if there were none."""
-        store, version, event_type = self._store, self._version, None
+        If one of them is an error, those before it are committed, and then it is raised.
+        """
+        self._lag.batch_read()
+        store, version, event_type, failure = self._store, self._version, None, None
         try:
             for event_type, raw in events:
                 if event_type == "BOOKMARK":
@@ -340,9 +401,68 @@ class Reflector(Generic[T]):
                     if version in _NO_VERSION:
                         continue
                 version = obj.resource_version or version
-        finally:
-            if event_type is not None:
-                store.bookmark(version)
-                self._version = version
-                self._codec.catch_up()
+        except Exception as error:
+            failure = error
+        if event_type is not None:
+            store.commit(version)
+            self._version = version
+            self._codec.catch_up()
+        self._lag.batch_applied(version, cancel)
+        if failure is not None:
+            raise failure
         return event_type is not None
+
+    # Checks
+
+    def _check_version(self, cancel: Cancel) -> State:
+        present = self._feed.present_version(timeout=self._settings.idle_timeout, cancel=cancel)
+        with suppress(ValueError):  # an aggregated server's versions need not be numbers
+            if present and not version_reached(present, self._version):
+                self._reporter.report(
+                    "restored",
+                    f"{self._health.who}: listing again: the server has gone back from "
+                    f"resourceVersion {self._version} to {present}; was etcd restored?",
+                )
+                return self._snapshot(Trust.NOTHING)
+        return Opening()
+
+    def _check_kind(self, state: CheckingKind, cancel: Cancel) -> State:
+        assert self._presence is not None
+        if not self._presence.is_absent(cancel):
+            return self._pause("list", state.error, then=self._snapshot(state.trust))
+        self._health.following()
+        self._replace([], self._version)
+        return Absent()
+
+    def _await_kind(self, cancel: Cancel) -> State:
+        assert self._presence is not None
+        self._sleep(self._presence.period * random.uniform(1, 1.25), cancel)
+        if self._presence.is_absent(cancel):
+            self._health.following()
+            return Absent()
+        self._backoff.reset()
+        return self._snapshot(Trust.OBJECTS)
+
+    def _sleep(self, seconds: float, cancel: Cancel) -> None:
+        cancel.sleep(seconds, self._clock)
+        cancel.check()
+
+
+def _phase(state: Active) -> str:
+    """What a message calls the request that failed."""
+    if isinstance(state, Opening | Watching):
+        return "watch"
+    if isinstance(state, CheckingKind | Absent):
+        return "discovery"
+    return "streaming list" if isinstance(state, Streaming) else "list"
+
+
+def _trust_after(state: Active, error: Exception) -> Trust:
+    """What the next snapshot may rely on, now that `state` has failed."""
+    if isinstance(error, errors.ResourceVersionTooLarge):
+        return Trust.NOTHING
+    if isinstance(state, Listing):  # the next one is paged and consistent
+        return min(state.trust, Trust.OBJECTS)
+    if isinstance(state, Streaming | CheckingKind):
+        return state.trust
+    return Trust.OBJECTS if isinstance(state, Absent) else Trust.VERSION

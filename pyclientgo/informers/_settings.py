@@ -36,6 +36,7 @@ class ReflectorOptions(TypedDict, total=False):
 
 class InformerOptions(ReflectorOptions, total=False):
     namespaces: Iterable[str] | None
+    optional: bool
     resync: float
 
 
@@ -47,6 +48,7 @@ class Settings:
     field_selector: FieldSelector
     metadata_only: bool = False
     transform: Transform | None = None
+    optional: bool = False
     name: str | None = None
     resync: float = 0
     cache_fields: bool = False
@@ -81,6 +83,8 @@ class Settings:
             raise ValueError(f"{self.resource} is cluster-scoped, so it has no namespaces")
         if self.transform is not None:
             check_function("transform", self.transform)
+        if not isinstance(self.optional, bool):
+            raise TypeError(f"optional must be True or False, not {self.optional!r}")
         if self.name is not None:
             check_name(self.name)
         if self.page_size is not None:
@@ -97,7 +101,7 @@ class Settings:
     @property
     def _contents(self) -> tuple[object, ...]:
         selection = (self.namespaces, self.label_selector, self.field_selector)
-        return (self.resource, *selection, self.metadata_only, self.transform)
+        return (self.resource, *selection, self.metadata_only, self.transform, self.optional)
 
     @property
     def title(self) -> str:

@@ -1,0 +1,65 @@
+"""Whether an optional informer's kind is installed."""
+
+import math
+import threading
+from typing import Any
+
+from pyclientgo._cancel import Cancel, ambient
+from pyclientgo._fork import on_fork
+from pyclientgo.client._feed import Source
+from pyclientgo.clock import Clock
+from pyclientgo.errors import UnknownKind
+from pyclientgo.informers._health import log
+from pyclientgo.informers._settings import Settings
+from pyclientgo.objects import Resource
+
+_PERIOD = 2.0
+_ALWAYS_SERVED = Resource("v1", "Namespace")
+
+
+class Presence:
+    """Asks discovery, which needs no rights, where watching the CRDs would. Thread-safe.
+
+    An informer's reflectors share one, so many namespaces make no more requests than one does.
+    """
+
+    def __init__(self, source: Source, settings: Settings, clock: Clock) -> None:
+        self.period = min(_PERIOD, settings.max_backoff)
+        self._source = source
+        self._settings = settings
+        self._clock = clock
+        self._lock = threading.Lock()  # guards the fields below
+        self._absent = False
+        self._asked_at = -math.inf
+        on_fork(self)
+
+    def is_absent(self, cancel: Cancel) -> bool:
+        """A yes may be up to `period` seconds old. If discovery fails, that error is raised."""
+        now = self._clock.monotonic()
+        with self._lock:
+            if (was_absent := self._absent) and now < self._asked_at + self.period:
+                return True
+            self._asked_at = now
+        absent = False
+        try:
+            # A misrouted proxy answers 404 to everything, which must not empty a cache.
+            absent = not self._serves(self._settings.resource, cancel) and (
+                was_absent or self._serves(_ALWAYS_SERVED, cancel)
+            )
+        finally:
+            with self._lock:
+                was_absent, self._absent = self._absent, absent
+        if absent and not was_absent:
+            title, resource = self._settings.title, self._settings.resource
+            log.info("informer %s: empty until %s is installed", title, resource)
+        return absent
+
+    def _serves(self, resource: Resource[Any], cancel: Cancel) -> bool:
+        token = ambient.set(cancel)
+        try:
+            self._source.resolve(resource)
+        except UnknownKind as error:
+            return "does not serve" not in str(error)  # else it is served under several plurals
+        finally:
+            ambient.reset(token)
+        return True
