@@ -38,11 +38,19 @@ class Instrument:
 
 
 class Accumulator(Instrument):
-    """An instrument whose values add up over time."""
+    """An instrument whose values add up over time.
 
-    def __init__(self, name: str, help: str, labels: Sequence[str] = ()) -> None:
+    Its series last as long as the process. With `tracked_only`, each lasts only while some owner
+    `track`s it, which suits owners that come and go.
+    """
+
+    def __init__(
+        self, name: str, help: str, labels: Sequence[str] = (), *, tracked_only: bool = False
+    ) -> None:
+        self.tracked_only = tracked_only
         self._sink: Sink | None = None
         self._declared: set[Labels] = set()
+        self._tracked: dict[object, Labels] = {}
         super().__init__(name, help, labels)
 
     def declare(self, *label_values: str) -> None:
@@ -50,9 +58,20 @@ class Accumulator(Instrument):
         with _lock:
             self._declared.add(label_values)
 
+    def track(self, *label_values: str) -> Callable[[], None]:
+        """Like `declare`, until the returned function is called."""
+        ticket = object()
+        with _lock:
+            self._tracked[ticket] = label_values
+        return partial(self._untrack, ticket)
+
+    def _untrack(self, ticket: object) -> None:
+        with _lock:
+            self._tracked.pop(ticket, None)
+
     def declared(self) -> set[Labels]:
         with _lock:
-            return self._declared.copy()
+            return self._declared.union(self._tracked.copy().values())
 
     def _record(self, value: float, label_values: Labels) -> None:
         if self._sink is None:
@@ -69,10 +88,16 @@ class Counter(Accumulator):
 
 class Histogram(Accumulator):
     def __init__(
-        self, name: str, help: str, labels: Sequence[str], buckets: Iterable[float]
+        self,
+        name: str,
+        help: str,
+        labels: Sequence[str],
+        buckets: Iterable[float],
+        *,
+        tracked_only: bool = False,
     ) -> None:
         self.buckets = tuple(buckets)
-        super().__init__(name, help, labels)
+        super().__init__(name, help, labels, tracked_only=tracked_only)
 
     def observe(self, value: float, *label_values: str) -> None:
         if Instrument.connect is not None:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyclientgo import _instruments
+from pyclientgo._fork import on_fork
 from pyclientgo._instruments import Accumulator, Gauge, Histogram, Instrument, Labels
 
 if TYPE_CHECKING:
     import prometheus_client
 
 __all__ = ["enable"]
+
+_FIRST_PRUNING = 64  # series
 
 
 def enable(registry: prometheus_client.CollectorRegistry | None = None) -> None:
@@ -49,6 +52,9 @@ class _Family:
         import prometheus_client
 
         self._instrument = instrument
+        self._lock = threading.Lock()  # guards changes to _series, and to the metric's own table
+        self._series: dict[Labels, Any] = {}
+        self._prune_at = _FIRST_PRUNING
         self._metric: prometheus_client.Counter | prometheus_client.Histogram
         identity = (instrument.name, instrument.help, instrument.labels)
         if isinstance(instrument, Histogram):
@@ -57,21 +63,40 @@ class _Family:
             )
         else:
             self._metric = prometheus_client.Counter(*identity, registry=None)
+        on_fork(self)
 
     def record(self, value: float, labels: Labels) -> None:
-        series = self._metric.labels(*labels) if labels else self._metric
+        if (series := self._series.get(labels)) is None:
+            with self._lock:
+                if len(self._series) >= self._prune_at:  # there may never be a scrape to do it
+                    self._prune_locked()
+                series = self._add_locked(labels)
         if hasattr(series, "observe"):
             series.observe(value)
         else:
             series.inc(value)
 
     def collect(self) -> Iterator[prometheus_client.Metric]:
-        for labels in filter(None, self._instrument.declared()):
-            self._metric.labels(*labels)
+        with self._lock:
+            for labels in self._instrument.declared():
+                self._add_locked(labels)
+            self._prune_locked()
         for family in self._metric.collect():
             # Go's client exports no `_created` series, and they would double the count.
             family.samples = [s for s in family.samples if not s.name.endswith("_created")]
             yield family
+
+    def _add_locked(self, labels: Labels) -> Any:
+        self._series[labels] = series = self._metric.labels(*labels) if labels else self._metric
+        return series
+
+    def _prune_locked(self) -> None:
+        """Their owners cannot drop series: one may stop in a signal handler, and wait for us."""
+        if self._instrument.tracked_only:
+            for labels in self._series.keys() - self._instrument.declared():
+                self._metric.remove(*labels)
+                del self._series[labels]
+        self._prune_at = max(_FIRST_PRUNING, 2 * len(self._series))
 
 
 class _Collector:

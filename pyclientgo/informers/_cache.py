@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from pyclientgo.informers._delta_fifo import Delta, DeltaFIFO, DeltaType
+from pyclientgo.informers._followers import Follower, Followers
 from pyclientgo.informers._inbox import Change, Inbox
 from pyclientgo.informers._metrics import LATENCY
 from pyclientgo.informers._progress import Progress
@@ -25,6 +26,7 @@ class Cache:
         self.store: Indexer[Object[Any]] = Indexer()
         self.partitions = {namespace: Partition(self, namespace) for namespace in namespaces}
         self._metric_labels = metric_labels
+        self.followers = Followers()  # added and told under the lock, so that they see no gap
         self.lock = threading.RLock()  # guards the fields below, and writes to the store
         self._changed = threading.Condition(self.lock)
         self._waiters = 0
@@ -44,6 +46,25 @@ class Cache:
             if self.has_synced:
                 inbox.end_initial_list()
 
+    def follow(self, follower: Follower, *, blocking: bool = True) -> bool:
+        """Give it the key's state once the cache has synced, and then every later one.
+
+        False if that would have meant waiting for the lock, and `blocking` forbids it.
+        """
+        if not self.lock.acquire(blocking):
+            return False
+        try:
+            self.followers.add(follower)
+            if self.has_synced:
+                self._introduce_locked(follower)
+        finally:
+            self.lock.release()
+        return True
+
+    def _introduce_locked(self, follower: Follower) -> None:
+        stored = self.store.get(follower.key)
+        follower.put(None if stored is None else stored._record)
+
     def resync(self, inbox: Inbox) -> None:
         with self.lock:
             inbox.put([Change(obj._record, obj._record) for obj in self.store], snapshot=True)
@@ -53,6 +74,7 @@ class Cache:
         self._closed = True
         for inbox in self.inboxes:
             inbox.close()
+        self.followers.close()
         self.wake_waiters(timeout=0.1)
 
     def wait_for(self, condition: Callable[[], bool], timeout: float | None) -> None:
@@ -86,8 +108,10 @@ class Cache:
             self.progress.applied_locked(namespace, snapshot, deltas, version)
             if self._waiters:
                 self._changed.notify_all()
+            if self.followers.by_key and self.has_synced:
+                self.followers.tell(changes)
             if snapshot:
-                self._deliver_snapshot_locked(changes)
+                self._deliver_snapshot_locked(self.partitions[namespace], changes)
             elif changes:
                 for inbox in self.inboxes:
                     inbox.put(changes)
@@ -95,6 +119,8 @@ class Cache:
                 self.has_synced = True
                 for inbox in self.inboxes:
                     inbox.end_initial_list()
+                for follower in self.followers.all():
+                    self._introduce_locked(follower)
         if deltas:
             LATENCY.observe(time.perf_counter() - began, *self._metric_labels)
 
@@ -115,12 +141,12 @@ class Cache:
             self.store.add(obj)
         changes.append(Change(old, obj._record, initial))
 
-    def _deliver_snapshot_locked(self, changes: list[Change]) -> None:
+    def _deliver_snapshot_locked(self, partition: "Partition", changes: list[Change]) -> None:
         # What vanished goes first, as it may well have made room for what came.
         changes.sort(key=lambda change: change.new is not None)
         news = [change for change in changes if change.old is not change.new]
         for inbox in self.inboxes:
-            inbox.put(changes if inbox.wants_resync else news, snapshot=True)
+            inbox.put(changes if inbox.wants_resync else news, snapshot=True, source=partition)
 
 
 class Partition:

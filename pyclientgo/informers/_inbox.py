@@ -40,21 +40,29 @@ class Inbox:
         self._unfinished_initial: int | None = None
         self._in_hand = False
         self._idle = False
-        self._allowance = 0  # a snapshot arrives all at once, which is no sign of slowness
+        # A snapshot arrives all at once, which is no sign of slowness. But only the latest from
+        # each source is excused, or relists would hide the backlog of a reader that is stuck.
+        self._snapshot_sizes: dict[object, int] = {}
+        self._allowance = 0  # their sum
         self._warn_at = _FIRST_WARNING
 
     def __len__(self) -> int:
         with self._lock:
             return len(self._changes)
 
-    def put(self, changes: Sequence[Change], *, snapshot: bool = False) -> None:
+    def put(
+        self, changes: Sequence[Change], *, snapshot: bool = False, source: object = None
+    ) -> None:
         with self._lock:
             if self.closed or not changes:  # a wake-up for nothing would use up the only one
                 return
             if not self._changes:
-                self._allowance, self._warn_at = 0, _FIRST_WARNING
+                self._warn_at = _FIRST_WARNING
+                if self._allowance:
+                    self._allowance, self._snapshot_sizes = 0, {}
             if snapshot:
-                self._allowance += len(changes)
+                self._allowance += len(changes) - self._snapshot_sizes.get(source, 0)
+                self._snapshot_sizes[source] = len(changes)
             self._changes.extend(changes)
             backlog = len(self._changes)
             growing = backlog - self._allowance >= self._warn_at

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, Self, TypeVar, Unpack, final
+from typing import Any, Generic, NoReturn, Self, TypeVar, Unpack, final
 
 from pyclientgo import _instruments
 from pyclientgo._checks import check_clock, check_function, check_name, check_seconds, check_timeout
@@ -26,8 +26,11 @@ from pyclientgo.informers._reflector import ListAndWatch
 from pyclientgo.informers._registration import USE_EVENTS, Registration
 from pyclientgo.informers._settings import InformerOptions, Settings
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all, make_thread
+from pyclientgo.informers._until import Predicate, await_until, block_until
 from pyclientgo.listers import Lister
-from pyclientgo.objects import Kind, Object, Resource
+from pyclientgo.listers._lister import NAMESPACE_INDEX
+from pyclientgo.listers._scope import Scope
+from pyclientgo.objects import Kind, Object, Resource, split_key
 
 T = TypeVar("T")
 
@@ -80,6 +83,13 @@ class SharedInformer(Generic[T]):
         self._labels = _metrics.metric_labels(settings)
         self._cache = Cache(settings.namespaces or [None], self._labels)
         self._lister: Lister[T] = Lister(self._cache.store)
+        self._lister._scope = self._scope = Scope(
+            f"informer {settings.title}",
+            settings.namespaces,
+            settings.resource.namespaced,
+            partial(self._cache.store.index_values, NAMESPACE_INDEX),
+            clock,
+        )
         presence = Presence(client, settings, clock) if settings.optional else None
         self._reflectors = [
             ListAndWatch(client, settings, namespace, partition, clock, presence)
@@ -232,6 +242,35 @@ class SharedInformer(Generic[T]):
         self._refuse_if_stopped()
         raise WaitTimeout(f"no sign of {written} after {timeout} s in informer {self._state()}")
 
+    def wait_until(
+        self,
+        key: str,
+        predicate: Callable[[Object[T] | None], object],
+        timeout: float | None = None,
+    ) -> Object[T] | None:
+        """Block until `predicate` is true of the object with `key`, and return what satisfied it.
+
+        Once the informer has synced, the predicate gets the cached object, or None if there is
+        none, and then every later state in order. It runs on the calling thread, under no lock,
+        and what it raises is passed on. Raises `WaitTimeout` or `Stopped`.
+        """
+        timeout = self._check_wait(key, predicate, timeout)
+        if (found := block_until(self._cache, key, predicate, timeout)) is False:
+            self._give_up_on(key, timeout)
+        return found
+
+    async def until(
+        self,
+        key: str,
+        predicate: Callable[[Object[T] | None], object],
+        timeout: float | None = None,
+    ) -> Object[T] | None:
+        """`wait_until`, for asyncio. The predicate is a plain function, and runs on the loop."""
+        timeout = self._check_wait(key, predicate, timeout)
+        if (found := await await_until(self._cache, key, predicate, timeout)) is False:
+            self._give_up_on(key, timeout)
+        return found
+
     def relist(self) -> None:
         """List everything afresh, and believe the server even if it has gone back in time.
 
@@ -321,6 +360,24 @@ class SharedInformer(Generic[T]):
         if self._stopped:
             failure = self._failure.error
             raise Stopped(str(failure or f"informer {self.name} has been stopped")) from failure
+
+    def _check_wait(self, key: str, predicate: Predicate, timeout: float | None) -> float | None:
+        namespace, _ = split_key(key)
+        check_function("predicate", predicate, takes=("obj",))
+        timeout = check_timeout("timeout", timeout)
+        self._refuse_if_stopped()
+        self._scope.check("a wait for", key, namespace)
+        return timeout
+
+    def _give_up_on(self, key: str, timeout: float | None) -> NoReturn:
+        self._refuse_if_stopped()
+        if not self.has_synced:
+            raise WaitTimeout(f"not synced after {timeout} s of waiting for {key}: {self._state()}")
+        last = self._lister.get(key) or "absent"
+        raise WaitTimeout(
+            f"{key} did not satisfy the predicate in {timeout} s, and is {last} in informer "
+            f"{self._state()}"
+        )
 
     def _state(self) -> str:
         """The name, and what is holding the informer up."""

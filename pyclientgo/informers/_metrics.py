@@ -13,6 +13,7 @@ LATENCY = Histogram(
     "Time taken to apply one batch of changes to the cache.",
     _LABELS,
     (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+    tracked_only=True,
 )
 _QUEUED = Gauge("informer_queued_items", "Keys that wait to be written to the cache.", _LABELS)
 _VERSION = Gauge(
@@ -45,8 +46,8 @@ def publish(
         # A float holds fifteen digits exactly.
         return min((int(v[-15:]) for v in versions() if v.isascii() and v.isdigit()), default=0)
 
-    LATENCY.declare(*labels)
     return [
+        LATENCY.track(*labels),
         _QUEUED.track(queued, *labels),
         _VERSION.track(version, *labels),
         _STALENESS.track(lambda: health().staleness, *labels),

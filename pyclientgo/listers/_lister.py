@@ -4,31 +4,39 @@ import builtins
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, TypeVar, final
 
+from pyclientgo.errors import UnknownIndex
 from pyclientgo.listers._indexer import Indexer
+from pyclientgo.listers._scope import Scope
 from pyclientgo.objects import LabelSelector, Object, split_key
 from pyclientgo.objects._label_selector import as_label_selector
 
 T = TypeVar("T")
 
 NAMESPACE_INDEX = "namespace"
+_CONTROLLER_INDEX = "pyclientgo/controller-uid"
 
 
 @final
 class Lister(Generic[T]):
     """Reads a cache, never the server. Thread-safe, and each result is the caller's own to edit.
 
-    A lookup by namespace or index costs what it returns. Lists come in no set order.
+    A lookup by namespace or index costs what it returns. Lists come in no set order. An informer's
+    lister logs a warning about a read that can never find anything, as in a namespace that the
+    informer does not cover.
     """
 
     def __init__(self, indexer: Indexer[Object[T]]) -> None:
         indexer.add_index(NAMESPACE_INDEX, _namespace)
         self._indexer = indexer
+        self._scope: Scope | None = None  # an informer sets it
 
     def get(self, key: str) -> Object[T] | None:
         """The object with the key `namespace/name`, or `name` if it is cluster-scoped."""
         stored = self._indexer.get(key) if isinstance(key, str) else None
         if stored is None:
-            split_key(key)  # a malformed key is an error, not an absence
+            namespace, _ = split_key(key)  # a malformed key is an error, not an absence
+            if self._scope is not None:
+                self._scope.check("the key", key, namespace)
             return None
         return Object(stored._record)
 
@@ -39,8 +47,31 @@ class Lister(Generic[T]):
         matches = None if selector is None else as_label_selector(selector).matches
         indexer = self._indexer
         stored = indexer.by_index(NAMESPACE_INDEX, namespace) if namespace else indexer.list()
+        if not stored and namespace and self._scope is not None:
+            self._scope.check("a list of the namespace", namespace, namespace)
         if matches is not None:
             stored = [obj for obj in stored if matches(obj._record.labels)]
+        return _views(stored)
+
+    def owned_by(self, parent: Object[Any]) -> builtins.list[Object[T]]:
+        """The objects whose controller has `parent`'s UID, and so not those of a former namesake.
+
+        As in Kubernetes, a namespaced parent can own only objects in its own namespace. The
+        first call builds an index, and later ones cost what they return.
+        """
+        if not isinstance(parent, Object):
+            raise TypeError(f"owned_by takes the parent's Object, not {type(parent).__name__}")
+        if not parent.uid:
+            raise ValueError(f"{parent} has no UID: pass an object that came from the server")
+        try:
+            stored = self._indexer.by_index(_CONTROLLER_INDEX, parent.uid)
+        except UnknownIndex:
+            self._indexer.add_index(_CONTROLLER_INDEX, _controller_uid)
+            stored = self._indexer.by_index(_CONTROLLER_INDEX, parent.uid)
+        if namespace := parent.namespace:
+            stored = [obj for obj in stored if obj.namespace == namespace]
+            if not stored and self._scope is not None:
+                self._scope.check("a search for the children of", parent.key, namespace)
         return _views(stored)
 
     def by_index(self, name: str, value: str) -> builtins.list[Object[T]]:
@@ -67,6 +98,10 @@ class Lister(Generic[T]):
 
 def _namespace(obj: Object[Any]) -> tuple[str]:
     return (obj.namespace,)
+
+
+def _controller_uid(obj: Object[Any]) -> list[str]:
+    return [owner.uid for owner in obj.owners if owner.controller]
 
 
 def _views(stored: Iterable[Object[T]]) -> list[Object[T]]:

@@ -250,3 +250,27 @@ def test_a_handlers_annotations_are_never_evaluated(feeder):
     feeder.put("n/a")
     feeder.synced().add_handler(on_add=scope["added"]).wait_for_sync(30)
     assert scope["heard"] == ["n/a"]
+
+
+def test_relists_do_not_hide_a_stuck_handlers_backlog(feeder, caplog):
+    entered, release = threading.Event(), threading.Event()
+    for number in range(600):
+        feeder.put(f"n/{number}")
+    informer = feeder.synced()
+    feeder.callback(release.set)
+    registration = informer.add_handler(
+        on_add=lambda _: (entered.set(), release.wait(60)), on_update=max, resync=3600, name="stuck"
+    )
+    assert entered.wait(30)
+    for relists in (1, 2, 3):
+        assert "falling behind" not in caplog.text
+        informer.relist()
+        eventually(lambda n=relists: registration.backlog == 599 + 600 * n)
+    eventually(lambda: "stuck is falling behind, with 2399 changes" in caplog.text)
+
+
+def test_one_snapshot_from_each_namespace_is_no_sign_of_slowness(caplog):
+    inbox = Inbox("inbox", lambda: None)
+    for namespace in "abc":
+        inbox.put([Change(None, None)] * 5000, snapshot=True, source=namespace)
+    assert caplog.text == ""

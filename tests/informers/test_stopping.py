@@ -7,10 +7,12 @@ import weakref
 
 import pytest
 from kubernetes.client import V1ConfigMap, V1Secret
+from prometheus_client import CollectorRegistry
 
-from pyclientgo import SharedInformer, SharedInformerFactory
+from pyclientgo import SharedInformer, SharedInformerFactory, metrics
 from pyclientgo._cancel import Cancel
 from pyclientgo.errors import Stopped
+from pyclientgo.informers._metrics import LATENCY
 from pyclientgo.testing import eventually
 
 
@@ -123,3 +125,28 @@ def test_the_work_of_stopping_grows_no_faster_than_the_namespaces(feeder, monkey
     monkeypatch.setattr(Cancel, "cancel", lambda self: (cancels.append(self), cancel(self)))
     assert informer.stop(30)
     assert len(cancels) == 50
+
+
+def series_of(registry, prefix):
+    samples = (sample for family in registry.collect() for sample in family.samples)
+    return {s.name for s in samples if s.labels.get("name", "").startswith(prefix)}
+
+
+def test_an_informers_series_last_until_the_last_of_its_name_has_stopped(feeder):
+    metrics.enable(registry := CollectorRegistry())
+    feeder.put("n/a")
+    first, second = feeder.synced(name="twin"), feeder.synced(name="twin")
+    both = series_of(registry, "twin")
+    assert {"informer_healthy", "informer_processing_latency_seconds_count"} <= both
+    assert first.stop(30)
+    assert series_of(registry, "twin") == both
+    assert second.stop(30)
+    assert series_of(registry, "twin") == set()
+
+
+def test_series_do_not_pile_up_while_nobody_scrapes(feeder):
+    metrics.enable(CollectorRegistry())
+    feeder.put("n/a")
+    for number in range(200):
+        assert feeder.synced(name=f"brief-{number}").stop(30)
+    assert len(metrics._collector._family(LATENCY)._series) < 100
