@@ -6,10 +6,11 @@ from typing import Any
 from msgspec import Raw
 
 from pyclientgo.client import _calls
+from pyclientgo.client._backend import Silence
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._framing import read_list
 from pyclientgo.client._request import Target
-from pyclientgo.errors import Expired, ServerError
+from pyclientgo.errors import Expired, ServerError, TransportError
 from pyclientgo.objects._record import read_header
 
 PAGE_SIZE = 250
@@ -40,10 +41,17 @@ def delete_collection(
             if not token or len(seen) == seen_at_restart:
                 raise
             token, seen_at_restart = "", len(seen)
-        except ServerError as error:
-            if error.code != 504 or page_size == 1:
+        except (ServerError, TransportError) as error:
+            if not _is_cut_off(error, dry_run) or page_size == 1:
                 raise
             page_size = max(page_size // 4, 1)  # a slow webhook can make even one page too long
         else:
             if not token:
                 return len(seen)
+
+
+def _is_cut_off(error: ServerError | TransportError, dry_run: bool) -> bool:
+    """When its time is up, the server either answers with a 504 or just closes the connection."""
+    if isinstance(error, ServerError):
+        return error.code == 504
+    return (error.maybe_applied or dry_run) and not isinstance(error, Silence)

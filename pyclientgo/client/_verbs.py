@@ -190,6 +190,7 @@ class Verbs:
         """Delete what matches in one namespace, by default the client's, and return how many.
 
         It goes page by page, so a collection of any size is done. After an error, some are gone.
+        A page that the server cuts off is repeated, and the count may then be too low.
         """
         resource = self._writer.resource(kind)
         if resource.namespaced and namespace is None:

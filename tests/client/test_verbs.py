@@ -16,7 +16,6 @@ from pyclientgo import Client, Model, Resource, SharedInformer, errors, retry_on
 from pyclientgo.client import _verbs
 from pyclientgo.objects._official import OFFICIAL_KINDS
 from tests.support.crds import crd
-from tests.support.proxy import FaultProxy
 
 
 class Part(Model):
@@ -34,18 +33,6 @@ class Gadget(Model):
 
 
 GADGETS = Resource("verbs.example.com/v1", "Gadget", model=Gadget)
-
-
-@pytest.fixture
-def proxy(control_plane, kube_namespace):
-    with FaultProxy(control_plane, control_plane.kubeconfig_for(namespace=kube_namespace)) as proxy:
-        yield proxy
-
-
-@pytest.fixture
-def client(proxy):
-    with proxy.client() as client:
-        yield client
 
 
 def named(name, **rest):

@@ -124,8 +124,9 @@ class Write:
             if not metadata.get("generateName"):
                 why = "name or generateName is required"
                 raise _refusals.invalid("metadata.name", why, "FieldValueRequired")
-            suffix = "".join(_random.choices(_NAME_LETTERS, k=5))
-            metadata["name"] = metadata["generateName"][:58] + suffix
+            while not metadata.get("name") or self.storage.get(kind.collection, key_of(obj)):
+                suffix = "".join(_random.choices(_NAME_LETTERS, k=5))
+                metadata["name"] = metadata["generateName"][:58] + suffix
         if metadata.pop("resourceVersion", "0") != "0" and self.manager.operation != "Apply":
             raise _refusals.internal("resourceVersion should not be set on objects to be created")
         if self.storage.get(kind.collection, key_of(obj)) is not None:
