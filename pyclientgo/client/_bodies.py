@@ -151,6 +151,15 @@ def check_nulls(answer: Object[Any], nulls: Sequence[Path]) -> None:
             )
 
 
+def warn_if_local(obj: Object[Any]) -> None:
+    if obj._record.format.local:
+        _reporter.report(
+            (obj.resource, obj.key),
+            f"update sent nothing, since {obj} was made by Object.of and has not been edited; "
+            "to write a whole body, use apply",
+        )
+
+
 def warn_of_ignored_edits(
     obj: Object[Any], sent: dict[str, Any], written: Object[Any], subresource: str | None
 ) -> None:

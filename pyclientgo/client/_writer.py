@@ -70,7 +70,11 @@ class Writer:
         return {"fieldValidation": validation} if validation else {}
 
     def send(self, call: _calls.Call, options: WriteOptions) -> Object[Any]:
-        return self.dispatcher.send(call, dry_run=options.get("dry_run", False))
+        dry_run = options.get("dry_run", False)
+        answer = self.dispatcher.send(call, dry_run=dry_run)
+        if dry_run:  # an update of it must not be skipped, as if the server held it already
+            answer._editable.out_of_step = True
+        return answer
 
     def update(self, obj: Object[T], subresource: str | None, options: WriteOptions) -> Object[T]:
         _bodies.check_updatable(obj)
@@ -78,14 +82,14 @@ class Writer:
         resource, own = obj._record.format.parent or (obj.resource, subresource)
         if subresource not in (None, own):
             raise ValueError(f"{obj} is the {own} of a {resource.kind}: write it back with update")
-        if (body := obj._body) is None:
-            return obj.original()
+        body = obj._editable
         wire, nulls = body.wire()
         # Once an edit has been sent, undoing it is an edit too. The server then reports a conflict.
-        if not body.was_sent and same(wire, obj._record.stored()):
+        if not body.out_of_step and same(wire, obj._record.stored()):
+            _bodies.warn_if_local(obj)
             return obj.original()
         call = _calls.update(self.target(resource, obj.key, own), obj, wire, nulls, query)
-        body.was_sent |= not options.get("dry_run")
+        body.out_of_step |= not options.get("dry_run")
         written = self.send(call, options)
         _bodies.warn_of_ignored_edits(obj, wire, written, own)
         return written

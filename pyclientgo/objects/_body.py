@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from pyclientgo.errors import DecodeError
 from pyclientgo.objects import _json
+from pyclientgo.objects._conditions import with_members
 from pyclientgo.objects._decoder import Decoded, decode
 from pyclientgo.objects._edits import Editor
 from pyclientgo.objects._encoder import bounded_depth
@@ -23,8 +24,10 @@ class Body:
         self._whole: Decoded | None = None
         self._sections: dict[str, Decoded] = {}
         self._loose_status: dict[str, Any] | None = None  # for an object that does not fit
-        self.was_sent = False
-        """Whether an update has been sent, so that the server may no longer hold the record."""
+        self.condition_members: dict[str, dict[str, Any]] = {}
+        """Edits to stored members that the conditions' model lacks, by condition type."""
+        self.out_of_step = False
+        """Whether the server may not hold the record: after an update, or a dry run."""
 
     def whole(self) -> Any:
         """The resource's model, or a dict. Raises `DecodeError` if the object does not fit."""
@@ -75,7 +78,8 @@ class Body:
         editor, wire = Editor(record.format.resource, str(record)), record.stored()
         with bounded_depth():
             if self._whole is not None:
-                return self._edit_whole(editor, wire, self._whole), editor.nulls
+                wire = self._edit_whole(editor, wire, self._whole)
+                return with_members(wire, self.condition_members), editor.nulls
             for name, (value, decoding) in self._sections.items():
                 original = decoding.original() if decoding else (wire[name], wire[name])
                 wire[name] = editor.edit(*original, value, (name,))

@@ -28,20 +28,31 @@ class Condition:
         return self.status == "True"
 
 
-def find(conditions: Any, type: str) -> Condition | None:
-    """Look in the wire form of a list of conditions."""
-    for wire in conditions if isinstance(conditions, list) else ():
-        if isinstance(wire, dict) and wire.get("type") == type:
-            moment = wire.get("lastTransitionTime")
-            return Condition(
-                type,
-                str(wire.get("status", "Unknown")),
-                wire.get("reason") or "",
-                wire.get("message") or "",
-                wire.get("observedGeneration") or 0,
-                datetime.fromisoformat(moment) if moment else None,
-            )
-    return None
+def find(status: Any, type: str) -> dict[str, Any] | None:
+    """Look in the wire form of a status."""
+    items = status.get("conditions") if isinstance(status, dict) else None
+    entries = (item for item in items if isinstance(item, dict)) if isinstance(items, list) else ()
+    return next((entry for entry in entries if entry.get("type") == type), None)
+
+
+def parse(wire: dict[str, Any]) -> Condition:
+    moment = wire.get("lastTransitionTime")
+    return Condition(
+        wire["type"],
+        str(wire.get("status", "Unknown")),
+        wire.get("reason") or "",
+        wire.get("message") or "",
+        wire.get("observedGeneration") or 0,
+        datetime.fromisoformat(moment) if moment else None,
+    )
+
+
+def with_members(body: dict[str, Any], members: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The wire form of a body, with `members` put into the conditions of those types."""
+    if not any(find(body.get("status"), type) for type in members):
+        return body
+    items = [item | members.get(item.get("type"), {}) for item in body["status"]["conditions"]]
+    return body | {"status": body["status"] | {"conditions": items}}
 
 
 def wanted(
@@ -77,6 +88,11 @@ def update(item: Any, wire: dict[str, Any], stamp: dict[str, str]) -> bool:
     for name, value in changes.items():
         _sections.write(item, name, value)
     return bool(changes)
+
+
+def undeclared(item: Any, wire: dict[str, Any]) -> dict[str, Any]:
+    """The members of `wire` that the item's model has no field for."""
+    return {key: value for key, value in wire.items() if _name(item, key) is None}
 
 
 def _name(item: Any, key: str) -> str | None:

@@ -12,10 +12,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pyclientgo.objects import _lists
+from pyclientgo.objects import _doubts, _json, _lists
 from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder
-from pyclientgo.objects._fields import Field, Path, fields_of
-from pyclientgo.objects._json import same
+from pyclientgo.objects._fields import Field, Path, dotted, fields_of
 from pyclientgo.objects._members import as_list, contents, field_values, other_members, unwrapped
 from pyclientgo.objects._origins import origin_of
 
@@ -67,14 +66,18 @@ class Editor(Encoder):
 
     def _edit_record(self, stored: dict[str, Any], before: Any, after: Any, path: Path) -> Any:
         if before is stored:
-            if type(after) is dict and same(stored, after):
+            if type(after) is dict and _json.same(stored, after):
                 return stored
             return self._edit_members(stored, before, after, path)
         are_models = isinstance(before, BaseModel) and isinstance(after, BaseModel)
         if are_models and type(before) is not type(after) and not _is_section(path):
             return self.encode(after, path)  # another member of a union
         edited = self._edit_members(stored, before, after, path)
-        if not isinstance(before, BaseModel) or _continues(before, after, path):
+        if not isinstance(before, BaseModel):
+            if edited is stored and contents(before) == contents(after):
+                return stored
+            return self._check_map(stored, before, after, edited, path)
+        if _continues(before, after, path):
             return edited
         # Built anew: it has its defaults, and none of the unknown fields of what it replaced.
         whole = self._members(after, stored)
@@ -82,6 +85,25 @@ class Editor(Encoder):
             key: edited[key] if key in edited else self._member(step, value, path)
             for key, (step, value) in whole.items()
         }
+
+    def _check_map(
+        self, stored: dict[str, Any], before: Any, after: Any, edited: Any, path: Path
+    ) -> Any:
+        """The result for a dict that has changed, given what `_edit_members` made of it."""
+        if (origin := origin_of(before)) is not None:  # a dataclass or a `TypedDict`
+            if origin_of(after) is None:
+                _doubts.check_not_moved(origin, self._mapping(after, path), self._subject, path)
+            return edited
+        shown = self._keyed(before, path).keys()
+        hidden, added = stored.keys() - shown, shown - stored.keys()
+        if not (hidden and added):
+            return edited
+        if len(hidden) != len(added):
+            raise ValueError(
+                f"{self._subject}: a validator both drops and changes keys of {dotted(path)}, so "
+                "an edit could lose the ones that it drops; use patch"
+            )
+        return self.encode(after, path)  # the model has respelt the keys
 
     def _edit_members(self, stored: dict[str, Any], before: Any, after: Any, path: Path) -> Any:
         olds, news = self._members(before, stored), self._members(after, stored, path)
@@ -107,9 +129,11 @@ class Editor(Encoder):
                 changes |= {
                     name: ABSENT for name in spellings if name in stored and name not in news
                 }
-        if not changes:
-            return stored
-        return {key: value for key, value in (stored | changes).items() if value is not ABSENT}
+        edited = stored
+        if changes:
+            edited = {key: v for key, v in (stored | changes).items() if v is not ABSENT}
+        _doubts.check_takes_effect(before, after, edited, self._subject, path)
+        return edited
 
     def _members(
         self, value: Any, stored: dict[str, Any], path: Path = ()

@@ -72,7 +72,12 @@ class Encoder:
             return [self.encode(item, (*path, at)) for at, item in enumerate(value)]
         if isinstance(value, BaseModel):
             inner = unwrapped(value)
-            return self._model(value, path) if inner is value else self.encode(inner, path)
+            if inner is value:
+                return self._model(value, path)
+            wire = self.encode(inner, path)
+            if isinstance(wire, dict) and self._is_merged(path) and not hasattr(value, "root"):
+                return self._removals(value, path) | wire  # its serializer may have dropped them
+            return wire
         if isinstance(value, LISTS):
             return self.encode(as_list(value), path)
         return self._other(value, path)
@@ -107,14 +112,14 @@ class Encoder:
         origin, fields = origin_of(model), fields_of(type(model))
         given = origin.given if origin and isinstance(origin.given, dict) else {}
         wire = origin.unknown_fields if origin and model.__pydantic_extra__ is None else {}
-        only_set = self._patch is not None and not _in_list(path)
+        is_merged = self._is_merged(path)
         for name, value in field_values(model).items():
             field = fields[name]
-            if not only_set or field.is_tag or self._was_given(model, field, value):
+            if not is_merged or field.is_tag or self._was_given(model, field, value):
                 if field.nested and name not in model.model_fields_set:
                     continue
                 wire[field.key_in(given)] = self._field(field, value, path)
-        if self._removes(path):
+        if is_merged:
             wire |= self._removals(model, path)
         for field in self._nulled(model):
             wire[field.key_in(given)] = self._field(field, None, path)
@@ -154,10 +159,10 @@ class Encoder:
         ]
 
     def _removals(self, model: BaseModel, path: Path) -> dict[str, None]:
-        """The nulls of a patch, for the fields that were set to None."""
-        cls, values, names = type(model), vars(model), model.model_fields_set
+        """Nulls for the fields that were set to None or that leave themselves out."""
+        cls, values, names = type(model), field_values(model), model.model_fields_set
         fields = [f for name, f in fields_of(cls).items() if name in names and not f.info.exclude]
-        cleared = [field for field in fields if values.get(field.name) is None]
+        cleared = [field for field in fields if field.name not in values]
         if not is_official(cls):  # under an old spelling, a field would be read again
             return {
                 key: None for f in cleared for key in f.spellings if key == f.key or key != f.name
@@ -171,15 +176,15 @@ class Encoder:
             return {}
         return {field.key: None for field in cleared}
 
-    def _removes(self, path: Path) -> bool:
-        """Whether a null removes a field here. A merge patch replaces a list whole."""
+    def _is_merged(self, path: Path) -> bool:
+        """Whether this is merged into what is stored. A merge patch replaces a list whole."""
         return self._patch == "strategic" or (self._patch == "merge" and not _in_list(path))
 
     def _null(self, path: Path) -> Any:
         is_item = bool(path) and isinstance(path[-1], int)
         if path and isinstance(path[-1], Field):
             self.nulls.append(path)
-        elif is_item or not self._removes(path):
+        elif is_item or not self._is_merged(path):
             if not _scalars.container_refuses_null(self._resource, path):
                 return None
             if is_item:

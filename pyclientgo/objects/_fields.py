@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 from pydantic import (
     AfterValidator,
     AliasChoices,
+    AliasGenerator,
     AliasPath,
     BaseModel,
     BeforeValidator,
@@ -79,7 +80,7 @@ def _field(model: type[BaseModel], name: str, info: FieldInfo, serialized: bool)
     aliases = [str(path[0]) for path in paths if len(path) == 1]
     by_name = config.get("validate_by_name") or config.get("populate_by_name")
     written = info.serialization_alias or name
-    if info.validation_alias and aliases and written not in aliases:
+    if aliases and written not in aliases and written in (name, _generated_alias(model, name)):
         written = aliases[0]  # under any other key, it would not be read back
     metadata = Annotated[info.annotation, None, *info.metadata]  # type: ignore[name-defined]
     return Field(
@@ -93,6 +94,14 @@ def _field(model: type[BaseModel], name: str, info: FieldInfo, serialized: bool)
         is_tag=get_origin(info.annotation) is Literal and len(get_args(info.annotation)) == 1,
         nested=not aliases,
     )
+
+
+def _generated_alias(model: type[BaseModel], name: str) -> str | None:
+    generator = model.model_config.get("alias_generator")
+    if isinstance(generator, AliasGenerator):
+        alias, _, serialization_alias = generator.generate_aliases(name)
+        return serialization_alias or alias
+    return generator(name) if generator else None
 
 
 def _is_plain(annotation: Any) -> bool:

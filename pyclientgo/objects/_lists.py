@@ -78,8 +78,10 @@ class View:
                 for new, old in zip(group, candidates, strict=False):
                     pairs[new] = old
                     del olds[old], news[new]
-        # An old item with no origin may be any new one, edited.
-        if news and any(origins[old] is None and self._unknown(old) for old in olds):
+        # An old item with no origin may be any new one, edited. So may a `TypedDict`, which
+        # loses its origin when a model validates it again.
+        untraced = [old for old in olds if origins[old] is None or isinstance(olds[old], Mapping)]
+        if news and any(map(self._unknown, untraced)):
             raise _unclear(subject, path)
         return pairs
 

@@ -23,9 +23,12 @@ def field_values(model: BaseModel) -> dict[str, Any]:
     fields = fields_of(type(model))
     values = {}
     for name, value in vars(model).items():
-        if value is None or (field := fields.get(name)) is None or field.info.exclude:
+        if (field := fields.get(name)) is None:
+            if name in model.model_fields_set:  # `model_copy` does not check its names
+                raise ValueError(f"{type(model).__name__} has no field {name!r}: use Python's name")
+        elif value is None or field.info.exclude:
             continue
-        if field.plain:
+        elif field.plain:
             values[name] = value
         else:
             for wire in _dump(model, name, include={name}, round_trip=True).values():
@@ -108,13 +111,33 @@ def _restored(wire: Any, value: Any) -> Any:
 def _restored_inside(wire: Any, value: Any) -> Any:
     if isinstance(wire, list):
         items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else []
-        items = items if len(items) == len(wire) else [None] * len(wire)
-        restored = [_restored(*pair) for pair in zip(wire, items, strict=True)]
+        restored = [_restored(*pair) for pair in zip(wire, _in_order_of(wire, items), strict=True)]
         return sorted(restored, key=repr) if isinstance(value, set | frozenset) else restored
     if not isinstance(wire, dict):
         return wire
     children = _children(value, list(wire))
     return {key: _restored(inner, children.get(key)) for key, inner in wire.items()}
+
+
+def _in_order_of(wire: list[Any], items: list[Any]) -> list[Any]:
+    """The item behind each entry of `wire`, or None. A serializer may have sorted or filtered."""
+    left = {
+        at: _dump(item, "its fields", round_trip=True)
+        for at, item in enumerate(items)
+        if isinstance(item, BaseModel)
+    }
+    places: list[int | None] = []
+    for entry in wire:
+        places.append(next((at for at, dumped in left.items() if dumped == entry), None))
+        left.pop(places[-1], None)  # type: ignore[arg-type]
+    if len(items) == len(wire) and all(place in (None, at) for at, place in enumerate(places)):
+        places = [None if _is_another(items[at], wire[at]) else at for at in range(len(wire))]
+    return [None if place is None else items[place] for place in places]
+
+
+def _is_another(item: Any, wire: Any) -> bool:
+    name = item.get("name") if isinstance(item, Mapping) else getattr(item, "name", None)
+    return type(name) is str and isinstance(wire, dict) and wire.get("name", name) != name
 
 
 def _children(value: Any, keys: list[str]) -> dict[str, Any]:

@@ -55,7 +55,9 @@ class Object(Generic[T_co]):
     def of(kind: Kind[T], body: T | Mapping[str, Any]) -> "Object[T]":
         """A view of `body`, a dict or a model, as if it had come from the server."""
         resource = Resource.of(kind)
-        return plain_object(Format(resource), msgspec.json.encode(to_wire(body, resource)))
+        return plain_object(
+            Format(resource, local=True), msgspec.json.encode(to_wire(body, resource))
+        )
 
     # The header
 
@@ -262,10 +264,12 @@ class Object(Generic[T_co]):
     def condition(self, type: str) -> Condition | None:
         """The entry of `status.conditions` with that type, if any. It shows this view's edits."""
         self._warn_if_metadata_only("status")
-        if self._body is None:
-            return _conditions.find(self.field("status", "conditions"), type)
-        status = self._body.wire()[0].get("status")
-        return _conditions.find(isinstance(status, dict) and status.get("conditions"), type)
+        wire = self._condition(type)
+        return None if wire is None else _conditions.parse(wire)
+
+    def _condition(self, type: str) -> dict[str, Any] | None:
+        status = self._body.wire()[0].get("status") if self._body else self._record.field("status")
+        return _conditions.find(status, type)
 
     def set_condition(
         self,
@@ -285,14 +289,28 @@ class Object(Generic[T_co]):
         stamp, items = _conditions.timestamp(now), self._conditions()
         for at, item in enumerate(items):
             if _conditions.type_of(item) == type:
+                changed = self._set_undeclared(item, wanted, stamp)
                 items[at] = copy.copy(item)  # the old one may be in another body too
-                changed = _conditions.update(items[at], wanted, stamp)
-                return changed and self._write("status", "conditions", items)
+                if _conditions.update(items[at], wanted, stamp):
+                    changed = self._write("status", "conditions", items)
+                return changed
         return self._write("status", "conditions", [*items, wanted | stamp])
+
+    def _set_undeclared(self, item: Any, wanted: dict[str, Any], stamp: dict[str, str]) -> bool:
+        """A stored member that the condition's model lacks must not go on saying the old thing."""
+        if not (members := _conditions.undeclared(item, wanted | stamp)):
+            return False
+        present = self._condition(wanted["type"]) or {}
+        if present.get("status") == wanted["status"]:
+            members.pop("lastTransitionTime", None)
+        changes = {k: v for k, v in members.items() if k in present and present[k] != v}
+        self._editable.condition_members.setdefault(wanted["type"], {}).update(changes)
+        return bool(changes)
 
     def remove_condition(self, type: str) -> bool:
         """Remove one of the body's `status.conditions`. False if it was not there."""
         items = self._conditions()
+        self._editable.condition_members.pop(type, None)
         others = [item for item in items if _conditions.type_of(item) != type]
         return len(others) < len(items) and self._write("status", "conditions", others)
 

@@ -7,9 +7,9 @@ because pydantic keeps that set through assignments, copies and pickling, and le
 
 import dataclasses
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import msgspec
 from pydantic import BaseModel
@@ -52,6 +52,7 @@ class Decoding:
         self._validate = validate
         self._json = msgspec.json.encode(body)  # the values, or validators, may change `body`
         self._originals: list[Original] = []
+        self.notes: list[_Note] = []
 
     def run(self, body: Any, made: list[Any] | None = None) -> Any:
         token = _current.set((self, [] if made is None else made))
@@ -72,13 +73,29 @@ class Decoding:
             self._originals = [*originals, Original(stored, whole)]
         return self._originals[number]
 
-    def __deepcopy__(self, memo: object) -> "Decoding":
+    def originals(self) -> list[Original]:
+        self.original()
+        return self._originals[:-1]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Decoding":
+        """It is shared with the copy of its values, which has been made just before."""
+        for note in [note for note in self.notes if id(note.value) in memo]:
+            _give_to_dataclass(memo[id(note.value)], note.origin)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_originals": []}
+        return vars(self) | {"_originals": [], "notes": []}
 
 
+@dataclasses.dataclass
+class _Note:
+    """The origin of a dataclass with slots, which has no room for one. Its decoding keeps this."""
+
+    value: Any
+    origin: Origin
+
+
+_notes: WeakValueDictionary[int, _Note] = WeakValueDictionary()
 _current: ContextVar[tuple[Decoding, list[Any]]] = ContextVar("pyclientgo_decoding")
 
 
@@ -127,12 +144,19 @@ def tracer(known: Collection[str]) -> Callable[[Any, Callable[[Any], Any]], Any]
             names.origin = origin
             object.__setattr__(value, "__pydantic_fields_set__", names)
         else:
-            with suppress(AttributeError):  # a dataclass with slots has no room for it
-                object.__setattr__(value, _ATTRIBUTE, origin)
+            _give_to_dataclass(value, origin)
         made.append((given, value))
         return value
 
     return trace
+
+
+def _give_to_dataclass(value: Any, origin: Origin) -> None:
+    if hasattr(value, "__dict__"):
+        vars(value)[_ATTRIBUTE] = origin
+    else:
+        _notes[id(value)] = note = _Note(value, origin)
+        origin.decoding.notes.append(note)
 
 
 def origin_of(value: object) -> Origin | None:
@@ -140,5 +164,6 @@ def origin_of(value: object) -> Origin | None:
     if isinstance(value, BaseModel):
         value = value.__pydantic_fields_set__
     elif dataclasses.is_dataclass(value):
-        return getattr(value, _ATTRIBUTE, None)
+        note = _notes.get(id(value))
+        return note.origin if note else getattr(value, _ATTRIBUTE, None)
     return value.origin if isinstance(value, _FieldsSet | TracedDict) else None

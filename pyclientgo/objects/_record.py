@@ -41,6 +41,7 @@ class Format:
     metadata_only: bool = False
     transformed: bool = False
     cache_fields: bool = False
+    local: bool = False  # made by `Object.of`, so no server has stored it
     # For a subresource of another kind, such as a Scale: whose it is, and its name.
     parent: tuple[Resource[Any], str] | None = None
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pyclientgo.objects import _sections
 from pyclientgo.objects._encoder import to_wire
+from pyclientgo.objects._members import field_values
 
 
 def encode_secret_data(values: Mapping[str, bytes | str]) -> dict[str, str]:
@@ -32,7 +33,9 @@ class SecretData(MutableMapping[str, bytes]):
         self._body = body
 
     def _encoded(self) -> dict[str, Any]:
-        return _sections.read(self._body, "data") or {}
+        """As it is on the wire, even if the model's own type for it decodes base64."""
+        body = self._body
+        return dict((body if isinstance(body, dict) else field_values(body)).get("data") or {})
 
     def __getitem__(self, key: str) -> bytes:
         value = self._encoded()[key]
@@ -46,10 +49,12 @@ class SecretData(MutableMapping[str, bytes]):
         _sections.write(self._body, "data", self._encoded() | encode_secret_data({key: value}))
 
     def __delitem__(self, key: str) -> None:
-        del self._encoded()[key]
+        others = self._encoded()
+        del others[key]
+        _sections.write(self._body, "data", others)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(list(self._encoded()))
+        return iter(self._encoded())
 
     def __len__(self) -> int:
         return len(self._encoded())

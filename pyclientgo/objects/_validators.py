@@ -1,9 +1,10 @@
 """A model's validator, adapted for reading what a server has stored.
 
 pydantic's own validator is for values that a program builds. Ours is made from a copy of the
-model's core schema, and differs in three ways:
+model's core schema, and differs in these ways:
 
 - it passes over unknown fields, and gives each model an origin, which keeps them;
+- a field is also read from the key that it is written under;
 - an absent field that can be None is None;
 - an official model accepts all that the server stores, which is more than its class allows.
 """
@@ -16,6 +17,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import SchemaValidator
 
+from pyclientgo.objects._fields import fields_of
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._origins import Decoding, origin_of, tracer
 
@@ -42,24 +44,30 @@ def _validator(model: type[BaseModel]) -> SchemaValidator:
 
 def _build(model: type[BaseModel]) -> SchemaValidator:
     model.model_rebuild()  # does nothing unless its definition was deferred
-    schema: Any = _adapt(dict(model.__pydantic_core_schema__), False)
+    schema: Any = _adapt(dict(model.__pydantic_core_schema__), model)
     return SchemaValidator(schema, _use_prebuilt=False)
 
 
-def _adapt(schema: Schema, official: bool) -> Schema:
+def _adapt(schema: Schema, model: type[BaseModel]) -> Schema:
+    """`model` is the nearest one around the schema."""
     kind = schema["type"]
     if kind.startswith("function-") and _is_official_check(schema["function"]["function"]):
         reference = {"ref": schema["ref"]} if "ref" in schema else {}
-        return _adapt(schema["schema"] | reference, official)
+        return _adapt(schema["schema"] | reference, model)
     if kind == "model":
-        official = any(map(is_official, schema["cls"].__mro__))
-    schema = schema | {k: _adapt_all(k, schema[k], official) for k in _INNER_SCHEMAS if k in schema}
+        model = schema["cls"]
+    official = any(map(is_official, model.__mro__))
+    schema = schema | {k: _adapt_all(k, schema[k], model) for k in _INNER_SCHEMAS if k in schema}
     if schema.get("extra_behavior") == "forbid":
         schema["extra_behavior"] = "ignore"
     if schema.get("config", {}).get("extra_fields_behavior") == "forbid":
         schema["config"] = schema["config"] | {"extra_fields_behavior": "ignore"}
-    if kind == "model-field":
-        schema["schema"] = _when_absent(schema["schema"], official)
+    if kind == "model-fields":
+        for name, field in schema["fields"].items():
+            field["schema"] = _when_absent(field["schema"], official)
+            key = fields_of(model)[name].key
+            if (aliases := _aliases(name, field)) and key not in aliases:
+                field["validation_alias"] = [*_alias_paths(name, field), [key]]
     elif kind == "str" and official:  # in a custom resource, a quantity may be a number
         schema |= {"strict": False, "coerce_numbers_to_str": True}
     elif kind == "dict" and official and schema.get("values_schema", {}).get("type") == "any":
@@ -71,14 +79,14 @@ def _adapt(schema: Schema, official: bool) -> Schema:
     return schema
 
 
-def _adapt_all(key: str, inner: Any, official: bool) -> Any:
+def _adapt_all(key: str, inner: Any, model: type[BaseModel]) -> Any:
     if isinstance(inner, list):
-        return [_adapt_all("", item, official) for item in inner]
+        return [_adapt_all("", item, model) for item in inner]
     if isinstance(inner, tuple):  # a choice with its label
-        return _adapt(inner[0], official), *inner[1:]
+        return _adapt(inner[0], model), *inner[1:]
     if key in ("fields", "choices"):
-        return {name: _adapt_all("", item, official) for name, item in inner.items()}
-    return _adapt(inner, official) if isinstance(inner, dict) else inner
+        return {name: _adapt_all("", item, model) for name, item in inner.items()}
+    return _adapt(inner, model) if isinstance(inner, dict) else inner
 
 
 def _is_official_check(function: object) -> bool:
@@ -109,12 +117,18 @@ def _keys(record: Schema) -> Iterator[str]:
     fields = holder["fields"]
     named = fields.items() if isinstance(fields, dict) else ((f["name"], f) for f in fields)
     for name, field in named:
-        alias = field.get("validation_alias", name)
-        paths = [[alias]] if isinstance(alias, str) else alias
-        paths = paths if isinstance(paths[0], list) else [paths]
-        yield from (path[0] for path in paths if len(path) == 1)
+        yield from _aliases(name, field)
         if config.get("validate_by_name"):
             yield name
+
+
+def _alias_paths(name: str, field: Schema) -> list[list[Any]]:
+    alias = field.get("validation_alias", name)
+    return [[alias]] if isinstance(alias, str) else alias if type(alias[0]) is list else [alias]
+
+
+def _aliases(name: str, field: Schema) -> list[str]:
+    return [path[0] for path in _alias_paths(name, field) if len(path) == 1]
 
 
 @cache

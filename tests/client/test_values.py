@@ -19,9 +19,18 @@ from kubernetes.client import (
     V1ObjectMeta,
     V1Secret,
 )
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Field, SecretStr, create_model, model_serializer
 
-from pyclientgo import Client, Duration, Model, Quantity, Resource, encode_secret_data, errors
+from pyclientgo import (
+    Client,
+    Duration,
+    Model,
+    Object,
+    Quantity,
+    Resource,
+    encode_secret_data,
+    errors,
+)
 from tests.support.crds import crd
 
 GROUP = "values.example.com"
@@ -68,6 +77,7 @@ OWN_MAPS = Resource("v1", "ConfigMap", model=OwnConfigMap)
 def kinds(control_plane):
     strict = crd("Strict", GROUP)
     fields = {"image": {"type": "string"}, "ttl": {"type": "integer"}}
+    fields["items"] = {"type": "array", "items": {"type": "object", "properties": dict(fields)}}
     strict["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {
         "type": "object",
         "properties": {"spec": {"type": "object", "properties": fields}},
@@ -285,6 +295,30 @@ def test_none_in_a_patch_removes_the_field_under_any_spelling(client):
     assert patched.field("spec") == {"ttl": 5}
 
 
+def test_a_patch_removes_what_a_model_leaves_out_by_itself(client):
+    class Sparse(Model):
+        args: list[str] = Field(exclude_if=lambda args: not args)
+
+    class Tidy(Model):
+        image: str | None
+
+        @model_serializer(mode="wrap")
+        def without_nones(self, dump):
+            return {key: value for key, value in dump(self).items() if value is not None}
+
+    client.create(DICT_THINGS, named("a", spec={"args": ["x"], "image": "a"}))
+    assert client.patch(DICT_THINGS, "a", {"spec": Sparse(args=[])}).spec == {"image": "a"}
+    assert client.patch(DICT_THINGS, "a", {"spec": Tidy(image=None)}).spec == {}
+
+
+def test_none_in_place_of_a_default_is_checked_inside_a_list_too(client):
+    model = create_model("Listed", __base__=Model, spec=dict[str, list[Spec]])
+    kind = Resource(f"{GROUP}/v1", "Strict", model=model)
+    client.create(kind, named("a", spec={}))
+    with pytest.raises(ValueError, match=r"spec\.items\.0\.ttl is None"):
+        client.patch(kind, "a", {"spec": {"items": [Spec(ttl=None)]}})
+
+
 def test_a_patch_gives_the_tag_of_a_union(client):
     client.create(THINGS, named("a", spec={"strategy": {"type": "Rolling"}}))
     patched = client.patch(THINGS, "a", {"spec": Spec(strategy=Recreate())})
@@ -301,6 +335,11 @@ def test_none_in_a_strategic_patch_clears_a_field_of_a_list_item(client):
         V1Deployment, "a", body, type="strategic"
     ).spec.template.spec.containers
     assert (patched.image, patched.args) == ("a", None)
+
+    partial = create_model("Partial", __base__=Model, name=str, image=(str, "default"))
+    body["spec"]["template"]["spec"]["containers"] = [partial(name="a")]
+    patched = client.patch(V1Deployment, "a", body, type="strategic")
+    assert patched.spec.template.spec.containers[0].image == "a"
 
 
 def test_the_nones_that_from_dict_fills_in_remove_nothing(client, caplog):
@@ -442,3 +481,16 @@ def test_undoing_an_edit_that_was_sent_is_not_taken_for_no_edit(client):
     thing.spec.image = "a"
     with pytest.raises(errors.Conflict):
         client.update(thing)
+
+
+def test_the_answer_of_a_dry_run_is_not_taken_for_what_is_stored(client):
+    thing = client.create(THINGS, named("a", spec={"image": "a"}))
+    thing.spec.image = "b"
+    client.update(client.update(thing, dry_run=True))
+    assert client.get(THINGS, "a").spec.image == "b"
+
+
+def test_an_update_of_a_view_that_no_server_gave_says_that_it_sends_nothing(client, caplog):
+    body = client.create(THINGS, named("a", spec={"image": "a"})).to_dict()
+    client.update(Object.of(THINGS, body | {"spec": {"image": "b"}}))
+    assert "update sent nothing" in caplog.text

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 from kubernetes.client import V1Condition, V1ConfigMap, V1Deployment, V1ObjectMeta, V1Secret
-from pydantic import Field
+from pydantic import Base64Bytes, Field, SecretStr, create_model
 
-from pyclientgo import Model, Object, Resource
+from pyclientgo import Model, Object, Resource, encode_secret_data
 from pyclientgo.objects import Condition
 
 NOON = datetime(2025, 1, 1, 12, tzinfo=UTC)
@@ -56,6 +56,31 @@ def test_a_condition_is_read_with_the_views_edits_and_removed(kind):
     obj.set_condition("Theirs", False, reason="Ours", now=NOON)
     changes = {"reason": "Ours", "lastTransitionTime": "2025-01-01T12:00:00Z"}
     assert obj.to_dict()["status"]["conditions"] == [theirs | changes]
+
+
+def test_a_stored_member_that_the_conditions_model_lacks_is_kept_up_to_date():
+    brief = create_model("Brief", __base__=Model, type=str, status=str)
+    status = create_model("Status", __base__=Model, conditions=list[brief])
+    kind = Resource("example.com/v1", "It", model=create_model("It", __base__=Model, status=status))
+    old = {"type": "Ready", "status": "True", "message": "all is well"}
+    obj = Object.of(kind, {"status": {"conditions": [old]}})
+    assert not obj.set_condition("Ready", True, reason="Up", message="all is well")
+    assert obj.set_condition("Ready", False, reason="Down", message="disk full")
+    assert not obj.set_condition("Ready", False, reason="Down", message="disk full")
+    assert obj.to_dict()["status"]["conditions"] == [
+        old | {"status": "False", "message": "disk full"}
+    ]
+
+
+@pytest.mark.parametrize("value", [Base64Bytes, SecretStr, bytes, str])
+def test_secret_data_is_raw_bytes_whatever_the_models_type_for_it(value):
+    model = create_model("Own", __base__=Model, data=dict[str, value])
+    data = encode_secret_data({"a": b"password", "b": b""})
+    obj = Object.of(Resource("v1", "Secret", model=model), {"data": data})
+    assert dict(obj.secret_data) == {"a": b"password", "b": b""}
+    obj.secret_data["c"] = b"\xff"
+    del obj.secret_data["b"]
+    assert obj.to_dict()["data"] == encode_secret_data({"a": b"password", "c": b"\xff"})
 
 
 def test_a_conditions_time_needs_a_zone():

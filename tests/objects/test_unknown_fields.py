@@ -19,6 +19,7 @@ from pydantic import (
     Field,
     Json,
     SerializeAsAny,
+    WrapSerializer,
     computed_field,
     create_model,
     field_serializer,
@@ -45,6 +46,11 @@ class FrozenRoute(Model, frozen=True):
 
 @dataclasses.dataclass
 class RouteData:
+    host: str
+
+
+@dataclasses.dataclass(slots=True)
+class SlottedRoute:
     host: str
 
 
@@ -79,7 +85,9 @@ def test_an_item_that_is_replaced_by_its_copy_keeps_its_fields(route):
     assert sent(obj) == {"routes": [A | {"host": "c"}, B]}
 
 
-@pytest.mark.parametrize("route", [Route, PlainRoute, FrozenRoute, RouteData, RouteDict])
+@pytest.mark.parametrize(
+    "route", [Route, PlainRoute, FrozenRoute, RouteData, SlottedRoute, RouteDict]
+)
 @pytest.mark.parametrize("other", [B, {"host": "b"}, B | {"host": "a"}])
 def test_swapped_values_take_their_fields_along(route, other):
     obj = view({"primary": A, "standby": other}, primary=route, standby=route)
@@ -383,6 +391,79 @@ def test_a_subclass_is_written_with_its_own_fields():
     obj = view({"main": A}, main=Route)
     obj.spec.main = secure(host="a", tls=True)
     assert sent(obj) == {"main": {"host": "a", "tls": True}}
+
+
+def test_a_serializer_that_sorts_leaves_each_item_its_own_fields():
+    in_order = WrapSerializer(lambda routes, dump: sorted(dump(routes), key=lambda r: r["host"]))
+    obj = view({"routes": [B, A]}, routes=Annotated[list[Route], in_order])
+    assert obj.spec.routes and not obj.modified
+    obj.spec.routes.append(Route(host="0"))
+    assert sent(obj) == {"routes": [{"host": "0"}, A, B]}
+
+
+@pytest.mark.parametrize("base", [Model, BaseModel])
+def test_a_serialization_alias_is_written_and_read(base):
+    url = (str, Field(default="", serialization_alias="serverURL"))
+    obj = view({"serverURL": "a"}, base=base, url=url)
+    assert obj.spec.url == "a" and not obj.modified
+    obj.spec.url = "b"
+    assert sent(obj) == {"serverURL": "b"}
+    assert sent(Object.of(obj.resource, {"spec": type(obj.spec)(url="c")})) == {"serverURL": "c"}
+
+
+def test_keys_that_the_model_respells_are_edited_and_removed():
+    headers = dict[Annotated[str, AfterValidator(str.lower)], int]
+    obj = view({"headers": {"A": 1, "B": 2}}, headers=headers)
+    assert obj.spec.headers == {"a": 1, "b": 2} and not obj.modified
+    del obj.spec.headers["b"]
+    assert sent(obj) == {"headers": {"a": 1}}
+    obj.spec.headers["a"] = 3
+    assert sent(obj) == {"headers": {"a": 3}}
+
+
+def test_a_typed_dict_that_a_model_has_validated_again_is_not_guessed_at():
+    obj = view({"primary": A, "standby": B}, primary=RouteDict, standby=RouteDict)
+    obj.spec.primary = obj.spec.primary | {"host": "c"}
+    assert sent(obj) == {"primary": A | {"host": "c"}, "standby": B}
+    obj.spec.primary = obj.spec.standby
+    with pytest.raises(ValueError, match=r"spec\.primary may have been moved"):
+        obj.to_dict()
+
+    obj = view({"routes": [A]}, routes=list[RouteDict])
+    obj.spec.routes += [{"host": "c"}]
+    assert sent(obj) == {"routes": [A, {"host": "c"}]}
+    obj.spec.routes[0]["host"] = "d"
+    with pytest.raises(ValueError, match="could go to the wrong one"):
+        obj.to_dict()
+
+
+def test_a_dataclass_with_slots_keeps_its_fields_in_a_copy_of_the_view():
+    obj = view({"routes": [A, B]}, routes=list[SlottedRoute])
+    obj.spec.routes[0].host = "c"
+    assert sent(copy.deepcopy(obj)) == sent(obj) == {"routes": [A | {"host": "c"}, B]}
+
+
+@pytest.mark.parametrize("value", ["new", None])
+def test_an_edit_that_a_validator_would_override_is_refused(value):
+    class Migrating(Model):
+        @model_validator(mode="before")
+        @classmethod
+        def rename(cls, data):
+            if isinstance(data, dict) and "img" in data:
+                return data | {"image": data["img"]}
+            return data
+
+    obj = view({"img": "old"}, base=Migrating, image=(str | None, None))
+    obj.spec.image = value
+    with pytest.raises(ValueError, match=r"spec\.image would not be read back"):
+        obj.to_dict()
+
+
+def test_a_misspelt_name_in_a_copy_is_refused():
+    obj = view({"main": A}, main=Route)
+    obj.spec.main = obj.spec.main.model_copy(update={"hostName": "b"})
+    with pytest.raises(ValueError, match="Route has no field 'hostName'"):
+        obj.to_dict()
 
 
 class Spec(Model):
