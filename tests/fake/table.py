@@ -10,6 +10,7 @@ kind. The server refuses it, but first writes it to the audit log as it has unde
 import json
 import tempfile
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -119,11 +120,13 @@ class Deriver:
             return Shape("array", items=shape[2:])
         return self.shapes.get(shape) or Shape(shape)
 
-    def zeros(self, shape):
+    def zeros(self, shape, with_items):
         shape = self.expand(shape)
         if shape.type == "array":
-            return [self.zeros(shape.items)] if self.expand(shape.items).fields else None
-        return {n: self.zeros(s) for n, s in shape.fields.items()} or ZEROS.get(shape.type)
+            is_filled = with_items and self.expand(shape.items).fields
+            return [self.zeros(shape.items, with_items)] if is_filled else None
+        fields = {name: self.zeros(part, with_items) for name, part in shape.fields.items()}
+        return fields or ZEROS.get(shape.type)
 
     def walk(self, shape, value):
         """Each declared field in `value`, with the shape and the object that hold it."""
@@ -135,10 +138,10 @@ class Deriver:
             yield from self.walk(part, value.get(name))
 
     def mark_omitted(self, audit_log):
-        sent = {}
-        for name, kind in self.kinds.items():
+        sent = []
+        for (name, kind), with_items in product(self.kinds.items(), (True, False)):
             if "create" in (kind.verbs or ["create"]):
-                body = sent[name] = self.zeros(kind.shape)
+                sent.append(body := self.zeros(kind.shape, with_items))
                 body["apiVersion"], body["kind"] = api_version, _ = name.split()
                 body["metadata"]["name"] = "zeros"
                 root = "/apis" if "/" in api_version else "/api"

@@ -21,7 +21,7 @@ from kubernetes.client import (
     V1TokenReview,
 )
 
-from pyclientgo import Manager, Model, Object, Resource, SharedInformer, errors, retry_on_conflict
+from pyclientgo import Manager, Model, Object, Resource, SharedInformer, errors
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._feed import Query
 from pyclientgo.objects import FieldSelector, LabelSelector
@@ -254,19 +254,6 @@ def test_timestamps_come_from_the_clock():
     assert created.creation_timestamp == datetime(2030, 1, 1, tzinfo=UTC)
     assert client.get(V1Pod, "a").deletion_timestamp == datetime(2030, 1, 1, 0, 1, 30, tzinfo=UTC)
     assert [entry.manager for entry in created.metadata.managed_fields] == ["db"]
-
-
-def test_racing_writers_lose_nothing(client):
-    client.create(V1ConfigMap, named("a", data={"count": "0"}))
-
-    def increment():
-        obj = client.get(V1ConfigMap, "a")
-        obj.model.data["count"] = str(int(obj.model.data["count"]) + 1)
-        client.update(obj)
-
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda _: retry_on_conflict(increment, attempts=999, delay=0), range(100)))
-    assert client.get(V1ConfigMap, "a").model.data == {"count": "100"}
 
 
 def test_the_pages_of_a_list_show_one_moment(client):

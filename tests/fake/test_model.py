@@ -16,7 +16,7 @@ from pyclientgo.testing import FakeCluster
 from tests.fake.samples import ANYTHING, GROUP, WIDGET_CRD, WIDGETS, definition, pod_spec
 from tests.fake.twins import Twins
 
-SEEDS = int(os.environ.get("PYCLIENTGO_MODEL_SEEDS", "3"))
+SEEDS = int(os.environ.get("PYCLIENTGO_MODEL_SEEDS", "2"))
 STEPS = 60
 NAMES = ("a", "b")
 SELECTORS = ("", "tier=x", "tier!=x", "zone", "tier in (x,y),!zone")

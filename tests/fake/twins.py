@@ -122,7 +122,9 @@ class Twins:
 def _differences(real, fake, path):
     if isinstance(real, dict) and isinstance(fake, dict):
         for name in sorted(real.keys() | fake.keys()):
-            yield from _differences(real.get(name), fake.get(name), f"{path}/{name}")
+            yield from _differences(
+                real.get(name, "absent"), fake.get(name, "absent"), f"{path}/{name}"
+            )
     elif isinstance(real, list) and isinstance(fake, list) and len(real) == len(fake):
         for index, pair in enumerate(zip(real, fake, strict=True)):
             yield from _differences(*pair, f"{path}/{index}")

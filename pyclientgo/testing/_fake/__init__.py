@@ -8,6 +8,6 @@ It works on plain JSON, and never changes an object that has been stored.
     _catalog, _kinds        what is served; `_builtin` has the ways in which built-in kinds differ
     _shapes, _decoding      schemas, and what is left of a body once it has been read by one
     _storage, _reads        objects and their history; lists and watches, narrowed by `_selection`
-    _writes, _deletion      the life of an object; `_scale` and `_patches` prepare some writes
+    _writes, _deletion      the life of an object; `_bodies`, `_patches` and `_scale` lead there
     _ownership              managedFields and server-side apply, built on `_fields` and `_merging`
 """

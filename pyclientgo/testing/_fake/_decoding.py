@@ -55,6 +55,8 @@ def _value(value: Any, shape: Shape, path: str, result: Decoded) -> Any:
         return None
     if isinstance(value, dict):
         return _object(value, shape, path, result)
+    if shape.omit_empty:  # a built-in kind's list has no room for a null either
+        value = [_ZEROS.get(shape.item.type, {}) if item is None else item for item in value]
     return [_value(item, shape.item, f"{path}[{i}]", result) for i, item in enumerate(value)]
 
 

@@ -20,6 +20,8 @@ def merge(live: Any, applied: Any, shape: Shape, path: Path = ()) -> Any:
         raise _refusals.unsupported(f"apply to {describe(path)}, whose items repeat a key,")
     order: list[str] = []
     for step, value, part in parts(applied, shape):
+        if step == "k:{}":
+            raise _refusals.internal(f"{describe(path)}: an item omits all key fields")
         if step in order:
             raise _refusals.internal(f"{describe(path)}: duplicate entries for one key")
         order.append(step)

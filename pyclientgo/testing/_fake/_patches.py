@@ -12,6 +12,8 @@ _DIRECTIVES = ("$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimiti
 
 
 def merge_patch(live: Any, patch: Any) -> Any:
+    if isinstance(patch, list):  # unlike RFC 7386, the server drops nulls inside its objects too
+        return [merge_patch(None, item) for item in patch]
     if not isinstance(patch, dict):
         return patch
     result = dict(live) if isinstance(live, dict) else {}
@@ -93,11 +95,13 @@ def _as_the_server_reads(step: Json, document: Json) -> list[Any]:
     """Unlike RFC 6902, the server takes a member that an object lacks for one that is null."""
     import jsonpointer
 
-    if step.get("op") in ("replace", "test") and isinstance(step.get("path"), str):
-        holder, name = jsonpointer.JsonPointer(step["path"]).to_last(document)
+    op = step.get("op")
+    pointer = step.get("from" if op == "copy" else "path")
+    if op in ("copy", "replace", "test") and isinstance(pointer, str):
+        holder, name = jsonpointer.JsonPointer(pointer).to_last(document)
         if isinstance(holder, dict) and name is not None and name not in holder:
-            if step["op"] == "replace":
-                return [step | {"op": "add"}]
+            if op != "test":
+                return [step | {"op": "add", "value": None if op == "copy" else step.get("value")}]
             if step.get("value") is None:
                 return []
     return [step]

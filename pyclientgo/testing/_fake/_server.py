@@ -13,6 +13,7 @@ from pyclientgo.client._request import Request
 from pyclientgo.client._status import NoSuchPath
 from pyclientgo.clock import Clock
 from pyclientgo.testing._fake import (
+    _bodies,
     _builtin,
     _catalog,
     _deletion,
@@ -151,12 +152,14 @@ def _check_uid(write: Write, body: Json, live: Json | None) -> None:
 def _edit(request: Request, body: Any, write: Write, live: Json | None, owners: Ownership) -> Json:
     """The object as the request would have it. This also brings `owners` up to date."""
     if write.manager.operation == "Apply":
-        return write.apply(owners, live, body, request.query.get("force") == "true")
+        return _bodies.apply(write, owners, live, body, request.query.get("force") == "true")
     if request.method == "PATCH":
         assert live is not None
-        obj = write.decode(_patched(request.content_type, write.kind, live, body), patched=True)
+        obj = _bodies.parse(
+            write, _patched(request.content_type, write.kind, live, body), patched=True
+        )
     else:
-        obj = write.decode(body)
+        obj = _bodies.parse(write, body)
         if request.method == "PUT":
             _check_uid(write, obj, live)
     if obj["metadata"].get("managedFields") and not write.manager.subresource:

@@ -1,27 +1,23 @@
 """Creating and replacing an object. Every verb that writes one ends up here."""
 
-import logging
 import random
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from pyclientgo import errors
 from pyclientgo.testing._fake import _builtin, _refusals
-from pyclientgo.testing._fake._decoding import decode, timestamp
+from pyclientgo.testing._fake._decoding import timestamp
 from pyclientgo.testing._fake._fields import canonical, dig
 from pyclientgo.testing._fake._kinds import Kind
 from pyclientgo.testing._fake._ownership import Manager, Ownership
 from pyclientgo.testing._fake._shapes import Json
 from pyclientgo.testing._fake._storage import Storage, key_of
 
-_log = logging.getLogger("pyclientgo.client")
 _random = random.SystemRandom()  # a test's seeded generator is left alone
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
-_COLLECTIONS = ("annotations", "finalizers", "labels", "ownerReferences")
-_DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
+DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 _MODIFIED = (
     "the object has been modified; please apply your changes to the latest version and retry"
 )
@@ -59,64 +55,6 @@ class Write:
     def conflict(self, why: str) -> errors.Conflict:
         return _refusals.conflict(self.kind.full_plural, self.name, why)
 
-    # Reading the body
-
-    def decode(self, body: Any, *, patched: bool = False) -> Json:
-        """The object that a body, or the result of a patch, stands for."""
-        kind = self.kind
-        decoded = decode(body, kind.shape)
-        problem = ""
-        if decoded.mistyped:
-            problem = f"{decoded.mistyped[0] or 'the body'} has the wrong type or form"
-            if kind.is_custom and not problem.startswith("metadata"):
-                raise _refusals.invalid(decoded.mistyped[0], problem, "FieldValueTypeInvalid")
-        elif decoded.unknown and self.field_validation != "Ignore":
-            unknown = ", ".join(f'unknown field "{path}"' for path in decoded.unknown)
-            if self.field_validation == "Strict":
-                problem = f"strict decoding error: {unknown}"
-            else:
-                _log.warning("The API server warns: %s", unknown)
-        if problem:
-            raise _refusals.invalid("patch", problem) if patched else _refusals.bad_request(problem)
-
-        obj: Json = decoded.body | {"apiVersion": kind.api_version, "kind": kind.name}
-        metadata = obj.setdefault("metadata", {})
-        if self.name and metadata.get("name") != self.name:
-            raise _refusals.bad_request("the name of the object does not match the name on the URL")
-        if metadata.pop("namespace", self.namespace) != self.namespace and kind.namespaced:
-            raise _refusals.bad_request("the namespace of the object does not match the request's")
-        if kind.namespaced:
-            metadata["namespace"] = self.namespace
-        _builtin.complete(kind.builtin, obj)
-        return obj
-
-    def apply(self, ownership: Ownership, live: Json | None, body: Json, force: bool) -> Json:
-        """The object that applying `body` gives, yet to be stored."""
-        decoded = decode(body, self.kind.shape)
-        if decoded.unknown or decoded.mistyped:
-            why = "field not declared in schema" if decoded.unknown else "wrong type or form"
-            path = (decoded.unknown or decoded.mistyped)[0]
-            raise _refusals.internal(f"failed to create typed patch object: .{path}: {why}")
-        merged = ownership.apply(self.manager, live, body, force)
-        obj = self.decode(merged)
-        if self.kind.is_custom:
-            self._check_nulls(merged)
-            # The server stores an empty `labels` and the like, and drops it only when it reads it.
-            # So such an apply is never a no-op, which can send a controller round in circles.
-            obj["metadata"] |= {
-                k: v for k, v in merged["metadata"].items() if k in _COLLECTIONS and not v
-            }
-        return obj
-
-    def _check_nulls(self, merged: Json) -> None:
-        """Other writes drop these. An apply leaves one where it empties a list that others hold."""
-        for path in decode(merged, self.kind.shape).nulls:
-            top = path.partition(".")[0]
-            if top != "metadata" and (top,) not in self.kind.ignored(self.manager.subresource):
-                raise _refusals.invalid(path, "must not be null", "FieldValueTypeInvalid")
-
-    # Storing
-
     def create(self, obj: Json, ownership: Ownership) -> Json:
         kind, metadata = self.kind, obj["metadata"]
         self._check_namespace()
@@ -134,7 +72,7 @@ class Write:
 
         if "status" in kind.subresources and kind.builtin != "Node":
             _copy(kind.blank(), obj, "status")
-        for name in _DELETION:
+        for name in DELETION:
             metadata.pop(name, None)
         metadata.update(uid=str(uuid.uuid4()), creationTimestamp=timestamp(self.now))
         if kind.is_custom or kind.name in _builtin.GENERATIONS:
@@ -148,10 +86,12 @@ class Write:
         old = live["metadata"]
         if obj["metadata"].get("resourceVersion") not in (None, "0", old["resourceVersion"]):
             raise self.conflict(_MODIFIED)
+        if self.kind.is_custom and "resourceVersion" not in obj["metadata"]:
+            raise _refusals.invalid("metadata.resourceVersion", "must be specified for an update")
         obj = self._without_ignored_edits(live, obj)
         metadata = obj["metadata"]
         _check_metadata(old, metadata)
-        for name in ("uid", "creationTimestamp", "resourceVersion", "generation", *_DELETION):
+        for name in ("uid", "creationTimestamp", "resourceVersion", "generation", *DELETION):
             _copy(old, metadata, name)
         _builtin.prepare(self.kind.builtin, obj, live)
         if "generation" in old and self._counted(obj) != self._counted(live):
@@ -173,11 +113,9 @@ class Write:
         return kind.convert(obj if self.dry_run else self.storage.put(kind.collection, key, obj))
 
     def remove(self, live: Json) -> Json:
-        return (
-            live
-            if self.dry_run
-            else self.kind.convert(self.storage.remove(self.kind.collection, self.key))
-        )
+        if self.dry_run:
+            return live
+        return self.kind.convert(self.storage.remove(self.kind.collection, self.key))
 
     def _check_namespace(self) -> None:
         namespace = self.storage.get(("", "Namespace"), self.namespace)
@@ -209,7 +147,7 @@ def _check_metadata(old: Json, new: Json) -> None:
     if new.get("uid", old["uid"]) != old["uid"]:
         raise _refusals.invalid("metadata.uid", "field is immutable")
     if "deletionTimestamp" not in old:
-        for name in filter(new.get, _DELETION):
+        for name in filter(new.get, DELETION):
             raise _refusals.invalid(f"metadata.{name}", "field is immutable")
     elif set(new.get("finalizers") or ()) - set(old.get("finalizers", ())):
         why = "no new finalizers can be added if the object is being deleted"

@@ -1,0 +1,194 @@
+"""Unusual requests, which the random scripts do not make, end as they do on the server."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from pyclientgo import Client, Resource
+from pyclientgo.client._request import Request
+from pyclientgo.testing import FakeCluster
+from tests.fake.samples import (
+    ANYTHING,
+    GROUP,
+    TEXT,
+    WIDGET_CRD,
+    WIDGETS,
+    an_object,
+    definition,
+    named,
+    pod,
+)
+from tests.fake.twins import Twins
+
+MAPS, PODS = Resource("v1", "ConfigMap"), Resource("v1", "Pod")
+LEASES, ROLES = (
+    Resource("coordination.k8s.io/v1", "Lease"),
+    Resource("rbac.authorization.k8s.io/v1", "Role"),
+)
+BUDGETS, ODDS = Resource("policy/v1", "PodDisruptionBudget"), Resource(f"{GROUP}/v1", "Odd")
+ODD_CRD = definition(
+    "Odd",
+    an_object(
+        maybe=TEXT | {"nullable": True},
+        port={"x-kubernetes-int-or-string": True},
+        ratio={"type": "number"},
+        inner=an_object({"default": {}}, mode=TEXT | {"default": "on"}),
+        child=ANYTHING | {"x-kubernetes-embedded-resource": True},
+        mixed=an_object({"x-kubernetes-preserve-unknown-fields": True}, known=an_object(a=TEXT)),
+        free=ANYTHING,
+    ),
+)
+TIME = "2030-01-01T00:00:00Z"
+
+
+def meta(**metadata):
+    return {"metadata": {"name": "a", **metadata}}
+
+
+def create(kind, body):
+    return lambda client: client.create(kind, body)
+
+
+def apply(kind, body, manager="m", **options):
+    return lambda client: client.apply(kind, body, field_manager=manager, **options)
+
+
+def patch(kind, body, **options):
+    return lambda client: client.patch(kind, "a", body, **options)
+
+
+def operation(op, path, **rest):
+    return patch(MAPS, [{"op": op, "path": path, **rest}], type="json")
+
+
+def raw(method, kind, body, content_type="application/json"):
+    """For nulls, which the client would not send."""
+
+    def send(client):
+        target = client._writer.target(kind, "a")
+        if method == "POST":
+            target = replace(target, name=None)
+        whole = {"apiVersion": kind.api_version, "kind": kind.kind} | body
+        query = {"fieldManager": "m"}
+        request = Request.to(
+            method, target, query, body=json.dumps(whole).encode(), content_type=content_type
+        )
+        return json.loads(client._dispatcher.read(request))
+
+    return send
+
+
+APPLY = "application/apply-patch+yaml"
+A_MAP = create(MAPS, named("a", {"x/y": "1"}, data={"k": "v"}))
+CHILD = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "c", "labels": {}}, "x": 1}
+STORIES = {
+    "system fields on create": [create(MAPS, meta(uid="u", generation=5, deletionTimestamp=TIME))],
+    "system fields on a custom create": [
+        create(WIDGETS, meta(generation=5, creationTimestamp=TIME))
+    ],
+    "system fields in patches": [
+        create(WIDGETS, named("a")),
+        patch(WIDGETS, meta(generation=9, creationTimestamp=TIME)),
+        patch(WIDGETS, meta(deletionTimestamp=TIME)),
+        patch(WIDGETS, meta(namespace="other")),
+        patch(WIDGETS, meta(resourceVersion=None, uid=None)),
+        patch(WIDGETS, {"kind": "Other"}),
+        patch(WIDGETS, {"apiVersion": f"{GROUP}/v9"}),
+        patch(WIDGETS, meta(uid="other")),
+    ],
+    "another kind": [A_MAP, patch(MAPS, {"kind": "Secret"})],
+    "apply with a version": [
+        apply(MAPS, meta(resourceVersion="9")),
+        apply(MAPS, meta(resourceVersion="1")),
+    ],
+    "apply with another uid": [A_MAP, apply(MAPS, meta(uid="u"))],
+    "cleared managers": [
+        A_MAP,
+        patch(MAPS, meta(managedFields=[{}])),
+        patch(MAPS, {"data": {"l": "w"}}),
+        apply(MAPS, named("a", data={"k": "other"})),
+        apply(MAPS, named("a", data={"k": "other"}), force=True),
+    ],
+    "json operations": [
+        A_MAP,
+        operation("copy", "/data/l", **{"from": "/metadata/labels/x~1y"}),
+        operation("move", "/data/m", **{"from": "/data/k"}),
+        operation("move", "/data/n", **{"from": "/data/none"}),
+        operation("copy", "/data/n", **{"from": "/data/none"}),
+        operation("test", "/data/none", value=None),
+        operation("test", "/none/none", value=None),
+        operation("add", "/metadata/finalizers/-", value="a.io/b"),
+        operation("replace", "/metadata/finalizers/0", value="a.io/b"),
+        operation("remove", "/data/none"),
+        operation("unknown", "/data"),
+        operation("add", "data", value={}),
+    ],
+    "nulls": [
+        raw("POST", MAPS, named("a", {"l": None}, data={"k": None}, immutable=None)),
+        raw("PATCH", MAPS, meta(creationTimestamp=None) | {"data": None}, APPLY),
+        raw("PATCH", MAPS, named("a", data={"n": None}), APPLY),
+    ],
+    "nulls in lists": [
+        raw(
+            "POST",
+            PODS,
+            named("a", spec={"containers": [{"name": "a", "image": "a", "args": [None]}]}),
+        )
+    ],
+    "custom nulls": [
+        raw(
+            "POST",
+            ODDS,
+            named("a", maybe=None, ratio=None, inner=None, free={"a": None, "b": [None]}),
+        ),
+        raw(
+            "PATCH",
+            ODDS,
+            {"free": {"c": {"d": None}, "e": [{"f": None}]}},
+            "application/merge-patch+json",
+        ),
+        raw("PATCH", ODDS, named("a", ratio=None), APPLY),
+    ],
+    "custom schema": [
+        create(
+            ODDS, named("a", port=80, ratio=2.0, child=CHILD, mixed={"known": {"b": 1}, "b": 1})
+        ),
+        apply(ODDS, named("a", port="http", ratio=0.5, free={"a": {"b": 1}}), force=True),
+        apply(ODDS, named("a", free={"a": 1}), "n", force=True),
+        apply(ODDS, named("a", free={"a": {"c": True}}), force=True),
+        apply(ODDS, named("a", free={"a": {"c": 1}}), "n"),
+    ],
+    "keyless item": [apply(WIDGETS, named("a", spec={"parts": [{"weight": 1}]}))],
+    "microseconds": [
+        create(LEASES, named("a", spec={"renewTime": TIME})),
+        create(LEASES, named("a", spec={"renewTime": "2030-01-01T01:00:00.500000+01:00"})),
+    ],
+    "empty lists": [create(ROLES, named("a")), apply(ROLES, named("a", rules=[]))],
+    "replaced in a strategic patch": [
+        create(BUDGETS, named("a", spec={"selector": {"matchLabels": {"a": "1"}}})),
+        patch(BUDGETS, {"spec": {"selector": {"matchLabels": {"b": "1"}}}}, type="strategic"),
+    ],
+    "no merge key": [
+        create(PODS, pod("a")),
+        patch(PODS, {"spec": {"containers": [{"image": "b"}]}}, type="strategic"),
+    ],
+    "status without a phase": [
+        create(PODS, pod("a")),
+        patch(PODS, {"status": {"phase": None}}, subresource="status"),
+    ],
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def crds(control_plane):
+    control_plane.install_crds(WIDGET_CRD, ODD_CRD)
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_the_fake_does_what_the_server_does(story, control_plane, kube_namespace):
+    fake = FakeCluster(crds=[WIDGET_CRD, ODD_CRD]).client(namespace=kube_namespace)
+    with Client.from_kubeconfig(control_plane.kubeconfig_for(namespace=kube_namespace)) as real:
+        twins = Twins(real, fake)
+        for number, step in enumerate(STORIES[story]):
+            twins.both(f"step {number}", lambda side, step=step: step(side.client))
