@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format bench dist
+.PHONY: demo test test-cluster lint format bench dist
 
 demo: $(VENV)/.dev
 	@$(BIN)/python -m examples.demo
@@ -11,6 +11,11 @@ demo: $(VENV)/.dev
 # The tests mostly wait for servers, so they use more processes than a small machine has cores.
 test: lint
 	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
+
+# Logs and exec, against running Pods. The tests make a namespace of their own, and delete it.
+test-cluster: $(VENV)/.dev
+	@test -n "$(KUBECONFIG_FILE)" -a -n "$(IMAGE)" || { echo 'Usage: make test-cluster KUBECONFIG_FILE=path IMAGE=image-with-a-shell' >&2; exit 2; }
+	$(BIN)/python -m pytest tests/cluster/pods.py --cluster-kubeconfig="$(KUBECONFIG_FILE)" --cluster-image="$(IMAGE)" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

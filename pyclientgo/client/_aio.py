@@ -1,7 +1,10 @@
 """The verbs as coroutines. Each runs the blocking verb on a thread, so there is one logic."""
 
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+import math
+from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
+from contextvars import copy_context
 from functools import partial, wraps
+from subprocess import CompletedProcess
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -9,6 +12,7 @@ from typing import (
     Generic,
     Literal,
     ParamSpec,
+    Self,
     TypeAlias,
     TypeVar,
     Unpack,
@@ -16,11 +20,13 @@ from typing import (
     overload,
 )
 
-from pyclientgo.client import _deadline
+from pyclientgo.client import _deadline, _logs
 from pyclientgo.client._calls import PatchType
+from pyclientgo.client._exec import ExecOptions
+from pyclientgo.client._logs import LogLines, LogOptions
 from pyclientgo.client._subresource import Subresource
 from pyclientgo.client._threads import Threads
-from pyclientgo.client._verbs import SameKind, Verbs
+from pyclientgo.client._verbs import PODS, SameKind, Verbs
 from pyclientgo.client._writer import WriteOptions
 from pyclientgo.objects import Kind, Object
 
@@ -32,9 +38,17 @@ R = TypeVar("R")
 T = TypeVar("T")
 A = TypeVar("A")
 
-THREADS = 16  # fewer than the idle connections that a client keeps, so that all are reused
-
 _Token: TypeAlias = "official.AuthenticationV1TokenRequest"
+
+
+class Pools:
+    """A client's threads. What may last for long has its own, so that it holds up no other call."""
+
+    def __init__(self) -> None:
+        # Fewer than the idle connections that a client keeps, so that all of those are reused.
+        self.calls = Threads(16)
+        self.commands = Threads(64)
+        self.logs = Threads(math.inf)  # a followed log may never end, so none can wait for a turn
 
 
 def _awaitable(
@@ -53,13 +67,14 @@ def _awaitable(
 class AsyncClient:
     """What `Client.aio` is: the client's verbs as coroutines, for any event loop.
 
-    Up to 16 calls run at once, and the others wait their turn. Cancelling a call aborts its
-    request; a write that is cancelled may have been applied all the same.
+    Up to 16 calls run at once, and the others wait their turn. Beside them run up to 64 commands,
+    and any number of followed logs. Cancelling a call aborts its request; a write that is
+    cancelled may have been applied all the same.
     """
 
-    def __init__(self, client: Verbs, threads: Threads) -> None:
+    def __init__(self, client: Verbs, pools: Pools) -> None:
         self._client = client
-        self._threads = threads
+        self._pools = pools
 
     resolve = _awaitable(Verbs.resolve)
     list = _awaitable(Verbs.list)
@@ -108,8 +123,125 @@ class AsyncClient:
         """See `Client.subresource`. It sends nothing, so it is its verbs that are awaited."""
         return AsyncSubresource(self, self._client.subresource(kind, key, name))
 
-    async def _run(self, function: Callable[[], R]) -> R:
-        return await self._threads.run(function, _deadline.current(self._client._dispatcher))
+    @overload
+    def logs(
+        self,
+        key: str,
+        *,
+        follow: Literal[False] = False,
+        stream: Literal[False] = False,
+        **options: Unpack[LogOptions],
+    ) -> Coroutine[Any, Any, str]: ...
+    @overload
+    def logs(
+        self, key: str, *, follow: Literal[True], **options: Unpack[LogOptions]
+    ) -> "AsyncLogLines": ...
+    @overload
+    def logs(
+        self,
+        key: str,
+        *,
+        follow: bool = False,
+        stream: Literal[True],
+        **options: Unpack[LogOptions],
+    ) -> "AsyncLogLines": ...
+    @overload
+    def logs(
+        self, key: str, *, follow: bool = False, stream: bool = False, **options: Unpack[LogOptions]
+    ) -> "Coroutine[Any, Any, str] | AsyncLogLines": ...
+    def logs(
+        self, key: str, *, follow: bool = False, stream: bool = False, **options: Unpack[LogOptions]
+    ) -> "Coroutine[Any, Any, str] | AsyncLogLines":
+        """See `Client.logs`. Await the text, or use the lines in `async for` and `async with`."""
+        client = self._client
+        if not follow and not stream:
+            return self._run(lambda: client.logs(key, **options))
+        request = _logs.request(client._writer.target(PODS, key, "log"), follow, options)
+        return AsyncLogLines(LogLines(client._dispatcher, request), self._pools.logs)
+
+    @overload
+    async def exec(
+        self,
+        key: str,
+        command: Sequence[str],
+        *,
+        text: Literal[False] = False,
+        **options: Unpack[ExecOptions],
+    ) -> CompletedProcess[bytes]: ...
+    @overload
+    async def exec(
+        self,
+        key: str,
+        command: Sequence[str],
+        *,
+        text: Literal[True],
+        **options: Unpack[ExecOptions],
+    ) -> CompletedProcess[str]: ...
+    @overload
+    async def exec(
+        self, key: str, command: Sequence[str], *, text: bool, **options: Unpack[ExecOptions]
+    ) -> CompletedProcess[Any]: ...
+    async def exec(
+        self,
+        key: str,
+        command: Sequence[str],
+        *,
+        text: bool = False,
+        **options: Unpack[ExecOptions],
+    ) -> CompletedProcess[Any]:
+        """See `Client.exec`. Files that are given are read and written on another thread."""
+        run = partial(self._client.exec, key, command, text=text, **options)
+        return await self._run(run, self._pools.commands)
+
+    async def _run(self, function: Callable[[], R], threads: Threads | None = None) -> R:
+        deadline = _deadline.current(self._client._dispatcher)
+        return await (threads or self._pools.calls).run(function, deadline)
+
+
+@final
+class AsyncLogLines:
+    """`LogLines` for `async for`. Awaiting it, or `async with`, opens the log ahead of that.
+
+    Cancelling a task that waits for a line closes the log, and later reads raise `Stopped`.
+    """
+
+    def __init__(self, lines: LogLines, threads: Threads) -> None:
+        self._lines = lines
+        self._threads = threads
+        self._opened = False
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> str:
+        while (line := self._lines._take()) is None:
+            if not await self._fetch():
+                raise StopAsyncIteration
+        return line
+
+    async def aclose(self) -> None:
+        """End the iteration, and release the connection."""
+        self._lines.close()
+
+    async def __aenter__(self) -> Self:
+        if not self._opened:
+            await self._fetch()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        self._lines.close()
+
+    async def _fetch(self) -> bool:
+        self._opened = True
+        try:
+            # In the task's own context: the one that `run` makes is cancelled when it returns.
+            return await self._threads.run(partial(copy_context().run, self._lines._fetch))
+        except BaseException as error:
+            self._lines._interrupt(error)
+            raise
 
 
 @final

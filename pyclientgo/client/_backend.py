@@ -1,7 +1,7 @@
 """What carries a client's requests: HTTP to a real server, or a cluster in memory."""
 
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._request import Request
@@ -20,6 +20,23 @@ class Response(Protocol):
 
     def read(self) -> bytes:
         """The next piece, as soon as there is one; b"" at the end."""
+
+
+@runtime_checkable
+class Duplex(Response, Protocol):
+    """What answers a request that names a `protocol`: the connection itself, in both directions.
+
+    After a `Silence` it can still be used. The deadline raises a plain `TransportError`.
+    """
+
+    @property
+    def has_sent_all(self) -> bool: ...
+
+    def write(self, data: bytes) -> None:
+        """Queue `data`. It is sent during `flush` and `read`."""
+
+    def flush(self) -> bool:
+        """Send until the queue is empty. False means that there is something to read first."""
 
 
 class Backend(Protocol):

@@ -11,11 +11,10 @@ from pyclientgo._checks import check_count, check_positive, check_seconds
 from pyclientgo._fork import on_fork
 from pyclientgo._version import __version__
 from pyclientgo.client import _config, _deadline
-from pyclientgo.client._aio import THREADS, AsyncClient
+from pyclientgo.client._aio import AsyncClient, Pools
 from pyclientgo.client._backend import Backend
 from pyclientgo.client._discovery import Discovery
 from pyclientgo.client._dispatch import Dispatcher
-from pyclientgo.client._threads import Threads
 from pyclientgo.client._transport import Transport
 from pyclientgo.client._verbs import Verbs
 from pyclientgo.client._writer import FieldValidation, Writer
@@ -103,7 +102,7 @@ class Client(Verbs):
         self._dispatcher = Dispatcher(backend)
         on_fork(self._dispatcher, _discover_afresh)
         self._writer = Writer(self._dispatcher, field_validation)
-        self._threads = Threads(THREADS)
+        self._pools = Pools()
         return self
 
     def clone(self, *, timeout: float | None = None) -> Self:
@@ -125,7 +124,7 @@ class Client(Verbs):
     @property
     def aio(self) -> AsyncClient:
         """The same verbs as coroutines: `await client.aio.get(kind, key)`."""
-        return AsyncClient(self, self._threads)
+        return AsyncClient(self, self._pools)
 
     def deadline(self, seconds: float) -> AbstractContextManager[None]:
         """Bound this client's calls inside a `with` block, retries included.

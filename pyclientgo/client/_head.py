@@ -50,6 +50,8 @@ class Head:
         """The stated size of the body, if there is one."""
         if self.status in (204, 304):
             return 0
+        if self.status == 101:
+            return None
         if self.is_chunked or not (given := self.headers.get("content-length")):
             return None
         if len(set(given)) > 1 or not _LENGTH.fullmatch(given[0]):

@@ -1,7 +1,7 @@
 """Where a request goes, and which redirects it follows from there."""
 
 from dataclasses import dataclass
-from urllib.parse import parse_qs, quote, urlencode, urljoin, urlsplit
+from urllib.parse import parse_qs, quote, urljoin, urlsplit
 
 from pyclientgo.client._connection import address
 from pyclientgo.client._head import Head
@@ -30,7 +30,7 @@ class Hop:
     @staticmethod
     def first(server: str, request: Request) -> "Hop":
         url = urlsplit(server)
-        query = f"?{urlencode(request.query)}" if request.query else ""
+        query = f"?{text}" if (text := request.query_string) else ""
         return Hop(f"{url.scheme}://{url.netloc}", f"{url.path}{request.path}{query}")
 
     def follow(self, request: Request, head: Head) -> "Hop":

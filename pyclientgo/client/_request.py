@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import msgspec
 
@@ -57,6 +57,8 @@ class Request:
     timeout: float = math.inf  # shortens the client's own
     slow: bool = False  # the server may work for its full minute before it starts to answer
     retries: int = 10
+    protocol: str | None = None  # asks for a WebSocket that speaks it
+    command: tuple[str, ...] = field(default=(), repr=False)  # the one parameter that repeats
 
     @staticmethod
     def to(method: str, target: Target, query: Mapping[str, str] = {}, **rest: Any) -> "Request":
@@ -67,8 +69,17 @@ class Request:
         return "watch" in self.query
 
     @property
+    def is_lasting(self) -> bool:
+        """Whether the answer has no end that the server works towards."""
+        return self.is_watch or "follow" in self.query or self.protocol is not None
+
+    @property
     def is_write(self) -> bool:
-        return self.method != "GET"
+        return self.method != "GET" or bool(self.command)
+
+    @property
+    def query_string(self) -> str:
+        return urlencode([*self.query.items(), *(("command", word) for word in self.command)])
 
     @property
     def is_dry_run(self) -> bool:
@@ -80,6 +91,14 @@ class Request:
         if self.method == "DELETE":  # if a delete has a body, the server ignores the query
             body = msgspec.json.encode(msgspec.json.decode(body or b"{}") | {"dryRun": ["All"]})
         return replace(self, query={**self.query, "dryRun": "All"}, body=body)
+
+
+def container_query(container: str | None) -> dict[str, str]:
+    if container is not None and not isinstance(container, str):
+        raise TypeError(f"container is a name, not a {type(container).__name__}")
+    if container == "":
+        raise ValueError("container must not be empty; None means the Pod's only one")
+    return {} if container is None else {"container": container}
 
 
 def group_path(api_version: str) -> str:

@@ -2,14 +2,18 @@
 
 import zlib
 from collections.abc import Callable
+from typing import TypeVar
 
 from pyclientgo._cancel import Cancel
+from pyclientgo.client._backend import Silence
 from pyclientgo.client._chunks import Dechunker
 from pyclientgo.client._connection import Connection
 from pyclientgo.client._head import Head
 from pyclientgo.client._request import Request
 from pyclientgo.client._status import api_error
 from pyclientgo.errors import ApiError, DecodeError, TransportError
+
+R = TypeVar("R")
 
 _INFLATED_BYTES = 256 * 1024
 _MAX_ERROR_BYTES = 8 * 1024 * 1024
@@ -96,6 +100,10 @@ class Response:
             self._read = _Inflater(self._body.read).read
 
     @property
+    def is_success(self) -> bool:
+        return 200 <= self.head.status < 300
+
+    @property
     def frees_connection(self) -> bool:
         return self._body.ended and not self._body.is_last
 
@@ -130,3 +138,42 @@ class Response:
             path=self._request.path,
             retry_after=self.head.get("retry-after"),
         )
+
+
+class Upgraded(Response):
+    """A connection that has left HTTP. It is the `Duplex` of this backend."""
+
+    @property
+    def is_success(self) -> bool:
+        return True
+
+    @property
+    def frees_connection(self) -> bool:
+        return False
+
+    @property
+    def has_sent_all(self) -> bool:
+        return self._connection.tcp.has_sent_all
+
+    def write(self, data: bytes) -> None:
+        self._connection.wire.send(data)
+
+    def flush(self) -> bool:
+        connection = self._connection
+        return self._wait(lambda: not connection.wire.has_input() and connection.tcp.flush())
+
+    def read(self) -> bytes:
+        return self._wait(self._body.read)
+
+    def _wait(self, operation: Callable[[], R]) -> R:
+        self._connection.tcp.timeout = self.timeout
+        try:
+            result = operation()
+        except OSError as error:
+            self._cancel.check()
+            # The system's own timeout, which has a number, says that the connection is dead.
+            if type(error) is TimeoutError and not error.errno and self._cancel.time_left() > 0:
+                raise Silence("nothing arrived in time") from None
+            raise TransportError(str(self._failure(error)), maybe_applied=True) from error
+        self._cancel.check()
+        return result

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from pyclientgo._cancel import Cancel
 from pyclientgo._fork import on_fork
 from pyclientgo._instruments import Counter, Histogram
+from pyclientgo.client import _websocket
 from pyclientgo.client._backend import Silence
 from pyclientgo.client._causes import explain, refuses_certificate
 from pyclientgo.client._config import Config, Errands, Identity
@@ -21,7 +22,7 @@ from pyclientgo.client._head import Head, Malformed, printable
 from pyclientgo.client._pool import Pool
 from pyclientgo.client._redirects import Hop, is_redirect
 from pyclientgo.client._request import Request
-from pyclientgo.client._response import Response
+from pyclientgo.client._response import Response, Upgraded
 from pyclientgo.errors import ApiError, TooManyRequests, TransportError, Unauthorized
 from pyclientgo.workqueue import BucketRateLimiter
 
@@ -100,7 +101,7 @@ class Transport:
             try:
                 yield self._open_with_retries(request, cancel, stack)
             finally:
-                if not request.is_watch:
+                if not request.is_lasting:
                     _DURATION.observe(time.monotonic() - started, request.method, self._host)
 
     def _open_with_retries(self, request: Request, cancel: Cancel, stack: ExitStack) -> Response:
@@ -164,7 +165,7 @@ class Transport:
                 response = self._exchange(request, hop, identity, connection, cancel)
                 if is_redirect(response.head):
                     raise _Redirected(response.head)
-                if not 200 <= response.head.status < 300:
+                if not response.is_success:
                     error = response.refusal()
                     error.message += _detour(hop)
                     raise error
@@ -181,8 +182,11 @@ class Transport:
         headers = [("User-Agent", self._user_agent), ("Accept", request.accept), *identity.headers]
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
-        if self.config.compression and not request.is_watch:
+        if self.config.compression and not request.is_lasting:
             headers.append(("Accept-Encoding", "gzip"))
+        if request.protocol is not None:
+            offer = _websocket.offer(request.protocol)
+            headers += offer.items()
         timeout = min(
             self._timeout or (_SLOW_TIMEOUT if request.slow else _TIMEOUT), request.timeout
         )
@@ -197,7 +201,11 @@ class Transport:
                 cancel.before_send()
             sent = True
             head, start = connection.exchange(request.method, hop.target, headers, request.body)
-            response = Response(failure, request, connection, head, start, cancel)
+            upgrades = request.protocol is not None and head.status < 300
+            if upgrades:
+                _websocket.check_acceptance(head, offer)
+            kind = Upgraded if upgrades else Response
+            response = kind(failure, request, connection, head, start, cancel)
         except OSError as error:
             _REQUESTS.inc("<error>", request.method, self._host)
             cancel.check()
@@ -215,7 +223,10 @@ class Transport:
             via = " through the proxy" if self.config.proxy else ""
             return TransportError(f"{what}: cannot connect{via}: {explain(error)}")
         is_write = request.is_write and not request.is_dry_run
-        note = "; the write may have been applied" if is_write else ""
+        effect = (
+            "the command may have run" if request.command else "the write may have been applied"
+        )
+        note = f"; {effect}" if is_write else ""
         return _error_type(error)(f"{what}: {explain(error)}{note}", maybe_applied=is_write)
 
     def _describe(self, request: Request) -> str:
@@ -234,7 +245,7 @@ def _error_type(error: OSError) -> type[TransportError]:
 
 def _retry_wait(request: Request, error: ApiError | TransportError) -> float | None:
     """How long to wait before sending the request again, or None if that is wrong or unsafe."""
-    is_read = request.method == "GET"
+    is_read = not request.is_write
     if isinstance(error, TransportError):
         return 1.0 if is_read and isinstance(error, _Dropped) else None
     if error.retry_after is None:

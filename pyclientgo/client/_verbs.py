@@ -3,13 +3,16 @@
 import builtins
 import math
 from collections.abc import Mapping, Sequence
+from subprocess import CompletedProcess
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client import _calls
+from pyclientgo.client import _calls, _exec, _logs
 from pyclientgo.client._collection import delete_collection
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._feed import PAGE_SIZE, Feed, Query
+from pyclientgo.client._exec import ExecOptions
+from pyclientgo.client._logs import LogLines, LogOptions
 from pyclientgo.client._request import Request, Target
 from pyclientgo.client._subresource import Subresource
 from pyclientgo.client._writer import WriteOptions, Writer
@@ -27,7 +30,7 @@ T = TypeVar("T")
 
 SameKind = Literal["approval", "ephemeralcontainers", "finalize", "resize", "status"]
 
-_PODS = Resource("v1", "Pod")
+PODS = Resource("v1", "Pod", plural="pods", namespaced=True)
 
 
 class Verbs:
@@ -220,7 +223,7 @@ class Verbs:
         The other arguments and the result are those of `delete`.
         """
         options = _calls.delete_options(uid=uid, grace_period=grace_period)
-        request = _calls.evict(self._writer.target(_PODS, key), options)
+        request = _calls.evict(self._writer.target(PODS, key), options)
         return self._remove(request, missing_ok, dry_run)
 
     @overload
@@ -248,6 +251,88 @@ class Verbs:
     def subresource(self, kind: Kind[Any], key: str, name: str) -> Subresource[Any, Any]:
         """The verbs of an object's `scale`, `token`, `resize` or other subresource."""
         return Subresource(self._writer, kind, key, name)
+
+    @overload
+    def logs(
+        self,
+        key: str,
+        *,
+        follow: Literal[False] = False,
+        stream: Literal[False] = False,
+        **options: Unpack[LogOptions],
+    ) -> str: ...
+    @overload
+    def logs(
+        self, key: str, *, follow: Literal[True], **options: Unpack[LogOptions]
+    ) -> LogLines: ...
+    @overload
+    def logs(
+        self,
+        key: str,
+        *,
+        follow: bool = False,
+        stream: Literal[True],
+        **options: Unpack[LogOptions],
+    ) -> LogLines: ...
+    @overload
+    def logs(
+        self, key: str, *, follow: bool = False, stream: bool = False, **options: Unpack[LogOptions]
+    ) -> str | LogLines: ...
+    def logs(
+        self, key: str, *, follow: bool = False, stream: bool = False, **options: Unpack[LogOptions]
+    ) -> str | LogLines:
+        """A Pod's log so far, as text of up to 32 MiB.
+
+        `stream` gives it as `LogLines` instead, of any size. So does `follow`, and those go on
+        until the container stops. `tail` is a number of lines, `since` an age in seconds or a
+        time, and `previous` means the container's run before its last restart.
+        """
+        request = _logs.request(self._writer.target(PODS, key, "log"), follow, options)
+        if not follow and not stream:
+            return _logs.read_whole(self._dispatcher, request)
+        lines = LogLines(self._dispatcher, request)
+        lines._fetch()  # so that a refusal is raised here
+        return lines
+
+    @overload
+    def exec(
+        self,
+        key: str,
+        command: Sequence[str],
+        *,
+        text: Literal[False] = False,
+        **options: Unpack[ExecOptions],
+    ) -> CompletedProcess[bytes]: ...
+    @overload
+    def exec(
+        self,
+        key: str,
+        command: Sequence[str],
+        *,
+        text: Literal[True],
+        **options: Unpack[ExecOptions],
+    ) -> CompletedProcess[str]: ...
+    @overload
+    def exec(
+        self, key: str, command: Sequence[str], *, text: bool, **options: Unpack[ExecOptions]
+    ) -> CompletedProcess[Any]: ...
+    def exec(
+        self,
+        key: str,
+        command: Sequence[str],
+        *,
+        text: bool = False,
+        **options: Unpack[ExecOptions],
+    ) -> CompletedProcess[Any]:
+        """Run a command in a Pod, with no shell, and return what `subprocess.run` would.
+
+        `stdin` is bytes, text or a binary file. Each output is kept, up to 32 MiB, unless a binary
+        file is given as `stdout` or `stderr`. `text` decodes what is kept, and `check` raises
+        `CalledProcessError` unless the exit code is 0. After `timeout` seconds it raises
+        `WaitTimeout`; the command is not killed, since Kubernetes has no way to do that.
+        """
+        target = self._writer.target(PODS, key, "exec")
+        return _exec.run(self._dispatcher, target, command, text, options)
 
     def _remove(self, request: Request, missing_ok: bool, dry_run: bool) -> bool:
         try:

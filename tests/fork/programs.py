@@ -108,7 +108,7 @@ def locks_that_were_held(client, namespace):
         backend._pool._lock,
         backend._throttle._lock,
         backend.config.credentials._changed,
-        client._threads._lock,
+        client._pools.calls._lock,
         _instruments._lock,
     ):
         child = start_child(work)

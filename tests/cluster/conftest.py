@@ -1,0 +1,44 @@
+"""For `make test-cluster`. No file here is named `test_*`, so `make test` collects none."""
+
+import pytest
+
+from pyclientgo import Client, Resource
+from pyclientgo.testing import eventually
+
+NAMESPACES = Resource("v1", "Namespace")
+ACCOUNTS = Resource("v1", "ServiceAccount")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster-kubeconfig", help="the kubeconfig of a cluster that has nodes")
+    parser.addoption("--cluster-image", help="an image with a shell and coreutils")
+
+
+def required(config, option):
+    return config.getoption(option, None) or pytest.exit(f"{option} is needed", returncode=2)
+
+
+@pytest.fixture(scope="module")
+def image(pytestconfig):
+    return required(pytestconfig, "--cluster-image")
+
+
+@pytest.fixture(scope="module")
+def kubeconfig(pytestconfig):
+    return required(pytestconfig, "--cluster-kubeconfig")
+
+
+@pytest.fixture(scope="module")
+def client(kubeconfig):
+    with Client.from_kubeconfig(kubeconfig) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def namespace(client):
+    name = client.create(NAMESPACES, {"metadata": {"generateName": "pyclientgo-test-"}}).name
+    try:
+        eventually(lambda: client.get(ACCOUNTS, f"{name}/default", missing_ok=True), 60)
+        yield name
+    finally:
+        client.delete(NAMESPACES, name)
