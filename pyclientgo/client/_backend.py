@@ -12,6 +12,10 @@ class Silence(TransportError):
     """The connection stayed open, but nothing arrived in time."""
 
 
+class Pause(Silence):
+    """The silence of a `Duplex`, which can still be used afterwards."""
+
+
 class Response(Protocol):
     """The body of a successful answer."""
 
@@ -26,7 +30,7 @@ class Response(Protocol):
 class Duplex(Response, Protocol):
     """What answers a request that names a `protocol`: the connection itself, in both directions.
 
-    After a `Silence` it can still be used. The deadline raises a plain `TransportError`.
+    Its `timeout` raises `Pause`, and the deadline a plain `TransportError`.
     """
 
     @property

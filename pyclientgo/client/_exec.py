@@ -13,7 +13,7 @@ import msgspec
 
 from pyclientgo._checks import check_timeout
 from pyclientgo.client import _deadline
-from pyclientgo.client._backend import Duplex, Silence
+from pyclientgo.client._backend import Duplex, Pause
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._framing import MAX_OBJECT_BYTES
 from pyclientgo.client._request import Request, Target, container_query
@@ -188,7 +188,7 @@ class _Session:
             except TransportError as error:
                 if self._parsed_status() is not None:
                     break
-                if not isinstance(error, Silence):
+                if not isinstance(error, Pause):
                     raise
                 self._ping()
         return self._exit_code()
@@ -223,7 +223,7 @@ class _Session:
     def _parsed_status(self) -> _Status | None:
         try:
             return msgspec.json.decode(self._status, type=_Status)
-        except (ValueError, RecursionError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return None
 
     def _exit_code(self) -> int:

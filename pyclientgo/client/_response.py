@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._backend import Silence
+from pyclientgo.client._backend import Pause
 from pyclientgo.client._chunks import Dechunker
 from pyclientgo.client._connection import Connection
 from pyclientgo.client._head import Head
@@ -173,7 +173,7 @@ class Upgraded(Response):
             self._cancel.check()
             # The system's own timeout, which has a number, says that the connection is dead.
             if type(error) is TimeoutError and not error.errno and self._cancel.time_left() > 0:
-                raise Silence("nothing arrived in time") from None
+                raise Pause("nothing arrived in time") from None
             raise TransportError(str(self._failure(error)), maybe_applied=True) from error
         self._cancel.check()
         return result

@@ -10,8 +10,8 @@ from pyclientgo._cancel import Cancel
 from pyclientgo.client import _calls, _exec, _logs
 from pyclientgo.client._collection import delete_collection
 from pyclientgo.client._dispatch import Dispatcher
-from pyclientgo.client._feed import PAGE_SIZE, Feed, Query
 from pyclientgo.client._exec import ExecOptions
+from pyclientgo.client._feed import PAGE_SIZE, Feed, Query
 from pyclientgo.client._logs import LogLines, LogOptions
 from pyclientgo.client._request import Request, Target
 from pyclientgo.client._subresource import Subresource

@@ -8,15 +8,18 @@ import subprocess
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from wsproto import ConnectionType, WSConnection, events
 
-from pyclientgo import errors
+from pyclientgo import Resource, errors
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo.client import _exec
-from pyclientgo.testing import eventually
+from pyclientgo.client._fence import Fence, role
+from pyclientgo.client._journal import journal
+from pyclientgo.testing import FakeCluster, eventually
 from tests.credentials.servers import read_request
 from tests.wire.test_answers import MAPS, OBJECT, answering, message
 
@@ -303,3 +306,26 @@ def test_bad_arguments_are_refused_before_anything_runs(served_by, command, opti
     with pytest.raises((TypeError, ValueError), match=problem):
         client.exec("a", command, **options)
     assert server.seen == []
+
+
+def test_a_leader_may_run_commands_until_its_lease_lapses(served_by):
+    client, server = served_by(running(cat))
+    lapsed, context = [], Context()
+    context.run(role.set, Fence(lambda: bool(lapsed)))
+    context.run(journal.set, lambda server, request: lambda writes: None)  # as in a reconcile
+    assert context.run(client.exec, "a", ["cat"], stdin="a").stdout == b"a"
+    lapsed.append(True)
+    with pytest.raises(errors.Stopped, match="lost its Lease"):
+        context.run(client.exec, "a", ["cat"], stdin="a")
+    assert len(server.seen) == 1
+
+
+def test_a_fake_cluster_says_that_it_has_no_containers():
+    with FakeCluster().client() as client:
+        spec = {"containers": [{"name": "a", "image": "a"}]}
+        client.create(Resource("v1", "Pod"), {"metadata": {"name": "a"}, "spec": spec})
+        with pytest.raises(NotImplementedError, match="'exec'"):
+            client.exec("a", ["ls"])
+        for follow in (False, True):
+            with pytest.raises(NotImplementedError, match="'log'"):
+                client.logs("a", follow=follow)
