@@ -38,6 +38,8 @@ R = TypeVar("R")
 T = TypeVar("T")
 A = TypeVar("A")
 
+THREADS = 16  # fewer than the idle connections that a client keeps, so that all are reused
+
 _Token: TypeAlias = "official.AuthenticationV1TokenRequest"
 
 
@@ -45,8 +47,7 @@ class Pools:
     """A client's threads. What may last for long has its own, so that it holds up no other call."""
 
     def __init__(self) -> None:
-        # Fewer than the idle connections that a client keeps, so that all of those are reused.
-        self.calls = Threads(16)
+        self.calls = Threads(THREADS)
         self.commands = Threads(64)
         self.logs = Threads(math.inf)  # a followed log may never end, so none can wait for a turn
 
@@ -200,9 +201,10 @@ class AsyncClient:
 
 @final
 class AsyncLogLines:
-    """`LogLines` for `async for`. Awaiting it, or `async with`, opens the log ahead of that.
+    """What `AsyncClient.logs` returns with `follow` or `stream`: `LogLines` for `async for`.
 
-    Cancelling a task that waits for a line closes the log, and later reads raise `Stopped`.
+    Awaiting it, or `async with`, opens the log at once. Cancelling a task that waits for a line
+    closes the log, and later reads raise `Stopped`.
     """
 
     def __init__(self, lines: LogLines, threads: Threads) -> None:

@@ -72,7 +72,7 @@ def read_whole(dispatcher: Dispatcher, request: Request) -> str:
 
 @final
 class LogLines:
-    """What `Client.logs` gives with `follow` or `stream`: lines as they come, less their "\\n".
+    """What `Client.logs` returns with `follow` or `stream`: each line, less its line feed.
 
     It holds a connection until the log ends, `close` is called or its `with` block is left. A line
     of more than 1,048,576 characters comes as several. A lost connection raises `TransportError`.
