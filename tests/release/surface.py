@@ -83,6 +83,7 @@ def members(cls):
 def is_internal(cls, constructor):
     """Users are handed these, and never build them."""
     handed_out = ("AsyncClient", "AsyncSubresource", "Object", "Registration", "Subresource")
+    handed_out += ("AsyncLogLines", "LogLines")
     return cls.__name__ in handed_out or "_no_init" in constructor.__name__
 
 
