@@ -142,7 +142,7 @@ class Controller:
 
         With `controller_only` false, every owner of that kind is reconciled.
         """
-        return self.watch(informer, OwnerKeys(owner, controller_only), when)
+        return self.watch(informer, OwnerKeys(informer, owner, controller_only), when)
 
     def run(self, stop: threading.Event) -> None:
         """Wait for the informers to sync, then work until `stop` is set. It runs only once.

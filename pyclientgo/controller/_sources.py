@@ -1,11 +1,13 @@
 """How an informer's events become keys in a controller's queue."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias
 
 from pyclientgo._checks import check_function, check_seconds
 from pyclientgo.controller._predicates import Predicate, T
+from pyclientgo.errors import Error, UnknownKind
 from pyclientgo.informers import Registration, SharedInformer
 from pyclientgo.objects import Object, Resource
 from pyclientgo.workqueue import Queue
@@ -69,7 +71,7 @@ class Source:
     def prepare(self) -> None:
         """Find out what `connect` needs to know. It may call the server, and may be repeated."""
         if isinstance(self._keys, OwnerKeys):
-            self._keys.learn_scope(self.informer)
+            self._keys.prepare()
 
     def connect(self) -> Registration:
         return self.informer.add_handler(
@@ -121,21 +123,41 @@ class Source:
 class OwnerKeys:
     """Maps a child to the keys of its owners of one group and kind, whatever their version."""
 
-    def __init__(self, owner: Watchable, controller_only: bool) -> None:
+    def __init__(
+        self, children: SharedInformer[Any], owner: Watchable, controller_only: bool
+    ) -> None:
+        self._children = children
         self._owner = resource_of(owner)
         self._kind = (self._owner.group, self._owner.kind)
+        self._optional = isinstance(owner, SharedInformer) and owner._settings.optional
+        self._scope_is_known = self._owner.namespaced is not None
         self._controller_only = controller_only
 
-    def learn_scope(self, children: SharedInformer[Any]) -> None:
+    def prepare(self) -> None:
+        """An optional kind may not be installed yet, and is then asked about at its first child."""
+        with suppress(UnknownKind) if self._optional else nullcontext():
+            self._learn_scope()
+
+    def _learn_scope(self) -> None:
         """A reference does not say whether a custom owner has a namespace, so ask the server."""
-        if self._owner.namespaced is None:
-            self._owner = children._source.resolve(self._owner)
+        if not self._scope_is_known:
+            self._owner = self._children._source.resolve(self._owner)
+            self._scope_is_known = True
 
     def __call__(self, child: Object[Any]) -> list[str]:
-        namespaced = child.namespace and self._owner.namespaced is not False
-        return [
-            f"{child.namespace}/{owner.name}" if namespaced else owner.name
+        names = [
+            owner.name
             for owner in child.owners
             if (owner.group, owner.kind) == self._kind
             and (owner.controller or not self._controller_only)
         ]
+        if not names or not child.namespace:
+            return names
+        keys = [f"{child.namespace}/{name}" for name in names]
+        try:
+            self._learn_scope()
+        except UnknownKind:
+            return []  # the child has outlived its owner's kind
+        except Error:
+            return [*keys, *names]  # a spare reconcile is harmless, and a missed one is not
+        return names if self._owner.namespaced is False else keys

@@ -4,10 +4,44 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from prometheus_client import CollectorRegistry, generate_latest
 
+from pyclientgo import metrics
 from pyclientgo.controller import Manager
 from pyclientgo.informers import SharedInformerFactory
 from pyclientgo.testing import FakeSource
+from tests.controller.rig import Rig
+from tests.controller.support import Scrape
+from tests.support.proxy import FaultProxy
+
+
+@pytest.fixture
+def proxy(control_plane):
+    with FaultProxy(control_plane) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def client(proxy):
+    with proxy.client() as client:
+        yield client
+
+
+@pytest.fixture
+def rig(proxy, client, kube_client, kube_namespace, fake_clock, start):
+    rig = Rig(proxy, client, kube_client, kube_namespace, fake_clock, start)
+    rig.manager.wait_until_ready(30)
+    yield rig
+    rig.manager.stop()
+    rig.run.result(30)
+    assert rig.spare == 0
+
+
+@pytest.fixture
+def scrape():
+    registry = CollectorRegistry()
+    metrics.enable(registry)
+    return lambda: Scrape(generate_latest(registry).decode())
 
 
 @pytest.fixture

@@ -6,21 +6,9 @@ from pyclientgo.informers import SharedInformer, SharedInformerFactory
 from pyclientgo.objects import Object
 from pyclientgo.testing import eventually
 from tests.controller.support import MAPS, SECRETS, body
-from tests.support.proxy import FaultProxy, faults
+from tests.support.proxy import faults
 
 CHILD = {"metadata": {"generateName": "child-"}}
-
-
-@pytest.fixture
-def proxy(control_plane):
-    with FaultProxy(control_plane) as proxy:
-        yield proxy
-
-
-@pytest.fixture
-def client(proxy):
-    with proxy.client() as client:
-        yield client
 
 
 @pytest.fixture

@@ -10,9 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from prometheus_client import CollectorRegistry, generate_latest
 
-from pyclientgo import metrics
 from pyclientgo._instruments import Gauge, instruments
 from pyclientgo.controller import Controller, Manager, Requeue
 from pyclientgo.errors import Conflict, NotFound, TerminalError, TransportError
@@ -26,13 +24,6 @@ from tests.support.proxy import FaultProxy, faults
 def name():
     """Totals belong to the process, so each test has series of its own."""
     return f"test-{uuid.uuid4().hex[:8]}"
-
-
-@pytest.fixture
-def scrape():
-    registry = CollectorRegistry()
-    metrics.enable(registry)
-    return lambda: Scrape(generate_latest(registry).decode())
 
 
 def test_a_queue_counts_adds_depth_and_durations(scrape, name, fake_clock):

@@ -1,0 +1,146 @@
+"""The soak's controller: each Family keeps three ConfigMaps, and says how many of them are up.
+
+It is written as plainly as the manual allows. It uses `generateName`, never deletes a surplus and
+ignores changes of status, so a single decision on a stale cache leaves a mark that stays.
+"""
+
+import random
+import threading
+import time
+from collections import defaultdict
+from typing import Any
+
+from kubernetes.client import V1ConfigMap, V1Namespace
+
+from pyclientgo import Client, Manager, Resource
+from pyclientgo.controller import generation_changed
+from pyclientgo.testing import ControlPlane
+from pyclientgo.workqueue import ExponentialRateLimiter
+
+NAMESPACE = "soak-families"
+FAMILIES = Resource("soak.example.com/v1", "Family")
+COUNT = 50
+CHILDREN = 3
+
+_SCHEMA = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+_CRD = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": f"families.{FAMILIES.group}"},
+    "spec": {
+        "group": FAMILIES.group,
+        "scope": "Namespaced",
+        "names": {"kind": FAMILIES.kind, "plural": "families"},
+        "versions": [
+            {
+                "name": FAMILIES.version,
+                "served": True,
+                "storage": True,
+                "schema": {"openAPIV3Schema": _SCHEMA},
+                "subresources": {"status": {}},
+            }
+        ],
+    },
+}
+
+
+class FamilyController:
+    """Runs in the process that is measured. `options` are for its informers."""
+
+    def __init__(self, manager: Manager, **options: Any) -> None:
+        self._client = manager.client
+        self._families = manager.informers.informer(FAMILIES, namespaces=[NAMESPACE], **options)
+        self._children = manager.informers.informer(V1ConfigMap, label_selector="family", **options)
+        self._lock = threading.Lock()  # guards _failing
+        self._failing: set[str] = set()
+        manager.controller(
+            self._families,
+            when=generation_changed,
+            owns=[self._children],
+            workers=2,
+            rate_limiter=ExponentialRateLimiter(base=0.05, cap=2),
+        )(self._reconcile)
+
+    def failing(self) -> set[str]:
+        """The keys whose last reconcile raised. After a lost write, the retry takes a minute."""
+        with self._lock:
+            return set(self._failing)
+
+    def _reconcile(self, key: str) -> None:
+        try:
+            self._bring_in_line(key)
+        except Exception:
+            with self._lock:
+                self._failing.add(key)
+            raise
+        with self._lock:
+            self._failing.discard(key)
+
+    def _bring_in_line(self, key: str) -> None:
+        if (family := self._families.lister.get(key)) is None:
+            return
+        children = self._children.lister.owned_by(family)
+        metadata = {"generateName": f"{family.name}-", "labels": {"family": family.name}}
+        for _ in range(CHILDREN - len(children)):
+            body = {"metadata": metadata, "data": {"up": "yes"}}
+            self._client.create(V1ConfigMap, body, owner=family)
+        family.model["status"] = {"up": sum(c.field("data", "up") == "yes" for c in children)}
+        self._client.update_status(family)
+
+
+class Families:
+    """Runs beside the server: it disturbs the children, and judges the controller's work."""
+
+    def __init__(self, plane: ControlPlane, client: Client, seed: int) -> None:
+        self.disturbances = 0
+        self._client = client
+        self._random = random.Random(seed)
+        self._surplus: set[str] = set()  # noted when seen, as a later deletion would hide it
+        plane.install_crds(_CRD)
+        client.create(V1Namespace, {"metadata": {"name": NAMESPACE}})
+        for number in range(COUNT):
+            client.create(FAMILIES, {"metadata": {"name": f"f{number}"}}, namespace=NAMESPACE)
+
+    def step(self) -> None:
+        """Delete a child, switch it, or switch it and switch it straight back."""
+        name = f"f{self._random.randrange(COUNT)}"
+        action, place = self._random.choice(["delete", "switch", "flap"]), self._random.random()
+        children = self._client.list(
+            V1ConfigMap, namespace=NAMESPACE, label_selector=f"family={name}"
+        )
+        self._count(name, len(children))
+        if not children:
+            return
+        child = children[int(place * len(children))]
+        self.disturbances += 1
+        if action == "delete":
+            self._client.delete(V1ConfigMap, child.key)
+            return
+        was = child.field("data", "up")
+        self._client.patch(
+            V1ConfigMap, child.key, {"data": {"up": "no" if was == "yes" else "yes"}}
+        )
+        if action == "flap":
+            time.sleep(0.02)  # about as long as the controller takes to report it
+            self._client.patch(V1ConfigMap, child.key, {"data": {"up": was}})
+
+    def problems(self, excused: set[str]) -> list[str]:
+        """What is wrong on the server. Keys that are `excused` may lag, but have no surplus."""
+        states: defaultdict[str, list[str]] = defaultdict(list)
+        for child in self._client.list(V1ConfigMap, namespace=NAMESPACE, label_selector="family"):
+            states[child.labels["family"]].append(child.field("data", "up"))
+        found = []
+        for family in self._client.list(FAMILIES, namespace=NAMESPACE):
+            own, said = states[family.name], family.field("status", "up")
+            self._count(family.name, len(own))
+            if family.key in excused:
+                continue
+            if len(own) < CHILDREN:
+                found.append(f"{family.name} has only {len(own)} children")
+            if said != own.count("yes"):
+                found.append(f"{family.name} says that {said} are up, not {own.count('yes')}")
+        return [*(f"{name} got a surplus child" for name in sorted(self._surplus)), *found]
+
+    def _count(self, name: str, children: int) -> None:
+        if children > CHILDREN:
+            self._surplus.add(name)

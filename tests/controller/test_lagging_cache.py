@@ -1,0 +1,177 @@
+"""Whole controllers against a cache that lags. Each fault shows with `consistent=False`.
+
+PYCLIENTGO_FULL_SIZES=1 runs them at full size; add `-s` to see the figures.
+"""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from pyclientgo.controller import Manager, Requeue, generation_changed
+from pyclientgo.errors import Conflict
+from pyclientgo.objects import Resource
+from pyclientgo.testing import eventually
+from tests.controller.support import MAPS, body
+from tests.support.crds import crd
+
+FULL = bool(os.environ.get("PYCLIENTGO_FULL_SIZES"))
+LAG = 2 if FULL else 0.3
+PATIENCE = 200 if FULL else 60
+PARENTS = Resource("lagging.example.com/v1", "Parent")
+
+pytestmark = pytest.mark.parametrize("consistent", [True, False])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def parents_installed(control_plane):
+    definition = crd(PARENTS.kind, PARENTS.group)
+    definition["spec"]["versions"][0]["subresources"] = {"status": {}}
+    control_plane.install_crds(definition)
+
+
+class Scene:
+    def __init__(self, client, admin, namespace, consistent, start):
+        self.admin, self.namespace, self._start = admin, namespace, start
+        self.manager = Manager(client, consistent=consistent)
+        self.parents = self.manager.informers.informer(PARENTS, namespaces=[namespace])
+        self.children = self.manager.informers.informer(MAPS, namespaces=[namespace])
+
+    def make_parents(self, count):
+        return each(
+            lambda n: self.admin.create(PARENTS, body(f"p{n}", self.namespace)), range(count)
+        )
+
+    def stored(self, kind):
+        return self.admin.list(kind, namespace=self.namespace)
+
+    @contextmanager
+    def running(self):
+        run = self._start(self.manager)
+        try:
+            self.manager.wait_until_ready(30)
+            yield
+        finally:
+            self.manager.stop()
+            run.result(60)
+
+    def await_rest(self):
+        """Until the caches equal the server, and the controller has nothing left to do."""
+        queue = self.manager.controllers["parent"].queue
+
+        def versions(objects):
+            return {obj.key: obj.resource_version for obj in objects}
+
+        def is_idle():
+            backlog = self.parents.health().backlog + self.children.health().backlog
+            return not backlog and not queue._depths() and not queue.held()
+
+        def at_rest():
+            pairs = ((PARENTS, self.parents), (MAPS, self.children))
+            return (
+                is_idle()
+                and all(versions(self.stored(k)) == versions(i.lister.list()) for k, i in pairs)
+                and is_idle()
+            )
+
+        eventually(lambda: at_rest() and at_rest(), PATIENCE)
+
+
+@pytest.fixture
+def scene(client, kube_client, kube_namespace, consistent, start):
+    return Scene(client, kube_client, kube_namespace, consistent, start)
+
+
+def each(function, items):
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(function, items))
+
+
+def test_topping_up_to_three_creates_exactly_three(scene, proxy, client, consistent):
+    count, full = 100 if FULL else 10, set()
+    scene.make_parents(count)
+
+    @scene.manager.controller(scene.parents, owns=[scene.children], workers=4)
+    def reconcile(key):
+        parent = scene.parents.lister.get(key)
+        missing = 3 - len(scene.children.lister.owned_by(parent))
+        for _ in range(missing):
+            client.create(MAPS, {"metadata": {"generateName": "child-"}}, owner=parent)
+        if missing > 0:
+            return Requeue(after=LAG / 4)
+        full.add(key)
+        return None
+
+    with proxy.delay_events(LAG), scene.running():
+        eventually(lambda: len(full) == count, PATIENCE)
+        scene.await_rest()
+    children = len(scene.stored(MAPS))
+    print(f"\n{consistent=}: {children} children for {count} parents")
+    assert children == 3 * count if consistent else children > 3 * count
+
+
+def test_a_child_that_goes_down_and_comes_back_leaves_no_parent_wrong(
+    scene, proxy, client, consistent
+):
+    count, reported_down = 1000 if FULL else 20, {}
+
+    def make_child(parent):
+        reported_down[parent.key] = threading.Event()
+        child = {"metadata": {"name": parent.name}, "data": {"up": "yes"}}
+        scene.admin.create(MAPS, child, owner=parent)
+
+    each(make_child, scene.make_parents(count))
+
+    @scene.manager.controller(
+        scene.parents, when=generation_changed, owns=[scene.children], workers=4
+    )
+    def reconcile(key):
+        parent = scene.parents.lister.get(key)
+        up = scene.children.lister.get(key).field("data", "up") == "yes"
+        parent.set_condition("Ready", up, reason="Child")
+        client.update_status(parent)
+        if not up:
+            reported_down[key].set()
+
+    def flap(key):
+        scene.admin.patch(MAPS, key, {"data": {"up": "no"}})
+        assert reported_down[key].wait(PATIENCE)
+        scene.admin.patch(MAPS, key, {"data": {"up": "yes"}})
+
+    with scene.running():
+        eventually(lambda: all(p.field("status") for p in scene.parents.lister.list()), PATIENCE)
+        scene.await_rest()
+        with proxy.delay_events(LAG, lambda request: request.resource == "parents"):
+            each(flap, reported_down)
+            scene.await_rest()
+    statuses = [p.field("status", "conditions", 0, "status") for p in scene.stored(PARENTS)]
+    wrong = count - statuses.count("True")
+    print(f"\n{consistent=}: {wrong} of {count} parents are left wrong")
+    assert wrong == 0 if consistent else wrong > 0
+
+
+def test_a_lone_controller_gets_no_conflict_from_its_own_writes(scene, proxy, client, consistent):
+    count, steps, conflicts, done = 500 if FULL else 10, 5 if FULL else 3, [], set()
+    scene.make_parents(count)
+
+    @scene.manager.controller(scene.parents, workers=4)
+    def reconcile(key):
+        parent = scene.parents.lister.get(key)
+        step = parent.field("status", "step", default=0)
+        if step == steps:
+            done.add(key)
+            return None
+        parent.model["status"] = {"step": step + 1}
+        try:
+            client.update_status(parent)
+        except Conflict:
+            conflicts.append(key)
+            return None  # the write that it lost to will wake the key
+        return Requeue(after=0)
+
+    with proxy.delay_events(LAG), scene.running():
+        eventually(lambda: len(done) == count, PATIENCE)
+    print(f"\n{consistent=}: {len(conflicts)} conflicts in {len(proxy.writes('parents'))} writes")
+    assert not conflicts if consistent else conflicts
