@@ -19,7 +19,7 @@ class Body:
     """For one thread. A section that was decoded alone becomes part of a later whole."""
 
     def __init__(self, record: Record) -> None:
-        self._record = record
+        self.record = record
         self._model: Any = record.format.resource.model
         self._whole: Decoded | None = None
         self._sections: dict[str, Decoded] = {}
@@ -45,7 +45,7 @@ class Body:
                 return self._sections[name].value
             # A user's validators may need the whole.
             model = field_model(self._model, name) if is_official(self._model) else None
-            if model is not None and (stored := self._record.field(name)) is not None:
+            if model is not None and (stored := self.record.field(name)) is not None:
                 return self._add_section(name, model, stored)
         try:
             whole = self.whole()
@@ -68,13 +68,13 @@ class Body:
             if name == "metadata":
                 return self._metadata_alone()
         if self._loose_status is None:
-            stored = self._record.field("status")
+            stored = self.record.field("status")
             self._loose_status = stored if isinstance(stored, dict) else {}
         return self._loose_status
 
     def wire(self) -> tuple[dict[str, Any], list[Path]]:
         """The stored JSON with the edits, whose parts must not be changed; and `Encoder.nulls`."""
-        record = self._record
+        record = self.record
         editor, wire = Editor(record.format.resource, str(record)), record.stored()
         with bounded_depth():
             if self._whole is not None:
@@ -90,12 +90,12 @@ class Body:
     def _edit_whole(self, editor: Editor, stored: dict[str, Any], whole: Decoded) -> Any:
         if whole.decoding is not None:
             return editor.edit(*whole.decoding.original(), whole.value)
-        if self._model is not None and self._record.format.metadata_only:
+        if self._model is not None and self.record.format.metadata_only:
             return editor.edit(stored, self._decode_whole().value, whole.value)
         return editor.edit(stored, stored, whole.value)
 
     def _decode_whole(self) -> Decoded:
-        model, record = self._model, self._record
+        model, record = self._model, self.record
         if model is None:
             return Decoded(record.stored(), None)
         required = [name for name, field in model.model_fields.items() if field.is_required()]
@@ -114,7 +114,7 @@ class Body:
             return self._sections["metadata"].value
         from kubernetes.client import V1ObjectMeta
 
-        stored = self._record.field("metadata") or {}
+        stored = self.record.field("metadata") or {}
         if "metadata" in self._model.model_fields:
             if (model := field_model(self._model, "metadata")) is None:
                 self._sections["metadata"] = Decoded(stored, None)
@@ -126,5 +126,5 @@ class Body:
         return self._add_section("metadata", V1ObjectMeta, stored)
 
     def _add_section(self, name: str, model: type[BaseModel], stored: Any) -> Any:
-        section = self._sections[name] = decode(model, stored, self._record, name)
+        section = self._sections[name] = decode(model, stored, self.record, name)
         return section.value

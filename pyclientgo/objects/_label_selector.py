@@ -1,11 +1,9 @@
 """Label selectors, with the server's grammar."""
 
 import re
-import threading
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, final
-
-from cachetools import LRUCache, cached
 
 from pyclientgo.errors import SelectorError
 from pyclientgo.objects._encoder import to_wire
@@ -123,7 +121,7 @@ def as_label_selector(selector: str | LabelSelector | None) -> LabelSelector:
     return LabelSelector("" if selector is None else selector)
 
 
-@cached(LRUCache(maxsize=256), lock=threading.Lock())
+@lru_cache(maxsize=256)
 def _parse(text: str) -> tuple[_Requirement, ...]:
     requirements = []
     position, more = 0, bool(text.strip(_BLANKS))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast, final, 
 
 import msgspec
 
-from pyclientgo.objects import _conditions, _json, _sections
+from pyclientgo.objects import _conditions, _json, _sections, _shorthands
 from pyclientgo.objects._body import Body
 from pyclientgo.objects._conditions import Condition
 from pyclientgo.objects._encoder import to_wire
@@ -244,32 +244,26 @@ class Object(Generic[T_co]):
 
     def set_label(self, name: str, value: str | None) -> bool:
         """Set a label in the body, or with None remove it. False if that changed nothing."""
-        return self._set_entry("labels", name, value)
+        return _shorthands.set_entry(self._editable, "labels", name, value)
 
     def set_annotation(self, name: str, value: str | None) -> bool:
         """Like `set_label`, for an annotation."""
-        return self._set_entry("annotations", name, value)
+        return _shorthands.set_entry(self._editable, "annotations", name, value)
 
     def add_finalizer(self, name: str) -> bool:
         """Add a finalizer to the body. False if it was already there."""
-        names = self._read("metadata", "finalizers") or []
-        return name not in names and self._write("metadata", "finalizers", [*names, name])
+        return _shorthands.set_finalizer(self._editable, name, present=True)
 
     def remove_finalizer(self, name: str) -> bool:
         """Remove a finalizer from the body. False if it was not there."""
-        names = self._read("metadata", "finalizers") or []
-        others = [other for other in names if other != name]
-        return name in names and self._write("metadata", "finalizers", others)
+        return _shorthands.set_finalizer(self._editable, name, present=False)
 
     def condition(self, type: str) -> Condition | None:
         """The entry of `status.conditions` with that type, if any. It shows this view's edits."""
         self._warn_if_metadata_only("status")
-        wire = self._condition(type)
-        return None if wire is None else _conditions.parse(wire)
-
-    def _condition(self, type: str) -> dict[str, Any] | None:
         status = self._body.wire()[0].get("status") if self._body else self._record.field("status")
-        return _conditions.find(status, type)
+        wire = _conditions.find(status, type)
+        return None if wire is None else _conditions.parse(wire)
 
     def set_condition(
         self,
@@ -286,64 +280,11 @@ class Object(Generic[T_co]):
         `lastTransitionTime` moves only when its status does; `observedGeneration` is filled in.
         """
         wanted = _conditions.wanted(type, status, reason, message, self.generation)
-        stamp, items = _conditions.timestamp(now), self._conditions()
-        for at, item in enumerate(items):
-            if _conditions.type_of(item) == type:
-                changed = self._set_undeclared(item, wanted, stamp)
-                items[at] = copy.copy(item)  # the old one may be in another body too
-                if _conditions.update(items[at], wanted, stamp):
-                    changed = self._write("status", "conditions", items)
-                return changed
-        return self._write("status", "conditions", [*items, wanted | stamp])
-
-    def _set_undeclared(self, item: Any, wanted: dict[str, Any], stamp: dict[str, str]) -> bool:
-        """A stored member that the condition's model lacks must not go on saying the old thing."""
-        if not (members := _conditions.undeclared(item, wanted | stamp)):
-            return False
-        present = self._condition(wanted["type"]) or {}
-        if present.get("status") == wanted["status"]:
-            members.pop("lastTransitionTime", None)
-        changes = {k: v for k, v in members.items() if k in present and present[k] != v}
-        self._editable.condition_members.setdefault(wanted["type"], {}).update(changes)
-        return bool(changes)
+        return _shorthands.set_condition(self._editable, wanted, _conditions.timestamp(now))
 
     def remove_condition(self, type: str) -> bool:
         """Remove one of the body's `status.conditions`. False if it was not there."""
-        items = self._conditions()
-        self._editable.condition_members.pop(type, None)
-        others = [item for item in items if _conditions.type_of(item) != type]
-        return len(others) < len(items) and self._write("status", "conditions", others)
-
-    def _conditions(self) -> list[Any]:
-        items = self._read("status", "conditions")
-        return list(items) if isinstance(items, list | tuple) else []
-
-    def _set_entry(self, field: str, name: str, value: str | None) -> bool:
-        for text in (name, "" if value is None else value):
-            if not isinstance(text, str):
-                raise TypeError(f"{field} are text, not {type(text).__name__}: use str(value)")
-        entries = dict(self._read("metadata", field) or {})
-        if entries.get(name) == value:
-            return False
-        entries[name] = value
-        return self._write("metadata", field, {k: v for k, v in entries.items() if v is not None})
-
-    def _read(self, section: str, field: str) -> Any:
-        if (holder := self._editable.holder(section)) is None:
-            return None
-        _sections.require(holder, field, f"{section}.{field}")
-        return _sections.read(holder, field)
-
-    def _write(self, section: str, field: str, value: Any) -> bool:
-        """Set `<section>.<field>`, creating the section if need be. Always True."""
-        if (holder := self._editable.holder(section)) is None:
-            _sections.write(self._editable.whole(), section, {field: value})
-            _sections.require(self._editable.holder(section), field, f"{section}.{field}")
-            return True
-        _sections.write(holder, field, value)
-        if not value and self._record.field(section, field) is None:
-            _sections.unset(holder, field)  # adding one and removing it again is no edit
-        return True
+        return _shorthands.remove_condition(self._editable, type)
 
     def __eq__(self, other: object) -> bool:
         """Views are equal when their wire forms are."""

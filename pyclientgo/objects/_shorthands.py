@@ -1,0 +1,91 @@
+"""Edits to labels, annotations, finalizers and conditions, whatever the body's model.
+
+Each returns whether it changed the body.
+"""
+
+import copy
+from typing import Any
+
+from pyclientgo.objects import _conditions, _sections
+from pyclientgo.objects._body import Body
+
+
+def set_entry(body: Body, field: str, name: str, value: str | None) -> bool:
+    for text in (name, "" if value is None else value):
+        if not isinstance(text, str):
+            raise TypeError(f"{field} are text, not {type(text).__name__}: use str(value)")
+    entries = dict(_read(body, "metadata", field) or {})
+    if entries.get(name) == value:
+        return False
+    entries[name] = value
+    _write(body, "metadata", field, {key: v for key, v in entries.items() if v is not None})
+    return True
+
+
+def set_finalizer(body: Body, name: str, *, present: bool) -> bool:
+    names = _read(body, "metadata", "finalizers") or []
+    if (name in names) == present:
+        return False
+    others = [other for other in names if other != name]
+    _write(body, "metadata", "finalizers", [*others, name] if present else others)
+    return True
+
+
+def set_condition(body: Body, wanted: dict[str, Any], stamp: dict[str, str]) -> bool:
+    items = _read_conditions(body)
+    types = [_conditions.type_of(item) for item in items]
+    if wanted["type"] not in types:
+        _write(body, "status", "conditions", [*items, wanted | stamp])
+        return True
+    at = types.index(wanted["type"])
+    changed = _set_undeclared(body, items[at], wanted, stamp)
+    items[at] = copy.copy(items[at])  # the old one may be in another body too
+    if not _conditions.update(items[at], wanted, stamp):
+        return changed
+    _write(body, "status", "conditions", items)
+    return True
+
+
+def remove_condition(body: Body, type: str) -> bool:
+    items = _read_conditions(body)
+    others = [item for item in items if _conditions.type_of(item) != type]
+    if len(others) == len(items):
+        return False
+    body.condition_members.pop(type, None)
+    _write(body, "status", "conditions", others)
+    return True
+
+
+def _set_undeclared(body: Body, item: Any, wanted: dict[str, Any], stamp: dict[str, str]) -> bool:
+    """A stored member that the condition's model lacks must not go on saying the old thing."""
+    if not (members := _conditions.undeclared(item, wanted | stamp)):
+        return False
+    present = _conditions.find(body.wire()[0].get("status"), wanted["type"]) or {}
+    if present.get("status") == wanted["status"]:
+        members.pop("lastTransitionTime", None)
+    changes = {key: value for key, value in members.items() if present.get(key, value) != value}
+    body.condition_members.setdefault(wanted["type"], {}).update(changes)
+    return bool(changes)
+
+
+def _read_conditions(body: Body) -> list[Any]:
+    items = _read(body, "status", "conditions")
+    return list(items) if isinstance(items, list | tuple) else []
+
+
+def _read(body: Body, section: str, field: str) -> Any:
+    if (holder := body.holder(section)) is None:
+        return None
+    _sections.require(holder, field, f"{section}.{field}")
+    return _sections.read(holder, field)
+
+
+def _write(body: Body, section: str, field: str, value: Any) -> None:
+    """Set `<section>.<field>`, creating the section if need be."""
+    if (holder := body.holder(section)) is None:
+        _sections.write(body.whole(), section, {field: value})
+        _sections.require(body.holder(section), field, f"{section}.{field}")
+        return
+    _sections.write(holder, field, value)
+    if not value and body.record.field(section, field) is None:
+        _sections.unset(holder, field)  # adding one and removing it again is no edit
