@@ -150,10 +150,13 @@ class DeltaFIFO(Generic[V]):
         It does not wait, so `deltas` may be empty.
         """
         with self._lock:
-            deltas = [delta for deltas in self._queued.values() for delta in deltas]
-            if len(deltas) > len(self._queued):
-                deltas.sort(key=attrgetter("position"))
-            self._queued.clear()
+            if len(self._queued) == 1:  # usual for a watch that is keeping up
+                _, deltas = self._queued.popitem()
+            else:
+                deltas = [delta for deltas in self._queued.values() for delta in deltas]
+                if len(deltas) > len(self._queued):
+                    deltas.sort(key=attrgetter("position"))
+                self._queued.clear()
             try:
                 return process(deltas, self._resource_version)
             finally:

@@ -79,6 +79,12 @@ class SharedInformerFactory:
             informer.start()
         return informer
 
+    def _informer_for(self, kind: Kind[T]) -> SharedInformer[T]:
+        """For a caller who can pass no options: the optional informer, if there is one."""
+        optional = Settings.parse(kind, {"optional": True})
+        declared = any(each._settings.caches_the_same_as(optional) for each in self._kept())
+        return self.informer(kind, optional=declared)
+
     def _adopt_locked(self, informer: SharedInformer[Any]) -> None:
         informer._after_stop = self._retire
         for callback in self._failure_callbacks:

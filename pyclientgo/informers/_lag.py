@@ -19,7 +19,6 @@ from functools import partial
 
 from pyclientgo import errors
 from pyclientgo._cancel import Cancel
-from pyclientgo._fork import on_fork
 from pyclientgo.informers._threads import join_all, make_thread
 from pyclientgo.objects._keys import version_reached
 
@@ -49,67 +48,66 @@ class Lag:
         self._now = now
         self._askers: list[threading.Thread] = []  # at most one
         self._warn_at = -math.inf
-        self._lock = threading.RLock()  # guards the fields below; a signal handler may re-enter
-        self._reading = True  # as opposed to applying what was read
-        self._since = now()  # when it began to do that
-        self._applied_in = 0.0  # the seconds that the last batch took
-        self._busy_since = self._since
+        self._read_at = 0.0  # when the last batch arrived
+        self._applied_in = 0.0  # the seconds that it took to apply
+        # A lock here would be paid for with every event. So `measure` reads the next four without
+        # one: each is replaced whole, and `_waiting_since` is written last and read first.
+        self._busy_since = start = now()
         self._goal: tuple[str, float] | None = None  # the server's version, and when it had it
         self._last_delay = 0.0  # how long the last goal took to reach
-        self._ask_at = self._since + _ASK_SECONDS
-        on_fork(self)
+        self._waiting_since = start  # for the next batch; infinite while one is being applied
+        self._ask_at = start + _ASK_SECONDS
 
     def caught_up(self) -> None:
         """The store has just been replaced."""
-        with self._lock:
-            self._reading, self._since = True, self._now()
-            self._reset_locked(self._since)
+        self._reset(now := self._now())
+        self._waiting_since = now
 
     def batch_read(self) -> None:
-        now = self._now()
-        with self._lock:
-            waited = now - self._since
-            self._reading, self._since = False, now
-            if waited >= _PAUSE_SECONDS:
-                self._reset_locked(now)
-            elif waited > self._applied_in:
-                self._busy_since = now
+        self._read_at = now = self._now()
+        waited = now - self._waiting_since
+        if waited >= _PAUSE_SECONDS:
+            self._reset(now)
+        elif waited > self._applied_in:
+            self._busy_since = now
+        self._waiting_since = math.inf
 
     def batch_applied(self, version: str, cancel: Cancel) -> None:
         now = self._now()
-        with self._lock:
-            self._applied_in = now - self._since
-            self._reading, self._since = True, now
-            if self._goal is None and now < self._ask_at:
-                return
-            if self._goal is not None and _has_reached(version, self._goal[0]):
-                self._last_delay = now - self._goal[1]
-                self._busy_since = max(self._busy_since, self._goal[1])
-                self._goal = None
-            if ask := self._goal is None and now >= self._ask_at:
-                self._ask_at = now + _ASK_SECONDS
-        if ask and not any(thread.is_alive() for thread in self._askers):
-            self._askers = [make_thread("pyclientgo-lag", partial(self._ask, version, cancel))]
-            self._askers[0].start()
-        self._warn_if_behind(now)
+        self._applied_in = now - self._read_at
+        if self._goal is not None or now >= self._ask_at:
+            self._review(version, now, cancel)
+        self._waiting_since = now
 
     def measure(self) -> tuple[float, bool]:
         """About how many seconds the store is behind, and whether that is too many."""
         now = self._now()
-        with self._lock:
-            if self._reading and now - self._since >= _PAUSE_SECONDS:
-                return 0, False
-            since = min(self._busy_since, now if self._goal is None else self._goal[1])
-            seconds = max(now - since, self._last_delay)
+        if now - self._waiting_since >= _PAUSE_SECONDS:
+            return 0, False
+        goal = self._goal
+        since = min(self._busy_since, now if goal is None else goal[1])
+        seconds = max(now - since, self._last_delay)
         return seconds, seconds >= _LIMIT_SECONDS
 
     def join(self) -> None:
         """Wait for the request in flight, which the caller has cancelled."""
         join_all(self._askers, None)
 
-    def _reset_locked(self, now: float) -> None:
+    def _reset(self, now: float) -> None:
         self._busy_since, self._goal, self._last_delay = now, None, 0.0
         self._ask_at = now + _ASK_SECONDS
+
+    def _review(self, version: str, now: float, cancel: Cancel) -> None:
+        if (goal := self._goal) is not None and _has_reached(version, goal[0]):
+            self._last_delay = now - goal[1]
+            self._busy_since = max(self._busy_since, goal[1])
+            self._goal = goal = None
+        if goal is None and now >= self._ask_at:
+            self._ask_at = now + _ASK_SECONDS
+            if not any(thread.is_alive() for thread in self._askers):
+                self._askers = [make_thread("pyclientgo-lag", partial(self._ask, version, cancel))]
+                self._askers[0].start()
+        self._warn_if_behind(now)
 
     def _ask(self, version: str, cancel: Cancel) -> None:
         try:
@@ -117,11 +115,10 @@ class Lag:
         except errors.Error as error:  # the watch itself will show any lasting trouble
             _log.debug("%s: could not ask how far the server has come: %s", self._who, error)
             present = ""
-        with self._lock:
-            if _has_reached(present, version):
-                self._goal = present, self._now()
-            else:  # this answer is of no use, which leaves only the first sign
-                self._last_delay = 0.0
+        if _has_reached(present, version):
+            self._goal = present, self._now()
+        else:  # this answer is of no use, which leaves only the first sign
+            self._last_delay = 0.0
 
     def _warn_if_behind(self, now: float) -> None:
         seconds, too_many = self.measure()

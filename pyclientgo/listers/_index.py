@@ -25,6 +25,8 @@ class Index(Generic[V]):
 
     def values_of(self, item: V) -> tuple[str, ...]:
         values = self.function(item)
+        if type(values) is tuple and len(values) == 1 and type(values[0]) is str:
+            return values  # as the namespace index answers, for every event
         if isinstance(values, str):
             raise TypeError("an index function returns a list of strings, not one string")
         try:

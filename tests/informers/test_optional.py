@@ -155,6 +155,13 @@ def test_a_caller_who_needs_the_kind_never_gets_the_optional_informer(scene):
         assert not required.has_synced
 
 
+def test_a_bare_kind_stands_for_the_optional_informer_once_there_is_one(feeder):
+    with SharedInformerFactory(feeder.source) as factory:
+        assert factory._informer_for(V1ConfigMap) is factory.informer(V1ConfigMap)
+        optional = factory.informer(V1ConfigMap, optional=True)
+        assert factory._informer_for(V1ConfigMap) is optional
+
+
 def test_the_option_is_checked(feeder):
     with pytest.raises(TypeError, match="True or False"):
         feeder.informer(optional="no")
