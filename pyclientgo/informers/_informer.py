@@ -192,10 +192,12 @@ class SharedInformer(Generic[T]):
                 registration._start()
             self._unpublish = _metrics.publish(self._labels, self.health, self._queued, self._rvs)
             for reflector in self._reflectors:
+                if self._stopped:
+                    break
                 thread = make_thread("pyclientgo-reflector", partial(self._reflect, reflector))
                 self._joinable.append(thread)
                 thread.start()
-            if self._stopped:  # by a signal handler, which came too early to undo all of this
+            if self._stopped:  # perhaps by a signal handler, too early to undo all of this
                 self._halt()
 
     def stop(self, timeout: float | None = STOP_TIMEOUT) -> bool:
@@ -325,8 +327,8 @@ class SharedInformer(Generic[T]):
 
     def _halt(self) -> None:
         """Tell every thread to end. It can be repeated."""
+        self._stopped = True  # before the lock, which `start` would keep for all of its threads
         with self._lock:
-            self._stopped = True
             # Handlers often refer to their informer, and such a cycle would delay freeing it.
             self._joinable = [thread for thread in self._threads() if thread.is_alive()]
             self._registrations = []

@@ -13,6 +13,7 @@ from pyclientgo import SharedInformer, SharedInformerFactory, metrics
 from pyclientgo._cancel import Cancel
 from pyclientgo.errors import Stopped
 from pyclientgo.informers._metrics import LATENCY
+from pyclientgo.informers._threads import make_thread
 from pyclientgo.testing import eventually
 
 
@@ -150,3 +151,20 @@ def test_series_do_not_pile_up_while_nobody_scrapes(feeder):
     for number in range(200):
         assert feeder.synced(name=f"brief-{number}").stop(30)
     assert len(metrics._collector._family(LATENCY)._series) < 100
+
+
+def test_a_stop_does_not_wait_for_the_other_namespaces_to_start(feeder, monkeypatch):
+    informer = feeder.informer(namespaces=[f"n{number}" for number in range(50)])
+    stopper, made = threading.Thread(target=informer.stop, args=(30,)), []
+
+    def stop_meanwhile(*args):
+        if not made:
+            stopper.start()
+            eventually(lambda: informer._stopped)
+        made.append(make_thread(*args))
+        return made[-1]
+
+    monkeypatch.setattr("pyclientgo.informers._informer.make_thread", stop_meanwhile)
+    informer.start()
+    stopper.join()
+    assert [thread.is_alive() for thread in made] == [False]
