@@ -1,6 +1,9 @@
-"""Manifests: objects as YAML and JSON files hold them. Nothing here talks to a cluster."""
+"""Manifests: loading them from files, and making CRDs. Nothing here talks to a cluster."""
 
+from pyclientgo.manifests._crd import crd
 from pyclientgo.manifests._load import load_manifests
 from pyclientgo.manifests._manifest import Manifest
+from pyclientgo.manifests._markers import Immutable, Keyed, Rule
+from pyclientgo.manifests._paths import Column, Scale
 
-__all__ = ["Manifest", "load_manifests"]
+__all__ = ["Column", "Immutable", "Keyed", "Manifest", "Rule", "Scale", "crd", "load_manifests"]

@@ -1,0 +1,100 @@
+"""The CEL rules that depend on where in an object a field is."""
+
+import json
+import re
+
+from pyclientgo.manifests._structural import (
+    IMMUTABLE,
+    KEY_PATTERN,
+    LIST_TYPE,
+    RULES,
+    Inexpressible,
+    Schema,
+    type_of,
+)
+
+_RESERVED = re.compile(
+    "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package"
+    "|namespace|return|var|void|while"
+)
+_ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
+
+
+def cel_name(key: str) -> str:
+    """How a rule spells the name of a field."""
+    if not re.fullmatch(r"[a-zA-Z_./-][a-zA-Z0-9_./-]*", key):
+        raise Inexpressible(f"CEL has no way to name the field {key!r}")
+    if _RESERVED.fullmatch(key):
+        return f"__{key}__"
+    return re.sub(r"__|[./-]", lambda found: _ESCAPES[found[0]], key)
+
+
+def finish(root: Schema) -> None:
+    """Replaces the notes in a whole schema with rules."""
+    _finish(root, [], [], repeated=False, comparable=True)
+
+
+def _finish(
+    schema: Schema,
+    path: list[str],
+    holders: list[tuple[Schema, str]],
+    repeated: bool,
+    comparable: bool,
+) -> None:
+    """`holders` lead to `schema` from the nearest list item or map value, or from the root.
+
+    It is `repeated` within a list or a map, and `comparable` if the server can find its old value.
+    """
+    # Within a list or a map, a loop over keys is beyond the server's budget.
+    if (pattern := schema.pop(KEY_PATTERN, None)) and not repeated:
+        rule = f"self.all(key, key.matches({json.dumps(pattern, ensure_ascii=False)}))"
+        _add(schema, rule, f"each key must match {json.dumps(pattern)}")
+    if marker := schema.pop(IMMUTABLE, None):
+        _add(schema, "self == oldSelf", "is immutable")
+        try:
+            _keep_presence(holders, marker.once_set or path[0] == "status")
+        except Inexpressible as error:
+            raise Inexpressible(str(error), *path) from None
+    if RULES in schema and type_of(schema) == "any":
+        raise Inexpressible("the server runs no rule on a value of any type", *path)
+    if not comparable and any("oldSelf" in rule["rule"] for rule in schema.get(RULES, ())):
+        raise Inexpressible(
+            "it is compared with its old value, which the server cannot find in a plain list: "
+            "mark the list as Keyed",
+            *path,
+        )
+    if schema.get("nullable") and "enum" in schema:
+        # The server checks a null against an enum, and always refuses it, but skips an allOf.
+        schema["allOf"] = [*schema.get("allOf", ()), {"enum": schema.pop("enum")}]
+    for key, field in schema.get("properties", {}).items():
+        _finish(field, [*path, key], [*holders, (schema, key)], repeated, comparable)
+    if "additionalProperties" in schema:
+        _finish(schema["additionalProperties"], path, [], True, comparable)
+    if "items" in schema:
+        _finish(schema["items"], path, [], True, comparable and schema.get(LIST_TYPE) == "map")
+
+
+def _keep_presence(holders: list[tuple[Schema, str]], once_set: bool) -> None:
+    """A field's own rule runs only if it is there before and after the update.
+
+    So it could be changed by removing it, or what holds it, and adding it again.
+    """
+    optional = [at for at, (holder, key) in enumerate(holders) if _may_be_absent(holder, key)]
+    if not optional:
+        return
+    keys = [key for _, key in holders[optional[0] :]]
+    names = [cel_name(key) for key in keys]
+    steps = [".".join(names[: at - optional[0] + 1]) for at in optional]
+    new, old = (" && ".join(f"has({s}.{step})" for step in steps) for s in ("self", "oldSelf"))
+    rule = f"!({old}) || ({new})" if once_set else f"({new}) == ({old})"
+    verbs = "removed" if once_set else "added or removed"
+    _add(holders[optional[0]][0], rule, f"{'.'.join(keys)} is immutable, and cannot be {verbs}")
+
+
+def _may_be_absent(holder: Schema, key: str) -> bool:
+    field = holder["properties"][key]
+    return field.get("nullable") or not (key in holder.get("required", ()) or "default" in field)
+
+
+def _add(schema: Schema, rule: str, message: str) -> None:
+    schema[RULES] = [*schema.get(RULES, ()), {"rule": rule, "message": message}]
