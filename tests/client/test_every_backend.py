@@ -428,7 +428,9 @@ def test_a_grace_period_can_only_be_shortened(client, verb):
         return obj and obj.metadata.deletion_grace_period_seconds
 
     client.create(V1Pod, pod("a", nodeName="node", terminationGracePeriodSeconds=900))
-    assert [remove(seconds) for seconds in (None, 1000, 600, 0)] == [900, 900, 600, None]
+    assert [remove(seconds) for seconds in (None, 1000, 600)] == [900, 900, 600]
+    client.patch(V1Pod, "a", {"status": {"phase": "Succeeded"}}, subresource="status")
+    assert [remove(seconds) for seconds in (300, 0)] == [300, None]
 
 
 def test_delete_collection(client, monkeypatch):

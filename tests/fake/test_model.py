@@ -187,9 +187,10 @@ class Script:
                 return None
             view = views[0].original()
             view.model.update(self.body, metadata=view.model["metadata"] | self.body["metadata"])
-            view.model["metadata"].setdefault("annotations", {})["edited"] = "yes"
+            metadata = view.model["metadata"]
+            metadata["annotations"] = (metadata.get("annotations") or {}) | {"edited": "yes"}
             if not view.modified:  # which the server's defaults could decide
-                del view.model["metadata"]["managedFields"]
+                metadata.pop("managedFields", None)
             write = side.client.update_status if self.subresource else side.client.update
             return write(view, **self.options)
 

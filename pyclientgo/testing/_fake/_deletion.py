@@ -25,7 +25,7 @@ def delete(write: Write, options: Json) -> Json:
     if (earlier := old.get("deletionGracePeriodSeconds")) is not None:
         if 0 < earlier <= options.get("gracePeriodSeconds", earlier):
             return live
-        grace = options["gracePeriodSeconds"] and grace if earlier else 0
+        grace = options["gracePeriodSeconds"] if earlier else 0
         began = datetime.fromisoformat(old["deletionTimestamp"]) - timedelta(seconds=earlier)
     else:
         began = write.now
@@ -43,7 +43,7 @@ def delete(write: Write, options: Json) -> Json:
         if "deletionTimestamp" in old:
             return live
         return write.store(marked | {"status": live["status"] | {"phase": "Terminating"}})
-    if finalizers or kind.builtin == "Pod":
+    if finalizers or (kind.builtin == "Pod" and earlier != 0):  # a Pod is always marked first
         live = write.store(marked)
     if finalizers or grace:
         return live
