@@ -71,6 +71,8 @@ def apply(
         raise ValueError(f"applying a {kind.kind} needs metadata.name; or use create")
     if wire["metadata"].get("managedFields"):
         raise ValueError("apply takes just your fields; write back what you read with update")
+    # An empty one says nothing, yet gives a custom resource a new version each time it is applied.
+    wire["metadata"] = {key: v for key, v in wire["metadata"].items() if v not in ({}, [])}
     request = Request.to(
         "PATCH",
         replace(target, name=name),

@@ -16,6 +16,10 @@ from pyclientgo.objects import Resource
 T = TypeVar("T")
 
 
+class SeveralPlurals(UnknownKind):
+    """The kind is installed, but more than one resource has it."""
+
+
 class _Entry(msgspec.Struct):
     name: str
     kind: str
@@ -113,7 +117,9 @@ def _choose(resource: Resource[Any], entries: list[_Entry]) -> _Entry:
         e for e in found if e.name in (f"{stem}s", f"{stem}es", f"{stem}ies", f"{stem}ys")
     ] or found
     if len(found) != 1:
-        raise UnknownKind(f"the server serves {resource} as {names}: pass one of them as plural=")
+        raise SeveralPlurals(
+            f"the server serves {resource} as {names}: pass one of them as plural="
+        )
     return found[0]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._fork import on_fork
+from pyclientgo.client._discovery import SeveralPlurals
 from pyclientgo.client._feed import Source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import UnknownKind
@@ -59,7 +60,7 @@ class Presence:
         try:
             self._source.resolve(resource)
         except UnknownKind as error:
-            return "does not serve" not in str(error)  # else it is served under several plurals
+            return isinstance(error, SeveralPlurals)
         finally:
             ambient.reset(token)
         return True

@@ -494,3 +494,11 @@ def test_an_update_of_a_view_that_no_server_gave_says_that_it_sends_nothing(clie
     body = client.create(THINGS, named("a", spec={"image": "a"})).to_dict()
     client.update(Object.of(THINGS, body | {"spec": {"image": "b"}}))
     assert "update sent nothing" in caplog.text
+
+
+def test_applying_empty_labels_again_changes_nothing(client):
+    body = {"metadata": {"name": "a", "labels": {"a": "b"}}, "spec": {"image": "a"}}
+    client.apply(THINGS, body, field_manager="test")
+    body["metadata"] |= {"labels": {}, "finalizers": []}
+    first, second = (client.apply(THINGS, body, field_manager="test") for _ in range(2))
+    assert first.labels == {} and first.resource_version == second.resource_version
