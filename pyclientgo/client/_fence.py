@@ -50,8 +50,9 @@ class Fence:
         self._leftovers: WeakSet[threading.Thread] | None = None  # None until the work has returned
         _is_program.set(True)
 
-    def spare_this_thread(self) -> None:
-        self._owner = threading.current_thread()
+    def run_begins(self) -> None:
+        """Called by the thread that runs the manager, which may be in a child of its maker."""
+        self._owner, self._pid = threading.current_thread(), os.getpid()
 
     def term_begins(self) -> None:
         self._elders = WeakSet(threading.enumerate())

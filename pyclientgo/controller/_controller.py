@@ -260,10 +260,19 @@ class Controller:
                 self._queue.done(key)
                 return
             with log_scope(self._name, key):
-                if (look_again := self._own_writes.next_look(key)) is None:
+                if (look_again := self._next_look(key)) is None:
                     self._process(key, bridge)
                 else:
                     self._queue.set_aside(key, look_again)
+
+    def _next_look(self, key: str) -> float | None:
+        try:
+            return self._own_writes.next_look(key)
+        except Exception:
+            # A malformed object, say. It must cost us neither the worker nor the key.
+            log.exception("%s: cannot tell whether the writes for %s show", self._name, key)
+            self._own_writes.forget(key)
+            return None
 
     def _is_stopping(self, stop: threading.Event) -> bool:
         # A manager sets `stop` only once the functions for every replica have had their turn.

@@ -282,7 +282,7 @@ class Manager:
             if self._claimed:
                 raise RuntimeError("this Manager has already run; make a new one")
             self._claimed = True
-        self._lifecycle.fence.spare_this_thread()
+        self._lifecycle.fence.run_begins()
 
     def _record_give_up(self, informer: SharedInformer[Any], key: str, error: Exception) -> None:
         if (obj := informer._cache.store.get(key)) is not None:

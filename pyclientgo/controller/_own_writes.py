@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -64,7 +65,7 @@ class OwnWrites:
 
     def journal(self, key: str) -> Journal:
         """What attributes the writes of a context to `key`."""
-        return partial(self._begin, key)
+        return partial(self._begin, os.getpid(), key)
 
     def next_look(self, key: str) -> float | None:
         """None if `key` may start. Otherwise it will be woken, or should be by the time given."""
@@ -97,6 +98,11 @@ class OwnWrites:
             wait.warn_at, blocker.lapses_at if now < blocker.lapses_at else now + _HEALTH_POLL
         )
 
+    def forget(self, key: str) -> None:
+        self._ledger.forget(key)
+        with self._lock:
+            self._waits.pop(key, None)
+
     def waiting(self) -> int:
         with self._lock:
             return len(self._waits)
@@ -110,7 +116,9 @@ class OwnWrites:
                 wait.cancel()
         self._reporter.flush()
 
-    def _begin(self, key: str, server: str, request: Request) -> Finish | None:
+    def _begin(self, pid: int, key: str, server: str, request: Request) -> Finish | None:
+        if os.getpid() != pid:
+            return None  # a forked child has the reconcile's context, but our locks may be stuck
         target = request.target
         assert target is not None
 

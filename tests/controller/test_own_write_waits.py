@@ -104,6 +104,14 @@ def test_an_informer_that_the_program_stops_is_waited_for_no_longer(rig):
         reading.result(30)
 
 
+def test_a_check_that_fails_costs_neither_the_worker_nor_the_key(rig, monkeypatch, caplog):
+    rig.watching()
+    rig.reconcile(create(rig))
+    monkeypatch.setattr("pyclientgo.informers._catching_up.Awaited.verdict", lambda self: 1 / 0)
+    assert [rig.reconcile(lambda: "ran") for _ in range(2)] == ["ran", "ran"]
+    assert caplog.text.count(f"cannot tell whether the writes for {KEY} show") == 1
+
+
 def test_an_informer_that_is_still_filling_is_waited_for(rig):
     with rig.proxy.inject(faults.hang, when=lambda request: request.is_list):
         informer = rig.informer()
