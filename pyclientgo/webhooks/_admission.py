@@ -1,0 +1,136 @@
+"""From an AdmissionReview to its answer, by way of one validator or mutator."""
+
+import base64
+from dataclasses import replace
+from typing import Any, Literal
+
+import jsonpatch
+import msgspec
+from msgspec import Raw
+
+from pyclientgo._cancel import ambient
+from pyclientgo._instruments import Counter
+from pyclientgo.errors import DecodeError
+from pyclientgo.objects import Object
+from pyclientgo.objects._object import plain_object
+from pyclientgo.objects._record import Format
+from pyclientgo.webhooks._calling import BadReview, Environment, Failures
+from pyclientgo.webhooks._misfits import mended, misfit, only_lets_go
+from pyclientgo.webhooks._registry import Hook, Json
+from pyclientgo.webhooks._request import AdmissionRequest, Denied, Operation, User
+
+_PANICS = Counter("controller_runtime_webhook_panics_total", "Total number of webhook panics")
+
+_NULL = Raw(b"null")
+_REASONS = {400: "BadRequest", 403: "Forbidden", 422: "Invalid", 500: "InternalError"}
+
+
+class _Kind(msgspec.Struct):
+    version: str
+    kind: str
+    group: str = ""
+
+
+class _Request(msgspec.Struct, rename="camel"):
+    uid: str
+    kind: _Kind
+    operation: Operation
+    user_info: User = msgspec.field(default_factory=User)
+    object: Raw = _NULL
+    old_object: Raw = _NULL
+    dry_run: bool | None = False
+
+
+class _Review(msgspec.Struct, rename="camel"):
+    api_version: Literal["admission.k8s.io/v1"]
+    request: _Request
+
+
+class Admission:
+    """Thread-safe."""
+
+    def __init__(self, hook: Hook, environment: Environment) -> None:
+        self._hook = hook
+        self._environment = environment
+        self._format = Format(hook.resource)
+        self._failures = Failures()
+        _PANICS.declare()
+
+    def answer(self, body: bytes) -> bytes:
+        """Blocks while the handler runs. Raises `BadReview`."""
+        uid, request = self._read(body)
+        response: Json = {"uid": uid, "allowed": True}
+        try:
+            if patch := self._decide(request):
+                encoded = base64.b64encode(msgspec.json.encode(patch)).decode()
+                response |= {"patchType": "JSONPatch", "patch": encoded}
+        except Denied as denial:
+            message = denial.message.encode(errors="replace").decode()
+            status = {"code": denial.code, "reason": _REASONS.get(denial.code), "message": message}
+            response |= {"allowed": False, "status": status}
+        if request.warnings:
+            response["warnings"] = request.warnings
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+        return msgspec.json.encode(review | {"response": response})
+
+    def _read(self, body: bytes) -> tuple[str, AdmissionRequest[Any]]:
+        resource = self._hook.resource
+        try:
+            asked = msgspec.json.decode(body, type=_Review).request
+            old = None if asked.operation == "CREATE" else self._view(asked.old_object)
+            new = self._view(asked.old_object if asked.operation == "DELETE" else asked.object)
+        except (msgspec.DecodeError, DecodeError, UnicodeDecodeError, RecursionError):
+            raise BadReview("the body is not an AdmissionReview of admission.k8s.io/v1") from None
+        if asked.kind != _Kind(resource.version, resource.kind, resource.group):
+            raise BadReview(f"this path reviews only {resource}")
+        user, dry_run = asked.user_info, bool(asked.dry_run)
+        return asked.uid, AdmissionRequest(new, old, asked.operation, user, dry_run)
+
+    def _view(self, data: Raw) -> Object[Any]:
+        return plain_object(self._format, data)
+
+    def _decide(self, request: AdmissionRequest[Any]) -> list[Json]:
+        """The patch with which the write is allowed. Raises `Denied`."""
+        problem = None
+        try:
+            problem, old = misfit(request.object), request.old
+            if problem is None:
+                if old is not None and misfit(old):
+                    request = replace(request, old=mended(old, request.object))
+            elif old is None or not only_lets_go(old, request.object):
+                raise Denied(problem, code=422)
+            elif self._hook.role == "mutate":
+                return []
+            self._environment.wait_for_caches()
+            return self._patch(request, self._environment.result(self._hook.handler(request)))
+        except Denied:
+            raise
+        except BaseException as error:
+            if cancel := ambient.get():
+                cancel.check()  # the time was up, which is not for the handler to answer
+            if problem is None:
+                raise self._failed(request, error) from None
+            request.warn(f"{self._hook} was passed over, as {problem}")
+            return []
+
+    def _patch(self, request: AdmissionRequest[Any], result: object) -> list[Json]:
+        obj, hook = request.object, self._hook
+        is_mutator = hook.role == "mutate"
+        # `set_label` and its like return whether they changed anything.
+        if not (result is None or result is True or (is_mutator and result in (False, obj))):
+            advice = "edit request.object" if is_mutator else "raise Denied to refuse"
+            raise TypeError(f"its result, a {type(result).__name__}, means nothing: {advice}")
+        if not obj.modified:
+            return []
+        if not is_mutator:
+            self._failures.report("edit", f"{hook} edits the object in vain: use a mutator")
+            return []
+        return list(jsonpatch.make_patch(obj.original().to_dict(), obj.to_dict()))
+
+    def _failed(self, request: AdmissionRequest[Any], error: BaseException) -> Denied:
+        _PANICS.inc()
+        self._failures.raised(str(self._hook), request.object, error)
+        message = f"{self._hook} failed with {type(error).__name__}"
+        is_secret = (self._hook.resource.group, self._hook.resource.kind) == ("", "Secret")
+        text = "" if is_secret else str(error)[:1000]
+        return Denied(f"{message}: {text}" if text else message, code=500)

@@ -1,0 +1,273 @@
+"""From a ConversionReview to its answer, losing nothing on the way."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw
+from pydantic import BaseModel
+
+from pyclientgo._cancel import ambient
+from pyclientgo._instruments import Counter
+from pyclientgo.objects import Object, Resource, _json
+from pyclientgo.objects._encoder import to_wire
+from pyclientgo.objects._object import plain_object
+from pyclientgo.objects._record import Format
+from pyclientgo.webhooks import _fragments, _leftovers, _schema
+from pyclientgo.webhooks._calling import BadReview, Environment, Failures
+from pyclientgo.webhooks._misfits import UNCONVERTED, misfit
+from pyclientgo.webhooks._registry import Converter, Definition, Json, Registry
+from pyclientgo.webhooks._request import Denied
+
+_PANICS = Counter(
+    "controller_runtime_conversion_webhook_panics_total",
+    "Total number of conversion webhook panics",
+)
+_DROPPED = Counter(
+    "pyclientgo_conversion_dropped_total",
+    "Conversions that could not keep or restore what the other version cannot hold",
+    ("group", "kind"),
+)
+
+_KEPT = "conversion.pyclientgo/"  # and the version whose fields the annotation holds
+_MAX_ANNOTATION_BYTES = 256 * 1024  # the server's limit for all of an object's annotations
+_MAPS = ("labels", "annotations")
+_HEAD = ("apiVersion", "kind", "metadata")
+
+
+class _Request(msgspec.Struct):
+    uid: str
+    wanted: str = msgspec.field(name="desiredAPIVersion")
+    objects: list[Raw] = []
+
+
+class _Review(msgspec.Struct, rename="camel"):
+    api_version: Literal["apiextensions.k8s.io/v1"]
+    request: _Request
+
+
+class _Failure(Exception):
+    """Its message quotes no value, since it reaches the log of everyone who lists the kind."""
+
+
+class Conversion:
+    """Thread-safe."""
+
+    def __init__(self, registry: Registry, environment: Environment) -> None:
+        self._registry = registry
+        self._environment = environment
+        self._failures = Failures()
+        _PANICS.declare()
+        for definition in registry.converted():
+            _DROPPED.declare(definition.group, definition.kind)
+
+    def answer(self, body: bytes) -> bytes:
+        """Blocks while the converters run. Raises `BadReview`."""
+        try:
+            request = msgspec.json.decode(body, type=_Review).request
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise BadReview("the body is no ConversionReview of apiextensions.k8s.io/v1") from None
+        response: Json = {"uid": request.uid, "result": {"status": "Success"}}
+        try:
+            response["convertedObjects"] = [
+                self._convert(o, request.wanted) for o in request.objects
+            ]
+        except _Failure as failure:
+            response["result"] = {"status": "Failure", "message": str(failure)}
+        review = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview"}
+        return msgspec.json.encode(review | {"response": response})
+
+    def _convert(self, data: Raw, wanted: str) -> Raw:
+        try:
+            body = _json.decode(data, "an object")
+            group, _, version = body["apiVersion"].rpartition("/")
+            definition = self._registry.definitions[group, body["kind"]]
+            route = self._registry.route(definition, version, wanted.removeprefix(f"{group}/"))
+            body["metadata"] = dict(body.get("metadata") or {})
+            _view(Resource(body["apiVersion"], body["kind"]), body)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise BadReview("an object is malformed, or has no converter here") from None
+        for converter in route:
+            body = self._step(definition, converter, body)
+        return Raw(msgspec.json.encode(body))
+
+    def _step(self, definition: Definition, converter: Converter, body: Json) -> Json:
+        try:
+            result = self._call(definition, converter, body)
+        except _Failure as failure:
+            return self._without_converter(definition, converter, body, failure)
+        _annotate(result, UNCONVERTED, None)
+        result = self._restore(definition, converter, result)
+        returned = self._back(definition, converter, result)
+        if returned is None:
+            self._failures.report(
+                (converter, "back"), f"what {converter} gives cannot be converted back"
+            )
+        return _keep(converter, body, returned or {}, result)
+
+    def _call(self, definition: Definition, converter: Converter, body: Json) -> Json:
+        """What one converter makes of `body`, as the API server would keep it."""
+        obj, target = _view(converter.source, body), converter.target
+        try:
+            _check_time()
+            given = self._environment.result(converter.function(obj))
+            if not isinstance(given, Mapping | BaseModel | Object):
+                raise _Failure(f"{converter} gave a {type(given).__name__}, not a dict or a model")
+            wire = given.to_dict() if isinstance(given, Object) else to_wire(given, target)
+            metadata = _metadata(body["metadata"], wire.get("metadata") or {})
+        except _Failure:
+            raise
+        except BaseException as error:
+            _check_time()
+            raise _Failure(f"{converter} raised {type(error).__name__} for {obj}") from error
+        content = _schema.pruned(_status(body) | _content(wire), definition.schemas[target.version])
+        return _head(target, metadata) | dict(content)
+
+    def _back(self, definition: Definition, converter: Converter, body: Json) -> Json | None:
+        """The content of the result of `converter`, when it is converted back."""
+        versions = converter.target.version, converter.source.version
+        try:
+            for step in self._registry.route(definition, *versions):
+                body = self._call(definition, step, body)
+        except _Failure:
+            return None
+        return _content(body)
+
+    def _restore(self, definition: Definition, converter: Converter, result: Json) -> Json:
+        """Put back what was kept when the object left the version that it now returns to."""
+        if (kept := _take_kept(converter, result)) is None:
+            return result
+        dropped: list[str] = []
+        content = _leftovers.restored(*kept, _content(result), dropped)
+        whole = _head(converter.target, result["metadata"]) | content
+        # Anyone who writes the object can write the annotation, and its values may be out of date.
+        # So they must fit, and must not change what the writer's version shows.
+        shown, after = (self._back(definition, converter, body) for body in (result, whole))
+        if misfit(_view(converter.target, whole)) or (shown and not _json.same(shown, after)):
+            whole, dropped = result, ["its fields"]
+        if dropped:
+            _DROPPED.inc(definition.group, definition.kind)
+            self._failures.report(
+                (converter, "dropped"),
+                f"{_view(converter.target, result)} was edited in {converter.source.version} in "
+                f"such a way that what only {converter.target.version} holds was dropped from "
+                + ", ".join(dropped),
+            )
+        return dict(whole)
+
+    def _without_converter(
+        self, definition: Definition, converter: Converter, body: Json, failure: _Failure
+    ) -> Json:
+        """The two cases in which a converter that fails is not at fault."""
+        obj = _view(converter.source, body)
+        if _fragments.is_fragment(body):
+            schema = definition.schemas[converter.source.version]
+            schema = schema | {"required": [*schema.get("required", ()), "spec"]}
+            with suppress(_Failure):
+                whole = body | _fragments.completed(_content(body), schema)
+                return self._call(definition, converter, whole)
+            failure.args = (f"{failure}, of which server-side apply has sent only a part",)
+        elif problem := misfit(obj):
+            if (empty := _unconverted(definition, converter, body, problem)) is not None:
+                self._failures.report((converter, obj.key), f"{converter} cannot read {obj}")
+                return empty
+            failure = _Failure(problem)
+        _PANICS.inc()
+        if isinstance(cause := failure.__cause__, Denied):
+            raise _Failure(f"{converter} refused {obj}: {cause.message}")
+        if cause is not None:
+            self._failures.raised(str(converter), obj, cause)
+        else:
+            self._failures.report(converter, f"{converter} failed for {obj}", level=logging.ERROR)
+        raise failure
+
+
+def _unconverted(
+    definition: Definition, converter: Converter, body: Json, problem: str
+) -> Json | None:
+    """A stored object that does not fit must not break every list, nor its own deletion.
+
+    So it becomes an empty object, with its content in the annotation. None if that would fit the
+    other model, and so pass for a real one.
+    """
+    target = converter.target
+    status = _schema.pruned(_status(body), definition.schemas[target.version])
+    result: Json = _head(target, _metadata(body["metadata"], {})) | status
+    was_emptied = UNCONVERTED in (body["metadata"].get("annotations") or {})
+    if was_emptied and (kept := _take_kept(converter, result)) is not None:
+        _annotate(result, UNCONVERTED, None)
+        return result | _leftovers.restored(*kept, status, [])  # type: ignore[no-any-return]
+    if not misfit(_view(target, result)):
+        return None
+    _annotate(result, UNCONVERTED, problem)
+    return result if was_emptied else _keep(converter, body, status, result)
+
+
+def _keep(converter: Converter, body: Json, returned: Json, result: Json) -> Json:
+    """Note in `result` what converting it back would not give of `body`."""
+    name, content = _KEPT + converter.source.version, _content(body)
+    if not _leftovers.is_lost(content, returned):
+        _annotate(result, name, None)
+        return result
+    kept = _leftovers.differing(content, returned)
+    _annotate(result, name, msgspec.json.encode(kept, order="sorted").decode())
+    annotations = result["metadata"]["annotations"]
+    if sum(len(f"{k}{v}".encode()) for k, v in annotations.items()) > _MAX_ANNOTATION_BYTES:
+        raise _Failure(
+            f"what {converter.target.version} cannot hold of {_view(converter.source, body)} is "
+            f"too large to be kept in an annotation: use {converter.source.version}"
+        )
+    return result
+
+
+def _take_kept(converter: Converter, result: Json) -> tuple[Json, Json] | None:
+    """Remove the annotation for the target's version from `result`, and give what it holds."""
+    name = _KEPT + converter.target.version
+    text = result["metadata"].get("annotations", {}).get(name, "")
+    _annotate(result, name, None)
+    try:
+        original, returned = msgspec.json.decode(text, type=tuple[Json, Json])
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return _content(original), _content(returned)
+
+
+def _metadata(own: Json, given: Json) -> Json:
+    """The API server lets a converter change only the labels and the annotations."""
+    result = {name: value for name, value in own.items() if name not in _MAPS}
+    # Only in a copy of the object's own metadata does a missing entry mean a removal.
+    is_copy = all(name in given for name, value in result.items() if value is not None)
+    for name in _MAPS:
+        inherited = {} if is_copy and name in given else own.get(name) or {}
+        if entries := inherited | (given.get(name) or {}):
+            result[name] = entries
+    return result
+
+
+def _annotate(body: Json, name: str, value: str | None) -> None:
+    others = {k: v for k, v in body["metadata"].pop("annotations", {}).items() if k != name}
+    if annotations := others if value is None else others | {name: value}:
+        body["metadata"]["annotations"] = annotations
+
+
+def _head(resource: Resource[Any], metadata: Json) -> Json:
+    return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+
+
+def _content(body: Json) -> Json:
+    return {name: value for name, value in body.items() if name not in _HEAD}
+
+
+def _status(body: Json) -> Json:
+    return {"status": body["status"]} if "status" in body else {}
+
+
+def _view(resource: Resource[Any], body: Json) -> Object[Any]:
+    return plain_object(Format(resource), msgspec.json.encode(body))
+
+
+def _check_time() -> None:
+    if cancel := ambient.get():
+        cancel.check()

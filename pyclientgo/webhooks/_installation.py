@@ -1,0 +1,225 @@
+"""What a cluster needs in order to call an operator's webhooks. Nothing here does I/O."""
+
+import base64
+import copy
+import json
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from pyclientgo.errors import ConfigError
+from pyclientgo.objects import Resource
+from pyclientgo.webhooks._registry import CONVERSION_PATH, Hook, Json, Registry, Role, dns_label
+
+SECRETS = Resource("v1", "Secret")
+CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+CONFIGURATIONS: dict[Role, Resource] = {
+    "mutate": Resource("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"),
+    "validate": Resource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
+}
+
+# Without writes of these, the operator's Pods cannot start, or cannot be reached.
+_NEEDED_TO_RUN = {
+    *(("", kind) for kind in ("Pod", "Service", "ServiceAccount", "Endpoints", "Namespace")),
+    *(("apps", kind) for kind in ("Deployment", "ReplicaSet")),
+    ("discovery.k8s.io", "EndpointSlice"),
+}
+
+
+@dataclass(frozen=True)
+class Installation:
+    """One operator in one namespace, reached through its Service or else at `url`.
+
+    `name` is the manager's, and `lease` the "namespace/name" of its election. Without a
+    `ca_bundle`, the manifests have none and the running operator injects it.
+    """
+
+    registry: Registry
+    name: str
+    namespace: str
+    url: str | None = None
+    lease: str | None = None
+    ca_bundle: bytes | None = None
+
+    def __post_init__(self) -> None:
+        self.registry.check()
+
+    @property
+    def service_name(self) -> str:
+        return f"{dns_label(self.name)}-webhook"
+
+    @property
+    def secret_name(self) -> str:
+        return f"{self.service_name}-tls"
+
+    @property
+    def configuration_name(self) -> str:
+        return f"{dns_label(self.name)}.{self.namespace}"
+
+    @property
+    def host(self) -> str:
+        """The name that the API server expects in the certificate."""
+        return urlsplit(self.url or "").hostname or f"{self.service_name}.{self.namespace}.svc"
+
+    def service(self, selector: dict[str, str], port: int) -> Json:
+        """The Service in front of the Pods with those labels, which listen on `port`."""
+        return {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {"name": self.service_name, "namespace": self.namespace},
+            "spec": {
+                "selector": dict(selector),
+                "ports": [{"name": "webhooks", "port": 443, "targetPort": port}],
+            },
+        }
+
+    def configurations(self, plurals: dict[Resource[Any], str | None] | None = None) -> list[Json]:
+        """The mutating and the validating configuration, each only if it has a webhook.
+
+        `plurals` is for the custom kinds that are neither defined nor say what theirs is.
+        """
+        hooks = self.registry.hooks()
+        return [
+            {
+                "apiVersion": resource.api_version,
+                "kind": resource.kind,
+                "metadata": {"name": self.configuration_name},
+                "webhooks": entries,
+            }
+            for role, resource in CONFIGURATIONS.items()
+            if (entries := [self._entry(h, plurals or {}) for h in hooks if h.role == role])
+        ]
+
+    def conversion(self) -> Json:
+        """The `spec.conversion` of each CRD that has converters."""
+        config = self._client_config(CONVERSION_PATH)
+        webhook = {"conversionReviewVersions": ["v1"], "clientConfig": config}
+        return {"strategy": "Webhook", "webhook": webhook}
+
+    def crds(self) -> list[Json]:
+        """Every defined CRD, with `spec.conversion` where it has converters."""
+        crds = []
+        for key, definition in self.registry.definitions.items():
+            crds.append(crd := copy.deepcopy(definition.crd))
+            if self.registry.converts(*key):
+                crd["spec"]["conversion"] = self.conversion()
+        return crds
+
+    def callers(self) -> list[tuple[Resource, str]]:
+        """The kind and the name of each object that needs the CA bundle."""
+        roles = {hook.role for hook in self.registry.hooks()}
+        configured = [(r, self.configuration_name) for k, r in CONFIGURATIONS.items() if k in roles]
+        return [*configured, *((CRDS, d.name) for d in self.registry.converted())]
+
+    def role_rules(self) -> list[Json]:
+        """The rights in its own namespace with which the operator keeps its certificate.
+
+        The Secret is made by an apply, for which even `create` can be limited to one name.
+        """
+        rule = _rule(SECRETS, [self.secret_name], "create")
+        return [rule] if self.registry.has_handlers else []
+
+    def cluster_rules(self) -> list[Json]:
+        """The cluster-wide rights with which it injects the CA bundle."""
+        names: dict[Resource, list[str]] = {}
+        for resource, name in self.callers():
+            names.setdefault(resource, []).append(name)
+        return [_rule(resource, sorted(found)) for resource, found in names.items()]
+
+    def is_addressed_by(self, client_config: Json) -> bool:
+        if self.url is not None:
+            return str(client_config.get("url")).startswith(f"{self.url.rstrip('/')}/")
+        service = client_config.get("service") or {}
+        return (service.get("namespace"), service.get("name")) == (
+            self.namespace,
+            self.service_name,
+        )
+
+    def _client_config(self, path: str) -> Json:
+        service = {"namespace": self.namespace, "name": self.service_name, "port": 443}
+        config: Json = {"service": service | {"path": path}}
+        if self.url is not None:
+            config = {"url": self.url.rstrip("/") + path}
+        if self.ca_bundle is not None:
+            config["caBundle"] = base64.b64encode(self.ca_bundle).decode()
+        return config
+
+    def _entry(self, hook: Hook, plurals: dict[Resource[Any], str | None]) -> Json:
+        resource = hook.resource
+        if not (plural := self.registry.plural(resource) or plurals.get(resource)):
+            raise ConfigError(
+                f"{hook} needs the kind's plural: pass its CRD to manager.define, or give its "
+                "Resource a plural="
+            )
+        rule = {
+            "apiGroups": [resource.group],
+            "apiVersions": [resource.version],
+            "resources": [plural],
+            "operations": list(hook.operations),
+        }
+        entry: Json = {
+            "name": f"{hook.name}.{resource.kind.lower()}.{dns_label(self.name)}",
+            "admissionReviewVersions": ["v1"],
+            "clientConfig": self._client_config(hook.path),
+            "rules": [rule],
+            "matchPolicy": "Exact" if hook.exact else "Equivalent",
+            "failurePolicy": hook.failure_policy,
+            "timeoutSeconds": hook.timeout,
+            "sideEffects": "NoneOnDryRun",
+        }
+        if hook.object_selector:
+            entry["objectSelector"] = {"matchExpressions": copy.deepcopy(hook.object_selector)}
+        if namespaces := [*(hook.namespace_selector or ()), *self._spared_namespaces(hook)]:
+            entry["namespaceSelector"] = {"matchExpressions": copy.deepcopy(namespaces)}
+        if own := self._own_objects(resource):
+            entry["matchConditions"] = [
+                {"name": "not-the-operators-own", "expression": f"!({own})"}
+            ]
+        return entry
+
+    def _spared_namespaces(self, hook: Hook) -> list[Json]:
+        """While the operator is down, its webhooks must not keep it from coming back."""
+        if self.url is not None or (hook.resource.group, hook.resource.kind) not in _NEEDED_TO_RUN:
+            return []
+        spared = {self.namespace}
+        if hook.namespace_selector is None:
+            spared.add("kube-system")  # its Pods give ours a network
+        key = "kubernetes.io/metadata.name"
+        return [{"key": key, "operator": "NotIn", "values": sorted(spared)}]
+
+    def _own_objects(self, resource: Resource[Any]) -> str | None:
+        """A CEL expression for the objects of this kind that the operator cannot do without."""
+        text = partial(json.dumps, ensure_ascii=False)  # JSON's strings are CEL's too
+
+        def named(namespace: str, name: str) -> str:
+            return (
+                f"request.namespace == {text(namespace)} && has(request.name) "
+                f"&& request.name == {text(name)}"
+            )
+
+        match resource.group, resource.kind:
+            case "", "Secret":
+                return named(self.namespace, self.secret_name)
+            case "", "ConfigMap" if self.url is None:  # every Pod mounts it
+                return named(self.namespace, "kube-root-ca.crt")
+            case "coordination.k8s.io", "Lease" if self.lease is not None:
+                namespace, _, name = self.lease.rpartition("/")
+                return named(namespace or self.namespace, name)
+            case "" | "events.k8s.io", "Event":
+                field = "reportingController" if resource.group else "reportingComponent"
+                source = f"object.{field}"
+                return f"object != null && has({source}) && {source} == {text(self.name)}"
+            case "apiextensions.k8s.io", "CustomResourceDefinition" if self.registry.converted():
+                names = [definition.name for definition in self.registry.converted()]
+                return f"has(request.name) && request.name in {text(names)}"
+        return None
+
+
+def _rule(resource: Resource, names: list[str], *more_verbs: str) -> Json:
+    return {
+        "apiGroups": [resource.group],
+        "resources": [resource.plural],
+        "resourceNames": names,
+        "verbs": sorted(["get", "list", "watch", "patch", *more_verbs]),
+    }

@@ -1,0 +1,136 @@
+"""The running webhooks of one replica. Importing this needs the `webhooks` extra."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import Context, copy_context
+from pathlib import Path
+
+from pyclientgo._cancel import Cancel
+from pyclientgo.client import Client
+from pyclientgo.client._fence import exempt_context, role
+from pyclientgo.clock import Clock
+from pyclientgo.errors import ConfigError
+from pyclientgo.webhooks._admission import Admission
+from pyclientgo.webhooks._calling import Environment, log
+from pyclientgo.webhooks._certificates import Certificates, Folder
+from pyclientgo.webhooks._connections import MAX_BUFFERED
+from pyclientgo.webhooks._conversion import Conversion
+from pyclientgo.webhooks._drain import Drain
+from pyclientgo.webhooks._installation import Installation
+from pyclientgo.webhooks._registry import CONVERSION_PATH, Registry
+from pyclientgo.webhooks._rotation import SharedSecret
+from pyclientgo.webhooks._routes import Route
+from pyclientgo.webhooks._server import Server
+from pyclientgo.webhooks._settings import WebhookSettings
+
+_MAX_ADMISSION = 8 << 20  # it holds two objects, and the API server takes 3 MiB for each
+_CONVERSION_TIMEOUT = 30
+_SHUTDOWN_DELAY = 5
+
+
+class Replica:
+    """A server and its certificate. It owns `listener`, if it is given one."""
+
+    def __init__(
+        self,
+        client: Client,
+        installation: Installation,
+        settings: WebhookSettings,
+        clock: Clock,
+        listener: socket.socket | None = None,
+        certificates: Certificates | None = None,
+    ) -> None:
+        self._client = client
+        self._installation = installation
+        self._settings = settings
+        self._clock = clock
+        self._listener = listener
+        self._certificates = certificates
+        self._server: Server | None = None
+        delay = settings.shutdown_delay
+        if delay is None:
+            delay = _SHUTDOWN_DELAY if installation.url is None else 0
+        self._drain = Drain(delay, Clock())
+        self.port: int | None = None
+
+    @contextmanager
+    def serving(self, environment: Environment) -> Iterator[None]:
+        """Listen during the block. Calls are answered as soon as there is a certificate."""
+        with ExitStack() as stack:
+            listener = self._listener or listen(self._settings.host, self._settings.port)
+            stack.enter_context(listener)
+            self.port = listener.getsockname()[1]
+            certificates = self._certificates = self._certificates or self._source(stack)
+            stop = Cancel()
+            keeper = threading.Thread(
+                target=exempt_context().run,
+                args=(certificates.run, stop),
+                name="pyclientgo-certificates",
+                daemon=True,
+            )
+            keeper.start()
+            stack.callback(keeper.join)
+            stack.callback(stop.cancel)
+            routes = _routes(self._installation.registry, environment)
+            self._server = Server(listener, routes, certificates, self._drain)
+            stack.callback(self._server.close)
+            log.info("serving webhooks on port %d", self.port)
+            yield
+
+    @property
+    def has_failed(self) -> bool:
+        return not (self._server is None or self._server.is_running or self._drain.has_begun)
+
+    @property
+    def why_not_ready(self) -> str | None:
+        if self._server is None or not self._server.is_running:
+            return "not serving"
+        if self._certificates is None or not self._certificates.trusted:
+            return "the API server cannot trust their certificate yet"
+        return None
+
+    def drain(self) -> bool:
+        """Begin to stop, or go on with it. True once the block of `serving` may be left."""
+        self._drain.begin()
+        if self._server is None:
+            return True
+        # One that was never ready has no Service to wait for.
+        if self.why_not_ready is None and not self._drain.is_over:
+            return False
+        self._server.stop_accepting()
+        return self._server.is_idle
+
+    def _source(self, stack: ExitStack) -> Certificates:
+        if self._settings.cert_dir is not None:
+            return Folder(Path(self._settings.cert_dir), self._clock)
+        client = stack.enter_context(self._client.clone(timeout=10))  # which has no throttle
+        return SharedSecret(client, self._installation, self._clock)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """An empty host means every interface, over IPv6 as well where the machine has it."""
+    both = not host and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024, dualstack_ipv6=both)
+    except OSError as error:
+        raise ConfigError(f"cannot serve webhooks on {host}:{port}: {error}") from error
+
+
+def _routes(registry: Registry, environment: Environment) -> Iterator[Route]:
+    context = _for_every_replica()
+    for hook in registry.hooks():
+        answer = Admission(hook, environment).answer
+        yield Route(hook.path, answer, context, timeout=hook.timeout, max_bytes=_MAX_ADMISSION)
+    if registry.converted():  # one review holds a whole list
+        answer, limit = Conversion(registry, environment).answer, MAX_BUFFERED
+        yield Route(CONVERSION_PATH, answer, context, timeout=_CONVERSION_TIMEOUT, max_bytes=limit)
+
+
+def _for_every_replica() -> Context:
+    """A handler's writes need no Lease."""
+    context = copy_context()
+    context.run(role.set, "exempt")
+    return context

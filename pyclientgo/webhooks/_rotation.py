@@ -1,0 +1,153 @@
+"""A certificate that the replicas keep in one Secret, and rotate with no failed request.
+
+There is no leader: every replica does the same, and resourceVersions settle each race.
+
+1. A replica stores a new certificate, and a bundle with both the new authority and the old.
+2. The bundle is injected into the webhook configurations and CRDs.
+3. Once a replica has seen it in all of them for `SETTLE` seconds, it serves the new certificate.
+4. After `OVERLAP` seconds, by when every replica has done so, the old authority is removed.
+
+Each replica times these steps on its own monotonic clock, so a restart only makes them longer.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pyclientgo.client import Client
+from pyclientgo.clock import Clock
+from pyclientgo.errors import Conflict
+from pyclientgo.informers import SharedInformerFactory
+from pyclientgo.objects import Object, encode_secret_data
+from pyclientgo.webhooks import _pki
+from pyclientgo.webhooks._calling import log
+from pyclientgo.webhooks._certificates import Certificates
+from pyclientgo.webhooks._injection import Caller
+from pyclientgo.webhooks._installation import SECRETS, Installation
+from pyclientgo.webhooks._pki import Serving
+
+ROTATE = "pyclientgo/rotate"
+"""An annotation on the Secret that asks for a rotation. It is removed when that begins."""
+
+SETTLE = 10.0
+OVERLAP = 600.0
+
+_PERIOD = 60.0
+_AFTER_A_RACE = 0.1
+
+
+class SharedSecret(Certificates):
+    def __init__(self, client: Client, installation: Installation, clock: Clock) -> None:
+        super().__init__(clock)
+        self._client = client
+        self._installation = installation
+        self._key = f"{installation.namespace}/{installation.secret_name}"
+        self._bundle = b""  # as last read, in case the Secret and the callers both lose it
+        self._injected: tuple[bytes, float] | None = None  # since when all callers trust which CA
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        installation = self._installation
+        with SharedInformerFactory(self._client) as factory:
+            for resource, name in [(SECRETS, installation.secret_name), *installation.callers()]:
+                factory.informer(
+                    resource,
+                    namespaces=[installation.namespace] if resource.namespaced else None,
+                    field_selector=f"metadata.name={name}",
+                    metadata_only=True,
+                ).add_handler(
+                    on_add=lambda _: self.wake(),
+                    on_update=lambda *_: self.wake(),
+                    on_delete=lambda _: self.wake(),
+                )
+            factory.start()
+            yield
+
+    def refresh(self) -> float:
+        try:
+            return self._refresh()
+        except Conflict:
+            return _AFTER_A_RACE
+
+    def _refresh(self) -> float:
+        # In this order, the Secret is at least as new as any bundle that we would overwrite.
+        callers = list(self._read_callers())
+        secret = self._client.get(SECRETS, self._key, missing_ok=True) or self._create()
+        stored, self._bundle = self._current(secret, callers)
+        authority = stored.issuer_in(self._bundle)
+        assert authority is not None
+        if self.serving is None:
+            self._serve(stored)
+
+        age = self._inject(callers, authority)
+        is_rotating = self._bundle != authority
+        if self.serving is not None and self.serving.certificate != stored.certificate:
+            has_expired = self.serving.expiry <= self._clock.now()
+            if age >= SETTLE or has_expired or not self.serving.issuer_in(self._bundle):
+                self._serve(stored)
+        self.trusted |= age >= SETTLE or not is_rotating
+        if not is_rotating:
+            return _PERIOD
+        if age >= OVERLAP:
+            self._store(secret, stored, authority)
+            return 0
+        return min((SETTLE if age < SETTLE else OVERLAP) - age, _PERIOD)
+
+    def _read_callers(self) -> Iterator[Caller]:
+        for resource, name in self._installation.callers():
+            obj = self._client.get(resource, name, missing_ok=True)
+            if obj is not None and (caller := Caller(obj, self._installation)).bundles:
+                yield caller
+            else:
+                self._reporter.report(
+                    (resource, name),
+                    f"the {resource.kind} {name} is missing or does not name "
+                    f"{self._installation.host}, so its webhooks are not called: apply the "
+                    "operator's manifests",
+                )
+
+    def _create(self) -> Object:
+        """An empty Secret. Applying one changes nothing if another replica was first."""
+        installation = self._installation
+        metadata = {"name": installation.secret_name, "namespace": installation.namespace}
+        return self._client.apply(SECRETS, {"metadata": metadata}, field_manager="pyclientgo")
+
+    def _current(self, secret: Object, callers: list[Caller]) -> tuple[Serving, bytes]:
+        """The Secret's certificate and bundle, after replacing them if that is due."""
+        now, host, data = self._clock.now(), self._installation.host, secret.secret_data
+        bundle, stored = data.get("ca.crt", b""), None
+        with suppress(ValueError):
+            stored = Serving(data.get("tls.crt", b""), data.get("tls.key", b""))
+        if stored is None or not stored.issuer_in(bundle):
+            reason = "the Secret has no usable one"
+        elif not stored.covers(host):
+            reason = f"the last one is not for {host}"
+        elif now >= stored.renewal:
+            reason = f"the last one expires on {stored.expiry.date()}"
+        elif ROTATE in secret.annotations:
+            reason = "the Secret's annotation asks for one"
+        else:
+            return stored, bundle
+        serving, authority = _pki.issue({host} | (stored.hosts if stored else set()), now)
+        # Other replicas may serve any certificate that is trusted now, even if the Secret is new.
+        trusted = [bundle, self._bundle, *(b for caller in callers for b in caller.bundles)]
+        bundle = _pki.merge([authority, *trusted], now)
+        self._store(secret, serving, bundle)
+        log.info("stored a new certificate for webhooks in %s, as %s", self._key, reason)
+        return serving, bundle
+
+    def _store(self, secret: Object, serving: Serving, bundle: bytes) -> None:
+        data = {"tls.crt": serving.certificate, "tls.key": serving.key, "ca.crt": bundle}
+        metadata = {"resourceVersion": secret.resource_version, "annotations": {ROTATE: None}}
+        patch = {"metadata": metadata, "data": encode_secret_data(data)}
+        self._client.patch(SECRETS, self._key, patch)
+
+    def _inject(self, callers: list[Caller], authority: bytes) -> float:
+        """Give each caller the bundle. The result is for how long all have had `authority`."""
+        if any(authority not in bundle for caller in callers for bundle in caller.bundles):
+            self._injected = None
+        for caller in callers:
+            if caller.bundles != {self._bundle}:
+                caller.inject(self._client, self._bundle)
+        if self._injected is None or self._injected[0] != authority:
+            self._injected = authority, self._clock.monotonic()
+        return self._clock.monotonic() - self._injected[1]

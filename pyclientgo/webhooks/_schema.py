@@ -1,0 +1,43 @@
+"""What conversion needs to know from the structural schema of a CRD's version."""
+
+from typing import Any
+
+ANY: dict[str, Any] = {"x-kubernetes-preserve-unknown-fields": True}
+
+_OF_EVERY_OBJECT = ("apiVersion", "kind", "metadata")
+
+
+def alike(left: Any, right: Any) -> bool:
+    """Whether two schemas have the same fields and types, so that no converter is needed."""
+    if not (isinstance(left, dict) and isinstance(right, dict)):
+        return bool(left == right)
+    ours, theirs = left.get("properties", {}), right.get("properties", {})
+    return (
+        left.get("type") == right.get("type")
+        and ours.keys() == theirs.keys()
+        and all(alike(ours[name], theirs[name]) for name in ours)
+        and all(alike(left.get(key), right.get(key)) for key in ("items", "additionalProperties"))
+    )
+
+
+def pruned(value: Any, schema: dict[str, Any]) -> Any:
+    """What the API server keeps of `value`: no unknown fields, and only the nulls it allows."""
+    if isinstance(value, list):
+        return [pruned(item, schema.get("items", ANY)) for item in value]
+    if not isinstance(value, dict) or schema is ANY:
+        return value
+    kept = {}
+    for name, member in value.items():
+        inner = member_schema(schema, name)
+        if inner is not None and (member is not None or inner is ANY or inner.get("nullable")):
+            kept[name] = pruned(member, inner)
+    return kept
+
+
+def member_schema(schema: dict[str, Any], name: str) -> dict[str, Any] | None:
+    if schema.get("x-kubernetes-embedded-resource") and name in _OF_EVERY_OBJECT:
+        return ANY
+    found = schema.get("properties", {}).get(name, schema.get("additionalProperties"))
+    if isinstance(found, dict):
+        return found
+    return ANY if found or schema.get("x-kubernetes-preserve-unknown-fields") else None

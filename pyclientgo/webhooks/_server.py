@@ -1,0 +1,219 @@
+"""The HTTPS server. It has a thread and a loop of its own, on which no handler ever runs."""
+
+import asyncio
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+
+from aiohttp import web
+
+from pyclientgo.webhooks._calling import BadReview, Failures
+from pyclientgo.webhooks._certificates import Certificates
+from pyclientgo.webhooks._connections import Connection, Connections
+from pyclientgo.webhooks._drain import Drain
+from pyclientgo.webhooks._routes import Route
+
+_HANDSHAKE_TIMEOUT = 10
+# The API server closes an idle connection after 90 s. Were we first, it could be sending on it.
+_IDLE_TIMEOUT = 120
+_HEAD_START = 0.1  # so that our explanation of a timeout arrives before the API server gives up
+_POLL = 0.02
+_LAST_CHANCE = 0.5
+
+# aiohttp quotes the bytes of a malformed request, so it gets a logger that leads nowhere.
+_SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)  # noqa: LOG001
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _Http(web.Server):
+    connections_by_protocol: dict[object, Connection]
+
+    def connection_lost(
+        self, handler: web.RequestHandler, exc: BaseException | None = None
+    ) -> None:
+        self.connections_by_protocol.pop(handler, None)
+        super().connection_lost(handler, exc)
+
+
+class Server:
+    """Serves `routes` on `listener`, which it owns, from construction until `close`."""
+
+    def __init__(
+        self,
+        listener: socket.socket,
+        routes: Iterable[Route],
+        certificates: Certificates,
+        drain: Drain,
+    ) -> None:
+        self._listener = listener
+        self._routes = {route.path: route for route in routes}
+        self._certificates = certificates
+        self._drain = drain
+        self._connections = Connections()
+        self._failures = Failures()
+        self._loop = asyncio.SelectorEventLoop()
+        self._refusing, self._closing = asyncio.Event(), asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name="pyclientgo-webhooks", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def is_idle(self) -> bool:
+        return not any(route.in_flight for route in self._routes.values())
+
+    def stop_accepting(self) -> None:
+        self._set(self._refusing)
+
+    def close(self) -> None:
+        """Requests in flight get only a moment more: wait for `is_idle` first."""
+        self.stop_accepting()
+        self._set(self._closing)
+        self._thread.join()
+        deadline = time.monotonic() + _LAST_CHANCE
+        for thread in [thread for route in self._routes.values() for thread in route.threads]:
+            thread.join(max(deadline - time.monotonic(), 0))
+        self._failures.flush()
+
+    def _set(self, event: asyncio.Event) -> None:
+        with suppress(RuntimeError):  # the loop is closed already
+            self._loop.call_soon_threadsafe(event.set)
+
+    def _run(self) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(self._listener)
+            for route in self._routes.values():
+                stack.callback(route.measure())
+            stack.enter_context(asyncio.Runner(loop_factory=lambda: self._loop)).run(self._serve())
+
+    async def _serve(self) -> None:
+        http = _Http(
+            self._handle,
+            handler_cancellation=True,
+            access_log=None,
+            logger=_SILENT,
+            keepalive_timeout=_IDLE_TIMEOUT,
+            lingering_time=2,
+            auto_decompress=False,
+        )
+        http.connections_by_protocol = self._connections.open
+        async with asyncio.TaskGroup() as tasks:
+            accepting = tasks.create_task(self._accept(http))
+            await self._refusing.wait()
+            accepting.cancel()
+        self._listener.close()
+        await self._closing.wait()
+        await http.shutdown(_LAST_CHANCE)
+        await asyncio.sleep(_POLL)  # for the last answers to leave
+        for key in list(self._connections.open):
+            self._connections.drop(key)
+        await asyncio.sleep(_POLL)
+
+    async def _accept(self, http: _Http) -> None:
+        """asyncio's own server would hide handshakes from the limit, and has one certificate."""
+        self._listener.setblocking(False)
+        while self._certificates.serving is None:
+            await asyncio.sleep(_POLL)
+        while True:
+            try:
+                sock, _ = await self._loop.sock_accept(self._listener)
+            except OSError as error:
+                self._failures.report("accept", f"cannot accept a call of a webhook: {error}")
+                await asyncio.sleep(_POLL)
+                continue
+            if self._connections.make_room():
+                protocol, connection = http(), Connection()
+                self._connections.open[protocol] = connection
+                connection.handshake = asyncio.create_task(self._open(sock, protocol, connection))
+            else:
+                self._failures.report("full", "refused a connection: all wait for slow webhooks")
+                sock.close()
+            await asyncio.sleep(0)  # the task now owns the socket, and the others get their turn
+
+    async def _open(
+        self, sock: socket.socket, protocol: web.RequestHandler, connection: Connection
+    ) -> None:
+        assert self._certificates.serving is not None
+        try:
+            connection.transport, _ = await self._loop.connect_accepted_socket(
+                lambda: protocol,
+                sock,
+                ssl=self._certificates.serving.context,
+                ssl_handshake_timeout=_HANDSHAKE_TIMEOUT,
+                ssl_shutdown_timeout=1,
+            )
+        except OSError as error:
+            self._connections.open.pop(protocol, None)
+            # A caller that does not trust the certificate says so. A TCP probe just hangs up.
+            if "ALERT" in (reason := getattr(error, "reason", None) or ""):
+                self._failures.report(reason, f"a caller of webhooks ended the handshake: {reason}")
+
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        if (route := self._routes.get(request.path)) is None:
+            response = web.Response(status=404, text="no webhook has this path")
+        elif request.method != "POST":
+            response = web.Response(status=405, text="use POST", headers={"Allow": "POST"})
+        else:
+            began, status = time.monotonic(), 500
+            route.in_flight += 1
+            self._drain.note_request()
+            try:
+                response = await self._review(route, request)
+                status = response.status
+            finally:
+                route.in_flight -= 1
+                route.record(status, time.monotonic() - began)
+        # A Service moves only new connections away from a Pod that stops. Ending each one with an
+        # answer is the only way in HTTP/1.1 that cannot cross with the next request.
+        if self._drain.has_begun or response.status != 200:
+            response.force_close()
+        return response
+
+    async def _review(self, route: Route, request: web.BaseRequest) -> web.Response:
+        connection = self._connections.open.get(request.protocol) or Connection()
+        try:
+            async with asyncio.timeout(route.timeout - _HEAD_START):
+                body = await self._read(route, request, connection)
+                connection.is_waiting = True
+                answer = await route.answer(body)
+            connection.has_been_answered = True
+            return web.Response(body=answer, content_type="application/json")
+        except _TooLarge:
+            status, text = 413, f"the review is larger than {route.max_bytes >> 20} MiB"
+        except BadReview as error:
+            status, text = 400, str(error)
+        except TimeoutError:
+            status, text = 408, f"the review did not arrive within {route.timeout} s"
+            if connection.is_waiting:
+                status, text = 500, f"the handler did not answer within {route.timeout} s"
+        except Exception as error:
+            status, text = 400, "the body could not be read"
+            if connection.is_waiting:
+                self._failures.raised("the server", route.path, error)
+                status, text = 500, "the review failed: see the operator's log"
+        finally:
+            connection.is_waiting, connection.last_used = False, time.monotonic()
+        self._failures.report((route.path, status), f"{route.path} answered {status}: {text}")
+        return web.Response(status=status, text=text)
+
+    async def _read(self, route: Route, request: web.BaseRequest, connection: Connection) -> bytes:
+        if (request.content_length or 0) > route.max_bytes:
+            raise _TooLarge
+        pieces = []
+        try:
+            async for piece in request.content.iter_any():
+                if connection.buffered + len(piece) > route.max_bytes:
+                    raise _TooLarge
+                self._connections.buffer(connection, len(piece))
+                pieces.append(piece)
+        finally:
+            connection.buffered = 0
+        return b"".join(pieces)
