@@ -4,9 +4,10 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import Context, copy_context
+from typing import TYPE_CHECKING
 
 from pyclientgo._cancel import ambient
 from pyclientgo.client._fence import Fence, Fences, role
@@ -16,6 +17,9 @@ from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._host import Host, current_host
 from pyclientgo.controller._runnables import Runnables
 from pyclientgo.errors import Error, LeadershipLost, Stopped, WaitTimeout
+
+if TYPE_CHECKING:
+    from pyclientgo.webhooks._replica import Replica
 
 _log = logging.getLogger("pyclientgo.manager")
 
@@ -52,6 +56,7 @@ class Lifecycle:
         self.everywhere = Runnables(self._work_failed, self._wake)
         self.leading = Runnables(self._work_failed, self._leading_function_ended)
         self._election = Runnables(self._fail, self._wake)
+        self.webhooks: Replica | None = None
         caches.on_failure(self._informer_failed)
 
     def stop(self, *, hurry: bool = False) -> None:
@@ -75,7 +80,8 @@ class Lifecycle:
         finally:
             self.stopping = True
             try:
-                self._wind_down(bridge)
+                with self._draining_webhooks():
+                    self._wind_down(bridge)
             finally:
                 self._caches.factory.stop()
         if not self._errors.empty():
@@ -133,6 +139,17 @@ class Lifecycle:
 
     def _is_deposed(self) -> bool:
         return self._elector is not None and not self._elector.healthy
+
+    @contextmanager
+    def _draining_webhooks(self) -> Iterator[None]:
+        """They answer throughout the block, as the work may need them, and then finish."""
+        if (webhooks := self.webhooks) is None:
+            yield
+            return
+        webhooks.begin_drain()
+        yield
+        limit = self._shutdown_timeout
+        self._wait_for(lambda: self.hurried or webhooks.finish_drain(), limit, _SYNC_POLL)
 
     def _wind_down(self, bridge: Bridge) -> None:
         _log.info("stopping")

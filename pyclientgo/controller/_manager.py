@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 import pyclientgo.metrics
 from pyclientgo._checks import (
@@ -33,12 +33,17 @@ from pyclientgo.controller._probes import Probes
 from pyclientgo.controller._server import Address, Sites, metrics_page
 from pyclientgo.controller._signals import handling_signals
 from pyclientgo.controller._sources import Watch, Watchable, resource_of
+from pyclientgo.controller._webhooks import Webhooks
 from pyclientgo.errors import Error, Stopped, WaitTimeout
 from pyclientgo.informers import SharedInformer, SharedInformerFactory
+from pyclientgo.objects import Kind
+from pyclientgo.webhooks import WebhookSettings
+from pyclientgo.webhooks._registry import Convert, Handler, HookOptions
 from pyclientgo.workqueue import RateLimiter
 
 R = TypeVar("R", bound=Reconcile)
 T = TypeVar("T")
+U = TypeVar("U")
 
 _RESYNC = 10 * 3600
 _READY_POLL = 0.02
@@ -50,7 +55,8 @@ class Manager:
     With `leader_election`, a Lease's "namespace/name" or a `LeaderElector`, controllers run on one
     replica at a time while the others keep their caches warm. `probes` and `metrics` are addresses
     such as ":8081" on which to serve /healthz with /readyz, and /metrics; they may be the same.
-    `name` is the source of `recorder`'s events. `consistent` is the default for `controller`.
+    `name` is the source of `recorder`'s events, and names the webhooks' Service and Secret.
+    `consistent` is the default for `controller`. `webhooks` says where those are served.
 
     The caches get `sync_timeout` real seconds to fill, and the work `shutdown_timeout` to finish.
     A manager runs once, and leaves `client` open.
@@ -67,6 +73,7 @@ class Manager:
         sync_timeout: float | None = 120,
         shutdown_timeout: float | None = 30,
         consistent: bool = True,
+        webhooks: WebhookSettings | None = None,
         clock: Clock | None = None,
     ) -> None:
         if not isinstance(leader_election, str | LeaderElector | None):
@@ -96,7 +103,9 @@ class Manager:
         self._lifecycle = Lifecycle(
             self._caches, fences, leader_election, self._sync_timeout, shutdown_timeout
         )
-        self._probes = Probes(self._lifecycle, self._caches, leader_election)
+        lease_key = None if leader_election is None else leader_election._lock.key
+        self._webhooks = Webhooks(client, name, lease_key, webhooks, self._clock)
+        self._probes = Probes(self._lifecycle, self._caches, leader_election, self._webhooks)
         self._sites = Sites()
         if self._probes_at is not None:
             self._sites.add(self._probes_at, self._probes.pages())
@@ -136,7 +145,10 @@ class Manager:
 
     @property
     def ready(self) -> bool:
-        """What /readyz answers: running, with every cache synced and fresh, leader or not."""
+        """Running, with every cache synced and fresh, leader or not.
+
+        That is what /readyz answers, though with webhooks it asks less of the caches.
+        """
         return not self._probes.why_not_ready()
 
     @property
@@ -217,6 +229,42 @@ class Manager:
 
         return register
 
+    def define(self, crd: Mapping[str, Any]) -> None:
+        """Declare a CustomResourceDefinition of this operator, as a dict. It is not installed.
+
+        Webhooks learn the kind's plural, its schemas and its stored version from it.
+        """
+        self._webhooks.registry.define(crd)
+
+    def validator(
+        self, kind: Kind[T], **options: Unpack[HookOptions]
+    ) -> Callable[[Handler[T, U]], Handler[T, U]]:
+        """Decorate a function, plain or async, that takes an `AdmissionRequest` for each write.
+
+        It refuses the write by raising `Denied`, and allows it by returning. The options are:
+
+        - `operations`: of "CREATE", "UPDATE" and "DELETE". By default the first two.
+        - `label_selector`, `namespace_selector`: on the object's labels, and on its namespace's.
+        - `failure_policy`: whether writes "Fail" when no answer comes, or "Ignore" that.
+        - `timeout`: whole seconds, up to 30. By default 10.
+        - `name`: of the webhook and its path. By default the function's.
+        """
+        return self._webhooks.registry.admission("validate", kind, options)
+
+    def mutator(
+        self, kind: Kind[T], **options: Unpack[HookOptions]
+    ) -> Callable[[Handler[T, U]], Handler[T, U]]:
+        """Like `validator`, but it runs earlier, and its edits to `request.object` are stored."""
+        return self._webhooks.registry.admission("mutate", kind, options)
+
+    def converter(self, old: Kind[T], new: Kind[U]) -> Callable[[Convert[T, U]], Convert[T, U]]:
+        """Decorate a function, plain or async, from an `Object` of `old` to a body of `new`.
+
+        `metadata` is carried over, and so is `status` unless the body has one. The kind must be
+        given to `define`, and each version needs a converter to and from the stored one.
+        """
+        return self._webhooks.registry.conversion(old, new)
+
     def add(self, run: Callable[[threading.Event], object], *, leader_only: bool = True) -> None:
         """Call `run(stop)` on a thread of its own once the caches are synced, or now if they are.
 
@@ -292,7 +340,7 @@ class Manager:
 
     def _supervise(self, bridge: Bridge) -> None:
         try:
-            with self._sites:
+            with self._sites, self._webhooks.serving(self._lifecycle, bridge) as bridge:
                 self._lifecycle.run(bridge)
         finally:
             self._lifecycle.stop()

@@ -13,6 +13,7 @@ from pyclientgo.controller._caches import Caches
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._lifecycle import Lifecycle
 from pyclientgo.controller._server import Page, Reply
+from pyclientgo.controller._webhooks import Webhooks
 from pyclientgo.informers import SharedInformer
 
 _log = logging.getLogger("pyclientgo.manager")
@@ -22,10 +23,17 @@ Finding: TypeAlias = tuple[str, str | None]
 
 
 class Probes:
-    def __init__(self, lifecycle: Lifecycle, caches: Caches, elector: LeaderElector | None) -> None:
+    def __init__(
+        self,
+        lifecycle: Lifecycle,
+        caches: Caches,
+        elector: LeaderElector | None,
+        webhooks: Webhooks,
+    ) -> None:
         self._lifecycle = lifecycle
         self._caches = caches
         self._elector = elector
+        self._webhooks = webhooks
         self._reporter = Reporter(_log, Clock())
         self._lock = threading.Lock()  # guards _checks
         self._checks: dict[str, tuple[Callable[[], bool], bool]] = {}
@@ -40,19 +48,23 @@ class Probes:
     def pages(self) -> dict[str, Page]:
         return {
             "/healthz": lambda _: _reply(self._liveness()),
-            "/readyz": lambda _: _reply(self._readiness()),
+            "/readyz": lambda _: _reply(self._readiness(for_service=True)),
         }
 
     def why_not_ready(self) -> list[str]:
         return [f"{name}: {problem}" for name, problem in self._readiness() if problem]
 
-    def _readiness(self) -> list[Finding]:
+    def _readiness(self, *, for_service: bool = False) -> list[Finding]:
         state = None if self._lifecycle.started else "starting"
+        caches, replica = list(self._caches), self._webhooks.replica
+        if for_service and replica is not None:  # the answer decides whether webhooks are called
+            state, caches = None, list(filter(self._webhooks.must_wait_for, caches))
         if self._elector is not None and self._elector._is_forbidden:
             state = "not allowed to take the Lease"  # a rollout must not replace those that are
         return [
             ("manager", "stopping" if self._lifecycle.stopping else state),
-            *map(_informer_finding, self._caches),
+            *([] if replica is None else [("webhooks", replica.why_not_ready)]),
+            *map(_informer_finding, caches),
             *self._own_findings(liveness_only=False),
         ]
 
@@ -62,7 +74,9 @@ class Probes:
         # One that has stopped under a running manager never heals.
         dead = [i for i in self._caches if i._stopped and not self._lifecycle.stopping]
         lost = self._elector is not None and not self._elector.healthy
+        replica = self._webhooks.replica
         return [
+            *([("webhooks", "not serving")] if replica is not None and replica.has_failed else []),
             ("leader election", "the Lease was lost" if lost else None),
             *map(_informer_finding, dead),
             *self._own_findings(liveness_only=True),

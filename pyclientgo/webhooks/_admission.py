@@ -59,6 +59,7 @@ class Admission:
     def answer(self, body: bytes) -> bytes:
         """Blocks while the handler runs. Raises `BadReview`."""
         uid, request = self._read(body)
+        self._environment.wait_for_caches()  # a handler must not take an empty cache's word
         response: Json = {"uid": uid, "allowed": True}
         try:
             if patch := self._decide(request):
@@ -101,7 +102,6 @@ class Admission:
                 raise Denied(problem, code=422)
             elif self._hook.role == "mutate":
                 return []
-            self._environment.wait_for_caches()
             return self._patch(request, self._environment.result(self._hook.handler(request)))
         except Denied:
             raise

@@ -9,8 +9,8 @@ import sys
 import time
 from dataclasses import dataclass, field
 
-MAX_BUFFERED = 128 << 20
-"""For all the bodies that are still arriving."""
+MAX_BUFFERED = 256 << 20
+"""For all the bodies that have not been answered yet."""
 
 
 def connection_limit() -> int:
@@ -31,6 +31,10 @@ class Connection:
     buffered: int = 0
     last_used: float = field(default_factory=time.monotonic)
 
+    @property
+    def worth(self) -> tuple[bool, bool, float]:
+        return self.is_waiting, self.has_been_answered and not self.is_waiting, self.last_used
+
 
 class Connections:
     """By their protocol objects. Used only on the server's loop."""
@@ -40,19 +44,20 @@ class Connections:
         self._limit = connection_limit()
 
     def make_room(self) -> bool:
-        """Drop the least deserving connection if they are at the limit. False if all are busy."""
-        if len(self.open) < self._limit:
-            return True
-        idle = [(key, c) for key, c in self.open.items() if not c.is_waiting]
-        if idle:
-            self.drop(min(idle, key=lambda pair: (pair[1].has_been_answered, pair[1].last_used))[0])
-        return bool(idle)
+        """At the limit, drop one: a stranger's, else an idle one, else the longest wait.
 
-    def buffer(self, connection: Connection, size: int) -> None:
-        """Count more bytes of a body, and drop the largest unfinished one if there are too many."""
+        True if one was dropped, as for `buffer`.
+        """
+        if is_full := len(self.open) >= self._limit:
+            self.drop(min(self.open, key=lambda key: self.open[key].worth))
+        return is_full
+
+    def buffer(self, connection: Connection, size: int) -> bool:
+        """Count more bytes of a body, and drop the largest body if there are too many."""
         connection.buffered += size
-        if sum(c.buffered for c in self.open.values()) > MAX_BUFFERED:
+        if is_full := sum(c.buffered for c in self.open.values()) > MAX_BUFFERED:
             self.drop(max(self.open, key=lambda key: self.open[key].buffered))
+        return is_full
 
     def drop(self, key: object) -> None:
         connection = self.open.pop(key)

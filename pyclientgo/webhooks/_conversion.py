@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
@@ -15,7 +14,7 @@ from pyclientgo.objects import Object, Resource, _json
 from pyclientgo.objects._encoder import to_wire
 from pyclientgo.objects._object import plain_object
 from pyclientgo.objects._record import Format
-from pyclientgo.webhooks import _fragments, _leftovers, _schema
+from pyclientgo.webhooks import _annotations, _fragments, _leftovers, _schema
 from pyclientgo.webhooks._calling import BadReview, Environment, Failures
 from pyclientgo.webhooks._misfits import UNCONVERTED, misfit
 from pyclientgo.webhooks._registry import Converter, Definition, Json, Registry
@@ -31,8 +30,6 @@ _DROPPED = Counter(
     ("group", "kind"),
 )
 
-_KEPT = "conversion.pyclientgo/"  # and the version whose fields the annotation holds
-_MAX_ANNOTATION_BYTES = 256 * 1024  # the server's limit for all of an object's annotations
 _MAPS = ("labels", "annotations")
 _HEAD = ("apiVersion", "kind", "metadata")
 
@@ -94,16 +91,32 @@ class Conversion:
         return Raw(msgspec.json.encode(body))
 
     def _step(self, definition: Definition, converter: Converter, body: Json) -> Json:
+        is_whole = True
         try:
             result = self._call(definition, converter, body)
         except _Failure as failure:
-            return self._without_converter(definition, converter, body, failure)
-        _annotate(result, UNCONVERTED, None)
-        result = self._restore(definition, converter, result)
+            if not (variants := _completions(definition, converter, body)):
+                return self._unreadable(definition, converter, body, failure)
+            try:
+                results = [self._call(definition, converter, variant) for variant in variants]
+            except _Failure:
+                reason = f"{failure}, which lacks required fields (as in an apply across versions)"
+                self._failures.report((converter, "part"), reason)
+                raise _Failure(reason) from None
+            result, is_whole = _fragments.agreed(*results), False
+        _annotations.annotate(result, UNCONVERTED, None)
+        result, dropped = self._restore(definition, converter, result)
         returned = self._back(definition, converter, result)
-        if returned is None:
+        if is_whole and returned is None:
+            message = f"what {converter} gives cannot be converted back"
+            self._failures.report((converter, "back"), message)
+        if is_whole and dropped:
+            _DROPPED.inc(definition.group, definition.kind)
             self._failures.report(
-                (converter, "back"), f"what {converter} gives cannot be converted back"
+                (converter, "dropped"),
+                f"{_view(converter.target, result)} was edited in {converter.source.version} in "
+                f"such a way that what only {converter.target.version} holds was dropped from "
+                + ", ".join(dropped),
             )
         return _keep(converter, body, returned or {}, result)
 
@@ -135,41 +148,28 @@ class Conversion:
             return None
         return _content(body)
 
-    def _restore(self, definition: Definition, converter: Converter, result: Json) -> Json:
-        """Put back what was kept when the object left the version that it now returns to."""
-        if (kept := _take_kept(converter, result)) is None:
-            return result
+    def _restore(
+        self, definition: Definition, converter: Converter, result: Json
+    ) -> tuple[Json, list[str]]:
+        """Put back what was kept when the object left this version, and say where that failed."""
         dropped: list[str] = []
+        if (kept := _take_kept(converter, result)) is None:
+            return result, dropped
         content = _leftovers.restored(*kept, _content(result), dropped)
         whole = _head(converter.target, result["metadata"]) | content
         # Anyone who writes the object can write the annotation, and its values may be out of date.
         # So they must fit, and must not change what the writer's version shows.
         shown, after = (self._back(definition, converter, body) for body in (result, whole))
         if misfit(_view(converter.target, whole)) or (shown and not _json.same(shown, after)):
-            whole, dropped = result, ["its fields"]
-        if dropped:
-            _DROPPED.inc(definition.group, definition.kind)
-            self._failures.report(
-                (converter, "dropped"),
-                f"{_view(converter.target, result)} was edited in {converter.source.version} in "
-                f"such a way that what only {converter.target.version} holds was dropped from "
-                + ", ".join(dropped),
-            )
-        return dict(whole)
+            return result, ["its fields"]
+        return whole, dropped
 
-    def _without_converter(
+    def _unreadable(
         self, definition: Definition, converter: Converter, body: Json, failure: _Failure
     ) -> Json:
-        """The two cases in which a converter that fails is not at fault."""
+        """Stand in for a converter that has failed, if the object is at fault. Else raise."""
         obj = _view(converter.source, body)
-        if _fragments.is_fragment(body):
-            schema = definition.schemas[converter.source.version]
-            schema = schema | {"required": [*schema.get("required", ()), "spec"]}
-            with suppress(_Failure):
-                whole = body | _fragments.completed(_content(body), schema)
-                return self._call(definition, converter, whole)
-            failure.args = (f"{failure}, of which server-side apply has sent only a part",)
-        elif problem := misfit(obj):
+        if problem := misfit(obj):
             if (empty := _unconverted(definition, converter, body, problem)) is not None:
                 self._failures.report((converter, obj.key), f"{converter} cannot read {obj}")
                 return empty
@@ -184,54 +184,55 @@ class Conversion:
         raise failure
 
 
+def _completions(definition: Definition, converter: Converter, body: Json) -> list[Json]:
+    if _was_emptied(body):  # it stands for a whole object
+        return []
+    model, schema = converter.source.model, definition.schemas[converter.source.version]
+    return [body | content for content in _fragments.completions(_content(body), model, schema)]
+
+
+def _was_emptied(body: Json) -> bool:
+    return UNCONVERTED in (body["metadata"].get("annotations") or {}) and "spec" not in body
+
+
 def _unconverted(
     definition: Definition, converter: Converter, body: Json, problem: str
 ) -> Json | None:
     """A stored object that does not fit must not break every list, nor its own deletion.
 
-    So it becomes an empty object, with its content in the annotation. None if that would fit the
+    So it becomes an empty object, with its content in annotations. None if that would fit the
     other model, and so pass for a real one.
     """
     target = converter.target
     status = _schema.pruned(_status(body), definition.schemas[target.version])
     result: Json = _head(target, _metadata(body["metadata"], {})) | status
-    was_emptied = UNCONVERTED in (body["metadata"].get("annotations") or {})
+    was_emptied = _was_emptied(body)
     if was_emptied and (kept := _take_kept(converter, result)) is not None:
-        _annotate(result, UNCONVERTED, None)
-        return result | _leftovers.restored(*kept, status, [])  # type: ignore[no-any-return]
+        _annotations.annotate(result, UNCONVERTED, None)
+        return result | dict(_leftovers.restored(*kept, status, []))
     if not misfit(_view(target, result)):
         return None
-    _annotate(result, UNCONVERTED, problem)
+    _annotations.annotate(result, UNCONVERTED, problem)
     return result if was_emptied else _keep(converter, body, status, result)
 
 
 def _keep(converter: Converter, body: Json, returned: Json, result: Json) -> Json:
     """Note in `result` what converting it back would not give of `body`."""
-    name, content = _KEPT + converter.source.version, _content(body)
-    if not _leftovers.is_lost(content, returned):
-        _annotate(result, name, None)
-        return result
-    kept = _leftovers.differing(content, returned)
-    _annotate(result, name, msgspec.json.encode(kept, order="sorted").decode())
-    annotations = result["metadata"]["annotations"]
-    if sum(len(f"{k}{v}".encode()) for k, v in annotations.items()) > _MAX_ANNOTATION_BYTES:
+    content = _content(body)
+    is_lost = _leftovers.is_lost(content, returned)
+    kept = _leftovers.differing(content, returned) if is_lost else [{}, {}]
+    _annotations.put(result, converter.source.version, *kept)
+    if is_lost and _annotations.size(result) > _annotations.MAX_BYTES:
         raise _Failure(
             f"what {converter.target.version} cannot hold of {_view(converter.source, body)} is "
-            f"too large to be kept in an annotation: use {converter.source.version}"
+            f"too large to be kept in annotations: use {converter.source.version}"
         )
     return result
 
 
 def _take_kept(converter: Converter, result: Json) -> tuple[Json, Json] | None:
-    """Remove the annotation for the target's version from `result`, and give what it holds."""
-    name = _KEPT + converter.target.version
-    text = result["metadata"].get("annotations", {}).get(name, "")
-    _annotate(result, name, None)
-    try:
-        original, returned = msgspec.json.decode(text, type=tuple[Json, Json])
-    except (msgspec.DecodeError, RecursionError):
-        return None
-    return _content(original), _content(returned)
+    kept = _annotations.take(result, converter.target.version)
+    return kept and (_content(kept[0]), _content(kept[1]))
 
 
 def _metadata(own: Json, given: Json) -> Json:
@@ -244,12 +245,6 @@ def _metadata(own: Json, given: Json) -> Json:
         if entries := inherited | (given.get(name) or {}):
             result[name] = entries
     return result
-
-
-def _annotate(body: Json, name: str, value: str | None) -> None:
-    others = {k: v for k, v in body["metadata"].pop("annotations", {}).items() if k != name}
-    if annotations := others if value is None else others | {name: value}:
-        body["metadata"]["annotations"] = annotations
 
 
 def _head(resource: Resource[Any], metadata: Json) -> Json:

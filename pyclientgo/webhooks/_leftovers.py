@@ -43,6 +43,8 @@ def restored(original: Any, returned: Any, current: Any, dropped: list[str], pat
 
     The paths of lists in which an item could not be recognised are added to `dropped`.
     """
+    if returned is _ABSENT and isinstance(original, dict) and isinstance(current, dict):
+        returned = {}
     values = (original, returned, current)
     if all(isinstance(value, dict) for value in values):
         merged = {
@@ -67,12 +69,13 @@ def _restored_items(
     original: list[Any], returned: list[Any], current: list[Any], dropped: list[str], path: str
 ) -> list[Any]:
     if len(original) != len(returned):
-        # The other version hides some items, so it is known only where those at the end belong.
+        # The other version hides some items, and we can place those only if they are at the end.
         shown = original[: len(returned)]
-        if len(original) < len(returned) or is_lost(shown, returned) or not current:
+        is_prefix = not (is_lost(shown, returned) and is_lost(returned, shown))
+        if len(original) < len(returned) or not is_prefix:
             dropped.append(path.lstrip("."))
             return current
-        return [*current, *original[len(returned) :]]
+        return _restored_items(shown, returned, current, dropped, path) + original[len(shown) :]
     pairs = _pair(returned, current)
     gone = set(range(len(returned))) - set(pairs.values())
     if len(pairs) < len(current) and any(is_lost(original[at], returned[at]) for at in gone):

@@ -19,7 +19,7 @@ U = TypeVar("U")
 
 Json: TypeAlias = dict[str, Any]
 Role: TypeAlias = Literal["validate", "mutate"]
-Handler: TypeAlias = Callable[[AdmissionRequest[T]], object]
+Handler: TypeAlias = Callable[[AdmissionRequest[T]], U]
 Convert: TypeAlias = Callable[[Object[T]], U | Mapping[str, Any] | Awaitable[U | Mapping[str, Any]]]
 
 CONVERSION_PATH = "/convert"
@@ -44,7 +44,7 @@ class Hook:
     role: Role
     resource: Resource[Any]
     name: str
-    handler: Handler[Any]
+    handler: Handler[Any, object]
     operations: tuple[Operation, ...] = ("CREATE", "UPDATE")
     object_selector: list[Json] = field(default_factory=list)
     namespace_selector: list[Json] | None = None
@@ -112,11 +112,11 @@ class Registry:
 
     def admission(
         self, role: Role, kind: Kind[T], options: HookOptions
-    ) -> Callable[[Handler[T]], Handler[T]]:
+    ) -> Callable[[Handler[T, U]], Handler[T, U]]:
         """A decorator that registers a validator or a mutator."""
         resource, settings = Resource.of(kind), _parse(role, options)
 
-        def register(handler: Handler[T]) -> Handler[T]:
+        def register(handler: Handler[T, U]) -> Handler[T, U]:
             self._check_open("a webhook")
             check_function("the handler", handler, takes=("request",), allow_async=True)
             name = dns_label(check_name(options.get("name", getattr(handler, "__name__", role))))

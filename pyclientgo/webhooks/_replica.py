@@ -15,7 +15,6 @@ from pyclientgo.errors import ConfigError
 from pyclientgo.webhooks._admission import Admission
 from pyclientgo.webhooks._calling import Environment, log
 from pyclientgo.webhooks._certificates import Certificates, Folder
-from pyclientgo.webhooks._connections import MAX_BUFFERED
 from pyclientgo.webhooks._conversion import Conversion
 from pyclientgo.webhooks._drain import Drain
 from pyclientgo.webhooks._installation import Installation
@@ -26,6 +25,7 @@ from pyclientgo.webhooks._server import Server
 from pyclientgo.webhooks._settings import WebhookSettings
 
 _MAX_ADMISSION = 8 << 20  # it holds two objects, and the API server takes 3 MiB for each
+_MAX_CONVERSION = 128 << 20  # it may hold a whole list
 _CONVERSION_TIMEOUT = 30
 _SHUTDOWN_DELAY = 5
 
@@ -91,9 +91,11 @@ class Replica:
             return "the API server cannot trust their certificate yet"
         return None
 
-    def drain(self) -> bool:
-        """Begin to stop, or go on with it. True once the block of `serving` may be left."""
+    def begin_drain(self) -> None:
         self._drain.begin()
+
+    def finish_drain(self) -> bool:
+        """Stop accepting calls if it is time. True once the block of `serving` may be left."""
         if self._server is None:
             return True
         # One that was never ready has no Service to wait for.
@@ -124,8 +126,8 @@ def _routes(registry: Registry, environment: Environment) -> Iterator[Route]:
     for hook in registry.hooks():
         answer = Admission(hook, environment).answer
         yield Route(hook.path, answer, context, timeout=hook.timeout, max_bytes=_MAX_ADMISSION)
-    if registry.converted():  # one review holds a whole list
-        answer, limit = Conversion(registry, environment).answer, MAX_BUFFERED
+    if registry.converted():
+        answer, limit = Conversion(registry, environment).answer, _MAX_CONVERSION
         yield Route(CONVERSION_PATH, answer, context, timeout=_CONVERSION_TIMEOUT, max_bytes=limit)
 
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 
 from aiohttp import web
 
+from pyclientgo.errors import Stopped
 from pyclientgo.webhooks._calling import BadReview, Failures
 from pyclientgo.webhooks._certificates import Certificates
 from pyclientgo.webhooks._connections import Connection, Connections
@@ -130,12 +131,10 @@ class Server:
                 await asyncio.sleep(_POLL)
                 continue
             if self._connections.make_room():
-                protocol, connection = http(), Connection()
-                self._connections.open[protocol] = connection
-                connection.handshake = asyncio.create_task(self._open(sock, protocol, connection))
-            else:
-                self._failures.report("full", "refused a connection: all wait for slow webhooks")
-                sock.close()
+                self._failures.report("full", "too many connections to webhooks: closed one")
+            protocol, connection = http(), Connection()
+            self._connections.open[protocol] = connection
+            connection.handshake = asyncio.create_task(self._open(sock, protocol, connection))
             await asyncio.sleep(0)  # the task now owns the socket, and the others get their turn
 
     async def _open(
@@ -182,7 +181,7 @@ class Server:
         try:
             async with asyncio.timeout(route.timeout - _HEAD_START):
                 body = await self._read(route, request, connection)
-                connection.is_waiting = True
+                connection.is_waiting, connection.last_used = True, time.monotonic()
                 answer = await route.answer(body)
             connection.has_been_answered = True
             return web.Response(body=answer, content_type="application/json")
@@ -194,6 +193,8 @@ class Server:
             status, text = 408, f"the review did not arrive within {route.timeout} s"
             if connection.is_waiting:
                 status, text = 500, f"the handler did not answer within {route.timeout} s"
+        except Stopped as error:
+            status, text = 500, str(error)
         except Exception as error:
             status, text = 400, "the body could not be read"
             if connection.is_waiting:
@@ -201,6 +202,7 @@ class Server:
                 status, text = 500, "the review failed: see the operator's log"
         finally:
             connection.is_waiting, connection.last_used = False, time.monotonic()
+            connection.buffered = 0
         self._failures.report((route.path, status), f"{route.path} answered {status}: {text}")
         return web.Response(status=status, text=text)
 
@@ -208,12 +210,10 @@ class Server:
         if (request.content_length or 0) > route.max_bytes:
             raise _TooLarge
         pieces = []
-        try:
-            async for piece in request.content.iter_any():
-                if connection.buffered + len(piece) > route.max_bytes:
-                    raise _TooLarge
-                self._connections.buffer(connection, len(piece))
-                pieces.append(piece)
-        finally:
-            connection.buffered = 0
+        async for piece in request.content.iter_any():
+            if connection.buffered + len(piece) > route.max_bytes:
+                raise _TooLarge
+            if self._connections.buffer(connection, len(piece)):
+                self._failures.report("memory", "too many large reviews at once: cut one off")
+            pieces.append(piece)
         return b"".join(pieces)

@@ -10,7 +10,7 @@ from pyclientgo.errors import ApiError, Invalid
 from pyclientgo.webhooks._registry import Registry
 from tests.webhooks.rig import add_converters, databases, installed, listening
 
-KEPT = "conversion.pyclientgo/v2"
+KEPT = "conversion.pyclientgo/v2.spec.tier"
 A, B = {"host": "a", "tls": "cert-a"}, {"host": "b", "tls": "cert-b"}
 
 
@@ -50,7 +50,12 @@ def test_every_version_shows_the_same_object(dbs, create, kube_client):
 def test_an_edit_in_an_old_version_keeps_what_that_cannot_hold(
     dbs, create, kube_client, version, field
 ):
-    spec = {"size": 1, "tier": "gold", "routes": [A, B], "x": {"y": [True]}}
+    spec = {
+        "size": 1,
+        "tier": "gold",
+        "routes": [A, B],
+        "x": {"y": [True], "a/b c": {}, "z" * 70: 1},
+    }
     key = create(dbs.v2, spec).key
     kube_client.patch(dbs.v2, key, {"status": {"phase": "Up", "ready": 2}}, subresource="status")
     old = kube_client.get(getattr(dbs, version), key)
@@ -125,11 +130,12 @@ def test_a_stored_object_that_does_not_fit_breaks_no_list_and_can_go(dbs, create
     assert kube_client.get(dbs.v2, bad.key, missing_ok=True) is None
 
 
-def test_server_side_apply_works_across_versions(dbs, kube_client, kube_namespace):
+@pytest.mark.parametrize("metadata", [{}, {"labels": {"a": "b"}}])
+def test_server_side_apply_works_across_versions(dbs, kube_client, kube_namespace, metadata):
     """The API server then asks to convert objects that lack their required fields."""
 
     def apply(kind, manager, **spec):
-        body = {"metadata": {"name": "a"}, "spec": spec}
+        body = {"metadata": {"name": "a"} | metadata, "spec": spec}
         kube_client.apply(kind, body, namespace=kube_namespace, field_manager=manager)
         return kube_client.get(dbs.v2, f"{kube_namespace}/a").field("spec")
 
@@ -140,12 +146,45 @@ def test_server_side_apply_works_across_versions(dbs, kube_client, kube_namespac
     assert apply(dbs.beta, "user", amount=4) == {"size": 4, "tier": "gold"}
     assert apply(dbs.v1, "user", count=5) == {"size": 5, "tier": "gold"}
     assert apply(dbs.v2, "operator", engine="x") == {"size": 5, "engine": "x"}
+    assert apply(dbs.v2, "operator", size=5, engine="x") == {"size": 5, "engine": "x"}
+    wanted = {"size": 5, "engine": "x", "routes": [{"host": "b"}]}
+    assert apply(dbs.v1, "user", hosts=["b"]) == apply(dbs.v1, "user", hosts=["b"]) == wanted
+    assert kube_client.get(dbs.v2, f"{kube_namespace}/a").annotations == {}
+
+
+def test_a_placeholder_is_never_stored(dbs, kube_client, kube_namespace):
+    def apply(kind, name, **spec):
+        body = {"metadata": {"name": name, "finalizers": ["a.b/c"]}, "spec": spec}
+        return kube_client.apply(kind, body, namespace=kube_namespace, field_manager="user")
+
+    apply(dbs.v1, "a", count=7)
+    with pytest.raises(Invalid, match=r"spec\.size: Required"):
+        apply(dbs.v2, "a", tier="gold")
+    assert apply(dbs.v2, "a", size=8, tier="gold").field("spec") == {"size": 8, "tier": "gold"}
+
+    # Once it does not fit, v1 shows it without the `hosts` that were applied in v1.
+    key = apply(dbs.v1, "b", count=7, hosts=["a"]).key
+    kube_client.patch(dbs.v2, key, {"spec": {"size": 500}})
+    kube_client.patch(dbs.v1, key, {"metadata": {"finalizers": None}})
+    assert kube_client.get(dbs.v2, key).field("spec") == {"size": 500, "routes": [{"host": "a"}]}
+    kube_client.delete(dbs.v2, key)
+
+
+def test_a_hidden_field_that_is_applied_again_stays(dbs, kube_client, kube_namespace):
+    def apply(kind, manager, **spec):
+        body = {"metadata": {"name": "a", "labels": {manager: "yes"}}, "spec": spec}
+        return kube_client.apply(kind, body, namespace=kube_namespace, field_manager=manager)
+
+    apply(dbs.v1, "old", count=1)
+    for spec in [{"tier": "a", "x": {"p": 1, "q": 2}}, {"tier": "a", "x": {"p": 1}}, {"tier": "b"}]:
+        assert apply(dbs.v2, "new", **spec).field("spec") == {"size": 1} | spec
+        assert apply(dbs.v1, "old", count=1).field("spec") == {"count": 1}
 
 
 def test_what_is_too_large_to_keep_is_an_error(dbs, create, kube_client):
     key = create(dbs.v2, {"size": 1, "tier": "x" * 300_000}).key
     try:
-        with pytest.raises(ApiError, match="too large to be kept in an annotation: use v2"):
+        with pytest.raises(ApiError, match="too large to be kept in annotations: use v2"):
             kube_client.get(dbs.v1, key)
     finally:
         kube_client.delete(dbs.v2, key)

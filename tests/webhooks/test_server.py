@@ -116,6 +116,18 @@ def test_a_blocked_handler_holds_up_no_other(registry, monkeypatch):
         assert value("requests_total", code="200") == before + 6 <= value("latency_seconds_count")
 
 
+def test_a_blocked_handler_cannot_take_every_connection(registry, monkeypatch):
+    monkeypatch.setattr(_connections, "connection_limit", lambda: 3)
+    with listening(registry) as caller, ExitStack() as stack:
+        stack.callback(registry.release.set)
+        for count in range(1, 6):
+            stack.enter_context(closing(caller.connect())).request(
+                "POST", BLOCKED, json.dumps(review())
+            )
+            eventually(lambda count=count: len(registry.entered) == count)
+        assert caller.post(QUICK, review()).status == 200
+
+
 def test_a_timeout_follows_the_failure_policy(control_plane, kube_client, kube_namespace):
     registry, release = Registry(), threading.Event()
     for policy in ("Fail", "Ignore"):
@@ -143,17 +155,18 @@ def test_a_drain_ends_connections_with_an_answer_and_waits_for_the_last(
     with listening(registry) as caller, closing(caller.connect()) as kept:
         replica = caller.replica
         assert not post(kept, QUICK, review()).closes
-        assert not replica.drain()
+        replica.begin_drain()
+        assert not replica.finish_drain()
         answer = post(kept, QUICK, review())
         assert answer.status == 200 and answer.closes
 
         kept.request("POST", BLOCKED, json.dumps(review()))  # on a new connection
         eventually(lambda: registry.entered)
         fake_clock.advance(5)
-        assert not replica.drain()
+        assert not replica.finish_drain()
         registry.release.set()
         assert kept.getresponse().status == 200
-        eventually(replica.drain)
+        eventually(replica.finish_drain)
 
 
 def test_a_drain_lasts_while_requests_come_but_not_for_ever(fake_clock):

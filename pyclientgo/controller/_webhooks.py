@@ -1,0 +1,133 @@
+"""A Manager's webhooks: when they run, and what they mean for its readiness."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pyclientgo._cancel import Cancel, ambient
+from pyclientgo.client import Client
+from pyclientgo.clock import Clock
+from pyclientgo.controller._bridge import Bridge
+from pyclientgo.errors import Stopped
+from pyclientgo.informers import SharedInformer
+from pyclientgo.webhooks import WebhookSettings
+from pyclientgo.webhooks._calling import Environment
+from pyclientgo.webhooks._installation import Installation
+from pyclientgo.webhooks._registry import Registry
+
+if TYPE_CHECKING:
+    from pyclientgo.controller._lifecycle import Lifecycle
+    from pyclientgo.webhooks._replica import Replica
+
+_POLL = 0.02
+_PATIENCE = 10  # real seconds for a cache that may be waiting for this very replica
+_LAST_CHANCE = 5
+_EXTRA = ("aiohttp", "cryptography", "jsonpatch", "jsonpointer")
+
+
+class Webhooks:
+    """With no handler registered, it does nothing and imports nothing heavy."""
+
+    def __init__(
+        self,
+        client: Client,
+        name: str,
+        lease: str | None,
+        settings: WebhookSettings | None,
+        clock: Clock,
+    ) -> None:
+        if not isinstance(settings, WebhookSettings | None):
+            raise TypeError(f"webhooks must be a WebhookSettings, not {type(settings).__name__}")
+        self.registry = Registry()
+        self.settings = settings or WebhookSettings()
+        self.replica: Replica | None = None
+        self._client = client
+        self._name = name
+        self._lease = lease
+        self._clock = clock
+        self._began = time.monotonic()
+
+    def installation(self, namespace: str | None = None) -> Installation:
+        """The source of manifests. Raises `ConfigError` if a converter is missing."""
+        namespace = namespace or self.settings.namespace or self._client.namespace
+        return Installation(self.registry, self._name, namespace, self.settings.url, self._lease)
+
+    @contextmanager
+    def on_loopback(self, admin: Client, install_crds: Callable[..., object]) -> Iterator[None]:
+        """For a test: a local API server calls the manager that is run inside this block."""
+        installation = self.installation()
+        if not self.registry.has_handlers:
+            if crds := installation.crds():
+                install_crds(*crds)
+            yield
+            return
+        with _naming_the_extra():
+            from pyclientgo.webhooks._loopback import on_loopback
+        with on_loopback(admin, installation, install_crds) as self.replica:
+            yield
+
+    @contextmanager
+    def serving(self, lifecycle: "Lifecycle", bridge: Bridge) -> Iterator[Bridge]:
+        """Serve during the block. Closing the bridge that it gets leaves the loop running."""
+        self.registry.closed = True
+        self.registry.check()
+        if not self.registry.has_handlers:
+            yield bridge
+            return
+        with _naming_the_extra():
+            from pyclientgo.webhooks._replica import Replica
+        if self.replica is None:
+            self.replica = Replica(self._client, self.installation(), self.settings, self._clock)
+        with ExitStack() as stack:
+            loop = bridge._running_loop()
+            stack.callback(bridge.close, _LAST_CHANCE)
+            for_the_rest = Bridge(loop)
+            stack.enter_context(bridge._cancel.calling(for_the_rest.cancel))
+
+            def result(value: Any) -> Any:
+                own = Bridge(loop)
+                with _cancellation().calling(own.cancel):
+                    return own.result(value)
+
+            environment = Environment(result, partial(_wait_for_caches, lifecycle))
+            stack.enter_context(self.replica.serving(environment))
+            self._began = time.monotonic()
+            lifecycle.webhooks = self.replica
+            yield for_the_rest
+
+    def must_wait_for(self, informer: SharedInformer[Any]) -> bool:
+        """Whether this cache keeps the replica out of its Service.
+
+        One that has been filled does not: it goes stale on all replicas at once, and every write
+        that needs a webhook would fail. Nor does one that may be waiting for our own converter,
+        which the API server can reach only through a replica that is ready.
+        """
+        health, resource = informer.health(), informer.resource
+        if health.synced:
+            return False
+        is_late = health.last_error is not None or time.monotonic() - self._began > _PATIENCE
+        return not (is_late and self.registry.converts(resource.group, resource.kind))
+
+
+def _wait_for_caches(lifecycle: "Lifecycle") -> None:
+    while not lifecycle.started:
+        if lifecycle.stopping or not _cancellation().sleep(_POLL):
+            raise Stopped("the caches have not been filled")
+
+
+def _cancellation() -> Cancel:
+    return ambient.get() or Cancel()
+
+
+@contextmanager
+def _naming_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        if (package := (error.name or "").partition(".")[0]) not in _EXTRA:
+            raise
+        raise ImportError(
+            f"webhooks need {package}: pip install 'pyclientgo[webhooks]'", name=package
+        ) from error
