@@ -11,7 +11,8 @@ Error
 │   └── CredentialError
 ├── UnknownKind, UnknownIndex, SelectorError, DecodeError
 ├── WaitTimeout, Stopped, ShutDown
-└── TerminalError, LeadershipLost
+├── TerminalError, LeadershipLost
+└── pyclientgo.webhooks.Denied
 """
 
 from collections.abc import Iterable

@@ -154,7 +154,10 @@ def test_a_request_without_an_answer_is_counted_as_an_error(scrape, control_plan
 
 
 def test_the_manual_lists_every_metric_and_no_other():
-    manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    import pyclientgo.webhooks._replica  # noqa: F401 (a manager loads it only to serve webhooks)
+
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "metrics.md").read_text() + (docs / "webhooks.md").read_text()
     listed = re.findall(r"^\| `(\w+)`[ *]*\| (counter|gauge|histogram) \|", manual, re.MULTILINE)
     assert dict(listed) == {i.name: type(i).__name__.lower() for i in instruments()}
 
