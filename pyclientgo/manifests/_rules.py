@@ -1,6 +1,7 @@
 """The CEL rules that depend on where in an object a field is."""
 
 import json
+import math
 import re
 
 from pyclientgo.manifests._structural import (
@@ -17,6 +18,8 @@ _RESERVED = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package"
     "|namespace|return|var|void|while"
 )
+_COST_LIMIT = 10_000_000  # of one rule, for all the values that it runs on
+_REQUEST_SIZE = 3 * 1024 * 1024
 _ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
 
 
@@ -31,25 +34,31 @@ def cel_name(key: str) -> str:
 
 def finish(root: Schema) -> None:
     """Replaces the notes in a whole schema with rules."""
-    _finish(root, [], [], repeated=False, comparable=True)
+    _finish(root, [], [], count=1, comparable=True)
 
 
 def _finish(
     schema: Schema,
     path: list[str],
     holders: list[tuple[Schema, str]],
-    repeated: bool,
+    count: float,
     comparable: bool,
 ) -> None:
     """`holders` lead to `schema` from the nearest list item or map value, or from the root.
 
-    It is `repeated` within a list or a map, and `comparable` if the server can find its old value.
+    An object may have `count` such values. They are `comparable` if the server can find old ones.
     """
     # Within a list or a map, a loop over keys is beyond the server's budget.
-    if (pattern := schema.pop(KEY_PATTERN, None)) and not repeated:
+    if (pattern := schema.pop(KEY_PATTERN, None)) and count == 1:
         rule = f"self.all(key, key.matches({json.dumps(pattern, ensure_ascii=False)}))"
         _add(schema, rule, f"each key must match {json.dumps(pattern)}")
     if marker := schema.pop(IMMUTABLE, None):
+        if _comparison_cost(schema, count) > _COST_LIMIT:
+            raise Inexpressible(
+                "the server would find it too costly to keep Immutable: give max_length to it, "
+                "and to the lists and maps that it is in",
+                *path,
+            )
         _add(schema, "self == oldSelf", "is immutable")
         try:
             _keep_presence(holders, marker.once_set or path[0] == "status")
@@ -67,11 +76,24 @@ def _finish(
         # The server checks a null against an enum, and always refuses it, but skips an allOf.
         schema["allOf"] = [*schema.get("allOf", ()), {"enum": schema.pop("enum")}]
     for key, field in schema.get("properties", {}).items():
-        _finish(field, [*path, key], [*holders, (schema, key)], repeated, comparable)
+        _finish(field, [*path, key], [*holders, (schema, key)], count, comparable)
     if "additionalProperties" in schema:
-        _finish(schema["additionalProperties"], path, [], True, comparable)
+        most = count * (schema.get("maxProperties") or math.inf)
+        _finish(schema["additionalProperties"], path, [], most, comparable)
     if "items" in schema:
-        _finish(schema["items"], path, [], True, comparable and schema.get(LIST_TYPE) == "map")
+        most = count * (schema.get("maxItems") or math.inf)
+        _finish(schema["items"], path, [], most, comparable and schema.get(LIST_TYPE) == "map")
+
+
+def _comparison_cost(schema: Schema, count: float) -> float:
+    """No more than the server will estimate: a unit for ten bytes or items, at their largest."""
+    if type_of(schema) in ("string", "int-or-string") and not schema.keys() & {"enum", "format"}:
+        size = 4 * schema["maxLength"] if "maxLength" in schema else _REQUEST_SIZE
+    elif "items" in schema or "additionalProperties" in schema:
+        size = schema.get("maxItems", schema.get("maxProperties", 1000))
+    else:
+        return 0
+    return float(size / 10 * (_REQUEST_SIZE // 3 if count == math.inf else count))
 
 
 def _keep_presence(holders: list[tuple[Schema, str]], once_set: bool) -> None:

@@ -205,7 +205,7 @@ class Tree(Model):
 
 
 class Frozen(Model):
-    name: Annotated[str, Immutable()]
+    name: Annotated[str, Immutable(), Field(max_length=63)]
     note: str | None = None
 
 
@@ -234,7 +234,8 @@ class Flag(Model):
         (Annotated[int, Field(validation_alias=AliasPath("a", "b"))], "AliasPath"),
         (Annotated[int, Immutable], "parentheses"),
         (Annotated[Any, Immutable()], "any type"),
-        (list[Frozen], r"spec\.value\.name .*Keyed"),
+        (Annotated[list[Frozen], Field(max_length=9)], r"spec\.value\.name .*Keyed"),
+        (Annotated[list[Frozen], Keyed("name")], r"spec\.value\.name .*too costly"),
         (Annotated[list[str], Keyed("name")], "list of models"),
         (Annotated[list[Frozen], Keyed("title")], "no key 'title'.*name, note"),
         (Annotated[list[Frozen], Keyed("note")], "never None"),

@@ -23,6 +23,7 @@ from tests.manifests.field_types import Git, text
 class Port(Model):
     name: str = Field(max_length=63)
     number: Annotated[int, Immutable()] = 80
+    scheme: Annotated[str, Immutable(), Field(max_length=16)] = "http"
 
 
 @Rule("self.low <= self.high", "low is above high")
