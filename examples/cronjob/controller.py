@@ -49,6 +49,7 @@ class CronJobController:
             self.reconcile,
             workers=workers,
             rate_limiter=default_controller_rate_limiter(clock=clock),
+            consistent=False,  # it keeps track of its own writes, and works on while a cache lags
             clock=clock,
         )
         self.controller.watch(

@@ -60,6 +60,7 @@ class JobFlowController(VolcanoController):
             max_retries=options.max_retries,
             on_give_up=self._give_up,
             rate_limiter=default_controller_rate_limiter(options.clock),
+            consistent=False,  # `Children` keeps track of its own writes
             clock=options.clock,
         )
         controller.watch(self._flows)
