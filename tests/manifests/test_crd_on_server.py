@@ -83,7 +83,7 @@ def installed(control_plane):
             "Ready": '.status.conditions[?(@.type=="Ready")].status',
         },
         scale=Scale(selector=".status.selector"),
-        selectable_fields=[".spec.engine"],
+        selectable_fields=[".spec.engine"] if control_plane.version >= (1, 31) else [],
     )
     # kubectl's own way, which has a size limit. The server must have no warning either.
     control_plane.kubectl(
