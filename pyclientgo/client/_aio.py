@@ -1,5 +1,6 @@
 """The verbs as coroutines. Each runs the blocking verb on a thread, so there is one logic."""
 
+import copy
 import math
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from contextvars import copy_context
@@ -20,6 +21,8 @@ from typing import (
     overload,
 )
 
+from pydantic import BaseModel
+
 from pyclientgo.client import _deadline, _logs
 from pyclientgo.client._calls import PatchType
 from pyclientgo.client._exec import ExecOptions
@@ -29,6 +32,8 @@ from pyclientgo.client._threads import Threads
 from pyclientgo.client._verbs import PODS, SameKind, Verbs
 from pyclientgo.client._writer import WriteOptions
 from pyclientgo.objects import Kind, Object
+from pyclientgo.objects._encoder import bounded_depth
+from pyclientgo.objects._origins import origin_of
 
 if TYPE_CHECKING:
     from kubernetes import client as official
@@ -59,9 +64,23 @@ def _awaitable(
 
     @wraps(verb)
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await self._run(partial(verb, self._client, *args, **kwargs))
+        return await self._run(_bound(partial(verb, self._client), *args, **kwargs))
 
     return method
+
+
+def _bound(verb: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Callable[[], R]:
+    """The call, with its body as it is now. It may wait for a thread while the caller goes on."""
+    with bounded_depth():
+        return partial(verb, *_snapshot(list(args)), **_snapshot(kwargs))
+
+
+def _snapshot(value: Any) -> Any:
+    if type(value) is list:
+        return [_snapshot(item) for item in value]
+    if isinstance(value, dict) and origin_of(value) is None:
+        return {key: _snapshot(member) for key, member in value.items()}
+    return copy.deepcopy(value) if isinstance(value, BaseModel) else value
 
 
 @final
@@ -260,7 +279,7 @@ class AsyncSubresource(Generic[T, A]):
     async def create(
         self, body: T | Mapping[str, Any], **options: Unpack[WriteOptions]
     ) -> Object[A]:
-        return await self._run(lambda: self._blocking.create(body, **options))
+        return await self._run(_bound(self._blocking.create, body, **options))
 
     async def update(self, obj: Object[T], **options: Unpack[WriteOptions]) -> Object[T]:
         return await self._run(lambda: self._blocking.update(obj, **options))
@@ -272,7 +291,7 @@ class AsyncSubresource(Generic[T, A]):
         type: PatchType = "merge",
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
-        return await self._run(lambda: self._blocking.patch(body, type=type, **options))
+        return await self._run(_bound(self._blocking.patch, body, type=type, **options))
 
     async def apply(
         self,
@@ -283,5 +302,5 @@ class AsyncSubresource(Generic[T, A]):
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
         return await self._run(
-            lambda: self._blocking.apply(body, field_manager=field_manager, force=force, **options)
+            _bound(self._blocking.apply, body, field_manager=field_manager, force=force, **options)
         )

@@ -1,8 +1,10 @@
 """Completing a body, and guarding against writes that would not do what was meant."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from pyclientgo._reporter import Reporter
@@ -163,22 +165,41 @@ def warn_if_local(obj: Object[Any]) -> None:
 def warn_of_ignored_edits(
     obj: Object[Any], sent: dict[str, Any], written: Object[Any], subresource: str | None
 ) -> None:
-    """Where status is a subresource, each of the two updates drops the other's part in silence."""
-    paths: list[tuple[str, ...]] = []
+    """The object and each of its subresources take their own part, and drop the rest in silence."""
+    stored = obj._record.stored()
+    paths: list[tuple[str | int, ...]]
     if subresource is None:
         paths = [("status",)]
         advice = "write those with update_status, or check that the schema has them"
-    elif subresource == "status":
-        paths = [*(("metadata", name) for name in _EDITABLE_METADATA), ("spec",)]
+    else:
+        paths = [*(("metadata", name) for name in _EDITABLE_METADATA)]
+        if subresource == "status":
+            paths.append(("spec",))
+        else:  # it takes some part of the spec. The server may respell what resize takes
+            edited = _differences(stored.get("spec"), sent.get("spec"), ("spec",))
+            paths += [path for path in edited if subresource != "resize" or "resources" not in path]
         advice = "write those with update"
-    stored = obj._record.stored()
     for path in paths:
         if _at(sent, path) != _at(stored, path) == (written.field(*path) or None):
-            message = f"the server ignored the edits to {'.'.join(path)} of {obj}: {advice}"
+            message = f"the server ignored the edits to {dotted(path)} of {obj}: {advice}"
             _reporter.report((obj.resource, path), message)
 
 
-def _at(wire: Any, path: tuple[str, ...]) -> Any:
-    for step in path:
-        wire = wire.get(step) if isinstance(wire, dict) else None
-    return wire or None
+def _differences(
+    old: Any, new: Any, path: tuple[str | int, ...]
+) -> Iterator[tuple[str | int, ...]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for at, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(*pair, (*path, at))
+    elif old != new:
+        yield path
+
+
+def _at(wire: Any, path: tuple[str | int, ...]) -> Any:
+    try:
+        return reduce(getitem, path, wire) or None
+    except (LookupError, TypeError):
+        return None

@@ -1,5 +1,6 @@
 """Running a command in a container, over Kubernetes' WebSocket protocol."""
 
+import inspect
 import io
 import math
 import time
@@ -11,7 +12,7 @@ from typing import Any, Protocol, TypedDict
 
 import msgspec
 
-from pyclientgo._checks import check_timeout
+from pyclientgo._checks import check_function, check_timeout
 from pyclientgo.client import _deadline
 from pyclientgo.client._backend import Duplex, Pause
 from pyclientgo.client._dispatch import Dispatcher
@@ -25,6 +26,7 @@ from pyclientgo.errors import ApiError, DecodeError, ServerError, TransportError
 _V4, _V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
 _STDIN, _STDOUT, _STDERR, _STATUS, _CLOSE = 0, 1, 2, 3, 255
 
+_PLAIN_FILE = "pass an ordinary file, as from open(path, 'wb')"
 _PIECE_BYTES = 32 * 1024
 _MAX_STATUS_BYTES = 1024 * 1024
 _PING_SECONDS = 10.0  # load balancers drop a connection that seems idle
@@ -132,7 +134,31 @@ def _pieces(stdin: bytes | str | Readable | None) -> Iterator[bytes] | None:
         return None
     if isinstance(stdin, io.TextIOBase) or not hasattr(stdin, "read"):
         raise TypeError(f"stdin is bytes, text or a binary file, not {type(stdin).__name__}")
-    return iter(partial(stdin.read, _PIECE_BYTES), b"")
+    check_function("stdin.read", stdin.read, instead=_PLAIN_FILE)
+    return iter(partial(_read, stdin), b"")
+
+
+def _read(stdin: Readable) -> bytes:
+    piece: object = stdin.read(_PIECE_BYTES)
+    if not isinstance(piece, bytes | bytearray):
+        # None means "nothing yet", which must not pass for the end of the input.
+        raise TypeError(f"stdin.read gave {type(piece).__name__}: pass a blocking, binary file")
+    return bytes(piece)
+
+
+def _write(name: str, file: Writable, data: bytes) -> None:
+    """An unbuffered file may take only a part, and says how much."""
+    while data:
+        taken = file.write(data)
+        if inspect.iscoroutine(taken):
+            taken.close()
+        if inspect.isawaitable(taken):
+            raise TypeError(f"{name}.write runs on a thread and cannot be awaited: {_PLAIN_FILE}")
+        if not isinstance(file, io.RawIOBase):
+            return
+        if not isinstance(taken, int) or taken <= 0:
+            raise OSError(f"{name} took none of the command's output: pass a blocking file")
+        data = data[taken:]
 
 
 class _Output:
@@ -141,9 +167,11 @@ class _Output:
     def __init__(self, name: str, file: Writable | None) -> None:
         if file is not None and (isinstance(file, io.TextIOBase) or not hasattr(file, "write")):
             raise TypeError(f"{name} is a binary file, not {type(file).__name__}")
+        if file is not None:
+            check_function(f"{name}.write", file.write, instead=_PLAIN_FILE)
         self._name = name
         self._kept = io.BytesIO()
-        self.write: Callable[[bytes], object] = self._keep if file is None else file.write
+        self.write = self._keep if file is None else partial(_write, name, file)
 
     def _keep(self, data: bytes) -> None:
         if self._kept.tell() + len(data) > MAX_OBJECT_BYTES:

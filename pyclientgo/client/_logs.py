@@ -20,6 +20,7 @@ from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._framing import MAX_OBJECT_BYTES
 from pyclientgo.client._request import Request, Target, container_query
 from pyclientgo.errors import DecodeError, Forbidden, NotFound, Stopped, TransportError, UnknownKind
+from pyclientgo.objects import Duration
 
 MAX_LINE = 1024 * 1024  # characters
 _STATUS_LAG = 15.0  # how long the kubelet may take to report that a container has stopped
@@ -29,7 +30,7 @@ _STATUS_POLL = 0.25
 class LogOptions(TypedDict, total=False):
     container: str | None
     tail: int | None
-    since: float | timedelta | datetime | None
+    since: float | timedelta | Duration | datetime | None
     previous: bool
     timestamps: bool
 
@@ -45,7 +46,7 @@ def request(target: Target, follow: bool, options: LogOptions) -> Request:
     return Request.to("GET", target, query, accept="application/json, */*", slow=True)
 
 
-def _since(since: float | timedelta | datetime | None) -> dict[str, str]:
+def _since(since: float | timedelta | Duration | datetime | None) -> dict[str, str]:
     """The server counts in whole seconds. We round so as to miss nothing."""
     if since is None:
         return {}
@@ -53,7 +54,7 @@ def _since(since: float | timedelta | datetime | None) -> dict[str, str]:
         if since.utcoffset() is None:
             raise ValueError("since needs a time zone: use datetime.now(UTC), for example")
         return {"sinceTime": since.astimezone(UTC).isoformat(timespec="seconds")[:19] + "Z"}
-    seconds = since.total_seconds() if isinstance(since, timedelta) else since
+    seconds = since.total_seconds() if isinstance(since, timedelta | Duration) else since
     return {"sinceSeconds": str(math.ceil(check_positive("since", seconds)))}
 
 

@@ -126,6 +126,11 @@ class Duration:
             return self._nanos / _nanos_of(divisor)
         return self * reciprocal(divisor) if isinstance(divisor, Number) else NotImplemented
 
+    def __rtruediv__(self, dividend: timedelta) -> float:
+        if not isinstance(dividend, timedelta):
+            return NotImplemented
+        return _nanos_of(dividend) / self._nanos
+
     def __bool__(self) -> bool:
         return self._nanos != 0
 

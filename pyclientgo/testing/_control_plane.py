@@ -135,11 +135,12 @@ class ControlPlane:
         major, minor, patch = text.lstrip("v").replace("+", "-").split("-")[0].split(".")
         return int(major), int(minor), int(patch)
 
-    def client(self, **options: Any) -> "Client":
+    def client(self, *, namespace: str | None = None, **options: Any) -> "Client":
         """A new administrator's client, for the caller to close. Takes the options of `Client`."""
         from pyclientgo.client import Client
 
-        return Client.from_kubeconfig(self.kubeconfig, **options)
+        path = self.kubeconfig if namespace is None else self.kubeconfig_for(namespace=namespace)
+        return Client.from_kubeconfig(path, **options)
 
     def kubeconfig_for(
         self,

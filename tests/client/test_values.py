@@ -1,5 +1,6 @@
 """A value means the same by every path to the server, or the write raises."""
 
+import asyncio
 import base64
 import logging
 import math
@@ -14,15 +15,16 @@ from kubernetes.client import (
     V1ConfigMap,
     V1Container,
     V1Deployment,
+    V1EphemeralContainer,
     V1Lease,
     V1LeaseSpec,
     V1ObjectMeta,
+    V1Pod,
     V1Secret,
 )
 from pydantic import BaseModel, Field, SecretStr, create_model, model_serializer
 
 from pyclientgo import (
-    Client,
     Duration,
     Model,
     Object,
@@ -87,8 +89,7 @@ def kinds(control_plane):
 
 @pytest.fixture
 def client(control_plane, kube_namespace):
-    path = control_plane.kubeconfig_for(namespace=kube_namespace)
-    with Client.from_kubeconfig(path) as client:
+    with control_plane.client(namespace=kube_namespace) as client:
         yield client
 
 
@@ -502,3 +503,25 @@ def test_applying_empty_labels_again_changes_nothing(client):
     body["metadata"] |= {"labels": {}, "finalizers": []}
     first, second = (client.apply(THINGS, body, field_manager="test") for _ in range(2))
     assert first.labels == {} and first.resource_version == second.resource_version
+
+
+def test_a_coroutine_sends_its_body_as_it_was_when_it_began(client):
+    async def write_all():
+        body, tasks = {"metadata": V1ObjectMeta(), "data": {}}, []
+        for number in range(40):
+            body["metadata"].name = body["data"]["k"] = f"m{number}"
+            tasks.append(asyncio.create_task(client.aio.create(V1ConfigMap, body)))
+            await asyncio.sleep(0)
+        return await asyncio.gather(*tasks)
+
+    written = [(obj.name, obj.model.data["k"]) for obj in asyncio.run(write_all())]
+    assert written == [(f"m{number}",) * 2 for number in range(40)]
+
+
+def test_edits_that_a_subresource_does_not_take_are_warned_about(client, caplog):
+    pod = client.create(V1Pod, named("a", spec={"containers": [{"name": "a", "image": "a"}]}))
+    pod.spec.ephemeral_containers = [V1EphemeralContainer(name="debug", image="b")]
+    pod.spec.containers[0].image = "b"
+    client.subresource(V1Pod, "a", "ephemeralcontainers").update(pod)
+    [message] = caplog.messages
+    assert "ignored the edits to spec.containers.0.image" in message

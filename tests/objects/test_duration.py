@@ -116,6 +116,7 @@ def test_other_values_are_refused(value, error, message):
 def test_it_compares_and_computes_as_a_timedelta_does():
     hour, minute = Duration("1h"), timedelta(minutes=1)
     noon = datetime(2030, 1, 1, 12, tzinfo=UTC)
+    assert (minute / Duration("30s"), hour / minute) == (2, 60)
     assert minute < Duration("61s") <= hour < timedelta.max
     assert len({hour, Duration("60m"), 60 * minute}) == 1
     assert hour not in (3600, "1h", hour + Duration("1ns"))

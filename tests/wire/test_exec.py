@@ -150,6 +150,38 @@ def test_much_input_and_output_do_not_block_each_other(served_by, tls):
     assert (result.returncode, result.stdout, copy.getvalue() == data) == (0, b"", True)
 
 
+def test_a_file_that_takes_a_little_at_a_time_gets_everything(served_by):
+    class Narrow(io.RawIOBase):
+        taken = b""
+
+        def write(self, data):
+            self.taken += data[:1000]
+            return min(len(data), 1000)
+
+    client, _ = served_by(running(cat))
+    data, narrow = random.Random(1).randbytes(100_000), Narrow()
+    client.exec("a", ["cat"], stdin=data, stdout=narrow)
+    assert narrow.taken == data
+
+
+def test_files_that_would_lose_data_are_refused(served_by):
+    class Asynchronous:
+        async def write(self, data): ...
+
+    class Wrapped:
+        def write(self, data):
+            return Asynchronous().write(data)
+
+    class NotReady:
+        def read(self, size):
+            return None
+
+    client, _ = served_by(running(chatty))
+    for files in ({"stdout": Asynchronous()}, {"stderr": Wrapped()}, {"stdin": NotReady()}):
+        with pytest.raises(TypeError, match=r"pass an? (ordinary|blocking)"):
+            client.exec("a", ["cat"], **files)
+
+
 def test_input_is_read_no_faster_than_it_is_taken(served_by):
     class Zeros:
         given = 0

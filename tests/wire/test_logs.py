@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyclientgo import Resource, errors
+from pyclientgo import Duration, Resource, errors
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo.client import _logs
 from pyclientgo.testing import eventually
@@ -67,6 +67,7 @@ def logging(*steps, pods=(), endless=b""):
         ({"container": "a&b", "tail": 0}, {"container": "a&b", "tailLines": "0"}),
         ({"previous": True, "timestamps": True}, {"previous": "true", "timestamps": "true"}),
         ({"since": 0.2}, {"sinceSeconds": "1"}),
+        ({"since": Duration("1m")}, {"sinceSeconds": "60"}),
         ({"since": timedelta(minutes=1)}, {"sinceSeconds": "60"}),
         (
             {"since": datetime(2030, 1, 1, 2, 0, 0, 999, timezone(timedelta(hours=2)))},
