@@ -20,9 +20,10 @@ from pyclientgo.testing import ControlPlane, ControlPlaneError, eventually
 from pyclientgo.testing._fake._shapes import BuiltinKind, Shape
 
 TABLE = Path(__file__).parents[2] / "pyclientgo" / "testing" / "_fake" / "builtin.json"
-ZEROS = {"string": "", "integer": 0, "number": 0, "boolean": False}
+ZEROS = {"string": "", "int32": 0, "integer": 0, "number": 0, "boolean": False}
 SPECIAL = {
     "api.resource.Quantity": "quantity",
+    "util.intstr.IntOrString": "int32-or-string",
     "meta.v1.MicroTime": "microtime",
     "meta.v1.Time": "time",
     "apiextensions.v1.JSONSchemaProps": "any",
@@ -79,9 +80,14 @@ class Deriver:
             properties = schema["properties"]
             lists = [f for f in schema.get("required", ()) if properties[f].get("type") == "array"]
             defaults = {f: part["default"] for f, part in properties.items() if "default" in part}
+            fields = {field: self.shape(part) for field, part in properties.items()}
+            if name.startswith(
+                "core."
+            ):  # OpenAPI does not tell that its resource lists are rounded
+                fields |= {f: "{}milliquantity" for f in fields if fields[f] == "{}quantity"}
             self.shapes[name] = Shape(
                 "object",
-                {field: self.shape(part) for field, part in properties.items()},
+                fields,
                 defaults | dict.fromkeys(lists),
                 merge=schema.get("x-kubernetes-map-type", ""),
             )
@@ -96,7 +102,7 @@ class Deriver:
                 return name
             return replace(self.shapes[name], merge=merge or self.shapes[name].merge, patch=patch)
         if schema["type"] in ZEROS:
-            return "bytes" if schema.get("format") == "byte" else schema["type"]
+            return {"byte": "bytes", "int32": "int32"}.get(schema.get("format"), schema["type"])
         is_list = schema["type"] == "array"
         items = self.shape(schema["items" if is_list else "additionalProperties"])
         if is_list:

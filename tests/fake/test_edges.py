@@ -11,6 +11,7 @@ from pyclientgo.testing import FakeCluster
 from tests.fake.samples import (
     ANYTHING,
     GROUP,
+    NUMBER,
     TEXT,
     WIDGET_CRD,
     WIDGETS,
@@ -18,6 +19,7 @@ from tests.fake.samples import (
     definition,
     named,
     pod,
+    pod_spec,
 )
 from tests.fake.twins import Twins
 
@@ -39,6 +41,18 @@ ODD_CRD = definition(
         free=ANYTHING,
     ),
 )
+TASKS = Resource(f"{GROUP}/v1", "Task")
+TASK_SCHEMA = an_object(
+    spec=an_object(size=NUMBER),
+    status=an_object({"default": {}}, phase=TEXT | {"default": "New"}, size=NUMBER),
+)
+TASK_CRD = definition(
+    "Task",
+    TASK_SCHEMA,
+    subresources={"status": {}},
+    selectableFields=[{"jsonPath": ".status.phase"}],
+)
+CRDS = [WIDGET_CRD, ODD_CRD, TASK_CRD]
 TIME = "2030-01-01T00:00:00Z"
 
 
@@ -79,6 +93,45 @@ def raw(method, kind, body, content_type="application/json"):
     return send
 
 
+def owner(uid, **rest):
+    return {"apiVersion": "v1", "kind": "Node", "name": "n", "uid": uid, "controller": True} | rest
+
+
+def with_each(kind, field, *values):
+    """Each value of a field of `metadata` in a create, and then in a patch and an apply."""
+    bodies = [meta(**{field: value}) for value in values]
+    return [
+        *(lambda c, b=body: bool(c.create(kind, b, dry_run=True)) for body in bodies),
+        create(kind, named("a")),
+        *(patch(kind, body) for body in bodies),
+        *(apply(kind, body, force=True) for body in bodies),
+    ]
+
+
+def finalizer_taken(kind, body):
+    whole = body | {"metadata": {"name": "a"} | body.get("metadata", {}) | {"finalizers": ["a"]}}
+    return lambda client: client.create(kind, whole, dry_run=True).finalizers
+
+
+def stored(kind, body, *path):
+    return lambda client: sorted(client.create(kind, body, dry_run=True).field(*path).items())
+
+
+OWNERS = [
+    [owner("1"), owner("2")],
+    [owner("1"), owner("2", controller=False)],
+    *([owner("1") | {name: ""}] for name in ("apiVersion", "kind", "name", "uid")),
+    [owner("1", kind="Event")],
+    [owner("1", apiVersion="a/b/c")],
+]
+FINALIZERS = [["cleanup"], ["kubernetes"], ["orphan"], ["orphan", "foregroundDeletion"]]
+FINALIZERS += [[name] for name in ("a.io/b/c", "A.io/b", "a.io/", "a b", "a.io/B_c")]
+FINALIZERS += [[f"a.io/{'b' * 63}"], [f"a.io/{'b' * 64}"]]
+FINE = {"cpu": "333333334n", "memory": "1.0001Ki", "ephemeral-storage": "1e-4"}
+LIMITED = named("a", spec=pod_spec())
+LIMITED["spec"]["containers"][0]["resources"] = {"limits": FINE, "requests": FINE}
+EVENT = {"eventTime": "2030-01-01T00:00:00.000000Z", "type": "Normal", "action": "a", "reason": "a"}
+EVENT |= {"reportingController": "a.io/b", "reportingInstance": "a"}
 APPLY = "application/apply-patch+yaml"
 A_MAP = create(MAPS, named("a", {"x/y": "1"}, data={"k": "v"}))
 CHILD = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "c", "labels": {}}, "x": 1}
@@ -159,6 +212,51 @@ STORIES = {
         apply(ODDS, named("a", free={"a": {"c": True}}), force=True),
         apply(ODDS, named("a", free={"a": {"c": 1}}), "n"),
     ],
+    "the default of a status": [
+        create(TASKS, named("a", spec={"size": 1}, status={"phase": "Done"})),
+        lambda client: client.get(TASKS, "a"),
+        lambda client: client.list(
+            TASKS, namespace=client.namespace, field_selector="status.phase=New"
+        ),
+        patch(TASKS, {}),
+        patch(TASKS, {}),
+        patch(TASKS, {"status": {"phase": "Done"}}, subresource="status"),
+        patch(TASKS, {"status": None}, subresource="status"),
+        apply(TASKS, named("b", spec={"size": 1})),
+        apply(TASKS, named("b", spec={"size": 1})),
+        apply(TASKS, named("b", status={"size": 1}), subresource="status"),
+    ],
+    "owners": with_each(MAPS, "ownerReferences", *OWNERS),
+    "custom owners": with_each(WIDGETS, "ownerReferences", *OWNERS),
+    "a repeated owner": [create(MAPS, meta(ownerReferences=[owner("1"), owner("1")]))],
+    "a second controller": [
+        apply(MAPS, meta(ownerReferences=[owner("1")])),
+        apply(MAPS, meta(ownerReferences=[owner("2")]), "n", force=True),
+        apply(MAPS, meta(ownerReferences=[owner("2")])),
+    ],
+    "finalizers": with_each(MAPS, "finalizers", *FINALIZERS),
+    "custom finalizers": with_each(WIDGETS, "finalizers", *FINALIZERS),
+    "finalizers of rarer kinds": [
+        finalizer_taken(
+            Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+            definition("Rare", ANYTHING),
+        ),
+        lambda client: finalizer_taken(
+            Resource("events.k8s.io/v1", "Event"),
+            EVENT | {"regarding": {"namespace": client.namespace}},
+        )(client),
+    ],
+    "resource lists": [
+        apply(PODS, LIMITED),
+        apply(PODS, LIMITED),
+        create(Resource("v1", "ResourceQuota"), named("a", spec={"hard": FINE})),
+        stored(
+            Resource("node.k8s.io/v1", "RuntimeClass"),
+            named("a", handler="a", overhead={"podFixed": FINE}),
+            "overhead",
+            "podFixed",
+        ),
+    ],
     "keyless item": [apply(WIDGETS, named("a", spec={"parts": [{"weight": 1}]}))],
     "microseconds": [
         create(LEASES, named("a", spec={"renewTime": TIME})),
@@ -182,12 +280,12 @@ STORIES = {
 
 @pytest.fixture(scope="module", autouse=True)
 def crds(control_plane):
-    control_plane.install_crds(WIDGET_CRD, ODD_CRD)
+    control_plane.install_crds(*CRDS)
 
 
 @pytest.mark.parametrize("story", STORIES)
 def test_the_fake_does_what_the_server_does(story, control_plane, kube_namespace):
-    fake = FakeCluster(crds=[WIDGET_CRD, ODD_CRD]).client(namespace=kube_namespace)
+    fake = FakeCluster(crds=CRDS).client(namespace=kube_namespace)
     with Client.from_kubeconfig(control_plane.kubeconfig_for(namespace=kube_namespace)) as real:
         twins = Twins(real, fake)
         for number, step in enumerate(STORIES[story]):

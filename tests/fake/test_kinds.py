@@ -126,6 +126,8 @@ def test_the_life_of_an_object(name, control_plane, kube_namespace):
             body = {"metadata": metadata}
             both(str(body), lambda c: c.patch(kind, key, body, subresource=subresource))
 
+        plain = body | {"metadata": {"name": key, "finalizers": ["cleanup"]}}
+        both("create with a plain finalizer", lambda c: c.create(kind, plain, dry_run=True))
         assert isinstance(both("create", lambda c: c.create(kind, body))[0], int)
         patch(labels={"mark": "1"})
         patch(annotations={"mark": "1"})
@@ -135,6 +137,8 @@ def test_the_life_of_an_object(name, control_plane, kube_namespace):
             for value in ("", "0", "false"):
                 selector = f"metadata.name={key},{field}={value}"
                 both(selector, lambda c, s=selector: len(c.list(kind, field_selector=s)))
+        patch("status", finalizers=["cleanup"])
+        patch(finalizers=["cleanup"])
         patch(finalizers=["a.io/c"])
         both("delete", lambda c: c.delete(kind, key))
         both("get", lambda c: c.get(kind, key))

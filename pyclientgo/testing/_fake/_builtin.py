@@ -124,6 +124,24 @@ DELETE_RETURNS_OBJECT = (
     "VolumeAttachment",
     "VolumeAttributesClass",
 )
+_TAKE_ANY_FINALIZER = (
+    "APIService",
+    "CustomResourceDefinition",
+    "Lease",
+    "MutatingWebhookConfiguration",
+    "PodDisruptionBudget",
+    "RuntimeClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+)
+
+
+def finalizers_need_domain(api_version: str, kind: str, subresource: str) -> bool:
+    """Whether a write is refused for a finalizer such as "cleanup". A custom kind's is not."""
+    if (api_version, kind) == ("v1", "Event") or (kind, subresource) == ("CronJob", "status"):
+        return False
+    return bool(kind) and kind not in _TAKE_ANY_FINALIZER
 
 
 def complete(kind: str, obj: Json) -> None:

@@ -4,20 +4,27 @@ import base64
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from fractions import Fraction
 from typing import Any
 
 from pyclientgo.objects import Quantity
-from pyclientgo.testing._fake._shapes import Json, Shape
+from pyclientgo.testing._fake._shapes import (
+    INTEGER_BITS,
+    OBJECT_META,
+    QUANTITIES,
+    Json,
+    Shape,
+    named,
+)
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "array": (list,),
     "boolean": (bool,),
-    "integer": (int,),
     "number": (int, float),
     "object": (dict,),
-    "quantity": (str, int, float),
-}
-_ZEROS = {"boolean": False, "bytes": "", "integer": 0, "quantity": "0", "string": ""}
+} | dict.fromkeys(QUANTITIES, (str, int, float))
+_ZEROS = {"boolean": False, "bytes": "", "int32": 0, "integer": 0, "string": ""}
+_ZEROS |= dict.fromkeys(QUANTITIES, "0")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(?:Z|[+-]\d\d:\d\d)")
 
 
@@ -27,6 +34,10 @@ class Decoded:
     unknown: list[str] = field(default_factory=list)  # the paths of the fields that were dropped
     mistyped: list[str] = field(default_factory=list)  # the paths of values of the wrong type
     nulls: list[str] = field(default_factory=list)  # the paths of the nulls that were dropped
+    # These are about integer fields. What the server makes of each depends on the verb.
+    floats: dict[str, float] = field(default_factory=dict)  # such as 2.0, by path
+    overflows: list[str] = field(default_factory=list)  # whole numbers that are out of range
+    unfit: list[str] = field(default_factory=list)  # such as 2.5, or a bad integer-or-string
 
 
 def decode(body: Json, shape: Shape) -> Decoded:
@@ -36,6 +47,16 @@ def decode(body: Json, shape: Shape) -> Decoded:
     return result
 
 
+def with_defaults(value: Any, shape: Shape) -> Any:
+    """A stored value of a custom kind, with the defaults that it lacks and no other change."""
+    if isinstance(value, list) and shape.type == "array":
+        return [with_defaults(item, shape.item) for item in value]
+    if not isinstance(value, dict) or shape.type != "object" or shape is named(OBJECT_META):
+        return value
+    parts = value | {name: part for name, part in shape.defaults.items() if name not in value}
+    return {name: with_defaults(part, shape.field(name)) for name, part in parts.items()}
+
+
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
@@ -43,6 +64,8 @@ def timestamp(moment: datetime) -> str:
 def _value(value: Any, shape: Shape, path: str, result: Decoded) -> Any:
     if value is None and shape.nullable:
         return None
+    if shape.type in INTEGER_BITS:
+        return _integer(value, shape.type, path.lstrip("."), result)
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
         value = int(value)
     try:
@@ -60,6 +83,23 @@ def _value(value: Any, shape: Shape, path: str, result: Decoded) -> Any:
     return [_value(item, shape.item, f"{path}[{i}]", result) for i, item in enumerate(value)]
 
 
+def _integer(value: Any, kind: str, path: str, result: Decoded) -> Any:
+    takes_text, limit = kind.endswith("-or-string"), 2 ** (INTEGER_BITS[kind] - 1)
+    if takes_text and isinstance(value, str):
+        return value
+    if type(value) not in (int, float):
+        (result.unfit if takes_text else result.mistyped).append(path)
+    elif value != int(value):
+        result.unfit.append(path)
+    elif not -limit <= value < limit:
+        (result.unfit if takes_text else result.overflows).append(path)
+    else:
+        if isinstance(value, float):
+            result.floats[path] = value
+        return int(value)
+    return None
+
+
 def _object(given: Json, shape: Shape, path: str, result: Decoded) -> Json:
     kept = {}
     for name in given | shape.defaults:
@@ -69,6 +109,8 @@ def _object(given: Json, shape: Shape, path: str, result: Decoded) -> Json:
         value, part = given.get(name), shape.field(name)
         is_null = value is None and not (part.nullable and name in given)
         if is_null or (part.omit_empty and value in ("", 0)):
+            if not is_null:  # it is not stored, but it can be of the wrong type
+                _value(value, part, f"{path}.{name}", result)
             # A built-in kind's map of strings has no room for a null, and reads it as "".
             is_entry = shape.omit_empty and name not in shape.fields
             value = _ZEROS.get(part.type) if is_entry else shape.defaults.get(name)
@@ -87,6 +129,10 @@ def _respell(value: Any, type: str) -> Any:
     """Raises `ValueError` if `value` is malformed."""
     if type == "quantity":
         return str(Quantity(value))
+    if type == "milliquantity":
+        given = Quantity(value)
+        shortfall = Quantity(Fraction(given.milli_value, 1000)) - given
+        return str(given + shortfall)  # a sum keeps the notation of its first term
     if type == "bytes":
         return base64.b64encode(
             base64.b64decode(re.sub("[\r\n]", "", value), validate=True)

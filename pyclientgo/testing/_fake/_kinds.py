@@ -6,7 +6,7 @@ from typing import Any
 
 from pyclientgo.objects import Resource
 from pyclientgo.testing._fake import _builtin, _refusals
-from pyclientgo.testing._fake._decoding import decode
+from pyclientgo.testing._fake._decoding import decode, with_defaults
 from pyclientgo.testing._fake._shapes import Json, Shape
 
 
@@ -66,7 +66,8 @@ class Kind:
         """A stored object as it is read, at this version."""
         if self.is_custom:
             kept = {k: v for k, v in stored["metadata"].items() if v not in (None, {}, [])}
-            stored = stored | {"metadata": kept}
+            # Reading fills in defaults too: that of `status`, and any that the CRD has gained.
+            stored = with_defaults(stored, self.shape) | {"metadata": kept}
         if stored["apiVersion"] == self.api_version:
             return stored
         if not self.same_in_all_versions:

@@ -18,8 +18,8 @@ _SHAPE = Shape(
         "apiVersion": "string",
         "kind": "string",
         "metadata": OBJECT_META,
-        "spec": Shape("object", {"replicas": "integer?"}),
-        "status": Shape("object", {"replicas": "integer", "selector": "string?"}, {"replicas": 0}),
+        "spec": Shape("object", {"replicas": "int32?"}),
+        "status": Shape("object", {"replicas": "int32", "selector": "string?"}, {"replicas": 0}),
     },
     {"metadata": {}, "spec": {}, "status": {}},
 )

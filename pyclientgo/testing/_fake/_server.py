@@ -155,9 +155,8 @@ def _edit(request: Request, body: Any, write: Write, live: Json | None, owners: 
         return _bodies.apply(write, owners, live, body, request.query.get("force") == "true")
     if request.method == "PATCH":
         assert live is not None
-        obj = _bodies.parse(
-            write, _patched(request.content_type, write.kind, live, body), patched=True
-        )
+        result = _patched(request.content_type, write.kind, live, body)
+        obj = _bodies.parse(write, result, patched=True, merged="strategic" in request.content_type)
     else:
         obj = _bodies.parse(write, body)
         if request.method == "PUT":

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 Json: TypeAlias = dict[str, Any]
 
 OBJECT_META = "meta.v1.ObjectMeta"
-SCALARS = ("boolean", "bytes", "integer", "microtime", "number", "quantity", "string", "time")
+INTEGER_BITS = {"int32": 32, "int32-or-string": 32, "integer": 64, "integer-or-string": 64}
+QUANTITIES = ("quantity", "milliquantity")  # the second is rounded up to thousandths
+SCALARS = ("boolean", "bytes", "microtime", "number", "string", "time", *INTEGER_BITS, *QUANTITIES)
 
 
 class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -95,8 +97,9 @@ def _of_schema(schema: Mapping[str, Any]) -> Shape:
         fields |= {"apiVersion": "string", "kind": "string", "metadata": OBJECT_META}
     items = schema.get("items", schema.get("additionalProperties"))
     is_open = items is True or schema.get("x-kubernetes-preserve-unknown-fields")
+    untyped = "integer-or-string" if schema.get("x-kubernetes-int-or-string") else "any"
     return Shape(
-        type=schema.get("type") or "any",
+        type=schema.get("type") or untyped,
         fields=fields,
         defaults={name: part["default"] for name, part in properties.items() if "default" in part},
         items=_of_schema(items) if isinstance(items, Mapping) else ANY if is_open else None,

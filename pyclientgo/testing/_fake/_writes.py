@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pyclientgo import errors
-from pyclientgo.testing._fake import _builtin, _refusals
+from pyclientgo.testing._fake import _builtin, _refusals, _validation
 from pyclientgo.testing._fake._decoding import timestamp
 from pyclientgo.testing._fake._fields import canonical, dig
 from pyclientgo.testing._fake._kinds import Kind
 from pyclientgo.testing._fake._ownership import Manager, Ownership
 from pyclientgo.testing._fake._shapes import Json
 from pyclientgo.testing._fake._storage import Storage, key_of
+from pyclientgo.testing._fake._validation import DELETION
 
 _random = random.SystemRandom()  # a test's seeded generator is left alone
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
-DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 _MODIFIED = (
     "the object has been modified; please apply your changes to the latest version and retry"
 )
@@ -65,6 +65,7 @@ class Write:
             while not metadata.get("name") or self.storage.get(kind.collection, key_of(obj)):
                 suffix = "".join(_random.choices(_NAME_LETTERS, k=5))
                 metadata["name"] = metadata["generateName"][:58] + suffix
+        _validation.check_metadata(kind, metadata, "")
         if metadata.pop("resourceVersion", "0") != "0" and self.manager.operation != "Apply":
             raise _refusals.internal("resourceVersion should not be set on objects to be created")
         if self.storage.get(kind.collection, key_of(obj)) is not None:
@@ -90,7 +91,8 @@ class Write:
             raise _refusals.invalid("metadata.resourceVersion", "must be specified for an update")
         obj = self._without_ignored_edits(live, obj)
         metadata = obj["metadata"]
-        _check_metadata(old, metadata)
+        _validation.check_change(old, metadata)
+        _validation.check_metadata(self.kind, metadata, self.manager.subresource)
         for name in ("uid", "creationTimestamp", "resourceVersion", "generation", *DELETION):
             _copy(old, metadata, name)
         _builtin.prepare(self.kind.builtin, obj, live)
@@ -108,7 +110,9 @@ class Write:
         kind, key = self.kind, key_of(obj)
         if (stored := self.storage.get(kind.collection, key)) is not None:
             live = kind.convert(stored)
-            if live["metadata"] == stored["metadata"] and _essence(obj) == _essence(live):
+            # What reading adds or drops is a change, once it is written back.
+            before = stored if stored["apiVersion"] == kind.api_version else live
+            if live["metadata"] == stored["metadata"] and _essence(obj) == _essence(before):
                 return live
         return kind.convert(obj if self.dry_run else self.storage.put(kind.collection, key, obj))
 
@@ -141,17 +145,6 @@ class Write:
         part = dig(obj, "metadata", _builtin.GENERATIONS.get(kind.builtin, ""))
         status = {"status": None} if "status" in kind.subresources else {}
         return canonical(obj | status | {"metadata": part})
-
-
-def _check_metadata(old: Json, new: Json) -> None:
-    if new.get("uid", old["uid"]) != old["uid"]:
-        raise _refusals.invalid("metadata.uid", "field is immutable")
-    if "deletionTimestamp" not in old:
-        for name in filter(new.get, DELETION):
-            raise _refusals.invalid(f"metadata.{name}", "field is immutable")
-    elif set(new.get("finalizers") or ()) - set(old.get("finalizers", ())):
-        why = "no new finalizers can be added if the object is being deleted"
-        raise _refusals.invalid("metadata.finalizers", why, "FieldValueForbidden")
 
 
 def _copy(source: Json, destination: Json, name: str) -> None:

@@ -1,0 +1,102 @@
+"""What becomes of a float or a huge number in an integer field depends on the kind and the verb."""
+
+from functools import reduce
+
+import pytest
+
+from pyclientgo import Client, Resource
+from pyclientgo.testing import FakeCluster
+from tests.fake.samples import (
+    GROUP,
+    NUMBER,
+    WIDGET_CRD,
+    WIDGETS,
+    an_object,
+    definition,
+    deployment,
+    named,
+)
+from tests.fake.twins import Twins
+
+DEPLOYMENTS, BUDGETS = (
+    Resource("apps/v1", "Deployment"),
+    Resource("policy/v1", "PodDisruptionBudget"),
+)
+COUNTERS = Resource(f"{GROUP}/v1", "Counter")
+SPEC = an_object(count=NUMBER | {"format": "int32"}, port={"x-kubernetes-int-or-string": True})
+CRDS = [WIDGET_CRD, definition("Counter", an_object(spec=SPEC))]
+VALUES = (0.0, 2.0, 2.5, 2**31 - 1, 2**31, 2**33, 1e17, 1e22, False)
+
+# The kind, the field, the subresource, and the size of the field if the server can overflow it.
+FIELDS = [
+    (DEPLOYMENTS, "spec.replicas", None, 32),
+    (DEPLOYMENTS, "spec.replicas", "scale", 32),
+    (DEPLOYMENTS, "status.observedGeneration", "status", 64),
+    (BUDGETS, "spec.minAvailable", None, None),
+    (WIDGETS, "spec.size", None, None),
+    (WIDGETS, "spec.replicas", "scale", None),
+    (WIDGETS, "status.size", "status", None),
+    (COUNTERS, "spec.count", None, None),
+    (COUNTERS, "spec.port", None, None),
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def crds(control_plane):
+    control_plane.install_crds(*CRDS)
+
+
+@pytest.fixture
+def twins(control_plane, kube_namespace):
+    with Client.from_kubeconfig(control_plane.kubeconfig_for(namespace=kube_namespace)) as real:
+        yield Twins(real, FakeCluster(crds=CRDS).client(namespace=kube_namespace))
+
+
+def body_of(kind, name):
+    if kind == DEPLOYMENTS:
+        return deployment(name)
+    return named(name, spec={"size": 1} if kind == WIDGETS else {})
+
+
+def send(client, verb, kind, path, subresource, value):
+    """The value that a dry run gives the field."""
+    part = reduce(lambda inner, name: {name: inner}, reversed(path), value)
+    options = {"dry_run": True}
+    if verb == "create":
+        body = body_of(kind, "b")
+        result = client.create(kind, body | {"spec": body["spec"] | part["spec"]}, **options)
+    elif verb == "apply":
+        options |= {"field_manager": "m", "force": True}
+        if subresource == "scale":
+            result = client.subresource(kind, "a", "scale").apply(part, **options)
+        else:
+            result = client.apply(kind, named("a") | part, subresource=subresource, **options)
+    else:
+        if verb == "json":
+            part = [{"op": "add", "path": f"/{path[0]}", "value": part[path[0]]}]
+            if kind == DEPLOYMENTS and not subresource:  # the rest of its spec is required
+                part = [{"op": "add", "path": "/" + "/".join(path), "value": value}]
+        if subresource:
+            result = client.subresource(kind, "a", subresource).patch(part, type=verb, **options)
+        else:
+            result = client.patch(kind, "a", part, type=verb, **options)
+    return result.field(*path)
+
+
+@pytest.mark.parametrize(("kind", "field", "subresource", "bits"), FIELDS)
+def test_numbers_in_an_integer_field(kind, field, subresource, bits, twins):
+    twins.both("create", lambda side: side.client.create(kind, body_of(kind, "a")).name)
+    verbs = ["merge", "json", "strategic"] + ([] if subresource else ["create"])
+    verbs += [] if (kind, subresource) == (WIDGETS, "scale") else ["apply"]
+    for verb in verbs:
+        for value in VALUES:
+
+            def action(side, verb=verb, value=value):
+                return repr(send(side.client, verb, kind, field.split("."), subresource, value))
+
+            if bits and verb in ("apply", "strategic") and value >= 2 ** (bits - 1):
+                assert twins.real.outcome(action) != repr(int(value))
+                with pytest.raises(NotImplementedError, match=f"overflow {field}"):
+                    action(twins.fake)
+            else:
+                twins.both(f"{verb} {value}", action)
