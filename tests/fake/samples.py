@@ -1,4 +1,4 @@
-"""A CustomResourceDefinition that uses every feature that the fake reads, and small bodies."""
+"""CustomResourceDefinitions that use every feature that the fake reads, and small bodies."""
 
 from pyclientgo import Resource
 
@@ -62,6 +62,38 @@ WIDGET_CRD = definition(
         },
     },
 )
+ODDS = Resource(f"{GROUP}/v1", "Odd")
+ODD_CRD = definition(
+    "Odd",
+    an_object(
+        maybe=TEXT | {"nullable": True},
+        port={"x-kubernetes-int-or-string": True},
+        ratio={"type": "number"},
+        inner=an_object({"default": {}}, mode=TEXT | {"default": "on"}),
+        child=ANYTHING | {"x-kubernetes-embedded-resource": True},
+        mixed=an_object({"x-kubernetes-preserve-unknown-fields": True}, known=an_object(a=TEXT)),
+        free=ANYTHING,
+    ),
+)
+TASKS = Resource(f"{GROUP}/v1", "Task")
+TASK_SCHEMA = an_object(
+    spec=an_object(size=NUMBER),
+    status=an_object({"default": {}}, phase=TEXT | {"default": "New"}, size=NUMBER),
+)
+TASK_CRD = definition(
+    "Task",
+    TASK_SCHEMA,
+    subresources={"status": {}},
+    selectableFields=[{"jsonPath": ".status.phase"}],
+)
+COUNTERS = Resource(f"{GROUP}/v1", "Counter")
+_COUNTS = an_object(count=NUMBER | {"format": "int32"}, port={"x-kubernetes-int-or-string": True})
+COUNTER_CRD = definition("Counter", an_object(spec=_COUNTS))
+GIZMOS = Resource(f"{GROUP}/v1", "Gizmo")  # the fake has to guess this one
+GIZMO_CRD = definition("Gizmo", ANYTHING, subresources={"status": {}})
+NOTES = Resource(f"{GROUP}/v1", "Note")  # it has no status subresource
+NOTE_CRD = definition("Note", ANYTHING)
+CRDS = [WIDGET_CRD, ODD_CRD, TASK_CRD, COUNTER_CRD, GIZMO_CRD, NOTE_CRD]
 
 
 def named(name, labels=None, **rest):

@@ -10,12 +10,11 @@ from pyclientgo.client._request import Request
 from pyclientgo.testing import FakeCluster
 from tests.fake.samples import (
     ANYTHING,
+    CRDS,
     GROUP,
-    NUMBER,
-    TEXT,
-    WIDGET_CRD,
+    ODDS,
+    TASKS,
     WIDGETS,
-    an_object,
     definition,
     named,
     pod,
@@ -23,36 +22,14 @@ from tests.fake.samples import (
 )
 from tests.fake.twins import Twins
 
+pytestmark = pytest.mark.usefixtures("custom_kinds")
+
 MAPS, PODS = Resource("v1", "ConfigMap"), Resource("v1", "Pod")
 LEASES, ROLES = (
     Resource("coordination.k8s.io/v1", "Lease"),
     Resource("rbac.authorization.k8s.io/v1", "Role"),
 )
-BUDGETS, ODDS = Resource("policy/v1", "PodDisruptionBudget"), Resource(f"{GROUP}/v1", "Odd")
-ODD_CRD = definition(
-    "Odd",
-    an_object(
-        maybe=TEXT | {"nullable": True},
-        port={"x-kubernetes-int-or-string": True},
-        ratio={"type": "number"},
-        inner=an_object({"default": {}}, mode=TEXT | {"default": "on"}),
-        child=ANYTHING | {"x-kubernetes-embedded-resource": True},
-        mixed=an_object({"x-kubernetes-preserve-unknown-fields": True}, known=an_object(a=TEXT)),
-        free=ANYTHING,
-    ),
-)
-TASKS = Resource(f"{GROUP}/v1", "Task")
-TASK_SCHEMA = an_object(
-    spec=an_object(size=NUMBER),
-    status=an_object({"default": {}}, phase=TEXT | {"default": "New"}, size=NUMBER),
-)
-TASK_CRD = definition(
-    "Task",
-    TASK_SCHEMA,
-    subresources={"status": {}},
-    selectableFields=[{"jsonPath": ".status.phase"}],
-)
-CRDS = [WIDGET_CRD, ODD_CRD, TASK_CRD]
+BUDGETS = Resource("policy/v1", "PodDisruptionBudget")
 TIME = "2030-01-01T00:00:00Z"
 
 
@@ -276,11 +253,6 @@ STORIES = {
         patch(PODS, {"status": {"phase": None}}, subresource="status"),
     ],
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def crds(control_plane):
-    control_plane.install_crds(*CRDS)
 
 
 @pytest.mark.parametrize("story", STORIES)

@@ -13,18 +13,23 @@ from pyclientgo._cancel import Cancel
 from pyclientgo.client._feed import Query
 from pyclientgo.objects import FieldSelector, LabelSelector
 from pyclientgo.testing import FakeCluster
-from tests.fake.samples import ANYTHING, GROUP, WIDGET_CRD, WIDGETS, definition, pod_spec
+from tests.fake.samples import (
+    GIZMOS,
+    NOTE_CRD,
+    NOTES,
+    WIDGET_CRD,
+    WIDGETS,
+    pod_spec,
+)
 from tests.fake.twins import Twins
+
+pytestmark = pytest.mark.usefixtures("custom_kinds")
 
 SEEDS = int(os.environ.get("PYCLIENTGO_MODEL_SEEDS", "2"))
 STEPS = 60
 NAMES = ("a", "b")
 SELECTORS = ("", "tier=x", "tier!=x", "zone", "tier in (x,y),!zone")
 
-GIZMOS = Resource(f"{GROUP}/v1", "Gizmo")  # the fake has to guess this one
-GIZMO_CRD = definition("Gizmo", ANYTHING, subresources={"status": {}})
-NOTES = Resource(f"{GROUP}/v1", "Note")  # it has no status subresource
-NOTE_CRD = definition("Note", ANYTHING)
 DEPLOYMENTS, PODS = Resource("apps/v1", "Deployment"), Resource("v1", "Pod")
 KINDS = [Resource("v1", "ConfigMap"), Resource("v1", "Secret"), DEPLOYMENTS, PODS]
 KINDS += [WIDGETS, GIZMOS, NOTES]
@@ -282,11 +287,6 @@ def reordered(before, after):
 def present_version(client, kind):
     query = Query(kind, client.namespace, LabelSelector(), FieldSelector(), False)
     return client._feed(query).present_version(timeout=30, cancel=Cancel())
-
-
-@pytest.fixture(scope="module", autouse=True)
-def crds(control_plane):
-    control_plane.install_crds(WIDGET_CRD, GIZMO_CRD, NOTE_CRD)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.kind)

@@ -7,24 +7,20 @@ import pytest
 from pyclientgo import Client, Resource
 from pyclientgo.testing import FakeCluster
 from tests.fake.samples import (
-    GROUP,
-    NUMBER,
-    WIDGET_CRD,
+    COUNTERS,
+    CRDS,
     WIDGETS,
-    an_object,
-    definition,
     deployment,
     named,
 )
 from tests.fake.twins import Twins
 
+pytestmark = pytest.mark.usefixtures("custom_kinds")
+
 DEPLOYMENTS, BUDGETS = (
     Resource("apps/v1", "Deployment"),
     Resource("policy/v1", "PodDisruptionBudget"),
 )
-COUNTERS = Resource(f"{GROUP}/v1", "Counter")
-SPEC = an_object(count=NUMBER | {"format": "int32"}, port={"x-kubernetes-int-or-string": True})
-CRDS = [WIDGET_CRD, definition("Counter", an_object(spec=SPEC))]
 VALUES = (0.0, 2.0, 2.5, 2**31 - 1, 2**31, 2**33, 1e17, 1e22, False)
 
 # The kind, the field, the subresource, and the size of the field if the server can overflow it.
@@ -39,11 +35,6 @@ FIELDS = [
     (COUNTERS, "spec.count", None, None),
     (COUNTERS, "spec.port", None, None),
 ]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def crds(control_plane):
-    control_plane.install_crds(*CRDS)
 
 
 @pytest.fixture
