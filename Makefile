@@ -12,10 +12,15 @@ demo: $(VENV)/.dev
 test: lint
 	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
 
-# Logs and exec, against running Pods. The tests make a namespace of their own, and delete it.
+# On kind: logs and exec, and the website operator from its image to a certificate rotation.
+# The tests delete what they make. PACKAGES is explained in examples/deploy/Dockerfile.
+KIND_NAME ?= kind
+BASE ?= python:3.13-slim
 test-cluster: $(VENV)/.dev
 	@test -n "$(KUBECONFIG_FILE)" -a -n "$(IMAGE)" || { echo 'Usage: make test-cluster KUBECONFIG_FILE=path IMAGE=image-with-a-shell' >&2; exit 2; }
-	$(BIN)/python -m pytest tests/cluster/pods.py --cluster-kubeconfig="$(KUBECONFIG_FILE)" --cluster-image="$(IMAGE)" $(ARGS)
+	$(BIN)/python -m pytest tests/cluster/pods.py tests/cluster/websites.py \
+		--cluster-kubeconfig="$(KUBECONFIG_FILE)" --cluster-image="$(IMAGE)" --cluster-kind-name="$(KIND_NAME)" \
+		--cluster-base="$(BASE)" --cluster-packages="$(PACKAGES)" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -1,56 +1,120 @@
 """A complete operator: each Website gets a Deployment and a line in its namespace's directory.
 
-    kubectl apply -f examples/deploy/crd.yaml
+    python -m examples.website_operator manifests --local | kubectl apply -f -
     python -m examples.website_operator
     kubectl apply -f examples/deploy/website.yaml
 
 The Deployment is owned by its Website, so Kubernetes removes it. The directory, a ConfigMap that
 stands in for something like DNS, is shared, so a finalizer takes the line out.
+There are two versions, a default and a validation, which need the operator to run in the cluster.
 docs/production.md shows how to deploy and shard it.
 """
 
 import argparse
-import logging
+import re
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 from kubernetes.client import V1Condition, V1ConfigMap, V1Deployment, V1ObjectMeta
+from pydantic import Field
 
-from pyclientgo import Client, Manager, Model, Object, Resource, TerminalError
-from pyclientgo.errors import Error, Invalid, NotFound
+from pyclientgo import Manager, Model, Object, Resource, TerminalError, run_operator
+from pyclientgo.errors import Invalid, NotFound
+from pyclientgo.manifests import Rule, crd
+from pyclientgo.webhooks import AdmissionRequest, Denied
 
 NAME = "website-operator"
 FINALIZER = "example.com/directory"
 DIRECTORY = "website-directory"
 MANAGED_BY = "app.kubernetes.io/managed-by"
+HOST_NAME = re.compile(r"(\*\.)?([-A-Za-z0-9]+\.)*[-A-Za-z0-9]+")
+COLUMNS = {
+    "Host": ".spec.host",
+    "Ready": '.status.conditions[?(@.type=="Ready")].status',
+    "Age": ".metadata.creationTimestamp",
+}
+
+short_name = Rule("size(self.metadata.name) <= 63", "the name must fit in a label: 63 characters")
+Host = Annotated[str, Field(min_length=1, max_length=253)]
 
 
-class WebsiteSpec(Model):
-    host: str
-    image: str
-    replicas: int
+class Server(Model):
+    image: str = Field(min_length=1)
+    replicas: int = Field(default=1, ge=0, lt=2**31)
+
+
+class WebsiteSpec(Server):
+    host: Host | None = Field(default=None, description="By default NAME.NAMESPACE.example.com.")
+
+
+class NextWebsiteSpec(Model):
+    """Version 2 keeps what runs apart from where it is found."""
+
+    host: Host | None = Field(default=None, description="By default NAME.NAMESPACE.example.com.")
+    server: Server
 
 
 class WebsiteStatus(Model):
     conditions: list[V1Condition] | None = None
 
 
+@short_name
 class Website(Model):
     metadata: V1ObjectMeta
     spec: WebsiteSpec
     status: WebsiteStatus | None = None
 
 
+@short_name
+class NextWebsite(Model):
+    metadata: V1ObjectMeta
+    spec: NextWebsiteSpec
+    status: WebsiteStatus | None = None
+
+
 WEBSITES = Resource("example.com/v1", "Website", model=Website)
+NEXT_WEBSITES = Resource("example.com/v2beta1", "Website", model=NextWebsite)
 
 
-def add_controller(manager: Manager, namespaces: list[str] | None, selector: str | None) -> None:
-    """Reconcile the Websites that are in `namespaces` and match `selector`; None means all."""
+def setup(manager: Manager, selector: str | None = None) -> None:
+    manager.define(crd(WEBSITES, NEXT_WEBSITES, columns=COLUMNS))  # the first version is stored
+    add_webhooks(manager)
+    add_controller(manager, selector)
+
+
+def add_webhooks(manager: Manager) -> None:
+    """The mutator and the validator see writes in either version, converted to the first."""
+
+    @manager.mutator(WEBSITES)
+    def default_host(request: AdmissionRequest[Website]) -> None:
+        if request.object.name:  # with generateName there is none until the next write
+            request.object.spec.host = host_of(request.object)
+
+    @manager.validator(WEBSITES)
+    def check_host(request: AdmissionRequest[Website]) -> None:
+        host = request.object.spec.host
+        if host is None or (request.old and request.old.spec.host == host):
+            return  # a Website from before this rule can still be scaled and deleted
+        if not HOST_NAME.fullmatch(host):
+            raise Denied(f"spec.host must be a name such as shop.example.com, not {host!r}")
+
+    @manager.converter(WEBSITES, NEXT_WEBSITES)
+    def up(site: Object[Website]) -> dict[str, Any]:
+        server = Server(image=site.spec.image, replicas=site.spec.replicas)
+        return {"spec": NextWebsiteSpec(host=site.spec.host, server=server)}
+
+    @manager.converter(NEXT_WEBSITES, WEBSITES)
+    def down(site: Object[NextWebsite]) -> dict[str, Any]:
+        return {"spec": WebsiteSpec(host=site.spec.host, **site.spec.server.model_dump())}
+
+
+def add_controller(manager: Manager, selector: str | None) -> None:
+    """Reconcile the Websites that match `selector`; None means all."""
+    manager.permit(V1ConfigMap, "create", "patch", names=[DIRECTORY])
     client, recorder = manager.client, manager.recorder
-    websites = manager.informers.informer(WEBSITES, namespaces=namespaces, label_selector=selector)
+    websites = manager.informers.informer(WEBSITES, label_selector=selector)
     deployments = manager.informers.informer(
         V1Deployment,
-        namespaces=namespaces,
         label_selector=",".join(filter(None, [f"{MANAGED_BY}={NAME}", selector])),
     )
 
@@ -80,7 +144,7 @@ def add_controller(manager: Manager, namespaces: list[str] | None, selector: str
             and child.field("status", "replicas", default=0) == updated == wanted
             and child.field("status", "availableReplicas", default=0) == wanted
         ):
-            report(site, True, "Available", f"{wanted} replicas serve {site.spec.host}")
+            report(site, True, "Available", f"{wanted} replicas serve {host_of(site)}")
         else:
             report(site, False, "Progressing", f"waiting for Deployment {child.name}")
 
@@ -94,10 +158,14 @@ def add_controller(manager: Manager, namespaces: list[str] | None, selector: str
             client.patch(V1ConfigMap, f"{site.namespace}/{DIRECTORY}", {"data": {site.name: None}})
 
 
+def host_of(site: Object[Website]) -> str:
+    return site.spec.host or f"{site.name}.{site.namespace}.example.com"
+
+
 def listing(site: Object[Website]) -> dict[str, Any]:
     return {
         "metadata": {"namespace": site.namespace, "name": DIRECTORY},
-        "data": {site.name: site.spec.host},
+        "data": {site.name: host_of(site)},
     }
 
 
@@ -125,29 +193,13 @@ def deployment(site: Object[Website]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Runs a Deployment for each Website.")
-    parser.add_argument("--kubeconfig", help="default: KUBECONFIG, ~/.kube/config or in-cluster")
-    parser.add_argument("--lease", metavar="[NAMESPACE/]NAME", help="elect a leader on this Lease")
-    parser.add_argument("--probes", metavar="HOST:PORT", help="serve /healthz and /readyz")
-    parser.add_argument("--metrics", metavar="HOST:PORT", help="serve /metrics")
-    parser.add_argument("--namespace", action="append", help="only this namespace; repeatable")
     parser.add_argument("--selector", help="only the Websites that match this label selector")
-    args = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
-
-    try:
-        path = args.kubeconfig
-        with Client.from_environment() if path is None else Client.from_kubeconfig(path) as client:
-            manager = Manager(
-                client,
-                name=NAME,
-                leader_election=args.lease,
-                probes=args.probes,
-                metrics=args.metrics,
-            )
-            add_controller(manager, args.namespace, args.selector)
-            manager.run()
-    except (Error, ValueError) as error:  # a lost Lease, too: exit, and be restarted as a candidate
-        raise SystemExit(f"{NAME}: {error}") from error
+    run_operator(
+        lambda manager, flags: setup(manager, flags.selector),
+        name=NAME,
+        parser=parser,
+        install_namespace="website-system",
+    )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,14 @@ from pyclientgo._version import __version__
 
 if TYPE_CHECKING:
     from pyclientgo.client import Client, retry_on_conflict
-    from pyclientgo.controller import Controller, Expectations, Manager, Requeue, Watch
+    from pyclientgo.controller import (
+        Controller,
+        Expectations,
+        Manager,
+        Requeue,
+        Watch,
+        run_operator,
+    )
     from pyclientgo.errors import TerminalError
     from pyclientgo.informers import SharedInformer, SharedInformerFactory
     from pyclientgo.listers import Lister
@@ -45,13 +52,14 @@ __all__ = [
     "encode_secret_data",
     "load_manifests",
     "retry_on_conflict",
+    "run_operator",
     "split_key",
 ]
 
 # Every pytest run on the machine imports this package for its plugin, so names load on first use.
 _HOMES = {
     "client": ("Client", "retry_on_conflict"),
-    "controller": ("Controller", "Expectations", "Manager", "Requeue", "Watch"),
+    "controller": ("Controller", "Expectations", "Manager", "Requeue", "Watch", "run_operator"),
     "errors": ("TerminalError",),
     "informers": ("SharedInformer", "SharedInformerFactory"),
     "listers": ("Lister",),

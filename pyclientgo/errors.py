@@ -97,6 +97,11 @@ class Unauthorized(ApiError):
 class Forbidden(ApiError):
     """RBAC, a quota or an admission rule denies the request."""
 
+    _remedy = ""  # a Manager knows what would grant the right
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}; {self._remedy}" if self._remedy else super().__str__()
+
 
 class NotFound(ApiError):
     """The object, or its namespace, does not exist."""

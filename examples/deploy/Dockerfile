@@ -1,11 +1,17 @@
 # From the repository's root: docker build -f examples/deploy/Dockerfile -t website-operator:dev .
-FROM python:3.13-slim AS build
-WORKDIR /src
-COPY LICENSE README.md pyproject.toml setup.cfg ./
-COPY pyclientgo pyclientgo
-RUN python -m venv /app && /app/bin/pip install --no-cache-dir '.[metrics]'
+#
+# BASE is any image with Python 3.11 or later and venv. PACKAGES tells pip where to look: for a
+# mirror "--index-url=URL", and with no network "--no-index --find-links=wheels", after filling the
+# folder `wheels` beside `pyclientgo`.
+ARG BASE=python:3.13-slim
 
-FROM python:3.13-slim
+FROM $BASE AS build
+ARG PACKAGES=
+WORKDIR /src
+COPY . .
+RUN python3 -m venv /app && /app/bin/pip install --no-cache-dir $PACKAGES '.[metrics,webhooks]'
+
+FROM $BASE
 COPY --from=build /app /app
 COPY examples/website_operator.py /app/
 USER 65532:65532

@@ -110,6 +110,7 @@ class Client(Verbs):
         backend = self._dispatcher.backend.clone(_check_timeout(timeout))
         clone = self._on(backend, self._writer.field_validation)
         clone._dispatcher.fences = self._dispatcher.fences
+        clone._dispatcher.on_forbidden = self._dispatcher.on_forbidden
         return clone
 
     @property

@@ -1,6 +1,6 @@
 """The one place that every request of a client passes through, whatever its backend."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -15,7 +15,7 @@ from pyclientgo.client._framing import MAX_OBJECT_BYTES
 from pyclientgo.client._journal import Report
 from pyclientgo.client._request import Request
 from pyclientgo.client._status import NoSuchPath
-from pyclientgo.errors import DecodeError, NotFound, UnknownKind
+from pyclientgo.errors import DecodeError, Forbidden, NotFound, UnknownKind
 from pyclientgo.objects import Object
 
 
@@ -29,6 +29,7 @@ class Dispatcher:
         self.backend = backend
         self.discovery = Discovery(self.read)
         self.fences = Fences()  # shared with the client's clones
+        self.on_forbidden: Callable[[Request, Forbidden], None] | None = None  # set by a Manager
         self._closed = Cancel()
 
     def close(self) -> None:
@@ -65,6 +66,10 @@ class Dispatcher:
                     yield response
             except NotFound as error:
                 self._raise_if_not_served(request, error)
+                raise
+            except Forbidden as error:
+                if self.on_forbidden is not None:
+                    self.on_forbidden(request, error)
                 raise
 
     @contextmanager

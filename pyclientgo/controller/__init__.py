@@ -6,6 +6,7 @@ from pyclientgo.controller._events import EventRecorder
 from pyclientgo.controller._expectations import Expectations
 from pyclientgo.controller._logging import add_log_fields
 from pyclientgo.controller._manager import Manager
+from pyclientgo.controller._operator import run_operator
 from pyclientgo.controller._outcomes import Requeue
 from pyclientgo.controller._predicates import (
     Predicate,
@@ -38,4 +39,5 @@ __all__ = [
     "matches_labels",
     "negate",
     "resource_version_changed",
+    "run_operator",
 ]

@@ -30,6 +30,8 @@ from pyclientgo.controller._lifecycle import Lifecycle
 from pyclientgo.controller._outcomes import OnGiveUp
 from pyclientgo.controller._predicates import Predicate
 from pyclientgo.controller._probes import Probes
+from pyclientgo.controller._refusals import Refusals
+from pyclientgo.controller._rights import Rights
 from pyclientgo.controller._server import Address, Sites, metrics_page
 from pyclientgo.controller._signals import handling_signals
 from pyclientgo.controller._sources import Watch, Watchable, resource_of
@@ -57,6 +59,7 @@ class Manager:
     such as ":8081" on which to serve /healthz with /readyz, and /metrics; they may be the same.
     `name` is the source of `recorder`'s events, and names the webhooks' Service and Secret.
     `consistent` is the default for `controller`. `webhooks` says where those are served.
+    `namespaces` is the default for `informers` and `permit`, and limits validators and mutators.
 
     The caches get `sync_timeout` real seconds to fill, and the work `shutdown_timeout` to finish.
     A manager runs once, and leaves `client` open.
@@ -67,6 +70,7 @@ class Manager:
         client: Client,
         *,
         name: str | None = None,
+        namespaces: Iterable[str] | None = None,
         leader_election: str | LeaderElector | None = None,
         probes: str | None = None,
         metrics: str | None = None,
@@ -91,7 +95,7 @@ class Manager:
             lease = leader_election if isinstance(leader_election, str) else ""
             name = lease.rpartition("/")[2] or "pyclientgo"
         self._client = client
-        self._caches = Caches(SharedInformerFactory(client, clock=clock))
+        self._caches = Caches(SharedInformerFactory(client, namespaces=namespaces, clock=clock))
         self._recorder = EventRecorder(client, check_name(name), clock=clock)
         if isinstance(leader_election, str):
             leader_election = LeaderElector(
@@ -104,7 +108,12 @@ class Manager:
             self._caches, fences, leader_election, self._sync_timeout, shutdown_timeout
         )
         lease_key = None if leader_election is None else leader_election._lock.key
-        self._webhooks = Webhooks(client, name, lease_key, webhooks, self._clock)
+        namespaces = self._caches.factory._namespaces
+        self._webhooks = Webhooks(client, name, lease_key, namespaces, webhooks, self._clock)
+        self._rights = Rights(self._caches, self._webhooks.registry, lease_key, namespaces)
+        self._refusals = Refusals(self._rights)
+        if isinstance(client, Client):
+            client._dispatcher.on_forbidden = self._refusals.explain
         self._probes = Probes(self._lifecycle, self._caches, leader_election, self._webhooks)
         self._sites = Sites()
         if self._probes_at is not None:
@@ -178,7 +187,7 @@ class Manager:
     ) -> Callable[[R], R]:
         """Decorate the reconcile function for `kind`, which stays callable as it was.
 
-        `kind` and each of `owns` is a kind, watched in all namespaces, or an informer. One that is
+        `kind` and each of `owns` is a kind, watched in `namespaces`, or an informer. One that is
         not from `informers` is the caller's to start and stop. `when` filters the changes of
         `kind` alone; to filter those of children, put `Watch(child, when=...)` in `owns`. Every
         `resync` seconds all its objects are reconciled again: by default every ten hours or so for
@@ -218,8 +227,11 @@ class Manager:
                     )
             owners = self._caches.informer(primary.source)
             controller.watch(owners, when=primary.when, resync=resync)
+            self._rights.reconciles(owners)
             for child in children:
-                controller.owns(self._caches.informer(child.source), owners, child.when)
+                owned = self._caches.informer(child.source)
+                controller.owns(owned, owners, child.when)
+                self._rights.owns(owned)
             for watch in others:
                 controller.watch(self._caches.informer(watch.source), watch.keys, watch.when)
             if isinstance(self._client, Client):
@@ -235,6 +247,21 @@ class Manager:
         Webhooks learn the kind's plural, its schemas and its stored version from it.
         """
         self._webhooks.registry.define(crd)
+
+    def permit(
+        self,
+        kind: Kind[Any],
+        *verbs: str,
+        subresource: str | None = None,
+        names: Iterable[str] | None = None,
+        namespaces: Iterable[str] | None = None,
+    ) -> None:
+        """Add RBAC verbs, such as "get", to the rights in the operator's generated manifests.
+
+        Those for informers, controllers, `owns=`, the election and webhooks are there already.
+        `names` limits them to those objects. `namespaces` is by default the manager's.
+        """
+        self._rights.permit(kind, verbs, subresource, names, namespaces)
 
     def validator(
         self, kind: Kind[T], **options: Unpack[HookOptions]
@@ -330,6 +357,7 @@ class Manager:
             if self._claimed:
                 raise RuntimeError("this Manager has already run; make a new one")
             self._claimed = True
+        self._rights.seal()
         self._lifecycle.fence.run_begins()
 
     def _record_give_up(self, informer: SharedInformer[Any], key: str, error: Exception) -> None:

@@ -35,6 +35,7 @@ class Webhooks:
         client: Client,
         name: str,
         lease: str | None,
+        namespaces: tuple[str, ...],
         settings: WebhookSettings | None,
         clock: Clock,
     ) -> None:
@@ -43,16 +44,21 @@ class Webhooks:
         self.registry = Registry()
         self.settings = settings or WebhookSettings()
         self.replica: Replica | None = None
+        self.is_served = True  # false for a run on a laptop, which no API server can reach
         self._client = client
         self._name = name
         self._lease = lease
+        self._namespaces = namespaces
         self._clock = clock
         self._began = time.monotonic()
 
     def installation(self, namespace: str | None = None) -> Installation:
         """The source of manifests. Raises `ConfigError` if a converter is missing."""
         namespace = namespace or self.settings.namespace or self._client.namespace
-        return Installation(self.registry, self._name, namespace, self.settings.url, self._lease)
+        url, watched = self.settings.url, self._namespaces
+        return Installation(
+            self.registry, self._name, namespace, url, self._lease, namespaces=watched
+        )
 
     @contextmanager
     def on_loopback(self, admin: Client, install_crds: Callable[..., object]) -> Iterator[None]:
@@ -73,7 +79,7 @@ class Webhooks:
         """Serve during the block. Closing the bridge that it gets leaves the loop running."""
         self.registry.closed = True
         self.registry.check()
-        if not self.registry.has_handlers:
+        if not (self.registry.has_handlers and self.is_served):
             yield bridge
             return
         with _naming_the_extra():

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self, TypeVar, Unpack, final
 from weakref import WeakSet
@@ -16,9 +16,9 @@ from pyclientgo.errors import Stopped
 from pyclientgo.informers._failure import FailureCallback
 from pyclientgo.informers._health import Health, inherited
 from pyclientgo.informers._informer import SharedInformer, synced, wait_for_sync
-from pyclientgo.informers._settings import InformerOptions, Settings
+from pyclientgo.informers._settings import InformerOptions, Settings, check_namespaces
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all
-from pyclientgo.objects import Kind
+from pyclientgo.objects import Kind, Resource
 
 T = TypeVar("T")
 
@@ -29,11 +29,17 @@ class SharedInformerFactory:
 
     Leaving its `with` or `async with` block stops every informer and joins every thread.
 
+    `namespaces` is the default for its informers. A custom kind counts as namespaced unless its
+    `Resource` says `namespaced=False`.
+
     The factory does not keep an informer that was stopped on its own. It lists one, and shows it
     in `health`, only while something else holds it and until it is replaced.
     """
 
-    def __init__(self, client: Source, *, clock: Clock | None = None) -> None:
+    def __init__(
+        self, client: Source, *, namespaces: Iterable[str] | None = None, clock: Clock | None = None
+    ) -> None:
+        self._namespaces = check_namespaces(namespaces)
         self._client = check_source(client)
         self._clock = check_clock(clock)
         # Guards the fields below; a signal handler may re-enter. No informer is started or stopped
@@ -58,7 +64,7 @@ class SharedInformerFactory:
         are the same. The first caller sets the other options, and asking for different ones is a
         `ValueError`. An informer that has stopped is not handed out: the caller gets a new one.
         """
-        settings = Settings.parse(kind, options)
+        settings = self._parse(kind, options)
         with self._lock:
             if self._inherited:
                 raise inherited("the informer factory")
@@ -79,9 +85,14 @@ class SharedInformerFactory:
             informer.start()
         return informer
 
+    def _parse(self, kind: Kind[T], options: InformerOptions) -> Settings:
+        if options.get("namespaces") is None and Resource.of(kind).namespaced is not False:
+            options = options | {"namespaces": self._namespaces or None}
+        return Settings.parse(kind, options)
+
     def _informer_for(self, kind: Kind[T]) -> SharedInformer[T]:
         """For a caller who can pass no options: the optional informer, if there is one."""
-        optional = Settings.parse(kind, {"optional": True})
+        optional = self._parse(kind, {"optional": True})
         declared = any(each._settings.caches_the_same_as(optional) for each in self._kept())
         return self.informer(kind, optional=declared)
 

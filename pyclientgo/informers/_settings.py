@@ -72,7 +72,7 @@ class Settings:
             rest.setdefault("min_backoff", min(limit, Settings.min_backoff))
         return Settings(
             Resource.of(kind),
-            _namespaces(rest.pop("namespaces", None)),
+            check_namespaces(rest.pop("namespaces", None)),
             as_label_selector(rest.pop("label_selector", None)),
             as_field_selector(rest.pop("field_selector", None)),
             **rest,
@@ -124,7 +124,7 @@ def _same_plural(one: Resource[Any], other: Resource[Any]) -> bool:
     return (one.plural or other.plural) in (f"{kind}s", f"{kind}es", f"{kind[:-1]}ies")
 
 
-def _namespaces(names: Iterable[str] | None) -> tuple[str, ...]:
+def check_namespaces(names: Iterable[str] | None) -> tuple[str, ...]:
     if names is None:
         return ()
     if isinstance(names, str) or not isinstance(names, Iterable):

@@ -4,8 +4,8 @@ import base64
 import os
 import secrets
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
@@ -18,6 +18,7 @@ from pyclientgo.testing._sandbox import Sandbox
 
 if TYPE_CHECKING:
     from pyclientgo.client import Client
+    from pyclientgo.controller import Manager
 
 _SERVER_NAMES = ("localhost", "kubernetes", "kubernetes.default", "kubernetes.default.svc")
 
@@ -194,6 +195,23 @@ class ControlPlane:
         """Apply the CRDs in YAML or JSON files, folders or dicts, and wait until served."""
         self._running()
         _crds.install(self._admin, _crds.read(sources), self._timeout)
+
+    def running(
+        self, operator: "Manager | Callable[[Manager], object]", /, **options: Any
+    ) -> "AbstractContextManager[Manager]":
+        """Install an operator's CRDs and webhooks, and run it for the length of a `with` block.
+
+        The block begins once the manager is ready. Leaving it stops the manager, removes the
+        webhooks, and raises what the manager has failed with. The CRDs and their objects stay.
+
+        A `Manager` runs with the client that it has. A `setup` function gets a new one, made with
+        `options`, that has just the rights of its generated manifests. If RBAC refuses any of
+        its requests, the block raises `ControlPlaneError` with the `permit` lines to add.
+        """
+        from pyclientgo.testing._running import running
+
+        self._running()
+        return running(self, operator, options)
 
     def program(self, name: str) -> Path:
         """Where `kubectl` or another companion of this API server is."""

@@ -41,6 +41,7 @@ class Installation:
     url: str | None = None
     lease: str | None = None
     ca_bundle: bytes | None = None
+    namespaces: tuple[str, ...] = ()  # those that the operator is limited to, if it is
 
     def __post_init__(self) -> None:
         self.registry.check()
@@ -62,7 +63,7 @@ class Installation:
         """The name that the API server expects in the certificate."""
         return urlsplit(self.url or "").hostname or f"{self.service_name}.{self.namespace}.svc"
 
-    def service(self, selector: dict[str, str], port: int) -> Json:
+    def service(self, selector: dict[str, str], port: int | str) -> Json:
         """The Service in front of the Pods with those labels, which listen on `port`."""
         return {
             "apiVersion": "v1",
@@ -170,13 +171,21 @@ class Installation:
         }
         if hook.object_selector:
             entry["objectSelector"] = {"matchExpressions": copy.deepcopy(hook.object_selector)}
-        if namespaces := [*(hook.namespace_selector or ()), *self._spared_namespaces(hook)]:
+        limits = [*self._watched_namespaces(hook), *self._spared_namespaces(hook)]
+        if namespaces := [*(hook.namespace_selector or ()), *limits]:
             entry["namespaceSelector"] = {"matchExpressions": copy.deepcopy(namespaces)}
         if own := self._own_objects(resource):
             entry["matchConditions"] = [
                 {"name": "not-the-operators-own", "expression": f"!({own})"}
             ]
         return entry
+
+    def _watched_namespaces(self, hook: Hook) -> list[Json]:
+        """Conversion cannot be limited to namespaces, so nor are the checks that protect it."""
+        if not self.namespaces or hook.exact:
+            return []
+        key = "kubernetes.io/metadata.name"
+        return [{"key": key, "operator": "In", "values": list(self.namespaces)}]
 
     def _spared_namespaces(self, hook: Hook) -> list[Json]:
         """While the operator is down, its webhooks must not keep it from coming back."""

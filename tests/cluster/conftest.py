@@ -12,6 +12,9 @@ ACCOUNTS = Resource("v1", "ServiceAccount")
 def pytest_addoption(parser):
     parser.addoption("--cluster-kubeconfig", help="the kubeconfig of a cluster that has nodes")
     parser.addoption("--cluster-image", help="an image with a shell and coreutils")
+    parser.addoption("--cluster-kind-name", help="the name of the kind cluster, to load images")
+    parser.addoption("--cluster-base", help="the image with Python to build the operator's on")
+    parser.addoption("--cluster-packages", default="", help="where pip looks, in that build")
 
 
 def required(config, option):

@@ -1,0 +1,136 @@
+"""The command line of an operator."""
+
+import argparse
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyclientgo.objects import Quantity
+
+_LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
+_LEVELS = ("debug", "info", "warning", "error")
+
+
+class CommandLine(NamedTuple):
+    flags: argparse.Namespace  # those of a run, with the program's own
+    manifests: argparse.Namespace | None  # those of that command, if it was given
+    passed_on: list[str]  # the words that `flags` came from, which the Deployment gets
+
+
+def parse(name: str, own: argparse.ArgumentParser | None, args: Sequence[str]) -> CommandLine:
+    """Exits with status 2 if the words are wrong, and with 0 after --help."""
+    parser, args = _run_parser(name, own), list(args)
+    if args[:1] != ["manifests"]:
+        _add_cluster_flags(parser)
+        parser.epilog = "`%(prog)s manifests --help` tells how to print what a cluster needs."
+        flags, unknown = parser.parse_known_args(args)
+        if unknown:
+            hint = " (`manifests` must come first)" if "manifests" in unknown else ""
+            parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        return CommandLine(flags, None, args)
+
+    parser.prog += " manifests"
+    parser.description = "Prints what a cluster needs. The Deployment gets the flags of a run."
+    command = argparse.ArgumentParser(parser.prog, add_help=False, allow_abbrev=False)
+    for each in (parser, command):
+        each.allow_abbrev = False  # an abbreviation could pass for a flag of the other parser
+        _add_cluster_flags(each)  # these two describe this machine, so they are not passed on
+        _add_manifests_flags(each)
+    flags = parser.parse_args(args[1:])
+    manifests, passed_on = command.parse_known_args(args[1:])
+    if bool(manifests.image) == manifests.local:
+        parser.error("give either --image or --local")
+    return CommandLine(flags, manifests, passed_on)
+
+
+def label(text: str) -> str:
+    if not _LABEL.fullmatch(text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a name of up to 63 lower-case letters, digits and inner hyphens"
+        )
+    return text
+
+
+def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser()
+    if own is not None:  # copied, so that the caller's is left as it was
+        parser = argparse.ArgumentParser(
+            own.prog,
+            description=own.description,
+            formatter_class=own.formatter_class,
+            parents=[own],
+            add_help=not own.add_help,
+        )
+    add = parser.add_argument_group("running").add_argument
+    add(
+        "--namespace",
+        "--namespaces",
+        dest="namespaces",
+        action="extend",
+        type=lambda text: [label(name.strip()) for name in text.split(",")],
+        metavar="NAME[,NAME]",
+        help="watch only these; repeatable",
+    )
+    add("--leader-elect", action="store_true", help=f"elect a leader, on the Lease {name}")
+    add("--lease", metavar="[NAMESPACE/]NAME", help="elect a leader, on this Lease")
+    add(
+        "--lease-duration",
+        type=_seconds,
+        default=15.0,
+        metavar="SECONDS",
+        help="how long a lost leader is waited for (default: 15)",
+    )
+    add("--probes", metavar="HOST:PORT", help="serve /healthz and /readyz")
+    add("--metrics", metavar="HOST:PORT", help="serve /metrics")
+    add("--webhooks", metavar="HOST:PORT", help="serve the validators, mutators and converters")
+    add("--webhook-url", metavar="URL", help="where the API server finds them, if not by a Service")
+    add("--cert-dir", metavar="FOLDER", help="their tls.crt and tls.key (default: make our own)")
+    add("--log-level", type=str.lower, choices=_LEVELS, help="default: info")
+    add("--log-format", type=str.lower, choices=("text", "json"), help="default: text")
+    return parser
+
+
+def _add_cluster_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("finding the cluster").add_argument
+    add("--kubeconfig", metavar="PATH", help="default: KUBECONFIG, ~/.kube/config or in-cluster")
+    add("--context", metavar="NAME", help="default: the kubeconfig's current one")
+
+
+def _add_manifests_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("manifests").add_argument
+    add("--image", type=_image, help="an image whose ENTRYPOINT is this program")
+    add("--local", action="store_true", help="only what a run outside the cluster needs")
+    add("--install-namespace", type=label, metavar="NAME", help="an existing namespace to run in")
+    add(
+        "--instance", type=label, metavar="NAME", help="one of several Deployments, such as a shard"
+    )
+    add("--replicas", type=_replicas, default=2, metavar="COUNT", help="default: 2")
+    add("--memory", type=_memory, default="256Mi", help="for each replica (default: 256Mi)")
+
+
+def _image(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an image such as my-operator:1.0")
+    return text
+
+
+def _replicas(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,8}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) or not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    return float(text)
+
+
+def _memory(text: str) -> str:
+    try:
+        if Quantity(text) >= Quantity("1Mi"):  # "256" and "256m" are easy slips
+            return text
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not an amount of memory such as 512Mi")

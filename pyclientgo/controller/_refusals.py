@@ -1,0 +1,72 @@
+"""What to do about a request that RBAC has refused."""
+
+import re
+from weakref import ref
+
+from pyclientgo.client._request import Request, Target
+from pyclientgo.controller._rights import Rights
+from pyclientgo.errors import Forbidden
+from pyclientgo.manifests._rbac import Right
+from pyclientgo.objects._resource import official_model
+
+# Quotas and webhooks answer 403 too, and they may quote a refusal of their own.
+_BY_RBAC = re.compile(r'[^:]*(?: "[^"]*")? is forbidden: User ".*?" cannot (\w+) resource "')
+_MAX_REMEMBERED = 100
+
+
+class Refusals:
+    """Gives a client's `Forbidden` errors their remedy. It does not keep the manager alive."""
+
+    def __init__(self, rights: Rights) -> None:
+        self._rights = ref(rights)
+        self.remedies: dict[str, None] = {}  # those given so far, in order; read it from a copy
+
+    def explain(self, request: Request, error: Forbidden) -> None:
+        rights, target, found = self._rights(), request.target, _BY_RBAC.match(error.message)
+        if rights is None or target is None or found is None:
+            return
+        verbs = _verbs(rights, request, target, found[1])
+        error._remedy = remedy = _remedy(rights, target, verbs)
+        if len(self.remedies) < _MAX_REMEMBERED:
+            self.remedies[remedy] = None
+
+
+def _verbs(rights: Rights, request: Request, target: Target, refused: str) -> list[str]:
+    """All that the call needs, so that one new line is enough."""
+    if "apply-patch" in request.content_type and not target.subresource:
+        return ["create", "patch"]
+    if refused in ("list", "watch") and rights.watches(target.resource):
+        return ["list", "watch"]
+    if request.command:  # which of the two a server asks for depends on its version
+        return ["get", "create"]
+    return [refused]
+
+
+def _remedy(rights: Rights, target: Target, verbs: list[str]) -> str:
+    resource, namespace, subresource = target.resource, target.namespace, target.subresource
+    path = f"{resource.plural}/{subresource}" if subresource else str(resource.plural)
+    needed = [Right(namespace, resource.group, path, target.name or "", verb) for verb in verbs]
+    line = _permit_line(rights, target, verbs)
+    declared = set(rights)
+    if all(({right} | right.broader()) & declared for right in needed):
+        return f"the operator's manifests grant this, as {line} would: generate and apply them"
+    if rights.namespaces and resource.namespaced and not namespace:
+        limit = ", ".join(rights.namespaces)
+        return f"the operator is limited to {limit}: name a namespace to {verbs[0]} {path} in"
+    return f"add {line} to the operator, and apply its manifests again"
+
+
+def _permit_line(rights: Rights, target: Target, verbs: list[str]) -> str:
+    resource = target.resource
+    if official := official_model(resource.api_version, resource.kind):
+        kind = official.__name__
+    else:
+        scope = "" if resource.namespaced else ", namespaced=False"
+        kind = f'Resource("{resource.api_version}", "{resource.kind}", plural="{resource.plural}"'
+        kind += f"{scope})"
+    arguments = [kind, *(f'"{verb}"' for verb in verbs)]
+    if target.subresource:
+        arguments.append(f'subresource="{target.subresource}"')
+    if rights.namespaces and target.namespace and target.namespace not in rights.namespaces:
+        arguments.append(f'namespaces=["{target.namespace}"]')
+    return f"manager.permit({', '.join(arguments)})"

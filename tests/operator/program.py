@@ -1,0 +1,29 @@
+"""An operator for the tests of the process. --then says what it does besides logging each key."""
+
+import argparse
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from pyclientgo import Resource, run_operator
+
+log = logging.getLogger("program")
+
+
+def setup(manager, flags):
+    if flags.then == "hang":
+        log.info("hanging")
+        threading.Event().wait()
+
+    @manager.controller(Resource("v1", "ConfigMap"))
+    def reconcile(key):
+        log.info("two\nlines", extra={"size": float("nan"), "tags": ["a"]})
+        if flags.then == "pool":
+            ThreadPoolExecutor().submit(threading.Event().wait).result()
+        raise KeyError("oh")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--then")
+    run_operator(setup, name="program", parser=parser)

@@ -1,0 +1,55 @@
+"""`run_operator` as a real process: its log and its exit status."""
+
+import json
+
+import pytest
+from kubernetes.client import V1ConfigMap
+
+from pyclientgo.testing import eventually
+from tests.election.candidates import LEASES
+from tests.production.processes import running
+
+
+@pytest.fixture
+def start(control_plane, kube_client, kube_namespace, tmp_path):
+    for namespace in (kube_namespace, "default"):
+        kube_client.create(V1ConfigMap, {"metadata": {"generateName": "a"}}, namespace=namespace)
+    flags = [f"--kubeconfig={control_plane.kubeconfig}", f"--namespaces={kube_namespace}"]
+    return lambda *more: running(tmp_path / "log", "tests.operator.program", *flags, *more)
+
+
+def test_every_line_is_json_with_the_controller_and_the_key(start, kube_namespace):
+    with start("--log-format=json", "--log-level=DEBUG", "--context=local") as process:
+        eventually(lambda: "KeyError" in process.output, 60)
+        assert process.end() == 0
+    lines = [json.loads(line) for line in process.output.splitlines()]
+    own = next(line for line in lines if line["logger"] == "program")
+    assert own.pop("time").endswith("Z") and own.pop("key").startswith(f"{kube_namespace}/a")
+    assert own == {
+        "level": "info",
+        "logger": "program",
+        "message": "two\nlines",
+        "controller": "configmap",
+        "size": "nan",
+        "tags": ["a"],
+    }
+    failure = next(line for line in lines if line["level"] == "error")
+    assert failure["controller"] == "configmap" and "KeyError: 'oh'" in failure["exception"]
+    assert {line["key"].split("/")[0] for line in lines if "key" in line} == {kube_namespace}
+
+
+def test_a_signal_during_setup_is_an_orderly_stop(start):
+    with start("--then=hang") as process:
+        eventually(lambda: "hanging" in process.output, 60)
+        assert process.end() == 0
+    assert "Traceback" not in process.output
+
+
+def test_a_lost_lease_ends_the_process_though_a_pool_is_busy(start, kube_client, kube_namespace):
+    lease = f"{kube_namespace}/lead"
+    with start("--then=pool", f"--lease={lease}", "--lease-duration=9") as process:
+        eventually(lambda: "lines" in process.output, 60)
+        taken = kube_client.patch(LEASES, lease, {"spec": {"holderIdentity": "another"}})
+        assert taken.spec["leaseDurationSeconds"] == 9
+        assert process.wait(60) == 1
+    assert "program: " in process.output.splitlines()[-1] and "Traceback" not in process.output
