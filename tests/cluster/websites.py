@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -151,7 +152,7 @@ class Stream:
 
 @contextmanager
 def steady_writes(client, namespace, during, capsys):
-    stream = Stream(client, namespace)
+    stream, began = Stream(client, namespace), time.monotonic()
     threads = [threading.Thread(target=stream.flow, args=[n]) for n in range(WRITERS)]
     for thread in threads:
         thread.start()
@@ -164,7 +165,8 @@ def steady_writes(client, namespace, during, capsys):
         for thread in threads:
             thread.join()
         with capsys.disabled():
-            print(f"\n{during}: {len(stream.writes)} writes, {len(stream.failures)} failed")
+            took = f"{len(stream.writes)} writes in {time.monotonic() - began:.0f} s"
+            print(f"\n{during}: {took}, {len(stream.failures)} failed")
     assert stream.failures == []
     eventually(lambda: not client.list(WEBSITES, namespace=namespace), 180)  # it still reconciles
     for pod in client.list(PODS, namespace=HOME):
@@ -204,4 +206,4 @@ def test_a_certificate_rotation_fails_no_write(client, kubectl, namespace, capsy
         assert new not in old
         client.patch(SECRETS, SECRET, {"data": encode_secret_data({"ca.crt": new})})
         eventually(lambda: bundles() == {new}, 60)
-        stream.await_more(200)
+        stream.await_more()
