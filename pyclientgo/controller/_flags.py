@@ -20,7 +20,13 @@ class CommandLine(NamedTuple):
 
 def parse(name: str, own: argparse.ArgumentParser | None, args: Sequence[str]) -> CommandLine:
     """Exits with status 2 if the words are wrong, and with 0 after --help."""
-    parser, args = _run_parser(name, own), list(args)
+    try:
+        return _parse(_run_parser(name, own), list(args))
+    except argparse.ArgumentError as error:
+        raise ValueError(f"run_operator has that flag too, so rename yours: {error}") from None
+
+
+def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
     if args[:1] != ["manifests"]:
         _add_cluster_flags(parser)
         parser.epilog = "`%(prog)s manifests --help` tells how to print what a cluster needs."

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from pyclientgo import Resource, run_operator
+from pyclientgo.webhooks import Denied
 
 log = logging.getLogger("program")
 
@@ -15,6 +16,12 @@ def setup(manager, flags):
         log.info("hanging")
         threading.Event().wait()
 
+    if flags.then == "deny":
+
+        @manager.validator(Resource("v1", "ConfigMap"))
+        def deny(request):
+            raise Denied("not today")
+
     @manager.controller(Resource("v1", "ConfigMap"))
     def reconcile(key):
         log.info("two\nlines", extra={"size": float("nan"), "tags": ["a"]})
@@ -23,7 +30,11 @@ def setup(manager, flags):
         raise KeyError("oh")
 
 
-if __name__ == "__main__":
+def main(args=None):
     parser = argparse.ArgumentParser()
     parser.add_argument("--then")
-    run_operator(setup, name="program", parser=parser)
+    run_operator(setup, name="program", parser=parser, args=args)
+
+
+if __name__ == "__main__":
+    main()

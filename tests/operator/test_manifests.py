@@ -140,6 +140,13 @@ def test_the_deployment_gets_the_flags_of_a_run_but_not_those_of_this_machine(pr
     assert vars(parser.parse_args([])) == {"greeting": None}
 
 
+def test_a_flag_of_the_programs_that_clashes_is_named(printed):
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--image")
+    with pytest.raises(ValueError, match=r"rename yours.*--image"):
+        printed(lambda manager, flags: None, parser=parser)
+
+
 def test_the_grace_period_outlasts_the_drain(printed):
     assert pod(printed(databases, shutdown_timeout=100))["terminationGracePeriodSeconds"] > 110
 

@@ -1,12 +1,15 @@
 """`run_operator` as a real process: its log and its exit status."""
 
 import json
+import socket
 
 import pytest
 from kubernetes.client import V1ConfigMap
 
+from pyclientgo.errors import ApiError
 from pyclientgo.testing import eventually
 from tests.election.candidates import LEASES
+from tests.operator import program
 from tests.production.processes import running
 
 
@@ -36,6 +39,32 @@ def test_every_line_is_json_with_the_controller_and_the_key(start, kube_namespac
     failure = next(line for line in lines if line["level"] == "error")
     assert failure["controller"] == "configmap" and "KeyError: 'oh'" in failure["exception"]
     assert {line["key"].split("/")[0] for line in lines if "key" in line} == {kube_namespace}
+
+
+def test_webhooks_can_be_served_from_outside_the_cluster(
+    start, control_plane, kube_client, kube_namespace, capsys
+):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    flags = ["--then=deny", f"--webhooks={address}", f"--webhook-url=https://{address}"]
+    program.main(["manifests", "--local", f"--namespace={kube_namespace}", *flags])
+    printed = capsys.readouterr().out
+
+    def is_denied():
+        body = {"metadata": {"name": "b", "namespace": kube_namespace}}
+        try:
+            kube_client.create(V1ConfigMap, body, dry_run=True)
+        except ApiError as error:
+            return "not today" in error.message
+        return False
+
+    control_plane.kubectl("apply", "-f", "-", input=printed)
+    try:
+        with start(*flags) as process:
+            eventually(is_denied, 60)
+            assert process.end() == 0
+    finally:
+        control_plane.kubectl("delete", "-f", "-", input=printed)
 
 
 def test_a_signal_during_setup_is_an_orderly_stop(start):

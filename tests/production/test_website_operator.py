@@ -269,6 +269,8 @@ def test_websites_of_version_0_1_are_converted_and_new_ones_defaulted_and_checke
             with pytest.raises(Invalid, match="63 characters"):
                 create("a" * 64)
 
+        with plane.running(website_operator.setup, namespaces=[kube_namespace]):  # on another port
+            assert len(kube_client.list(NEXT_WEBSITES, namespace=kube_namespace)) == 2
             kube_client.delete_collection(WEBSITES, namespace=kube_namespace)
             eventually(lambda: not kube_client.list(WEBSITES, namespace=kube_namespace))
     finally:
