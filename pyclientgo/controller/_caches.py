@@ -24,7 +24,7 @@ class Caches:
 
     def informer(self, source: Watchable) -> SharedInformer[Any]:
         if not isinstance(source, SharedInformer):
-            return self.factory.informer(source)
+            return self.factory._informer_for(source)
         if source not in self.factory:
             with self._lock:
                 if source not in self._borrowed:

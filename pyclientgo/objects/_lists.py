@@ -61,12 +61,12 @@ class View:
     def pair(self, after: list[Any], subject: str, path: Path) -> dict[int, int]:
         """Which of `items` each of `after` continues: its origin, its equal or its namesake."""
         origins = [origin_of(item) for item in self.items]
-        known = {(id(o.decoding), o.number): at for at, o in enumerate(origins) if o}
+        known = {o.key: at for at, o in enumerate(origins) if o}
         olds, news, pairs = dict(enumerate(self.items)), {}, {}
         for new, item in enumerate(after):
             if (origin := origin_of(item)) is None:
                 news[new] = item
-            elif (old := known.get((id(origin.decoding), origin.number))) is not None:
+            elif (old := known.get(origin.key)) is not None:
                 pairs[new] = old
                 olds.pop(old, None)
         for key in (contents, identity) if news else ():

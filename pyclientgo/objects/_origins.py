@@ -9,7 +9,7 @@ import dataclasses
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, proxy
 
 import msgspec
 from pydantic import BaseModel
@@ -28,8 +28,13 @@ class Origin(NamedTuple):
         given = self.given if isinstance(self.given, dict) else {}
         return {key: value for key, value in given.items() if key not in self.known}
 
+    @property
+    def key(self) -> tuple[object, int]:
+        """Equal for a value, its copies, and its original."""
+        return self.decoding.token, self.number
+
     def is_same(self, other: "Origin | None") -> bool:
-        return other is not None and other.decoding is self.decoding and other.number == self.number
+        return other is not None and other.key == self.key
 
     def __deepcopy__(self, memo: object) -> "Origin":
         return self
@@ -53,9 +58,13 @@ class Decoding:
         self._json = msgspec.json.encode(body)  # the values, or validators, may change `body`
         self._originals: list[Original] = []
         self.notes: list[_Note] = []
+        self.token = object()
 
-    def run(self, body: Any, made: list[Any] | None = None) -> Any:
-        token = _current.set((self, [] if made is None else made))
+    def run(self, body: Any) -> Any:
+        return self._run(self, body, [])
+
+    def _run(self, owner: "Decoding", body: Any, made: list[Any]) -> Any:
+        token = _current.set((owner, made))
         try:
             return self._validate(body)
         finally:
@@ -68,7 +77,7 @@ class Decoding:
             untouched: dict[int, tuple[Any, Any]] = {}
             _pair_up(body, stored, untouched)
             made: list[Any] = []
-            whole = self.run(body, made)
+            whole = self._run(proxy(self), body, made)  # no cycle, so it is freed with its view
             originals = [Original(untouched.get(id(g), (g, g))[1], value) for g, value in made]
             self._originals = [*originals, Original(stored, whole)]
         return self._originals[number]

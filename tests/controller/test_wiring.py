@@ -29,6 +29,15 @@ def test_a_watch_in_owns_filters_the_childrens_changes(source, script, start):
         manager.controller(MAPS, owns=[Watch(SECRETS, keys=lambda secret: [])])
 
 
+def test_a_kind_that_was_declared_optional_is_optional_by_its_name_too(kube_client, start):
+    kind, manager = Resource("nowhere.example.com/v1", "Extra"), Manager(kube_client)
+    extras = manager.informers.informer(kind, optional=True)
+    manager.controller(kind)(lambda key: None)
+    start(manager)
+    manager.wait_until_ready(30)
+    assert list(manager.informers) == [extras]
+
+
 @pytest.mark.parametrize("scope", ["Namespaced", "Cluster"])
 def test_an_optional_kind_works_in_every_place_once_it_is_installed(
     control_plane, kube_client, kube_namespace, start, scope

@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import gc
 import pickle
+import weakref
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -30,6 +32,7 @@ from typing_extensions import TypedDict
 
 from pyclientgo import Model, Object, Resource
 from pyclientgo.objects import _validators
+from pyclientgo.objects._origins import origin_of
 
 
 class Route(Model):
@@ -489,6 +492,19 @@ def test_a_view_is_copied_and_pickled_with_its_edits(model, name):
     routes.clear()
     assert (sent(twin), twin.labels, twin.resource) == ({"routes": [B, A]}, {"a": "b"}, kind)
     assert sent(twin.original()) == {"routes": [A, B]}
+
+
+def test_an_edited_view_is_freed_without_the_garbage_collector():
+    obj = view({"routes": [A]}, routes=list[Route])
+    obj.spec.routes[0].host = "c"
+    assert obj.modified
+    decoding = weakref.ref(origin_of(obj.spec).decoding)
+    gc.disable()
+    try:
+        del obj
+        assert decoding() is None
+    finally:
+        gc.enable()
 
 
 def test_a_pydantic_that_would_lose_origins_is_refused(monkeypatch):
