@@ -25,7 +25,7 @@ class Report:
     def __init__(self, server: str, request: Request) -> None:
         self.sent = False
         self._server = server
-        self._request = request
+        self._request = _writes.as_reported(request)
         self._finish: Finish | None = None
         self._answer: _Copy | None = None
 

@@ -1,6 +1,6 @@
 """What a write did to which objects, as far as its request and its answer tell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 from pyclientgo.client._framing import read_list
 from pyclientgo.client._request import Request, Target
 from pyclientgo.errors import ServerError, TransportError
-from pyclientgo.objects import Object, _json
+from pyclientgo.objects import Object, Resource, _json
 from pyclientgo.objects._object import plain_object
 from pyclientgo.objects._record import Format, read_header
 
@@ -36,6 +36,7 @@ class Write:
     uid: str = ""
     version: str = ""  # a resourceVersion that the object had, at the write or before it
     obj: Object[Any] | None = None  # the object as it was at that version
+    node: str = ""  # of a binding
     lost: bool = False  # no answer came, so it may or may not have happened
 
     @staticmethod
@@ -52,6 +53,15 @@ class _Details(msgspec.Struct):
 class _Answer(msgspec.Struct):
     kind: str = ""
     details: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def as_reported(request: Request) -> Request:
+    """Creating a Binding is the older way to write to a Pod's `binding`."""
+    target = request.target
+    if target is None or (target.resource.api_version, target.resource.kind) != ("v1", "Binding"):
+        return request
+    name = _sent(request, "metadata", "name")
+    return replace(request, target=Target(Resource("v1", "Pod"), target.namespace, name, "binding"))
 
 
 def may_store(target: Target) -> bool:
@@ -84,7 +94,9 @@ def completed(request: Request, body: bytes) -> list[Write]:
     if target.subresource == "eviction":
         return [Write(Effect.DELETED, target.namespace, target.key, _required_uid(request))]
     if target.subresource == "binding":
-        return [Write(Effect.BOUND, target.namespace, target.key)]
+        return [
+            Write(Effect.BOUND, target.namespace, target.key, node=_sent(request, "target", "name"))
+        ]
     if target.subresource == "scale":  # a Scale has the UID and the version of its object
         scale = read_header(body)
         uid, version = scale.uid or "", scale.resource_version or ""

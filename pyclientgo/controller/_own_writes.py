@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from pyclientgo.controller._logging import log, log_scope
 from pyclientgo.controller._meter import Meter
 from pyclientgo.informers import SharedInformer
 from pyclientgo.informers._catching_up import Trail, covers
+from pyclientgo.objects import Object, Resource
 
 _TTL = 300.0
 _SLOW_WAIT = 10.0
@@ -129,6 +130,7 @@ class OwnWrites:
                 for informer in self._informers()
                 if covers(informer._settings, target.resource, target.namespace)
                 and informer._started
+                and not _is_unserved_version(informer, target.resource)
                 and isinstance(informer._source, Client)
                 and informer._source.server == server
             ]
@@ -136,12 +138,15 @@ class OwnWrites:
         if not (before := covering()):
             return None
         trails = {i: Trail(i._cache, target.key) for i in before if may_lack_version(request)}
+        pod = _whole_object(before, target.key) if target.subresource == "binding" else None
         began = self._clock.monotonic()
         with self._lock:
             self._in_flight.setdefault(key, []).append(began)
 
         def finish(writes: list[Write]) -> None:
             try:
+                if pod is not None:
+                    writes = [_as_bound(write, pod) for write in writes]
                 for informer in covering():  # one may have started meanwhile
                     for write in writes:
                         self._ledger.add(key, informer, write, trails.get(informer), began)
@@ -180,3 +185,23 @@ class OwnWrites:
                     f"{self._name}: {key} no longer waits for the informer {informer} to show "
                     f"{entry.awaited}",
                 )
+
+
+def _is_unserved_version(informer: SharedInformer[Any], written: Resource[Any]) -> bool:
+    """Whether it is an optional informer of another version, which the server does not have."""
+    absent = informer._presence is not None and informer._presence.was_absent
+    return absent and informer.resource.api_version != written.api_version
+
+
+def _whole_object(informers: list[SharedInformer[Any]], key: str) -> Object[Any] | None:
+    whole = (i for i in informers if not (i._settings.metadata_only or i._settings.transform))
+    return next(filter(None, (informer._cache.store.get(key) for informer in whole)), None)
+
+
+def _as_bound(write: Write, pod: Object[Any]) -> Write:
+    """A binding's answer has no Pod, which is needed to tell whose selectors it now matches."""
+    if not write.node:
+        return write
+    body = pod.original().to_dict()
+    body["spec"]["nodeName"] = write.node
+    return replace(write, uid=pod.uid, obj=Object.of(pod.resource, body))

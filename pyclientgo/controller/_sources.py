@@ -129,7 +129,9 @@ class OwnerKeys:
         self._children = children
         self._owner = resource_of(owner)
         self._kind = (self._owner.group, self._owner.kind)
-        self._optional = isinstance(owner, SharedInformer) and owner._settings.optional
+        self._optional = (
+            owner if isinstance(owner, SharedInformer) and owner._settings.optional else None
+        )
         self._scope_is_known = self._owner.namespaced is not None
         self._controller_only = controller_only
 
@@ -154,6 +156,11 @@ class OwnerKeys:
         if not names or not child.namespace:
             return names
         keys = [f"{child.namespace}/{name}" for name in names]
+        if self._optional is not None:  # its CRD may have come back with another scope
+            store = self._optional._cache.store
+            cached = [key for key in (*keys, *names) if key in store]
+            if len(cached) == len(names):
+                return cached
         try:
             self._learn_scope()
         except UnknownKind:

@@ -86,6 +86,7 @@ class Awaited:
 
     __slots__ = (
         "_cache",
+        "_enters_when_bound",
         "_in_watch",
         "_namespace",
         "_trail",
@@ -109,6 +110,7 @@ class Awaited:
             self._in_watch = not (str(settings.label_selector) or str(settings.field_selector))
         else:
             self._in_watch = may_select(settings, write.obj)
+        self._enters_when_bound = self._in_watch and "spec.nodeName" in str(settings.field_selector)
 
     def __str__(self) -> str:
         what = (
@@ -181,17 +183,12 @@ class Awaited:
         return Verdict.SHOWN_FOR_NOW
 
     def _is_shown_by(self, cached: Object[Any], before: list[str]) -> bool:
-        format = cached._record.format
-        if self.effect is Effect.REMOVED:
+        if self.effect is not Effect.BOUND:
+            return self.effect is Effect.DELETED and cached.deletion_timestamp is not None
+        if self._enters_when_bound or cached._record.field("spec", "nodeName"):
+            return True
+        if not (cached._record.format.transformed or cached._record.format.metadata_only):
             return False
-        if self.effect is Effect.DELETED:
-            shown = cached.deletion_timestamp is not None
-            stripped = format.transformed and cached.creation_timestamp is None
-        else:
-            shown = bool(cached.field("spec", "nodeName"))
-            stripped = format.transformed or format.metadata_only
-        if shown or not stripped:
-            return shown
         # This cache does not keep the field that would tell, so any later change has to do.
         return all(_is_later(cached.resource_version, version) for version in before if version)
 

@@ -111,6 +111,7 @@ class Codec:
             "namespace": header.namespace,
             "uid": header.uid,
             "resourceVersion": header.resource_version,
+            "deletionTimestamp": header.deletion_timestamp,  # how a delete is seen to have landed
         }
         metadata = {k: v for k, v in (shaped.get("metadata") or {}).items() if k not in identity}
         metadata.update({name: value for name, value in identity.items() if value})

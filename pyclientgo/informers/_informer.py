@@ -90,7 +90,7 @@ class SharedInformer(Generic[T]):
             partial(self._cache.store.index_values, NAMESPACE_INDEX),
             clock,
         )
-        presence = Presence(client, settings, clock) if settings.optional else None
+        self._presence = presence = Presence(client, settings, clock) if settings.optional else None
         self._reflectors = [
             ListAndWatch(client, settings, namespace, partition, clock, presence)
             for namespace, partition in self._cache.partitions.items()

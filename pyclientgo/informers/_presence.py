@@ -34,6 +34,12 @@ class Presence:
         self._asked_at = -math.inf
         on_fork(self)
 
+    @property
+    def was_absent(self) -> bool:
+        """When discovery was last asked."""
+        with self._lock:
+            return self._absent
+
     def is_absent(self, cancel: Cancel) -> bool:
         """A yes may be up to `period` seconds old. If discovery fails, that error is raised."""
         now = self._clock.monotonic()

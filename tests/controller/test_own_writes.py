@@ -317,7 +317,7 @@ def test_a_binding_and_an_eviction(rig, style):
     assert bound == rig.admin.get(PODS, key).resource_version
     evicted = rig.read_after(lambda: rig.client.evict(key), lambda: informer.lister.get(key))
     assert evicted.resource_version != bound
-    assert bool(evicted.deletion_timestamp) is (style != "transform")  # which drops it
+    assert evicted.deletion_timestamp
     informer.wait_for(rig.admin.get(PODS, key), 30)
     remove = partial(rig.client.delete, PODS, key, grace_period=0)
     assert rig.read_after(remove, informer.lister.keys) == []
@@ -386,3 +386,36 @@ def test_field_selectors_agree_with_the_server(kube_client, kube_namespace, kind
     for selector in selectors:
         listed = kube_client.list(kind, namespace=kube_namespace, field_selector=selector)
         assert FieldSelector(selector).matches(obj) == bool(listed), selector
+
+
+@pytest.mark.parametrize("metadata_only", [False, True])
+@pytest.mark.parametrize("older_way", [False, True])
+def test_a_binding_is_seen_by_an_informer_that_the_pod_enters(rig, metadata_only, older_way):
+    waiting = rig.watching(PODS, field_selector="spec.nodeName=")
+    bound = rig.watching(PODS, field_selector="spec.nodeName!=", metadata_only=metadata_only)
+    rig.watching(PODS, field_selector="spec.nodeName=elsewhere")
+    key = existing(rig, waiting, kind=PODS, rest=pod_spec()).key
+    binding = rig.body("a") | {"target": {"name": "node"}}
+
+    def bind():
+        if older_way:
+            rig.client.create(Resource("v1", "Binding"), binding)
+        else:
+            rig.client.subresource(PODS, key, "binding").create(binding)
+
+    def is_of_bound(request):
+        return request.query.get("fieldSelector") == "spec.nodeName!="
+
+    with rig.proxy.hold_events(is_of_bound):
+        rig.submit(bind).result(30)
+        eventually(lambda: not waiting.lister.keys())
+        reading = rig.submit(bound.lister.keys)
+        assert rig.is_held(reading)
+    assert reading.result(30) == [key]
+
+
+def test_an_optional_informer_of_a_version_that_is_not_served_holds_no_key(rig, widgets_installed):
+    informer = rig.watching(WIDGETS)
+    rig.watching(Resource(f"{GROUP}/v9", "Widget"), optional=True)
+    seen = rig.read_after(lambda: rig.client.create(WIDGETS, rig.body("a")), informer.lister.keys)
+    assert seen == [f"{rig.namespace}/a"]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 
 import pytest
 
@@ -76,6 +77,28 @@ def test_an_optional_kind_works_in_every_place_once_it_is_installed(
     run.result(30)
     owner = parent.key if place else parent.name
     assert woken == {"primary": ["started", extra.key], "owns": [owner], "watch": [extra.key]}
+
+
+def test_an_optional_owner_may_come_back_with_another_scope(
+    control_plane, kube_client, kube_namespace, start
+):
+    definition = crd("Extra", f"{kube_namespace}.example.com")
+    kind = Resource(f"{kube_namespace}.example.com/v1", "Extra")
+    manager, woken = Manager(kube_client), []
+    extras = manager.informers.informer(kind, optional=True, max_backoff=0.1)
+    maps = manager.informers.informer(MAPS, namespaces=[kube_namespace])
+    manager.controller(extras, when=lambda old, new: False, owns=[maps])(woken.append)
+    start(manager)
+    for scope, place in (("Namespaced", {"namespace": kube_namespace}), ("Cluster", {})):
+        definition["spec"]["scope"] = scope
+        control_plane.install_crds(definition)
+        extra = kube_client.create(kube_client.resolve(kind), {"metadata": {"name": "a"}}, **place)
+        extras.wait_until(extra.key, bool, 30)
+        kube_client.create(MAPS, body(scope.lower(), kube_namespace), owner=extra)
+        eventually(partial(woken.count, extra.key))
+        crds = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+        kube_client.delete(crds, name := definition["metadata"]["name"])
+        eventually(lambda: not kube_client.get(crds, name, missing_ok=True))  # noqa: B023
 
 
 def test_a_write_to_a_kind_that_was_just_installed_is_awaited(control_plane, rig):
