@@ -9,8 +9,10 @@ demo: $(VENV)/.dev
 	@$(BIN)/python -m examples.demo
 
 # The tests mostly wait for servers, so they use more processes than a small machine has cores.
+# They also start hundreds of programs, which are quicker with bytecode that is already written.
 test: lint
-	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q pyclientgo examples benchmarks tests
+	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # On kind: logs and exec, and the website operator from its image to a certificate rotation.
 # The tests delete what they make. PACKAGES is explained in examples/deploy/Dockerfile.

@@ -1,5 +1,6 @@
 """Rules for the whole suite: no ambient cluster or proxy, no leaks, repeatable properties."""
 
+import gc
 import os
 import signal
 from pathlib import Path
@@ -9,6 +10,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.leaks import LeakCheck
+
+SLOW_FOLDERS = ("benchmarks", "cronjob", "faults", "production", "release", "volcano")
 
 settings.register_profile(
     "quick",
@@ -38,6 +41,15 @@ class Isolation:
             return (yield)
         with mock.patch.dict(os.environ, self.proxies):  # the first download may need them
             return (yield)
+
+
+def pytest_collection_modifyitems(items):
+    """The files with a few long tests go first, so that the run does not end waiting for one."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the collector would otherwise scan every test module again and again
 
 
 def pytest_configure(config):
