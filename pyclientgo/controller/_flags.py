@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyclientgo.controller._server import Address
 from pyclientgo.objects import Quantity
 
 _LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
@@ -34,6 +35,8 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
         if unknown:
             hint = " (`manifests` must come first)" if "manifests" in unknown else ""
             parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        if flags.lease_duration and flags.lease is None and not flags.leader_elect:
+            parser.error("--lease-duration needs an election: add --leader-elect or --lease")
         return CommandLine(flags, None, args)
 
     parser.prog += " manifests"
@@ -47,6 +50,8 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
     manifests, passed_on = command.parse_known_args(args[1:])
     if bool(manifests.image) == manifests.local:
         parser.error("give either --image or --local")
+    if manifests.image and flags.cert_dir is not None and not flags.cert_dir.startswith("/"):
+        parser.error(f"--cert-dir must be an absolute path in the Pod, not {flags.cert_dir!r}")
     return CommandLine(flags, manifests, passed_on)
 
 
@@ -83,13 +88,17 @@ def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.Argu
     add(
         "--lease-duration",
         type=_seconds,
-        default=15.0,
         metavar="SECONDS",
         help="how long a lost leader is waited for (default: 15)",
     )
-    add("--probes", metavar="HOST:PORT", help="serve /healthz and /readyz")
-    add("--metrics", metavar="HOST:PORT", help="serve /metrics")
-    add("--webhooks", metavar="HOST:PORT", help="serve the validators, mutators and converters")
+    add("--probes", type=_address, metavar="HOST:PORT", help="serve /healthz and /readyz")
+    add("--metrics", type=_address, metavar="HOST:PORT", help="serve /metrics")
+    add(
+        "--webhooks",
+        type=_address,
+        metavar="HOST:PORT",
+        help="serve the validators, mutators and converters",
+    )
     add("--webhook-url", metavar="URL", help="where the API server finds them, if not by a Service")
     add("--cert-dir", metavar="FOLDER", help="their tls.crt and tls.key (default: make our own)")
     add("--log-level", type=str.lower, choices=_LEVELS, help="default: info")
@@ -113,6 +122,14 @@ def _add_manifests_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--replicas", type=_replicas, default=2, metavar="COUNT", help="default: 2")
     add("--memory", type=_memory, default="256Mi", help="for each replica (default: 256Mi)")
+
+
+def _address(text: str) -> str:
+    try:
+        Address.parse("it", text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text
 
 
 def _image(text: str) -> str:

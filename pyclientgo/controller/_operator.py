@@ -190,7 +190,7 @@ class _Program:
         return manager
 
     def _elector(self, client: Client) -> LeaderElector | None:
-        lease, duration = self.flags.lease, self.flags.lease_duration
+        lease, duration = self.flags.lease, self.flags.lease_duration or 15.0
         if lease is None and not self.flags.leader_elect:
             return None
         return LeaderElector(
