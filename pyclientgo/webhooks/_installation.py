@@ -184,6 +184,9 @@ class Installation:
         """Conversion cannot be limited to namespaces, so nor are the checks that protect it."""
         if not self.namespaces or hook.exact:
             return []
+        # Of the cluster-scoped kinds, the server applies a namespace selector only to this one.
+        if (hook.resource.group, hook.resource.kind) == ("", "Namespace"):
+            return []
         key = "kubernetes.io/metadata.name"
         return [{"key": key, "operator": "In", "values": list(self.namespaces)}]
 

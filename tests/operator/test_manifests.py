@@ -203,7 +203,6 @@ def cluster_scoped(manager):
         (lambda manager: manager.client.get(V1Secret, "s"), [], "move that call into a reconcile"),
         (cluster_scoped, ["--namespace=a"], "give its Resource namespaced=False"),
         (databases, ["--probes=127.0.0.1:8081"], "a Pod cannot be reached at --probes"),
-        (databases, ["--probes=8081"], "probes must be like"),
         (databases, ["--lease=No/Lease"], "not a valid namespace"),
         (website_operator.setup, ["--webhooks=:8081"], "needs a port of its own"),
     ],
@@ -226,6 +225,11 @@ def test_a_failure_prints_nothing_and_names_its_cause(
         ("manifests --image=db --replicas=0", "at least 1"),
         ("manifests --image=db --memory=256", "such as 512Mi"),
         ("--namespace=a,,b", "'' is not a name"),
+        ("manifests --image=db --probes=8081", "--probes: it must be like"),
+        ("--metrics=8081x", "--metrics: it must be like"),
+        ("--webhooks=:70000", "--webhooks: it must be like"),
+        ("manifests --image=db --cert-dir=certs", "must be an absolute path"),
+        ("--lease-duration=9", "needs an election"),
         ("--lease-duration=nan", "positive number"),
         ("--namespace=a manifests", "must come first"),
     ],
@@ -248,3 +252,22 @@ def test_a_wrong_command_line_exits_with_2(capsys, args, message):
 def test_wrong_arguments_raise(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         run_operator(databases, **{"name": "db", "args": []} | options)
+
+
+def test_namespaces_do_not_limit_a_validator_of_namespaces(printed):
+    def setup(manager):
+        for kind in (V1Namespace, V1Pod):
+            manager.validator(kind, name="check")(lambda request: None)
+
+    hooks = one(printed(setup, "--namespace=a"), "ValidatingWebhookConfiguration")["webhooks"]
+    assert {
+        hook["rules"][0]["resources"][0]: [
+            each["operator"] for each in hook["namespaceSelector"]["matchExpressions"]
+        ]
+        for hook in hooks
+    } == {"namespaces": ["NotIn"], "pods": ["In", "NotIn"]}
+
+
+def test_a_deployment_always_has_an_election_for_its_lease_duration(printed):
+    args = pod(printed(databases, "--lease-duration=30"))["containers"][0]["args"]
+    assert {"--lease=db", "--lease-duration=30"} <= set(args)
