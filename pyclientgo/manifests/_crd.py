@@ -4,11 +4,12 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
+from itertools import permutations
 from typing import Any, TypeVar
 
 from pyclientgo.manifests._paths import Column, Scale, column_in, scale_in, selectable_in
 from pyclientgo.manifests._plurals import plural_of
-from pyclientgo.manifests._rules import finish
+from pyclientgo.manifests._rules import finish, immutable_paths
 from pyclientgo.manifests._schema import schema_of
 from pyclientgo.manifests._structural import PRESERVE, Inexpressible, Schema
 from pyclientgo.objects import Resource
@@ -78,6 +79,7 @@ def crd(
             "versions": versions,
         },
     }
+    _warn_of_mutable_versions(resources, roots)
     text = json.dumps(definition, separators=(",", ":"))
     if len(text) > _ANNOTATION_LIMIT:
         message = "the CRD of %s has %d KiB, which kubectl can apply only with --server-side"
@@ -153,6 +155,22 @@ def _adapt_root(root: Schema) -> None:
     root.pop("allOf", None)  # not allowed beside a status subresource
     if required := [key for key in root.pop("required", ()) if key not in (*owned, "status")]:
         root["required"] = required
+
+
+def _warn_of_mutable_versions(resources: list[Resource[Any]], roots: list[Schema]) -> None:
+    """The server checks a write only against the schema of the version that it is made in."""
+    fixed = [list(immutable_paths(root)) for root in roots]
+    for (marked, paths), (other, held) in permutations(zip(resources, fixed, strict=True), 2):
+        for path in paths:
+            if not any(path[: len(outer)] == outer for outer in held):
+                log.warning(
+                    "%s of %s is Immutable in %s but not in %s, so a write in that version may "
+                    "change it: mark it there too, or check it in a validator",
+                    ".".join(path) or "the whole",
+                    marked.kind,
+                    marked.version,
+                    other.version,
+                )
 
 
 def _spread(

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 
 from pyclientgo.manifests._structural import (
     IMMUTABLE,
@@ -18,6 +19,7 @@ _RESERVED = re.compile(
     "true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package"
     "|namespace|return|var|void|while"
 )
+_UNCHANGED = "self == oldSelf"
 _COST_LIMIT = 10_000_000  # of one rule, for all the values that it runs on
 _REQUEST_SIZE = 3 * 1024 * 1024
 _ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
@@ -35,6 +37,17 @@ def cel_name(key: str) -> str:
 def finish(root: Schema) -> None:
     """Replaces the notes in a whole schema with rules."""
     _finish(root, [], [], count=1, comparable=True)
+
+
+def immutable_paths(schema: Schema, *path: str) -> Iterator[tuple[str, ...]]:
+    """The outermost fields of a finished schema that cannot change. `*` is any item or value."""
+    if any(rule["rule"] == _UNCHANGED for rule in schema.get(RULES, ())):
+        yield path
+        return
+    for key, field in schema.get("properties", {}).items():
+        yield from immutable_paths(field, *path, key)
+    if isinstance(inner := schema.get("items") or schema.get("additionalProperties"), dict):
+        yield from immutable_paths(inner, *path, "*")
 
 
 def _finish(
@@ -59,7 +72,7 @@ def _finish(
                 "and to the lists and maps that it is in",
                 *path,
             )
-        _add(schema, "self == oldSelf", "is immutable")
+        _add(schema, _UNCHANGED, "is immutable")
         try:
             _keep_presence(holders, marker.once_set or path[0] == "status")
         except Inexpressible as error:

@@ -7,6 +7,7 @@ from functools import total_ordering
 from typing import Annotated, Any, Literal, final, overload
 
 from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator
+from pydantic_core import SchemaSerializer, core_schema
 
 from pyclientgo.objects._numbers import Number, exact, quoted, reciprocal
 
@@ -39,6 +40,11 @@ class Duration:
 
     __slots__ = ("_nanos",)
     _nanos: int
+
+    # pydantic turns a bound such as `Field(ge=...)` into JSON without asking the field's schema.
+    __pydantic_serializer__ = SchemaSerializer(
+        core_schema.any_schema(serialization=core_schema.to_string_ser_schema())
+    )
 
     def __init__(self, value: "str | timedelta | Number | Duration" = 0) -> None:
         if isinstance(value, str):

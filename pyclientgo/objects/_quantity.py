@@ -9,6 +9,7 @@ from functools import total_ordering
 from typing import Annotated, Any, Literal, final, overload
 
 from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator
+from pydantic_core import SchemaSerializer, core_schema
 
 from pyclientgo.objects._numbers import MAX_DIGITS, Number, exact, quoted, reciprocal
 
@@ -43,6 +44,11 @@ class Quantity:
     __slots__ = ("_nanos", "_notation")
     _nanos: int
     _notation: _Notation
+
+    # pydantic turns a bound such as `Field(ge=...)` into JSON without asking the field's schema.
+    __pydantic_serializer__ = SchemaSerializer(
+        core_schema.any_schema(serialization=core_schema.to_string_ser_schema())
+    )
 
     def __init__(self, value: "str | Number | Quantity" = 0) -> None:
         if isinstance(value, Quantity):

@@ -329,3 +329,35 @@ def test_the_output_is_the_same_in_every_process():
     for seed in ("1", "2"):
         printed = subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed})
         assert printed.decode().strip() == everything()
+
+
+@pytest.mark.parametrize("fields", [{"engine": str}, {"flavour": str}])
+def test_a_version_that_lacks_an_immutable_marker_is_warned_of(caplog, fields):
+    marked, plain = resource("v2", engine=Annotated[str, Immutable()]), resource(**fields)
+    crd(marked, plain)
+    crd(plain, marked)
+    assert len(caplog.messages) == 2
+    assert all(
+        "spec.engine of Thing is Immutable in v2 but not in v1" in m for m in caplog.messages
+    )
+
+
+def test_versions_that_agree_on_what_is_immutable_are_not_warned_of(caplog):
+    crd(*(resource(version, engine=Annotated[str, Immutable()]) for version in ("v1", "v2")))
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "least", "high"),
+    [(Quantity, "1Mi", "1Gi", "2Gi"), (Duration, "1s", "5s", "9s")],
+)
+def test_bounds_on_quantities_and_durations_hold_in_the_model_alone(kind, low, least, high):
+    bounded = Annotated[kind | None, Field(ge=kind(least), lt=kind(high))]
+    model = create_model("Spec", __base__=Model, value=bounded)
+    for outside in (low, high):
+        with pytest.raises(ValueError, match=r"Input should be (greater|less) than"):
+            model(value=outside)
+    assert model(value=None).value is None
+    assert model(value=least).model_dump() == {"value": kind(least)}
+    assert model(value=least).model_dump(mode="json") == {"value": least}
+    assert field_of(bounded, kind(least)) == field_of(kind | None, kind(least))
