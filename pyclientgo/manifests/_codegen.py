@@ -27,6 +27,7 @@ _HEADER = '''"""Generated from CRDs by `python -m pyclientgo models`. Do not edi
 # fmt: off
 '''
 _PLACEHOLDER = re.compile(r'''"""\s*text(\d+)x\s*"""|['"]text(\d+)x['"]|\b[Nn]ame(\d+)x\b''')
+_OPTIONAL_FIELD = re.compile(r"^( +(name\d+x): .* = )None$", re.MULTILINE)
 _WIDTH = 96
 _FIXED_TYPES: dict[str, Schema] = {
     "any": {},
@@ -109,6 +110,9 @@ class _Module:
     def __init__(self, names: dict[Class, str]) -> None:
         self._held: list[str] = []
         self._aliases: dict[str, str] = {}
+        self._defaults: dict[str, str] = {}  # from a field's placeholder to its default's
+        self._imports = {"pyclientgo.Resource"}
+        self._names = names
         self._classes = {found: self._hold("Name", name) for found, name in names.items()}
 
     def source(self) -> str:
@@ -121,7 +125,7 @@ class _Module:
             output_model_type=generator.DataModelType.PydanticV2BaseModel,
             target_python_version=generator.PythonVersion.PY_311,
             base_class="pyclientgo.Model",
-            additional_imports=["pyclientgo.Resource"],
+            additional_imports=sorted(self._imports),
             aliases=self._aliases,
             skip_root_model=True,
             enum_field_as_literal=generator.LiteralType.All,
@@ -137,6 +141,9 @@ class _Module:
             formatters=[],
         )
         code = re.sub(r"\A(#.*\n)+", "", str(code))  # its own header holds the time
+        code = _OPTIONAL_FIELD.sub(lambda line: line[1] + self._defaults.pop(line[2], "None"), code)
+        if self._defaults:
+            raise ValueError("this version of datamodel-code-generator cannot be given defaults")
         return _PLACEHOLDER.sub(self._release, code).strip()
 
     def _hold(self, prefix: str, text: str) -> str:
@@ -154,6 +161,9 @@ class _Module:
         for each in found.members:
             name = names[each.key]
             key = self._hold("name", name)
+            if each.default is not None:
+                default = self._default(each.type, json.loads(each.default))
+                self._defaults[key] = self._hold("name", default)
             # A `Model` also reads a field under pydantic's spelling, which may be another's key.
             if wire_name(name) != each.key or to_camel(name) in names.keys() - {each.key}:
                 alias = self._hold("text", each.key)
@@ -167,8 +177,6 @@ class _Module:
     def _member(self, each: Member) -> Schema:
         schema = self._type(replace(each.type, nullable=False))  # any optional field takes None
         schema = schema | {key: self._value(value) for key, value in each.checks}
-        if each.default is not None:
-            schema |= {"default": self._value(each.default), "nullable": True}
         if each.description:
             schema["description"] = self._hold("text", each.description)
         return schema
@@ -184,6 +192,31 @@ class _Module:
         elif kind.choices:
             schema = schema | {"enum": [self._value(choice) for choice in kind.choices]}
         return {"anyOf": [schema, {"type": "null"}]} if kind.nullable else schema
+
+    def _default(self, kind: Type, value: Any) -> str:
+        """Unless it is a plain value, each model gets its own, built when it is needed."""
+        source = self._expression(kind, value)
+        if kind.name != "time" and not isinstance(value, list | dict):
+            return source
+        self._imports.add("pydantic.Field")
+        # Without `validate_default`, mypy takes a list of literals for a list of any text.
+        return f"Field(default_factory=lambda: {source}, validate_default=True)"
+
+    def _expression(self, kind: "Type | Class | None", value: Any) -> str:
+        """The source of a JSON value, as a field of this type holds it."""
+        name, inner = (kind.name, kind.inner) if isinstance(kind, Type) else ("any", None)
+        if isinstance(value, dict) and name in ("class", "metadata"):
+            model = self._names[inner] if isinstance(inner, Class) else "V1ObjectMeta"
+            return f"{model}.model_validate({self._expression(None, value)})"
+        if isinstance(value, dict):
+            pairs = (f"{_literal(k)}: {self._expression(inner, v)}" for k, v in value.items())
+            return "{" + ", ".join(pairs) + "}"
+        if isinstance(value, list):
+            return "[" + ", ".join(self._expression(inner, item) for item in value) + "]"
+        if isinstance(value, str) and name == "time":
+            self._imports.add("datetime.datetime")
+            return f"datetime.fromisoformat({_literal(value.upper())})"
+        return _literal(value) if isinstance(value, str) else repr(value)
 
     def _value(self, value: Any) -> Any:
         return self._hold("text", value) if isinstance(value, str) else value

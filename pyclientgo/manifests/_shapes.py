@@ -44,7 +44,7 @@ class Member:
     required: bool
     description: str
     checks: tuple[tuple[str, Any], ...] = ()
-    default: str | int | float | bool | None = None
+    default: str | None = None  # in JSON, if the model keeps it
 
 
 @dataclass(eq=False)
@@ -87,15 +87,15 @@ class Shapes:
     def _member(self, schema: Schema, required: bool, *path: str) -> Member:
         kind, default = self._type(schema, path), schema.get("default")
         description = member(schema, "description", str, "").strip()
+        shown = json.dumps(default, ensure_ascii=False, sort_keys=True, allow_nan=False)
         if default is not None:
-            shown = json.dumps(default, ensure_ascii=False, sort_keys=True)
             description = f"{description}\n\nThe server's default is {shown}.".strip()
         required = required and default is None and not kind.nullable and kind.name != "any"
         # Only for a field that has another default does a write send None as a null.
-        keeps = kind.nullable and type(default) is _SCALARS.get(kind.name)
+        keeps = schema.get("nullable") is True and default is not None
         keeps = keeps and (not kind.choices or default in kind.choices)
         checks = () if kind.choices else tuple(_checks(schema, kind.name).items())
-        return Member(path[-1], kind, required, description, checks, default if keeps else None)
+        return Member(path[-1], kind, required, description, checks, shown if keeps else None)
 
     def _type(self, schema: Schema, path: tuple[str, ...]) -> Type:
         name, nullable = member(schema, "type", str, ""), schema.get("nullable") is True

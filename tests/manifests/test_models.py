@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from pyclientgo import Object
 from pyclientgo.__main__ import main
 from pyclientgo.manifests._codegen import module_source
+from pyclientgo.objects._encoder import to_wire
 from pyclientgo.objects._fields import fields_of
 from tests.manifests.generated import assert_typed, generate, resources_of, run
 
@@ -293,3 +294,28 @@ def test_a_missing_file_extra_or_argument_is_named(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "datamodel_code_generator", None)
     assert main(["models", str(AWKWARD)]) == 1
     assert "pyclientgo[codegen]" in capsys.readouterr().err
+
+
+def test_a_nullable_field_of_any_type_keeps_its_default_so_that_none_is_a_null(tmp_path):
+    text, time = {"type": "string"}, {"type": "string", "format": "date-time"}
+    route = {"type": "object", "properties": {"hostName": text}}
+    cases = {
+        "texts": ({"type": "array", "items": text}, TEXTS),
+        "modes": ({"type": "array", "items": text | {"enum": ["a", "b"]}}, ["a"]),
+        "no-items": ({"type": "array", "items": text, "maxItems": 2}, []),
+        "map": ({"type": "object", "additionalProperties": text}, {t: t for t in TEXTS}),
+        "route": (route, {"hostName": TEXTS[0]}),
+        "routes": ({"type": "array", "items": route}, [{"hostName": "a"}]),
+        "size": ({"x-kubernetes-int-or-string": True}, "10%"),
+        "ratio": ({"type": "number"}, 1),
+        "since": (time, "2024-01-31T10:00:00Z"),
+        "anything": ({"x-kubernetes-preserve-unknown-fields": True}, {"a": [True, None]}),
+    }
+    fields = {k: s | {"nullable": True, "default": default} for k, (s, default) in cases.items()}
+    (tmp_path / "crd.json").write_text(json.dumps(definition("Acl", fields)))
+    module = generate(tmp_path / "acls.py", tmp_path / "crd.json")
+    nulls = dict.fromkeys(cases)
+    assert to_wire(module.AclSpec.model_validate(nulls), module.ACLS) == nulls
+    assert to_wire(module.AclSpec(), module.ACLS) == {k: d for k, (_, d) in cases.items()}
+    assert module.AclSpec().routes[0].host_name == "a"
+    assert_typed(tmp_path / "acls.py")
