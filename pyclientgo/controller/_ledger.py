@@ -60,7 +60,7 @@ class Ledger:
         write: Write,
         trail: Trail | None = None,
         began: float | None = None,
-    ) -> None:
+    ) -> Awaited:
         awaited = Awaited(informer._cache, informer._settings, write, trail)
         now = self._clock.monotonic()
         lapses_at = now + (_SERVER_REQUEST_TIMEOUT if write.lost else self._ttl)
@@ -79,6 +79,7 @@ class Ledger:
         for other, entries in lapsed.items():
             if entries:
                 self._on_lapse(other, entries)
+        return awaited
 
     def blocker(self, key: str, begun_by: float = math.inf) -> Entry | None:
         """A write for `key`, among those `begun_by` that time, that a cache does not show yet."""

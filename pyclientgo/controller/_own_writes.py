@@ -139,6 +139,7 @@ class OwnWrites:
             return None
         trails = {i: Trail(i._cache, target.key) for i in before if may_lack_version(request)}
         pod = _whole_object(before, target.key) if target.subresource == "binding" else None
+        lists = {informer: informer._cache.progress.snapshots for informer in before}
         began = self._clock.monotonic()
         with self._lock:
             self._in_flight.setdefault(key, []).append(began)
@@ -149,7 +150,11 @@ class OwnWrites:
                     writes = [_as_bound(write, pod) for write in writes]
                 for informer in covering():  # one may have started meanwhile
                     for write in writes:
-                        self._ledger.add(key, informer, write, trails.get(informer), began)
+                        awaited = self._ledger.add(
+                            key, informer, write, trails.get(informer), began
+                        )
+                        # The reconcile may be counting on an event for what it has created.
+                        awaited.if_skipped(lists.get(informer, 0), partial(self._queue.add, key))
             finally:
                 with self._lock:
                     self._in_flight[key].remove(began)

@@ -151,6 +151,26 @@ class Awaited:
                 wake()
         return partial(self._cancel, waiter)
 
+    def if_skipped(self, snapshots: int, callback: Callable[[], None]) -> None:
+        """Call `callback`, under the cache's lock, if a list skips the object's whole life.
+
+        No handler hears of an object that came and went between two lists. `snapshots` is how
+        many lists the cache had applied before the write was sent.
+        """
+        cache = self._cache
+
+        def look() -> None:
+            if cache.store.get(self.key) is not None:
+                return  # it has been seen, so its deletion will be too
+            if self.is_behind():
+                self.on_progress(look)
+            elif cache.progress.snapshots != snapshots:
+                callback()
+
+        if self.effect is Effect.STORED and self._in_watch and as_number(self.version) is not None:
+            with cache.lock:
+                look()
+
     def _cancel(self, waiter: Waiter) -> None:
         with self._cache.lock:
             self._cache.progress.remove_locked(waiter)

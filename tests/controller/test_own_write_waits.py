@@ -255,3 +255,19 @@ def test_the_managers_setting_is_the_default(source, default, own, result):
     assert manager.controllers["configmap"]._consistent is result
     with pytest.raises(TypeError, match="consistent must be True or False"):
         Manager(source, consistent="no")
+
+
+@pytest.mark.parametrize("deleted", [True, False])
+def test_a_key_is_reconciled_again_if_a_relist_skips_the_whole_life_of_its_child(rig, deleted):
+    informer = rig.watching()
+    with rig.proxy.hold_events():
+        child = rig.reconcile(create(rig))
+        if deleted:
+            rig.admin.delete(MAPS, child.key)
+        last = rig.admin.create(MAPS, rig.body("last"))
+        informer.relist()
+        informer.wait_for(last, 30)
+        rig.queue.add("marker", -1000)
+        eventually(lambda: "marker" in rig.others)
+    assert rig.spare == deleted  # no event tells of such a child
+    rig.spare -= deleted  # it was expected, and the fixture allows no other
