@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from pyclientgo.objects._encoder import ABSENT, LISTS, to_wire
-from pyclientgo.objects._fields import Path, dotted, fields_of
+from pyclientgo.objects._fields import Path, dotted
 from pyclientgo.objects._json import same
-from pyclientgo.objects._members import contents, field_values, other_members, unwrapped
+from pyclientgo.objects._members import contents, members_by_key, unwrapped
 from pyclientgo.objects._origins import origin_of
 
 _IDENTIFYING_FIELDS = ("name", "type", "uid")
@@ -143,8 +143,7 @@ def _stored_form(item: Any) -> Any:
 
 def _members(item: Any) -> Mapping[str, Any] | None:
     if isinstance(item, BaseModel):
-        fields = fields_of(type(item))
-        return {fields[name].key: v for name, v in field_values(item).items()} | other_members(item)
+        return members_by_key(item)
     return item if isinstance(item, Mapping) else None
 
 

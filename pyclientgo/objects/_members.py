@@ -44,6 +44,12 @@ def other_members(model: BaseModel) -> dict[str, Any]:
     return members
 
 
+def members_by_key(model: BaseModel) -> dict[str, Any]:
+    """All that it knows and that is not None, by the keys on the wire."""
+    fields = fields_of(type(model))
+    return {fields[name].key: v for name, v in field_values(model).items()} | other_members(model)
+
+
 def unwrapped(value: Any) -> Any:
     """What stands for a root model, or for a model with a serializer; else `value` itself."""
     if not isinstance(value, BaseModel):
@@ -61,8 +67,7 @@ def contents(value: Any) -> Hashable:
     """Equal for values that say the same, whatever their classes and their unknown fields."""
     value = unwrapped(value)
     if isinstance(value, BaseModel):
-        fields = fields_of(type(value))
-        value = {fields[n].key: v for n, v in field_values(value).items()} | other_members(value)
+        value = members_by_key(value)
     if isinstance(value, Mapping):
         return frozenset((key, contents(v)) for key, v in value.items() if v is not None)
     if isinstance(value, _LISTS):
