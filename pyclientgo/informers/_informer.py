@@ -54,7 +54,7 @@ class SharedInformer(Generic[T]):
     - `metadata_only`: leave out all but the metadata.
     - `transform`: edits each object's dict before it is stored, in place or by returning another.
     - `optional`: while the kind is not installed, the informer is synced, healthy and empty.
-    - `cache_fields`: remember what `Object.field` reads. It spends memory to make scans fast.
+    - `cache_fields`: remember what `field` and `read` return. It spends memory on faster scans.
 
     How:
 

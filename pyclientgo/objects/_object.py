@@ -16,11 +16,13 @@ from pyclientgo.objects._record import Format, Owner, Record, plain_record
 from pyclientgo.objects._resource import Kind, Resource, T, T_co
 from pyclientgo.objects._scalars import reporter
 from pyclientgo.objects._secrets import SecretData
+from pyclientgo.objects._shapes import reader_of
 
 if TYPE_CHECKING:
     from kubernetes.client import V1OwnerReference
 
 S = TypeVar("S")
+Shape = TypeVar("Shape", bound=msgspec.Struct)
 
 _NOT_CACHED = object()
 _IN_METADATA_ONLY = ("apiVersion", "kind", "metadata")
@@ -30,7 +32,7 @@ _IN_METADATA_ONLY = ("apiVersion", "kind", "metadata")
 class Object(Generic[T_co]):
     """A cheap, private view of one stored object. The library makes them; tests use `Object.of`.
 
-    The header properties and `field` describe the stored object and decode next to nothing.
+    The header properties, `field` and `read` describe the stored object and decode next to nothing.
     `model`, with its shorthands `metadata`, `spec` and `status`, is this view's own body: it is
     decoded on first use, and editing it changes no cache and no other view. `Client.update`
     sends the edits. A view is neither thread-safe nor hashable.
@@ -151,6 +153,24 @@ class Object(Generic[T_co]):
         elif isinstance(value, bytes):
             value = _json.decode(value, self)
         return default if value is None else value
+
+    def read(self, shape: type[Shape]) -> Shape:
+        """The stored object as `shape`, a frozen `msgspec.Struct` of just the fields that you want.
+
+        It is the fastest typed read. Under `cache_fields=True` the result is kept for the next
+        reader, unless the shape holds a list, a dict or anything else that could be changed.
+        Raises `DecodeError` if the object does not fit.
+        """
+        memo = self._record.fields
+        value: Shape | None = memo.get(shape) if memo else None
+        if value is None:
+            reader = reader_of(shape)
+            for name in reader.sections if self._record.format.metadata_only else ():
+                self._warn_if_metadata_only(name)
+            value = reader.decode(self._record)
+            if memo is not None and reader.is_shareable:
+                memo[shape] = value
+        return value
 
     def _find(self, path: tuple[str | int, ...]) -> _json.Json | None:
         if path in ((), ("kind",), ("apiVersion",)):

@@ -77,7 +77,7 @@ class Record(msgspec.Struct, gc=False):
     owners: tuple[Owner, ...]
     finalizers: tuple[str, ...]
     deletion_timestamp: str | None
-    fields: dict[tuple[str | int, ...], Any] | None
+    fields: dict[object, Any] | None  # by path, or by shape
 
     def __repr__(self) -> str:
         """Error trackers print a frame's locals, and the body may be a Secret's."""
