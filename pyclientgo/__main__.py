@@ -41,7 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         definitions = [each for path in options.files for each in _from_files(path)]
         if options.from_cluster:
-            with _connect(options.kubeconfig, options.context) as client:
+            client = Client.from_environment(kubeconfig=options.kubeconfig, context=options.context)
+            with client:
                 definitions += _from_cluster(client, options.from_cluster)
         source = module_source(definitions)
     except (Error, OSError, ValueError) as error:
@@ -55,12 +56,6 @@ def _from_files(path: str) -> list[Mapping[str, Any]]:
     if not found:
         raise ValueError(f"{path} holds no {_CRDS.kind}")
     return found
-
-
-def _connect(kubeconfig: str | None, context: str | None) -> Client:
-    if kubeconfig is None:
-        return Client.from_environment(context=context)
-    return Client.from_kubeconfig(kubeconfig, context=context)
 
 
 def _from_cluster(client: Client, names: list[str]) -> list[Mapping[str, Any]]:

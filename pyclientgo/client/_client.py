@@ -58,8 +58,19 @@ class Client(Verbs):
         self._connect(_config.from_api_client(api_client), **options)
 
     @classmethod
-    def from_environment(cls, *, context: str | None = None, **options: Unpack[_Options]) -> Self:
-        """Use `KUBECONFIG`, else `~/.kube/config`, else the Pod's service account."""
+    def from_environment(
+        cls,
+        *,
+        kubeconfig: str | os.PathLike[str] | None = None,
+        context: str | None = None,
+        **options: Unpack[_Options],
+    ) -> Self:
+        """Use `kubeconfig`, else `KUBECONFIG`, else `~/.kube/config`, else the Pod's account.
+
+        The two arguments take the values of kubectl's flags of those names, or None.
+        """
+        if kubeconfig is not None:
+            return cls.from_kubeconfig(kubeconfig, context=context, **options)
         return cls.__new__(cls)._connect(_config.from_environment(context), **options)
 
     @classmethod

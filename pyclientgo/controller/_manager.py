@@ -140,6 +140,11 @@ class Manager:
         return self._recorder
 
     @property
+    def clock(self) -> Clock:
+        """The one that times each `Requeue`. Ask it for `now()`, and a test can set the time."""
+        return self._clock
+
+    @property
     def controllers(self) -> Mapping[str, Controller]:
         """What `controller` has registered, by name."""
         with self._lock:

@@ -124,10 +124,7 @@ class _Program:
         flags = self.flags
         # The first process of a container ignores SIGTERM for as long as it has no handler.
         with handling_signals(lambda: sys.exit(0)):
-            if flags.kubeconfig is None:
-                client = Client.from_environment(context=flags.context)
-            else:
-                client = Client.from_kubeconfig(flags.kubeconfig, context=flags.context)
+            client = Client.from_environment(kubeconfig=flags.kubeconfig, context=flags.context)
         with client:
             with handling_signals(lambda: sys.exit(0)):
                 manager = self._manager(client)

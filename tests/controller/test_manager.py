@@ -53,6 +53,7 @@ def test_the_decorator_wires_the_kind_its_children_and_other_watches(source, scr
 def test_a_kind_is_resynced_about_every_ten_hours(source, script, start, fake_clock):
     source.add(MAPS, body("a"))
     manager = Manager(source, clock=fake_clock)
+    assert manager.clock is fake_clock
     manager.controller(MAPS)(script)
     start(manager)
     script.step()

@@ -173,6 +173,16 @@ class TestSeveralFiles:
             Client.from_environment()
 
 
+def test_a_flags_path_overrides_the_environment_unless_it_is_none(desk, accounts, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(desk.kubeconfig()))
+    bobs = desk.save(desk.document({"token": accounts.bob}), "bobs")
+    for path, user in ((None, ALICE), (bobs, BOB)):
+        with Client.from_environment(kubeconfig=path) as client:
+            assert whoami(client) == user
+    with pytest.raises(ConfigError):  # as from an unset shell variable
+        Client.from_environment(kubeconfig="")
+
+
 def test_paths_survive_a_change_of_directory(desk, accounts, monkeypatch):
     desk.write("token", STALE)
     desk.kubeconfig({"tokenFile": "token"})
