@@ -1,1 +1,1 @@
-"""Benchmarks of pyclientgo beside client-go and its Python peers: `python -m benchmarks`."""
+"""One folder for each benchmark, beside the `harness` that they share. See docs/performance.md."""

@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from benchmarks import chart, tables
-from benchmarks.errors import BenchmarkError
-from benchmarks.results import Run
-
-BEGIN = "<!-- results: begin -->"
-END = "<!-- results: end -->"
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.pages import spliced
+from benchmarks.harness.results import Run
+from benchmarks.informers import chart, tables
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,15 +43,6 @@ def _picture(svg: Path | None, page: Path) -> str:
         return ""
     link = quote(os.path.relpath(svg, page.parent))
     return f"![Memory and CPU of each informer, as bars]({link})\n\n"
-
-
-def spliced(page: Path, text: str) -> str:
-    """The page, with `text` in place of what stands between its two marks."""
-    before, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
-    _, found, after = rest.partition(END)
-    if not found:
-        raise BenchmarkError(f"{page} lacks the lines {BEGIN} and {END}")
-    return f"{before}{BEGIN}\n\n{text}\n{END}{after}"
 
 
 if __name__ == "__main__":

@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import machine
 from benchmarks.cronjobs import report, steady
 from benchmarks.cronjobs.cold import Backlog, Cold
 from benchmarks.cronjobs.plan import FULL, QUICK, Plan
 from benchmarks.cronjobs.rig import Rig, rig_for
 from benchmarks.cronjobs.subjects import SUBJECTS
-from benchmarks.errors import BenchmarkError
-from benchmarks.progress import Progress
-from benchmarks.report import BEGIN, END, spliced
+from benchmarks.harness import machine
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.pages import BEGIN, END, spliced
+from benchmarks.harness.progress import Progress
 from pyclientgo.errors import Error
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.cronjobs.plan import Plan
 from benchmarks.cronjobs.rig import Rig, daily_at
 from benchmarks.cronjobs.subjects import Running
-from benchmarks.errors import SubjectError
+from benchmarks.harness.errors import SubjectError
 from examples.cronjob.rules import job_name
 
 STATUS_LIMIT = 60  # seconds from the last Job until every status must have been written

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.cronjobs.plan import Plan
 from benchmarks.cronjobs.rig import Arrivals, Rig
 from benchmarks.cronjobs.subjects import Running
-from benchmarks.errors import SubjectError
+from benchmarks.harness.errors import SubjectError
 from examples.cronjob.rules import job_name
 
 MINUTE = timedelta(minutes=1)

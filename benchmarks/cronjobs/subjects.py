@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.errors import SubjectError
+from benchmarks.harness.errors import SubjectError
 from pyclientgo.testing import ControlPlane
 
 Child = subprocess.Popen[bytes]

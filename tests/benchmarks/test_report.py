@@ -4,11 +4,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import chart, report, tables
-from benchmarks.plan import FULL_SIZE
-from benchmarks.results import Run, percentile
-from benchmarks.roster import GO_JSON, GO_PROTOBUF, OURS
-from benchmarks.targets import TARGETS, judge
+from benchmarks import report
+from benchmarks.harness.pages import BEGIN, END
+from benchmarks.harness.results import Run, percentile
+from benchmarks.informers import chart, tables
+from benchmarks.informers.plan import FULL_SIZE
+from benchmarks.informers.roster import GO_JSON, GO_PROTOBUF, OURS
+from benchmarks.informers.targets import TARGETS, judge
 
 MIB = 2**20
 (MEMORY,) = (target for target in TARGETS if target.figure == "resident")
@@ -61,7 +63,7 @@ def test_bars_are_in_proportion():
 def test_only_what_is_between_the_marks_is_rewritten(tmp_path, capsys):
     results, page = tmp_path / "results.json", tmp_path / "page.md"
     run_with(ours=[50]).save(results)
-    page.write_text(f"above\n{report.BEGIN}\nstale\n{report.END}\nbelow\n")
+    page.write_text(f"above\n{BEGIN}\nstale\n{END}\nbelow\n")
     assert report.main([str(results), f"--page={page}"]) == 0
     text = page.read_text(encoding="utf-8")
     assert text.startswith("above\n") and text.endswith("\nbelow\n")

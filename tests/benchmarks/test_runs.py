@@ -10,10 +10,11 @@ import pytest
 import yaml
 from kubernetes.client import V1Namespace, V1Pod
 
-from benchmarks import kubeconfig, pods, soak
-from benchmarks.cluster import LABEL, LABEL_VALUE
-from benchmarks.errors import BenchmarkError
-from benchmarks.figures import FIGURES
+from benchmarks.harness import kubeconfig, pods
+from benchmarks.harness.cluster import LABEL, LABEL_VALUE
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.informers.figures import FIGURES
+from benchmarks.soak import run as soak
 from pyclientgo.testing import ControlPlane
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.proxy import FaultProxy
+from tests.support.faultproxy import FaultProxy
 
 
 @pytest.fixture

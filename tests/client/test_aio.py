@@ -12,7 +12,7 @@ from pyclientgo.client._aio import THREADS, AsyncClient
 from pyclientgo.client._verbs import Verbs
 from pyclientgo.testing import eventually
 from tests.fake.samples import named
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 def threads():

@@ -6,7 +6,7 @@ import pytest
 from kubernetes.client import V1ConfigMap
 
 from pyclientgo import Resource, errors
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 from tests.support.webhook import denying
 
 TEMPLATES = "template.example.com/v1"

@@ -5,7 +5,7 @@ from kubernetes.client import V1ConfigMap
 
 from pyclientgo import errors
 from pyclientgo.client import _collection
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 COUNT, HELD = 20, 9
 

@@ -23,7 +23,7 @@ from kubernetes.client import (
 
 from pyclientgo import errors
 from tests.fake.samples import named, pod
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 def test_a_token_is_issued_and_never_shown(client, caplog):

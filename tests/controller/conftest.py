@@ -12,7 +12,7 @@ from pyclientgo.informers import SharedInformerFactory
 from pyclientgo.testing import FakeSource
 from tests.controller.rig import Rig
 from tests.controller.support import Scrape
-from tests.support.proxy import FaultProxy
+from tests.support.faultproxy import FaultProxy
 
 
 @pytest.fixture

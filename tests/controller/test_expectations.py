@@ -6,7 +6,7 @@ from pyclientgo.informers import SharedInformer, SharedInformerFactory
 from pyclientgo.objects import Object
 from pyclientgo.testing import eventually
 from tests.controller.support import MAPS, SECRETS, body
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 CHILD = {"metadata": {"generateName": "child-"}}
 

@@ -15,7 +15,7 @@ from pyclientgo.controller import LeaderElector, Manager
 from pyclientgo.errors import LeadershipLost, Stopped, WaitTimeout
 from pyclientgo.testing import eventually
 from tests.controller.support import LEASES, MAPS, await_no_library_threads, holder
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 CHILD = {"metadata": {"generateName": "child-"}}
 

@@ -25,7 +25,7 @@ from tests.controller.support import (
     holder,
     owned_by,
 )
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 
 SERVICES = Resource("v1", "Service")
 

@@ -17,7 +17,7 @@ from pyclientgo.errors import Conflict, NotFound, TerminalError, TransportError
 from pyclientgo.testing import eventually
 from pyclientgo.workqueue import ExponentialRateLimiter, Queue, RateLimitingQueue
 from tests.controller.support import MAPS, Scrape, body, fetch
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 
 
 @pytest.fixture

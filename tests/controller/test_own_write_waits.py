@@ -13,7 +13,7 @@ from pyclientgo.informers import SharedInformer
 from pyclientgo.testing import eventually
 from tests.controller.rig import KEY
 from tests.controller.support import MAPS, body
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 def is_write(request):

@@ -12,7 +12,7 @@ from benchmarks.cronjobs.plan import FULL, QUICK
 from benchmarks.cronjobs.rig import rig_for
 from benchmarks.cronjobs.steady import Steady
 from benchmarks.cronjobs.subjects import OURS, POLLING, UNTHROTTLED
-from benchmarks.report import BEGIN, END
+from benchmarks.harness.pages import BEGIN, END
 from tests.cronjob.stage import ROOT
 
 PUNCTUAL = Steady([0.2] * 99 + [3], cpu=1, peak=1)

@@ -16,7 +16,7 @@ from pyclientgo import SharedInformerFactory
 from pyclientgo.testing import FakeClock, FakeSource, eventually
 from tests.cronjob.stage import HOUR, MINUTE, Notes, Stage, Watched, running
 from tests.cronjob.tables import NEXT_TIMES, utc
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 
 TEN, ELEVEN = utc("2025-01-02 10:00"), utc("2025-01-02 11:00")
 

@@ -16,7 +16,7 @@ from examples.cronjob.zones import rfc3339
 from pyclientgo.testing import ControlPlane, eventually
 from tests.cronjob.stage import DAY, HOUR, MINUTE, POD, ROOT, UNTHROTTLED, Stage, daily_at
 from tests.cronjob.tables import utc
-from tests.support.proxy import FaultProxy
+from tests.support.faultproxy import FaultProxy
 
 pytestmark = pytest.mark.e2e
 

@@ -15,7 +15,7 @@ from pyclientgo.errors import Conflict, Forbidden
 from pyclientgo.testing import FakeClock, eventually
 from tests.cronjob.stage import HOUR, MINUTE, POD, Notes
 from tests.cronjob.tables import DUE, utc
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 
 TEN, ELEVEN, NOON = (utc(f"2025-01-02 {hour}:00") for hour in (10, 11, 12))
 AT_TEN, AT_ELEVEN = "hello-28930200", "hello-28930260"

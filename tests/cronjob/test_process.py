@@ -13,7 +13,7 @@ from pyclientgo import Client
 from pyclientgo.errors import Forbidden
 from pyclientgo.testing import eventually
 from tests.cronjob.stage import DAY, ROOT, daily_at, process, two_hours_ago
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 
 pytestmark = pytest.mark.e2e
 

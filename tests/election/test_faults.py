@@ -11,7 +11,7 @@ from pyclientgo import Client
 from pyclientgo.errors import LeadershipLost
 from pyclientgo.testing import eventually
 from tests.election.candidates import LEASES, WAIT, Candidate, Tap
-from tests.support.proxy import FaultProxy
+from tests.support.faultproxy import FaultProxy
 
 # Gives a token that has already expired, so that the client soon runs it again.
 PLUGIN = """

@@ -4,11 +4,11 @@ from contextlib import ExitStack
 
 from kubernetes.client import V1ConfigMap, V1Namespace
 
-from benchmarks.divergence import Ledger, cache_state, differences, server_state
-from benchmarks.random_writes import RandomWrites
 from pyclientgo import SharedInformer
 from pyclientgo.testing import eventually
-from tests.support.proxy import FaultProxy
+from tests.support.divergence import Ledger, cache_state, differences, server_state
+from tests.support.faultproxy import FaultProxy
+from tests.support.random_writes import RandomWrites
 
 
 def is_watch(request):

@@ -13,7 +13,7 @@ from pyclientgo import Resource, errors
 from pyclientgo.testing import eventually
 from tests.faults.scene import configmaps_in, failure, record, skip_pauses
 from tests.support.crds import crd
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 
 
 def as_account(scene):

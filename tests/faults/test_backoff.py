@@ -5,7 +5,7 @@ import pytest
 from pyclientgo import errors
 from pyclientgo.testing import eventually
 from tests.faults.scene import failure, is_list, is_watch, skip_pause, skip_pauses
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 def test_pauses_double_up_to_the_limit_with_jitter_and_one_request_each(scene, fake_clock):

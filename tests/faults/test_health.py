@@ -11,7 +11,7 @@ import pytest
 from pyclientgo import errors
 from pyclientgo.testing import eventually
 from tests.faults.scene import failure, is_watch, skip_pause, skip_pauses
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 def warnings(caplog):

@@ -11,7 +11,7 @@ from pyclientgo import errors
 from pyclientgo.testing import ControlPlane, eventually
 from pyclientgo.testing._admin import Admin
 from tests.faults.scene import Scene, failure, is_later_page, is_list, record
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 FUTURE = "9000000000"
 

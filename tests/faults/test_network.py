@@ -7,7 +7,7 @@ import pytest
 from pyclientgo import errors
 from pyclientgo.testing import eventually
 from tests.faults.scene import failure, is_list, is_watch, record
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 def test_resets_under_churn_lose_nothing(scene):

@@ -8,7 +8,7 @@ from pyclientgo import Model, Resource, errors
 from pyclientgo.testing import eventually
 from tests.faults.scene import failure, is_list, is_watch, record, skip_pause
 from tests.support.crds import crd
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 MIB = 2**20
 AWKWARD = 'a\u0085b\u2028c\u2029d\re\nf\x0bg\x0ch é 漢 🙂 },{"metadata": \\'

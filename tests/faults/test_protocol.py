@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import pytest
 
-from benchmarks.divergence import cache_state
 from pyclientgo import errors
 from pyclientgo.testing import eventually
 from tests.faults.scene import (
@@ -17,7 +16,8 @@ from tests.faults.scene import (
     record,
     skip_pause,
 )
-from tests.support.proxy import faults
+from tests.support.divergence import cache_state
+from tests.support.faultproxy import faults
 
 
 def version_of_watch(scene, number):

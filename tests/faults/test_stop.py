@@ -20,7 +20,7 @@ from pyclientgo import Client, Object, Resource, SharedInformerFactory, errors
 from pyclientgo.testing import eventually
 from pyclientgo.workqueue import RateLimitingQueue
 from tests.faults.scene import failure, is_list, is_watch
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 PROMPT = 5  # seconds; leaves room for a busy machine
 MAIN = threading.main_thread()

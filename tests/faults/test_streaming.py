@@ -13,7 +13,7 @@ import pytest
 
 from pyclientgo.testing import ControlPlane, eventually
 from tests.faults.scene import Scene, record
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 END = b"k8s.io/initial-events-end"
 

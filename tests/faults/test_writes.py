@@ -6,7 +6,7 @@ import pytest
 from kubernetes.client import V1ConfigMap
 
 from pyclientgo import errors
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 def update(client, key):

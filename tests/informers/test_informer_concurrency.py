@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kubernetes.client import V1ConfigMap
 
-from benchmarks.divergence import Ledger, cache_state
 from pyclientgo.testing import eventually
 from tests.informers.feeding import value
+from tests.support.divergence import Ledger, cache_state
 
 
 def test_handlers_that_join_in_the_middle_miss_nothing_and_hear_nothing_twice(feeder):

@@ -5,9 +5,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from benchmarks.divergence import Ledger
 from pyclientgo.testing import eventually
 from tests.informers.feeding import Feeder, value
+from tests.support.divergence import Ledger
 
 KEYS = st.sampled_from(["a/x", "a/y", "b/x", "c/x"])
 WRITES = st.tuples(KEYS, st.sampled_from(["1", "2", "3", "delete", "recreate"]))

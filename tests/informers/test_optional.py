@@ -13,7 +13,7 @@ from pyclientgo.testing import eventually
 from tests.faults.scene import Scene, failure, record, skip_pause
 from tests.faults.test_access import as_account
 from tests.support.crds import crd
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.pods import served
+from benchmarks.harness.pods import served
 from pyclientgo import Resource
 from pyclientgo.objects._compression import Compressor
 from pyclientgo.objects._record import Format, Header, make_record

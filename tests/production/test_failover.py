@@ -16,7 +16,7 @@ from pyclientgo.testing import eventually
 from tests.election.candidates import LEASES
 from tests.production.processes import running
 from tests.production.replica import WORKERS
-from tests.support.proxy import FaultProxy
+from tests.support.faultproxy import FaultProxy
 
 DEFAULTS = bool(os.environ.get("PYCLIENTGO_DEFAULT_TIMINGS"))
 DURATION, TIMINGS = (15, ()) if DEFAULTS else (6, (6, 4, 0.5))

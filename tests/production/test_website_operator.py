@@ -21,7 +21,7 @@ from pyclientgo.errors import Forbidden, Invalid
 from pyclientgo.testing import eventually
 from tests.election.candidates import LEASES
 from tests.production.processes import ROOT, running
-from tests.support.proxy import FaultProxy
+from tests.support.faultproxy import FaultProxy
 
 pytestmark = pytest.mark.e2e
 

@@ -10,7 +10,7 @@ from kubernetes.client import V1Pod, V1ReplicaSet, V1StatefulSet
 
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, POD_GROUPS
 from pyclientgo import Resource
-from tests.support.proxy import FaultProxy
+from tests.support.faultproxy import FaultProxy
 from tests.volcano.harness import CRDS, MANIFESTS, SERVICE_ACCOUNT, Operator, User
 
 

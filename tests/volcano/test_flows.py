@@ -3,7 +3,7 @@ from prometheus_client import REGISTRY
 
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS
 from pyclientgo.testing import FakeClock, eventually
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 from tests.volcano import build
 from tests.volcano.harness import call
 

@@ -5,7 +5,7 @@ import pytest
 from examples.volcano.garbage_collector import is_candidate, seconds_left
 from examples.volcano.models import JOBS, JobPhase
 from pyclientgo.testing import FakeClock, eventually
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 from tests.volcano.build import NOW, job, stamp, view
 from tests.volcano.harness import call
 

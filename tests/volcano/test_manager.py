@@ -15,7 +15,7 @@ from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, POD_GROUPS
 from pyclientgo import Resource, SharedInformerFactory, load_manifests
 from pyclientgo.controller import EventRecorder
 from pyclientgo.testing import FakeClock, eventually
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 from tests.volcano import build
 from tests.volcano.harness import MANIFESTS, call
 

@@ -3,7 +3,7 @@ from kubernetes.client import V1DaemonSet, V1Job, V1Pod, V1ReplicaSet, V1Statefu
 
 from examples.volcano.models import JOBS, POD_GROUPS
 from pyclientgo.testing import FakeClock, eventually
-from tests.support.proxy import faults
+from tests.support.faultproxy import faults
 from tests.volcano.build import job, pod, reference, workload
 from tests.volcano.harness import call
 

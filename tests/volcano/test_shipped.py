@@ -5,7 +5,7 @@ import re
 import pytest
 from kubernetes.client import V1CustomResourceDefinition
 
-from benchmarks import jobflows
+from benchmarks.jobflows import __main__ as jobflows
 from examples.volcano import demo
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, POD_GROUPS
 from pyclientgo.errors import Invalid

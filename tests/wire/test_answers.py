@@ -11,7 +11,7 @@ from pyclientgo import Resource, SharedInformer, errors
 from pyclientgo.client import _transport
 from pyclientgo.informers._settings import Settings
 from tests.credentials.servers import read_request
-from tests.support.proxy import FaultProxy, faults
+from tests.support.faultproxy import FaultProxy, faults
 
 MAPS = Resource("v1", "ConfigMap", plural="configmaps", namespaced=True)
 OBJECT = json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}).encode()

@@ -1,0 +1,1 @@
+"""What the benchmarks share: a cluster, measured processes, results and their Markdown."""

@@ -1,0 +1,127 @@
+"""One subject's process, watched from outside so that all are measured by the same instrument."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from benchmarks.harness.errors import SubjectError
+
+_ROOT = Path(__file__).parents[2]
+# These would take a subject off its default settings, or point it at another cluster.
+_UNSET = ("GOGC", "GOMEMLIMIT", "GOMAXPROCS", "GODEBUG", "PYTHONMALLOC", "PYTHONDEVMODE", "KUBE")
+
+
+class Process:
+    """Starts `command` in the checkout. Methods raise `SubjectError` if it has crashed or hangs.
+
+    `KUBECONFIG` names `kubeconfig`. Python's bytecode goes to `bytecode` if it would otherwise not
+    be kept: run a Python subject once unmeasured, so that it is not charged for compiling.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        kubeconfig: Path,
+        bytecode: Path,
+        *,
+        variables: Mapping[str, str] | None = None,
+        patience: float = 60,
+    ) -> None:
+        self._patience = patience
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(_UNSET)}
+        direct = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
+        environment.update(
+            KUBECONFIG=str(kubeconfig), NO_PROXY=direct.strip(","), no_proxy=direct.strip(",")
+        )
+        environment.update(variables or {})
+        if environment.pop("PYTHONDONTWRITEBYTECODE", None):
+            environment.setdefault("PYTHONPYCACHEPREFIX", str(bytecode))
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in close())
+        self._child = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=_ROOT,
+            env=environment,
+            # In a group of its own, the kernel hangs up on it if we die while it is paused.
+            process_group=0,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    def close(self) -> None:
+        if self._log.closed:
+            return
+        self._child.kill()
+        self._child.communicate()
+        self._log.close()
+
+    def check_alive(self) -> None:
+        if (status := self._child.poll()) is not None:
+            raise self.failure(f"exited with status {status}")
+
+    def pause(self) -> None:
+        self._child.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._child.send_signal(signal.SIGCONT)
+
+    def cpu(self) -> float:
+        """Seconds of user and system time, in all threads. /proc would round them to 10 ms."""
+        clock = (~self._child.pid << 3) | 2  # what clock_getcpuclockid(3) returns
+        try:
+            return time.clock_gettime(clock)
+        except OSError:
+            raise self.failure("has exited") from None
+
+    def resident(self) -> int:
+        return self._memory("VmRSS")
+
+    def peak(self) -> int:
+        """The highest resident size so far. Unlike ru_maxrss, it owes nothing to the parent."""
+        return self._memory("VmHWM")
+
+    def settle(self) -> float:
+        """Wait until it is idle, so that deferred work counts too, and return `cpu()`."""
+        deadline = time.monotonic() + self._patience
+        while time.monotonic() < deadline:
+            before = self.cpu()
+            time.sleep(0.1)
+            if self.cpu() - before < 0.005 and not self._runnable():
+                return self.cpu()
+        raise self.failure("never became idle")
+
+    def _runnable(self) -> bool:
+        """On a busy machine, a process that used no CPU may just be waiting for some."""
+        try:
+            threads = Path(f"/proc/{self._child.pid}/task").glob("*/status")
+            return any("State:\tR" in thread.read_text() for thread in threads)
+        except OSError:  # a thread has just ended
+            return True
+
+    def _memory(self, field: str) -> int:
+        if self._child.poll() is None:
+            for line in Path(f"/proc/{self._child.pid}/status").read_text().splitlines():
+                if line.startswith(f"{field}:"):
+                    return int(line.split()[1]) * 1024
+        raise self.failure("has exited")
+
+    def failure(self, what: str) -> SubjectError:
+        """An error that says `what`, followed by the end of what the process wrote to stderr."""
+        size = os.fstat(self._log.fileno()).st_size
+        tail = os.pread(self._log.fileno(), 1500, max(0, size - 1500)).decode(errors="replace")
+        return SubjectError(f"{what}\n{tail}".strip())

@@ -1,0 +1,134 @@
+"""What all measures share: the plan, the subjects that can run, and where samples go."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.harness.errors import BenchmarkError, SubjectError
+from benchmarks.harness.progress import Progress
+from benchmarks.harness.results import Run
+from benchmarks.informers import roster
+from benchmarks.informers.figures import describe
+from benchmarks.informers.plan import Plan
+from benchmarks.informers.process import InformerProcess
+from benchmarks.informers.roster import SUBJECTS, Subject
+
+
+class Bench:
+    """Finds out at once which subjects are missing, and builds the Go program if it is wanted."""
+
+    def __init__(self, plan: Plan, folder: Path, run: Run, output: Path | None = None) -> None:
+        self.plan = plan
+        self.folder = folder
+        self.run = run
+        self.progress = Progress()
+        self._output = output
+        self._commands: dict[str, list[str]] = {}
+        run.plan = asdict(plan)
+        for subject in (SUBJECTS[name] for name in plan.subjects):
+            if subject.measures.isdisjoint(plan.measures):
+                continue
+            if reason := roster.why_missing(subject):
+                self.skip(subject.name, reason)
+                continue
+            if subject.module is None:
+                self.progress(f"building {subject.name}; the first build takes minutes")
+            try:
+                self._commands[subject.name] = roster.command(subject, folder)
+            except BenchmarkError as error:
+                self.skip(subject.name, str(error))
+
+    def skip(self, name: str, reason: str) -> None:
+        self._commands.pop(name, None)
+        self.run.skipped[name] = reason
+        self.progress(f"{name} skipped: {reason}")
+
+    def wants(self, measure: str, subject: Subject, repeat: int = 0) -> bool:
+        spared = subject.slow and measure in ("relist", "diverse")
+        if spared and repeat >= self.plan.slow_repeats:
+            return False
+        return measure in self.plan.measures and measure in subject.measures
+
+    def subjects(self, *measures: str, repeat: int = 0) -> list[Subject]:
+        """Those with a part in any of the measures, in an order that turns with each repeat."""
+        present = (SUBJECTS[name] for name in self._commands)
+        chosen = [s for s in present if any(self.wants(m, s, repeat) for m in measures)]
+        turn = repeat * len(chosen) // self.plan.repeats
+        return chosen[turn:] + chosen[:turn]
+
+    def repeats(self, title: str) -> Iterator[int]:
+        for repeat in range(self.plan.repeats):
+            self.progress(f"{title}, repeat {repeat + 1} of {self.plan.repeats}")
+            yield repeat
+
+    def launch(
+        self, subject: Subject, kubeconfig: Path, namespace: str
+    ) -> closing[InformerProcess]:
+        command = self._commands[subject.name]
+        process = InformerProcess(subject, command, kubeconfig, namespace, self.folder / "bytecode")
+        self.run.versions[subject.name] = process.version
+        return closing(process)
+
+    @contextmanager
+    def step(self, subject: Subject, measure: str) -> Iterator[None]:
+        """Record a subject's failure and carry on with the others."""
+        try:
+            yield
+        except SubjectError as error:
+            self.run.failures.append(f"{subject.name}, {measure}: {error}")
+            self.progress(f"  FAILED {self.run.failures[-1]}")
+
+    def record(self, subject: Subject, **figures: float) -> None:
+        self.run.add(subject.name, **figures)
+        shown = ", ".join(f"{name} {describe(name, value)}" for name, value in figures.items())
+        self.progress(f"  {subject.name}: {shown}")
+        self.save()
+
+    def save(self) -> None:
+        if self._output is not None:
+            self.run.save(self._output)
+
+
+def sync(process: InformerProcess, count: int) -> dict[str, float]:
+    """Start the informer, and measure until its handler has seen every Pod and it is idle."""
+    process.call("expect", count=count)
+    start_cpu, start_memory = process.settle(), process.resident()
+    started = time.perf_counter()
+    process.call("start")
+    process.call("wait")
+    wall = time.perf_counter() - started
+    figures = {
+        "start_cpu": start_cpu,
+        "start_memory": start_memory,
+        "sync_wall": wall,
+        "sync_cpu": process.settle() - start_cpu,
+        "resident": process.resident(),
+        "peak": process.peak(),
+    }
+    _verify(process, count)
+    return figures
+
+
+def after_relist(process: InformerProcess, cpu_before: float, count: int) -> dict[str, float]:
+    figures = {
+        "relist_cpu": process.settle() - cpu_before,
+        "relist_resident": process.resident(),
+        "relist_peak": process.peak(),
+    }
+    _verify(process, count)
+    return figures
+
+
+def collected(process: InformerProcess) -> int:
+    process.call("collect")
+    return process.resident()
+
+
+def _verify(process: InformerProcess, count: int) -> None:
+    answer = process.call("size")
+    if answer["size"] != count:
+        raise SubjectError(f"caches {answer['size']} Pods, not {count}")
+    if process.subject.streams and answer["lists"] != 0:
+        raise SubjectError("fell back from streaming to a list")

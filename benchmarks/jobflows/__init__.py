@@ -1,0 +1,1 @@
+"""The Volcano example's JobFlows at scale: `python -m benchmarks.jobflows`."""

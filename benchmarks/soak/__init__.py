@@ -1,0 +1,1 @@
+"""Churn with random faults, for minutes on end: `python -m benchmarks.soak`."""
