@@ -71,6 +71,7 @@ def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.Argu
             description=own.description,
             formatter_class=own.formatter_class,
             parents=[own],
+            allow_abbrev=own.allow_abbrev,
             add_help=not own.add_help,
         )
     add = parser.add_argument_group("running").add_argument

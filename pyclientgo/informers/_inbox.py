@@ -39,6 +39,8 @@ class Inbox:
         self._changes: deque[Change] = deque()
         self._unfinished_initial: int | None = None
         self._in_hand = False
+        self._finished = 0  # how many changes the reader has finished with
+        self._flushing = 0  # how many threads wait for that count
         self._idle = False
         # A snapshot arrives all at once, which is no sign of slowness. But only the latest from
         # each source is excused, or relists would hide the backlog of a reader that is stuck.
@@ -89,6 +91,9 @@ class Inbox:
     def take(self) -> Change | None:
         """The next change, if there is one. Asking means that the previous one is finished."""
         with self._lock:
+            self._finished += self._in_hand
+            if self._flushing:
+                self.changed.notify_all()
             if self._in_hand and self._unfinished_initial:
                 self._unfinished_initial -= 1
                 if not self._unfinished_initial:
@@ -98,6 +103,17 @@ class Inbox:
             self._idle = change is None
             self._in_hand = not self._idle
             return change
+
+    def flush(self, timeout: float | None) -> bool:
+        """Wait until the reader has finished with what it has been given so far. False if not."""
+        with self._lock:
+            wanted = self._finished + self._in_hand + len(self._changes)
+            self._flushing += 1
+            try:
+                self.changed.wait_for(lambda: self.closed or self._finished >= wanted, timeout)
+            finally:
+                self._flushing -= 1
+            return not self.closed and self._finished >= wanted
 
     def close(self) -> None:
         """Drop what is waiting, and all that comes later."""

@@ -70,6 +70,23 @@ class Registration:
         why = f"{self.backlog} changes wait" if self._cache.has_synced else "nor has its informer"
         raise WaitTimeout(f"{inbox.name} has not synced after {timeout} s: {why}")
 
+    def flush(self, timeout: float | None = None) -> None:
+        """Block until the handler has returned from every change that the cache shows by now.
+
+        Call it after reading the cache, and before reading what the handler keeps, such as the
+        last states of deleted objects. Raises `WaitTimeout`, or `Stopped` once it is removed.
+        """
+        inbox, timeout = self._inbox, check_timeout("timeout", timeout)
+        if threading.current_thread() is self._thread:
+            raise RuntimeError(f"{inbox.name} cannot flush itself: it would wait for ever")
+        with self._cache.lock:
+            pass  # a change shows in the store a moment before it is in the inbox
+        if inbox.flush(timeout):
+            return
+        if inbox.closed:
+            raise Stopped(f"{inbox.name} has been stopped")
+        raise WaitTimeout(f"{inbox.name} has not caught up after {timeout} s")
+
     def remove(self, *, wait: bool = False) -> None:
         """Drop the backlog and make no more calls. It can be repeated, and called by the handler.
 

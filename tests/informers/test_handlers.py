@@ -104,6 +104,28 @@ def test_a_slow_handler_delays_neither_the_cache_nor_another(feeder):
     eventually(lambda: stuck.calls == ["n/a", "n/b"])
 
 
+def test_a_flush_waits_for_the_call_in_hand_and_for_the_backlog(feeder):
+    feeder.put("n/a")
+    informer = feeder.synced()
+    stuck = Stuck(feeder, informer)
+    with pytest.raises(WaitTimeout, match="has not caught up"):
+        stuck.registration.flush(0)  # though the backlog is empty
+    informer.wait_for(feeder.put("n/b"), 30)
+    stuck.released.set()
+    stuck.registration.flush(30)
+    assert stuck.calls == ["n/a", "n/b"]
+    stuck.registration.flush(0)
+    stuck.registration.remove()
+    with pytest.raises(Stopped):
+        stuck.registration.flush()
+
+
+def test_a_handler_cannot_flush_itself(feeder, caplog):
+    registration = feeder.synced().add_handler(on_add=lambda obj: registration.flush())
+    feeder.put("n/a")
+    eventually(lambda: "cannot flush itself" in caplog.text)
+
+
 @pytest.mark.parametrize("error", [RuntimeError("oops"), SystemExit(1)], ids=repr)
 def test_a_handler_that_raises_is_reported_and_goes_on(feeder, caplog, error):
     calls = []
