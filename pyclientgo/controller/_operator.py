@@ -10,11 +10,12 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
-from typing import NoReturn, TypedDict, Unpack, overload
+from typing import Any, NoReturn, TypedDict, Unpack, overload
 
 from pyclientgo import _yaml
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_function
+from pyclientgo._version import __version__
 from pyclientgo.client import Client
 from pyclientgo.client._request import Request
 from pyclientgo.controller import _flags, _manifests
@@ -37,6 +38,10 @@ class _Options(TypedDict, total=False):
     sync_timeout: float | None
     shutdown_timeout: float | None
     consistent: bool
+    qps: float | None
+    burst: int | None
+    renew_deadline: float
+    retry_period: float
 
 
 @overload
@@ -79,7 +84,8 @@ def run_operator(
 
     `parser` holds the program's own flags; with it, `setup` gets the parsed flags as well.
     `install_namespace` is the one that the manifests make, by default `NAME-system`. `args`
-    replaces `sys.argv[1:]`. `sync_timeout`, `shutdown_timeout` and `consistent` go to the manager.
+    replaces `sys.argv[1:]`. `sync_timeout`, `shutdown_timeout` and `consistent` go to the manager,
+    `qps` and `burst` to the client, and `renew_deadline` and `retry_period` to the election.
 
     Unlike the rest of the library, this configures logging, and on a failure ends the process:
     with status 2 for a wrong command line, and with 1 for anything else.
@@ -124,7 +130,12 @@ class _Program:
         flags = self.flags
         # The first process of a container ignores SIGTERM for as long as it has no handler.
         with handling_signals(lambda: sys.exit(0)):
-            client = Client.from_environment(kubeconfig=flags.kubeconfig, context=flags.context)
+            client = Client.from_environment(
+                kubeconfig=flags.kubeconfig,
+                context=flags.context,
+                user_agent=f"{self.name}/pyclientgo-{__version__}",
+                **self._given("qps", "burst"),
+            )
         with client:
             with handling_signals(lambda: sys.exit(0)):
                 manager = self._manager(client)
@@ -177,7 +188,7 @@ class _Program:
                 probes=flags.probes,
                 metrics=flags.metrics,
                 webhooks=webhooks,
-                **self.options,
+                **self._given("sync_timeout", "shutdown_timeout", "consistent"),
             )
         except (ValueError, ImportError) as error:  # the message says all: it needs no traceback
             raise ConfigError(str(error)) from error
@@ -194,9 +205,12 @@ class _Program:
             client,
             self.name if lease is None else lease,
             lease_duration=duration,
-            renew_deadline=duration * 10 / 15,
-            retry_period=duration * 2 / 15,
+            renew_deadline=self.options.get("renew_deadline", duration * 10 / 15),
+            retry_period=self.options.get("retry_period", duration * 2 / 15),
         )
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name in names}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """`run_operator` as a real process: its log and its exit status."""
 
+import argparse
 import json
 import socket
 
 import pytest
 from kubernetes.client import V1ConfigMap
 
+from pyclientgo import run_operator
 from pyclientgo.errors import ApiError
 from pyclientgo.testing import eventually
 from tests.election.candidates import LEASES
@@ -65,6 +67,39 @@ def test_webhooks_can_be_served_from_outside_the_cluster(
             assert process.end() == 0
     finally:
         control_plane.kubectl("delete", "-f", "-", input=printed)
+
+
+def test_the_options_reach_the_client_and_the_election(control_plane, kube_namespace, caplog):
+    written = []
+
+    def setup(manager):
+        body = {"metadata": {"name": "a"}, "data": {"a": "b"}}
+        written.append(manager.client.create(V1ConfigMap, body, namespace=kube_namespace))
+        manager.stop()
+
+    def run(*flags, **options):
+        args = [f"--kubeconfig={control_plane.kubeconfig}", *flags]
+        run_operator(setup, name="my-operator", args=args, **options)
+
+    run(qps=5, burst=10)
+    assert written[0].field("metadata", "managedFields", 0, "manager") == "my-operator"
+    for options, complaint in [
+        ({"qps": -1}, "qps must be positive"),
+        ({"burst": 5}, "burst has no effect without qps"),
+        ({"renew_deadline": 16}, "must exceed renew_deadline (16)"),
+        ({"retry_period": 9}, "1.2 * retry_period (9)"),
+    ]:
+        with pytest.raises(SystemExit, match="1"):
+            run("--leader-elect", **options)
+        assert complaint in caplog.text
+
+
+def test_a_parser_that_refuses_abbreviations_goes_on_refusing_them(capsys):
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--workers")
+    with pytest.raises(SystemExit, match="2"):
+        run_operator(print, name="a", parser=parser, args=["--work=2", "--kubeconfig=absent"])
+    assert "unrecognized arguments: --work=2" in capsys.readouterr().err
 
 
 def test_a_signal_during_setup_is_an_orderly_stop(start):
