@@ -1,5 +1,6 @@
-"""`make demo`: the examples at work on a local control plane, which is removed afterwards."""
+"""Shows the examples at work on a local control plane, which is removed afterwards."""
 
+import argparse
 import logging
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,11 +8,14 @@ from pathlib import Path
 
 from kubernetes.client import V1Deployment, V1Namespace
 
+if not __package__:  # run by its path, so Python does not know where `examples` is
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 from examples import sample_controller
 from examples.cronjob import demo as cronjob_demo
-from examples.sample_controller import FOOS, FooController
+from examples.sample_controller import FOOS
 from examples.volcano import demo as volcano_demo
-from pyclientgo import Client, SharedInformerFactory, load_manifests
+from pyclientgo import Client, Manager, load_manifests
 from pyclientgo.testing import ControlPlane, ControlPlaneError, eventually
 
 HERE = Path(__file__).parent
@@ -19,19 +23,14 @@ HERE = Path(__file__).parent
 
 def run_sample_controller(plane: ControlPlane) -> None:
     plane.install_crds(HERE / "foo-crd.yaml")
-    with (
-        plane.client() as client,
-        SharedInformerFactory(client) as factory,
-        ThreadPoolExecutor(1) as thread,
-    ):
-        controller = FooController(client, factory)
-        factory.start()
-        factory.wait_for_sync(timeout=60)
-        running = thread.submit(controller.run)
+    with plane.client() as client, ThreadPoolExecutor(1) as thread:
+        manager = Manager(client)
+        sample_controller.setup(manager)
+        running = thread.submit(manager.run)
         try:
             _meddle(client)
         finally:
-            controller.queue.shutdown(drain=True)
+            manager.stop()
             running.result()
 
 
@@ -74,6 +73,7 @@ def _meddle(client: Client) -> None:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     narrator = logging.StreamHandler(sys.stdout)
     narrator.setFormatter(logging.Formatter("    controller: %(message)s"))
     sample_controller.log.addHandler(narrator)

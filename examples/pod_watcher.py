@@ -1,6 +1,6 @@
 """An informer inside an asyncio program: one task prints Pod changes, another reads the cache.
 
-    python -m examples.pod_watcher --namespace default --selector app=web
+    python examples/pod_watcher.py --namespace default --selector app=web
 
 Stop it with Ctrl-C. It needs the rights to list and watch Pods.
 """
@@ -61,8 +61,7 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s %(name)s %(message)s")
 
     try:
-        path = args.kubeconfig
-        client = Client.from_environment() if path is None else Client.from_kubeconfig(path)
+        client = Client.from_environment(kubeconfig=args.kubeconfig)
         with client, suppress(KeyboardInterrupt):
             asyncio.run(watch(client, args.namespace, args.selector))
     except (Error, ValueError) as error:

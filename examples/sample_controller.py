@@ -1,24 +1,24 @@
 """A controller in the classic form: informers, a work queue and workers.
 
 Each Foo owns a Deployment. The controller creates it, repairs it when someone changes it, and
-copies its available replicas into the Foo's status. `Manager` does the plumbing below for you.
+copies its available replicas into the Foo's status. `@manager.controller` would supply the
+handlers, the queue and the workers that are written out here.
 
     kubectl apply -f examples/foo-crd.yaml
-    python -m examples.sample_controller
+    python examples/sample_controller.py
     kubectl apply -f examples/foo.yaml
 """
 
 import argparse
 import logging
-import signal
 import threading
 from contextlib import suppress
 from typing import Any
 
 from kubernetes.client import V1Deployment, V1ObjectMeta
 
-from pyclientgo import Client, Model, Object, Resource, SharedInformerFactory
-from pyclientgo.errors import Conflict, Error, Stopped
+from pyclientgo import Client, Manager, Model, Object, Resource, SharedInformerFactory, run_operator
+from pyclientgo.errors import Conflict
 from pyclientgo.workqueue import RateLimitingQueue, ShutDown
 
 log = logging.getLogger("sample-controller")
@@ -39,7 +39,7 @@ class Foo(Model):
     status: FooStatus | None = None
 
 
-FOOS = Resource("example.com/v1", "Foo", model=Foo)
+FOOS = Resource("example.com/v1", "Foo", plural="foos", model=Foo)
 
 
 class FooController:
@@ -59,11 +59,13 @@ class FooController:
     def enqueue(self, obj: Object[Any]) -> None:
         self.queue.add(obj.key)
 
-    def run(self, workers: int = 2) -> None:
-        """Work until the queue is shut down. The informers must have synced."""
+    def run(self, stop: threading.Event, workers: int = 2) -> None:
+        """Work until `stop` is set. The informers must have synced."""
         threads = [threading.Thread(target=self.work) for _ in range(workers)]
         for thread in threads:
             thread.start()
+        stop.wait()
+        self.queue.shutdown()
         for thread in threads:
             thread.join()
 
@@ -88,7 +90,7 @@ class FooController:
 
         deployment = self.deployments.lister.get(key)
         if deployment is None:
-            deployment = self.client.create(V1Deployment, new_deployment(foo))
+            deployment = self.client.create(V1Deployment, new_deployment(foo), owner=foo)
             log.info("created Deployment %s with %d replicas", key, foo.spec.replicas)
         elif deployment.controller is None or deployment.controller.uid != foo.uid:
             log.warning("left Deployment %s alone: it does not belong to this Foo", key)
@@ -108,11 +110,7 @@ class FooController:
 def new_deployment(foo: Object[Foo]) -> dict[str, Any]:
     labels = {"example.com/foo": foo.uid}
     return {
-        "metadata": {
-            "namespace": foo.namespace,
-            "name": foo.name,
-            "ownerReferences": [foo.controller_reference()],
-        },
+        "metadata": {"name": foo.name},
         "spec": {
             "replicas": foo.spec.replicas,
             "selector": {"matchLabels": labels},
@@ -139,30 +137,17 @@ def conform(deployment: Object[V1Deployment], wanted: FooSpec) -> list[str]:
     return differences
 
 
+def setup(manager: Manager) -> None:
+    manager.permit(V1Deployment, "create", "update")
+    manager.permit(FOOS, "update", subresource="status")
+    manager.permit(FOOS, "update", subresource="finalizers")  # some clusters ask this of an owner
+    manager.add(FooController(manager.client, manager.informers).run)  # once the caches are synced
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Runs a Deployment for each Foo.")
-    parser.add_argument("--kubeconfig", help="default: KUBECONFIG, ~/.kube/config or in-cluster")
-    path = parser.parse_args().kubeconfig
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-
-    client = Client.from_environment() if path is None else Client.from_kubeconfig(path)
-    with client, SharedInformerFactory(client) as factory:
-        controller = FooController(client, factory)
-
-        def stop(*_: object) -> None:
-            controller.queue.shutdown()
-            factory.stop()
-
-        signal.signal(signal.SIGTERM, stop)
-        signal.signal(signal.SIGINT, stop)
-        factory.start()
-        with suppress(Stopped):
-            factory.wait_for_sync(timeout=60)
-            controller.run()
+    run_operator(lambda manager, _: setup(manager), name="sample-controller", parser=parser)
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except Error as error:
-        raise SystemExit(f"sample-controller: {error}") from error
+    main()

@@ -1,7 +1,7 @@
 """A complete operator: each Website gets a Deployment and a line in its namespace's directory.
 
-    python -m examples.website_operator manifests --local | kubectl apply -f -
-    python -m examples.website_operator
+    python examples/website_operator.py manifests --local | kubectl apply -f -
+    python examples/website_operator.py
     kubectl apply -f examples/deploy/website.yaml
 
 The Deployment is owned by its Website, so Kubernetes removes it. The directory, a ConfigMap that
@@ -134,7 +134,9 @@ def add_controller(manager: Manager, selector: str | None) -> None:
             site = client.update(site)
         client.apply(V1ConfigMap, listing(site), field_manager=f"{NAME}-{site.uid}", force=True)
         try:
-            child = client.apply(V1Deployment, deployment(site), field_manager=NAME, force=True)
+            child = client.apply(
+                V1Deployment, deployment(site), owner=site, field_manager=NAME, force=True
+            )
         except Invalid as error:
             report(site, False, "Rejected", error.message)
             raise TerminalError(error.message) from error
@@ -173,11 +175,9 @@ def deployment(site: Object[Website]) -> dict[str, Any]:
     pod_labels = {"example.com/website": site.name}
     return {
         "metadata": {
-            "namespace": site.namespace,
             "name": site.name,
             # With its parent's labels, the child is always in its parent's shard.
             "labels": {**site.labels, MANAGED_BY: NAME},
-            "ownerReferences": [site.controller_reference()],
         },
         "spec": {
             "replicas": site.spec.replicas,

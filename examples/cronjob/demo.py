@@ -1,17 +1,23 @@
 """One CronJob fires, and another that is blocked is explained. Nothing waits for the clock."""
 
+import argparse
+import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from kubernetes.client import V1CronJob, V1Job, V1Namespace
 
+if not __package__:  # run by its path, so Python does not know where `examples` is
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+
 from examples.cronjob import explain, rules
-from examples.cronjob.controller import COMPONENT, CronJobController
+from examples.cronjob.controller import COMPONENT, setup
 from examples.cronjob.facts import Status
 from examples.cronjob.zones import rfc3339
 from pyclientgo import Client, Manager, Object
-from pyclientgo.testing import ControlPlane, eventually
+from pyclientgo.testing import ControlPlane, ControlPlaneError, eventually
 
 DAY = timedelta(days=1)
 
@@ -29,8 +35,8 @@ def run(plane: ControlPlane) -> None:
         print(f"Two daily CronJobs are backdated, so that each was due at {rfc3339(due)}.")
         print("Yesterday's backup is still running (there is no kubelet: the demo says so itself).")
 
-        manager = Manager(client, name=COMPONENT)
-        CronJobController(manager, namespace=namespace)
+        manager = Manager(client, name=COMPONENT, namespaces=[namespace])
+        setup(manager)
         with ThreadPoolExecutor(1) as thread:
             running = thread.submit(manager.run)
             try:
@@ -45,7 +51,7 @@ def run(plane: ControlPlane) -> None:
                 manager.stop()
                 running.result()
 
-        print("It started no backup. Why not?\n\n$ python -m examples.cronjob explain backup\n")
+        print("It started no backup. Why not?\n\n$ python examples/cronjob explain backup\n")
         evidence = explain.gather(client, namespace)
         explanation = explain.explain(evidence, client.get(V1CronJob, backup.key))
         print(textwrap.indent(explain.as_text(explanation), "  "))
@@ -65,7 +71,7 @@ def _daily(client: Client, namespace: str, name: str, time: datetime) -> Object[
 
 
 def _hung_job(client: Client, cronjob: Object[V1CronJob], time: datetime) -> Object[V1Job]:
-    job = client.create(V1Job, rules.new_job(cronjob, time))
+    job = client.create(V1Job, rules.new_job(cronjob, time), owner=cronjob)
     status = {"startTime": rfc3339(time), "active": 1}
     return client.patch(V1Job, job.key, {"status": status}, subresource="status")
 
@@ -75,5 +81,9 @@ def _backdate(client: Client, cronjob: Object[V1CronJob], status: Status) -> Non
 
 
 if __name__ == "__main__":
-    with ControlPlane() as local:
-        run(local)
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    try:
+        with ControlPlane() as local:
+            run(local)
+    except ControlPlaneError as error:
+        raise SystemExit(f"demo: {error}") from error

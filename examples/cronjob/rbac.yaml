@@ -17,7 +17,7 @@ metadata:
 rules:
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [batch]
     resources: [cronjobs/status]
     verbs: [patch]

@@ -1,15 +1,15 @@
 """One pass over one CronJob: every call to the cluster that the controller makes is here.
 
-A pass may be killed at any point, may see a stale cache, and may race another controller. It is
-safe all the same, because a Job's name follows from its time and status writes are conditional.
+A pass may be killed at any point, and may race another controller. It is safe all the same,
+because a Job's name follows from its time and status writes are conditional.
 """
 
+import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
 from kubernetes.client import V1CronJob, V1Job
-from prometheus_client import Histogram
 
 from examples.cronjob import rules
 from examples.cronjob.due import MANY, NeverDue, find_due, next_time
@@ -23,11 +23,18 @@ from pyclientgo.clock import Clock
 from pyclientgo.controller import EventRecorder
 from pyclientgo.errors import AlreadyExists, ApiError, Conflict, NotFound, TransportError
 
-SKEW = Histogram(
-    "cronjob_controller_job_creation_skew_duration_seconds",
-    "Seconds from when a Job was due until the API server created it.",
-    buckets=[2**power for power in range(10)],
-)
+try:
+    from prometheus_client import Histogram
+except ImportError:  # only --metrics needs it
+    SKEW = None
+else:
+    SKEW = Histogram(
+        "cronjob_controller_job_creation_skew_duration_seconds",
+        "Seconds from when a Job was due until the API server created it.",
+        buckets=[2**power for power in range(10)],
+    )
+
+log = logging.getLogger("cronjob")
 
 CALL_FAILED = (ApiError, TransportError)
 
@@ -44,15 +51,11 @@ class Pass:
         jobs: Iterable[Object[V1Job]],
     ) -> None:
         self.client, self.recorder, self.clock = client, recorder, clock
+        self.cronjob, self.spec, self.status = cronjob, Spec.of(cronjob), Status.of(cronjob)
         self.jobs = [Job.of(job) for job in jobs]
-        self.written: Object[V1CronJob] | None = None  # what the status write returned
-        self._read(cronjob)
 
     def run(self) -> datetime | None:
         """Returns when to run again, or None if only a change can give it more to do."""
-        # A Job that status does not list may only mean that the cache is behind.
-        if self._unlisted() and not self._refresh():
-            return None
         stored = self.status
         try:
             self._trim_history()
@@ -63,33 +66,19 @@ class Pass:
             if self.status != stored:
                 self._write_status()
 
-    def _read(self, cronjob: Object[V1CronJob]) -> None:
-        self.cronjob, self.spec, self.status = cronjob, Spec.of(cronjob), Status.of(cronjob)
-
-    def _refresh(self) -> bool:
-        """Go on with the server's copy. False if the CronJob is gone, or is another by now."""
-        uid = self.cronjob.uid
-        try:
-            self._read(self.client.get(V1CronJob, self.cronjob.key))
-        except NotFound:
-            return False
-        return self.cronjob.uid == uid
-
     def _write_status(self) -> None:
-        # With the resourceVersion, the patch is refused if we worked from a stale copy.
+        # With the resourceVersion, the patch is refused if someone else has written meanwhile.
         unchanged = {"resourceVersion": self.cronjob.resource_version}
         body = {"metadata": unchanged, "status": self.status.as_patch()}
         with suppress(NotFound):
-            self.written = self.client.patch(
-                V1CronJob, self.cronjob.key, body, subresource="status"
-            )
+            self.client.patch(V1CronJob, self.cronjob.key, body, subresource="status")
 
     # Jobs that exist
 
     def _trim_history(self) -> None:
         for job in rules.surplus(self.spec, self.status, self.jobs):
             with suppress(*CALL_FAILED):  # it has its event, and must not hold up a start
-                self._delete(job.source)
+                self._delete(job.source, "it is beyond the history limit")
 
     def _update_active(self) -> None:
         self.status = rules.with_successes(self.status, self.jobs)
@@ -97,17 +86,16 @@ class Pass:
             if job.outcome and self.status.lists(job.uid):
                 self.status = rules.without(self.status, job.uid)
                 self._note("SawCompletedJob", f"Job {job.name} has finished: {job.outcome}")
-        for job in self._unlisted():
-            self._warn("UnexpectedJob", f"Job {job.name} is running, but status does not list it")
+            elif not job.outcome and not self.status.lists(job.uid):
+                self._warn(
+                    "UnexpectedJob", f"Job {job.name} is running, but status does not list it"
+                )
         cached = {job.uid for job in self.jobs}
         for entry in self.status.active:
-            # The cache may just be behind. Only the server can say that a Job is gone.
+            # Another controller may have just started it, so only the server can say it is gone.
             if entry.uid not in cached and self._find(entry.name) is None:
                 self.status = rules.without(self.status, entry.uid)
                 self._note("MissingJob", f"Active job {entry.name} no longer exists")
-
-    def _unlisted(self) -> list[Job]:
-        return [job for job in self.jobs if not job.outcome and not self.status.lists(job.uid)]
 
     # The next Job
 
@@ -143,7 +131,7 @@ class Pass:
         return next_time(schedule, since, now)
 
     def _act(self, due: datetime, now: datetime) -> None:
-        match rules.decide(self.cronjob.name, self.spec, self.status, due, now):
+        match rules.decide(self.cronjob.name, self.spec, self.status, due, now, self.jobs):
             case Action.START:
                 self._create(due)
             case Action.REPLACE:
@@ -164,12 +152,12 @@ class Pass:
                 self._warn("FailedGet", f"Could not read job {entry.name}: {error}")
                 raise
             if job is not None:
-                self._delete(job)
+                self._delete(job, "the next run replaces it")
             self.status = rules.without(self.status, entry.uid)
 
     def _create(self, due: datetime) -> None:
         try:
-            job = self.client.create(V1Job, rules.new_job(self.cronjob, due))
+            job = self.client.create(V1Job, rules.new_job(self.cronjob, due), owner=self.cronjob)
         except AlreadyExists:
             self._recover(due)
             return
@@ -179,24 +167,25 @@ class Pass:
             raise
         self.status = rules.with_started(self.status, job, due)
         self._note("SuccessfulCreate", f"Created job {job.name}")
-        if job.creation_timestamp:
+        log.info("started Job %s for %s", job.key, rfc3339(due))
+        if SKEW and job.creation_timestamp:
             SKEW.observe((job.creation_timestamp - due).total_seconds())
 
     def _recover(self, due: datetime) -> None:
         """The Job may be ours, from a pass that ended before it could write status."""
         job = self.client.get(V1Job, self._job_key(rules.job_name(self.cronjob.name, due)))
-        if rules.owner_uid(job) == [self.cronjob.uid] and not self.status.lists(job.uid):
+        if job.controller is None or job.controller.uid != self.cronjob.uid:
+            log.warning("started nothing for %s: Job %s is not ours", rfc3339(due), job.key)
+        elif not self.status.lists(job.uid):
             self.status = rules.with_started(self.status, job, due)
+            log.info("found Job %s, already started for %s", job.key, rfc3339(due))
 
     # Single calls
 
     def _find(self, name: str | None) -> Object[V1Job] | None:
-        try:
-            return self.client.get(V1Job, self._job_key(name)) if name else None
-        except NotFound:
-            return None
+        return self.client.get(V1Job, self._job_key(name), missing_ok=True) if name else None
 
-    def _delete(self, job: Object[V1Job]) -> None:
+    def _delete(self, job: Object[V1Job], why: str) -> None:
         try:
             # Without a policy, the server would leave a Job's Pods running.
             self.client.delete(V1Job, job.key, uid=job.uid, propagation="Background")
@@ -207,6 +196,7 @@ class Pass:
             raise
         else:
             self._note("SuccessfulDelete", f"Deleted job {job.name}")
+            log.info("deleted Job %s: %s", job.key, why)
         self.status = rules.without(self.status, job.uid)
 
     def _job_key(self, name: str) -> str:

@@ -23,15 +23,20 @@ class Action(Enum):
     TOO_LATE = auto()
 
 
-def decide(name: str, spec: Spec, status: Status, due: datetime, now: datetime) -> Action:
+def decide(
+    name: str, spec: Spec, status: Status, due: datetime, now: datetime, jobs: Sequence[Job] = ()
+) -> Action:
     """Apply the starting deadline and the concurrency policy of the CronJob called `name`."""
     if spec.deadline is not None and (now - due).total_seconds() > spec.deadline:
         return Action.TOO_LATE
     if due == status.last_schedule or job_name(name, due) in (job.name for job in status.active):
         return Action.ALREADY_STARTED
-    if not status.active or spec.policy == "Allow":
-        return Action.START
-    return Action.WAIT if spec.policy == "Forbid" else Action.REPLACE
+    if spec.policy == "Forbid":
+        # A Job is running even if whoever started it has not got as far as writing status.
+        earlier = (job for job in jobs if not job.outcome and job.name != job_name(name, due))
+        if status.active or not all(_is_on_record(job, status) for job in earlier):
+            return Action.WAIT
+    return Action.REPLACE if spec.policy == "Replace" and status.active else Action.START
 
 
 def job_name(cronjob_name: str, due: datetime) -> str:
@@ -40,7 +45,7 @@ def job_name(cronjob_name: str, due: datetime) -> str:
 
 
 def new_job(cronjob: Object[V1CronJob], due: datetime) -> dict[str, Any]:
-    """The Job for one scheduled time."""
+    """The Job for one scheduled time. Create it with `owner=cronjob`."""
     # Copied as JSON, so that fields which are newer than our models reach the Job too.
     template = cronjob.field("spec", "jobTemplate")
     metadata = template.get("metadata", {})
@@ -48,23 +53,16 @@ def new_job(cronjob: Object[V1CronJob], due: datetime) -> dict[str, Any]:
     return {
         "metadata": {
             "name": job_name(cronjob.name, due),
-            "namespace": cronjob.namespace,
             "labels": metadata.get("labels", {}),
             "annotations": {**metadata.get("annotations", {}), SCHEDULED_AT: rfc3339(due, zone)},
-            "ownerReferences": [cronjob.controller_reference()],
         },
         "spec": template["spec"],
     }
 
 
-def owner_uid(job: Object[V1Job]) -> list[str]:
-    """The index function that finds a CronJob's Jobs. Labels and names play no part."""
-    return [job.controller.uid] if job.controller else []
-
-
-def rescheduled(old: Object[V1CronJob] | None, new: Object[V1CronJob] | None) -> bool:
+def rescheduled(old: Object[V1CronJob], new: Object[V1CronJob]) -> bool:
     """Whether this is an update of the schedule or of its zone."""
-    if old is None or new is None or old.generation == new.generation:
+    if old.generation == new.generation:
         return False
     names = ("schedule", "timeZone")
     return any(old.field("spec", name) != new.field("spec", name) for name in names)
@@ -77,6 +75,8 @@ def surplus(spec: Spec, status: Status, jobs: Sequence[Job]) -> list[Job]:
         alike = [job for job in jobs if job.outcome == outcome]
         if limit is not None and len(alike) > limit:
             extra += sorted(alike, key=_age)[: len(alike) - limit]
+    # After a crash between the create and the status write, the Job is the only proof that its
+    # time was started. Deleting it, as a history limit of 0 would, starts that time again.
     return [job for job in extra if _is_on_record(job, status)]
 
 
@@ -85,8 +85,7 @@ def _age(job: Job) -> tuple[float, str]:
 
 
 def _is_on_record(job: Job, status: Status) -> bool:
-    # After a crash between the create and the status write, the Job is the only proof that its
-    # time was started. Deleting it, as a history limit of 0 would, starts that time again.
+    """Whether status has got as far as this Job's time. One started by hand has no time."""
     scheduled, last = job.scheduled, status.last_schedule
     return scheduled is None or (last is not None and scheduled <= last)
 

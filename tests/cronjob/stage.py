@@ -11,11 +11,11 @@ from pathlib import Path
 
 from kubernetes.client import CoreV1Event, V1CronJob, V1Job, V1Namespace
 
-from examples.cronjob.controller import COMPONENT, CronJobController
+from examples.cronjob.controller import COMPONENT, setup
 from examples.cronjob.facts import SCHEDULED_AT, Status
 from examples.cronjob.rules import job_name
 from examples.cronjob.zones import rfc3339
-from pyclientgo import Manager
+from pyclientgo import Manager, SharedInformerFactory
 from pyclientgo.testing import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -118,44 +118,67 @@ class Stage:
         return {event.field("reason") for event in about}
 
 
-class Watched(CronJobController):
-    """Counts the passes that it has finished."""
+class Watched(Manager):
+    """Counts the reconciles that have ended. Its informers keep real time whatever `clock` is, so
+    that the only timers on that clock are the controller's."""
 
-    def __init__(self, manager, **options):
+    def __init__(self, client, informers, notes=None, **options):
+        super().__init__(client, name=COMPONENT, **options)
+        self.real_time_informers, self.notes = informers, notes
         self._counting = threading.Lock()
         self._passes = Counter()
-        super().__init__(manager, **options)
 
-    def reconcile(self, key):
-        result = super().reconcile(key)
-        with self._counting:
-            self._passes[key.partition("/")[2]] += 1
-        return result
+    @property
+    def informers(self):
+        return self.real_time_informers
+
+    @property
+    def recorder(self):
+        return super().recorder if self.notes is None else self.notes
+
+    def controller(self, *arguments, **options):
+        register = super().controller(*arguments, **options)
+
+        def counted(reconcile, key):
+            result = reconcile(key)
+            with self._counting:
+                self._passes[key.partition("/")[2]] += 1
+            return result
+
+        return lambda reconcile: register(lambda key: counted(reconcile, key))
 
     @property
     def passes(self):
         with self._counting:
             return self._passes.copy()
 
+    def cached(self, kind):
+        return self.informers.informer(kind).lister
+
 
 @contextmanager
 def running(client, namespace, clock=None, **options):
-    manager = Manager(client, name=COMPONENT, **options)
-    controller = Watched(manager, namespace=namespace, clock=clock)
-    with ThreadPoolExecutor(1) as thread:
+    with (
+        SharedInformerFactory(client, namespaces=[namespace]) as informers,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        manager = Watched(client, informers, clock=clock, **options)
+        setup(manager)
+        informers.start()
+        informers.wait_for_sync(timeout=60)
         run = thread.submit(manager.run)
         try:
             eventually(lambda: manager.ready or run.done())
-            yield controller
+            yield manager
         finally:
             manager.stop()
             run.result()
 
 
 @contextmanager
-def process(kubeconfig, *arguments):
-    command = [sys.executable, "-m", "examples.cronjob", "--kubeconfig", kubeconfig, *arguments]
-    with subprocess.Popen(command, cwd=ROOT) as child:
+def process(kubeconfig, *arguments, log=None):
+    command = [sys.executable, ROOT / "examples/cronjob", "--kubeconfig", kubeconfig, *arguments]
+    with subprocess.Popen(command, cwd=ROOT.anchor, stderr=log) as child:
         try:
             yield child
         finally:

@@ -189,7 +189,7 @@ def test_both_controllers_make_the_same_of_random_cronjobs(kube_client, control_
 
     with running(kube_client, here.namespace, FakeClock(now)) as controller:
         eventually(lambda: len(controller.passes) == len(draws), timeout=120)
-        assert controller.manager.recorder.flush(60)
+        assert controller.recorder.flush(60)
     ours = snapshot(here)
 
     arguments = [*UNTHROTTLED, "--concurrent-cron-job-syncs=1"]

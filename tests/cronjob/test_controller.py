@@ -1,10 +1,7 @@
 """What wakes the running controller: changes, and timers on a fake clock."""
 
 import re
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from types import SimpleNamespace
 from urllib.request import urlopen
 
 import pytest
@@ -12,9 +9,8 @@ from kubernetes.client import V1CronJob, V1Job
 
 from examples.cronjob.facts import SCHEDULED_AT
 from examples.cronjob.rules import job_name
-from pyclientgo import SharedInformerFactory
 from pyclientgo.testing import FakeClock, FakeSource, eventually
-from tests.cronjob.stage import HOUR, MINUTE, Notes, Stage, Watched, running
+from tests.cronjob.stage import HOUR, MINUTE, Notes, Stage, running
 from tests.cronjob.tables import NEXT_TIMES, utc
 from tests.support.faultproxy import FaultProxy, faults
 
@@ -75,25 +71,6 @@ def test_waiting_costs_two_watches_and_nothing_else(stage, control_plane):
         assert sorted(request.resource for request in proxy.lists()) == ["cronjobs", "jobs"]
 
 
-def test_a_cache_that_lacks_our_status_write_costs_no_request(stage, control_plane):
-    stage.cronjob(last=TEN)
-    clock = FakeClock(TEN)
-    with (
-        FaultProxy(control_plane) as proxy,
-        proxy.client() as client,
-        running(client, stage.namespace, clock),
-    ):
-        with proxy.hold_events(lambda request: request.resource == "cronjobs"):
-            run_until(clock, ELEVEN)
-            [name] = eventually(stage.active)
-            stage.set_progress(name, ELEVEN, "Complete")
-            eventually(lambda: stage.status().last_success)
-        stage.edit(successfulJobsHistoryLimit=0)  # so the cache is believed again
-        eventually(lambda: not stage.jobs())
-        calls = [r for r in proxy.requests if r.resource == "cronjobs" and "/hello" in r.path]
-    assert [request.method for request in calls] == ["PATCH", "PATCH"]
-
-
 def test_a_forbidden_run_starts_as_soon_as_the_earlier_job_ends(stage):
     job = stage.job(stage.cronjob(last=TEN, concurrencyPolicy="Forbid"), TEN, listed=True)
     with running(stage.client, stage.namespace, FakeClock(ELEVEN + 90 * MINUTE)):
@@ -124,7 +101,7 @@ def test_a_relist_wakes_only_the_cronjob_whose_job_went_unseen(stage, control_pl
         before = controller.passes["a"]
         with proxy.hold_events(lambda request: request.resource == "jobs"):
             stage.client.delete(V1Job, jobs["b"].key, propagation="Background")
-            controller.jobs.relist()
+            controller.informers.informer(V1Job).relist()
             eventually(lambda: "MissingJob" in stage.reasons("b") and not stage.active("b"))
     assert controller.passes["a"] == before
 
@@ -205,7 +182,7 @@ def test_the_manager_serves_the_skew_and_the_queue_by_their_usual_names(stage):
     stage.cronjob(last=TEN)
     with running(stage.client, stage.namespace, FakeClock(ELEVEN), metrics="127.0.0.1:0") as it:
         eventually(stage.active)
-        with urlopen(f"http://{it.manager.metrics_address}/metrics", timeout=30) as response:
+        with urlopen(f"http://{it.metrics_address}/metrics", timeout=30) as response:
             page = response.read().decode()
     assert 'cronjob_controller_job_creation_skew_duration_seconds_bucket{le="512.0"}' in page
     assert re.search(r'^workqueue_adds_total{.*name="cronjob"', page, re.MULTILINE)
@@ -217,7 +194,7 @@ def test_other_namespaces_are_left_alone(stage):
         each.cronjob(last=TEN)
     with running(stage.client, stage.namespace, FakeClock(ELEVEN)) as controller:
         eventually(stage.active)
-        assert len(controller.cronjobs.lister) == 1
+        assert len(controller.cached(V1CronJob)) == 1
     assert other.jobs() == []
 
 
@@ -229,25 +206,15 @@ def test_other_namespaces_are_left_alone(stage):
     ],
 )
 def test_an_edit_that_the_server_should_have_rejected_gets_an_event(change, event, passes):
-    source, notes, runnables, stop = FakeSource(), Notes(), [], threading.Event()
+    source, notes = FakeSource(), Notes()
     metadata = {"name": "hello", "namespace": "default", "generation": 1}
     metadata["creationTimestamp"] = "2025-01-02T09:00:00Z"
     body = {"metadata": metadata, "spec": {"schedule": "@yearly", "jobTemplate": {}}}
     cronjob = source.add(V1CronJob, body)
-    with SharedInformerFactory(source) as informers, ThreadPoolExecutor(1) as thread:
-        manager = SimpleNamespace(
-            client=None, informers=informers, recorder=notes, add=runnables.append
-        )
-        controller = Watched(manager, clock=FakeClock(TEN))
-        informers.start()
-        run = thread.submit(*runnables, stop)
-        try:
-            eventually(lambda: controller.passes)
-            cronjob.metadata.generation = 2
-            cronjob.spec = cronjob.spec.model_validate(body["spec"] | change)
-            source.update(cronjob)
-            assert eventually(lambda: notes) == [event]
-        finally:
-            stop.set()
-            run.result()
+    with running(source, "default", FakeClock(TEN), notes=notes) as controller:
+        eventually(lambda: controller.passes)
+        cronjob.metadata.generation = 2
+        cronjob.spec = cronjob.spec.model_validate(body["spec"] | change)
+        source.update(cronjob)
+        assert eventually(lambda: notes) == [event]
     assert controller.passes == {"hello": passes}

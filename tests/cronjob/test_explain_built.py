@@ -40,6 +40,10 @@ def cronjob(schedule="0 * * * *", last=TEN, created=LONG_AGO, active=(), **spec)
 
 def job(due, outcome="Complete", delay=timedelta(0), took=MINUTE):
     body = new_job(cronjob(), due)
+    body["metadata"] |= {
+        "namespace": "default",
+        "ownerReferences": [cronjob().controller_reference()],
+    }
     body["metadata"] |= {"uid": str(due), "creationTimestamp": rfc3339(due + delay)}
     ended = rfc3339(due + delay + took)
     body["status"] = {

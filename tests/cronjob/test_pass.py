@@ -41,7 +41,11 @@ def run(stage, notes, proxy):
         def run(now=ELEVEN, cronjob=None, jobs=None):
             cronjob = cronjob or stage.get()
             if jobs is None:
-                jobs = [job for job in stage.jobs() if rules.owner_uid(job) == [cronjob.uid]]
+                jobs = [
+                    job
+                    for job in stage.jobs()
+                    if job.controller and job.controller.uid == cronjob.uid
+                ]
             notes.clear()
             proxy.clear()
             return Pass(client, notes, FakeClock(now), cronjob.original(), jobs).run()
@@ -213,25 +217,6 @@ def test_a_running_job_that_is_not_listed_is_reported_and_not_adopted(stage, run
     assert (stage.active(), notes) == ([], ["UnexpectedJob!"])
 
 
-def test_a_stale_cronjob_is_read_again_and_that_copy_is_written(stage, run, notes):
-    stale = stage.cronjob(last=TEN)
-    run()
-    stage.job(stale, TEN, "Complete")
-    run(cronjob=stale)
-    assert (stage.active(), notes) == ([AT_ELEVEN], [])
-    assert stage.status().last_success == TEN + MINUTE
-
-
-def test_a_cronjob_that_is_gone_ends_the_pass_quietly(stage, run, notes):
-    stale = stage.cronjob(last=TEN)
-    jobs = [stage.job(stale, TEN)]
-    stage.client.delete(V1CronJob, stale.key)
-    assert run(cronjob=stale, jobs=jobs) is None
-    stage.cronjob(last=TEN)
-    assert run(cronjob=stale, jobs=jobs) is None
-    assert (stage.job_names(), notes) == ([AT_TEN], [])
-
-
 def test_only_the_server_can_say_that_an_active_job_is_missing(stage, run, notes):
     job = stage.job(stage.cronjob(last=ELEVEN), ELEVEN, listed=True)
     run(jobs=[])
@@ -241,7 +226,7 @@ def test_only_the_server_can_say_that_an_active_job_is_missing(stage, run, notes
     assert (stage.active(), notes) == ([], ["MissingJob"])
 
 
-def test_a_stale_cache_neither_doubles_a_job_nor_overwrites_status(stage, run):
+def test_losing_to_another_controller_neither_doubles_a_job_nor_overwrites_status(stage, run):
     stale = stage.cronjob(last=TEN, concurrencyPolicy="Replace")
     run()
     before = stage.get(), stage.jobs()
@@ -256,6 +241,17 @@ def test_our_own_unrecorded_job_is_recorded_with_no_event_or_metric(stage, run, 
     assert run(jobs=[]) == NOON
     assert (stage.active(), stage.status().last_schedule) == ([AT_ELEVEN], ELEVEN)
     assert (notes, started()) == ([], count)
+
+
+def test_under_forbid_an_unrecorded_job_blocks_and_one_started_by_hand_does_not(stage, run):
+    cronjob = stage.cronjob(last=TEN, concurrencyPolicy="Forbid")
+    stage.job(cronjob, None, name="by-hand")
+    stage.job(cronjob, ELEVEN)
+    run(NOON)
+    assert stage.job_names() == ["by-hand", AT_ELEVEN]
+    stage.set_progress(AT_ELEVEN, ELEVEN, "Complete")
+    run(NOON)
+    assert stage.active() == [job_name("hello", NOON)]
 
 
 def test_a_foreign_job_with_the_name_is_left_alone_and_the_timer_is_set(stage, run, notes):
@@ -321,3 +317,16 @@ def test_trimming_a_job_that_is_gone_is_silent(stage, run, notes):
     stage.client.delete(V1Job, job.key, propagation="Background")
     run(jobs=[job])
     assert (stage.active(), notes) == ([], [])
+
+
+def test_the_jobs_that_are_started_and_deleted_are_logged(stage, run, caplog):
+    cronjob = stage.cronjob(last=TEN, concurrencyPolicy="Replace", failedJobsHistoryLimit=0)
+    failed = stage.job(cronjob, TEN - HOUR, "Failed")
+    stage.job(cronjob, TEN, listed=True)
+    with caplog.at_level("INFO", "cronjob"):
+        run()
+    assert caplog.messages == [
+        f"deleted Job {failed.key}: it is beyond the history limit",
+        f"deleted Job {stage.key(AT_TEN)}: the next run replaces it",
+        f"started Job {stage.key(AT_ELEVEN)} for 2025-01-02T11:00:00Z",
+    ]

@@ -2,12 +2,16 @@
 
 import re
 import signal
+import subprocess
+import sys
 
 import pytest
 import yaml
 from kubernetes.client import V1Job, V1Lease
 
+from examples.cronjob import __main__ as program
 from examples.cronjob.__main__ import main
+from examples.cronjob.controller import COMPONENT
 from examples.cronjob.rules import job_name
 from pyclientgo import Client
 from pyclientgo.errors import Forbidden
@@ -64,21 +68,25 @@ def right_used_by(request):
     return resource, verbs[request.method]
 
 
-def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane):
-    control_plane.kubectl("apply", "-f", EXAMPLE / "rbac.yaml")
-    documents = yaml.safe_load_all((EXAMPLE / "rbac.yaml").read_text())
-    granted = {
+def rights_in(manifests):
+    """The controller's, as pairs of resource and verb."""
+    return {
         (resource, verb)
-        for role in documents
+        for role in yaml.safe_load_all(manifests)
         if not role["metadata"]["name"].endswith("-explainer")
         for rule in role.get("rules", ())
         for resource in rule["resources"]
         for verb in rule["verbs"]
     }
+
+
+def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane, tmp_path):
+    control_plane.kubectl("apply", "-f", EXAMPLE / "rbac.yaml")
+    granted = rights_in((EXAMPLE / "rbac.yaml").read_text())
     due = two_hours_ago()
     cronjob = stage.cronjob(schedule=daily_at(due), last=due - DAY, concurrencyPolicy="Replace")
     stage.job(cronjob, due - DAY, listed=True)
-    stage.job(cronjob, None, name="by-hand")  # costs a read, and an event that is repeated
+    stage.job(cronjob, None, name="by-hand")  # costs an event that is repeated
     account = control_plane.kubeconfig_for("pyclientgo-cronjob/controller")
     lease = f"pyclientgo-cronjob/pyclientgo-cronjob-{stage.namespace}"
 
@@ -98,13 +106,56 @@ def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane):
 
     eventually(authorized)
     with FaultProxy(control_plane, account) as proxy:
-        with process(proxy.kubeconfig, "--namespace", stage.namespace) as child:
+        with (
+            (tmp_path / "log").open("w") as log,
+            process(proxy.kubeconfig, "-n", stage.namespace, log=log) as child,
+        ):
             eventually(lambda: stage.active() == [job_name("hello", due)], timeout=60)
             assert stage.client.get(V1Lease, lease).spec.holder_identity
             eventually(lambda: unused() == {("cronjobs/finalizers", "update")})
             child.send_signal(signal.SIGTERM)
             assert child.wait(60) == 0
         assert [request.path for request in proxy.requests if request.status == 403] == []
+    assert f"started Job {stage.key(job_name('hello', due))}" in (tmp_path / "log").read_text()
+    assert {event.field("source", "component") for event in stage.events()} == {COMPONENT}
+
+
+@pytest.mark.parametrize(
+    ("words", "passed_on"),
+    [
+        ("", "--lease=pyclientgo-cronjob"),
+        ("--leader-elect --workers 2", "--workers 2 --lease=pyclientgo-cronjob"),
+        ("--leader-elect true -n shop", "--namespace=shop --lease=pyclientgo-cronjob-shop"),
+        ("--leader-elect=false --probes :8081", "--probes :8081"),
+        ("--leader-elect false --namespace explain", "--namespace=explain"),
+        ("--namespaces b,a", "--namespace=b,a --lease=pyclientgo-cronjob-a.b"),
+        ("--lease mine", "--lease=mine"),
+    ],
+)
+def test_it_elects_on_the_lease_of_the_last_release_unless_told_not_to(
+    words, passed_on, monkeypatch
+):
+    calls = []
+    monkeypatch.setattr(program, "run_operator", lambda setup, args, **_: calls.append(args))
+    assert main(words.split()) == 0
+    assert calls == [passed_on.split()]
+
+
+def test_flags_may_come_before_the_word_explain(stage, control_plane, capsys):
+    stage.cronjob("explain", suspend=True)
+    flags = ["--kubeconfig", str(control_plane.kubeconfig), "-n", stage.namespace, "--workers", "2"]
+    assert main([*flags, "explain", "explain"]) == 0
+    assert "Risk: suspended" in capsys.readouterr().out
+
+
+def test_the_generated_manifests_grant_all_that_the_shipped_ones_do():
+    command = [sys.executable, EXAMPLE, "manifests", "--image=cronjob:1"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert rights_in(printed) >= rights_in((EXAMPLE / "rbac.yaml").read_text())
+    [deployment] = [each for each in yaml.safe_load_all(printed) if each["kind"] == "Deployment"]
+    assert deployment["metadata"]["namespace"] == "pyclientgo-cronjob"
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert "--lease=pyclientgo-cronjob" in container["args"]
 
 
 @pytest.mark.parametrize("option", ["--namespace", "--kubeconfig", "--context"])
