@@ -166,7 +166,7 @@ def warn_of_ignored_edits(
     obj: Object[Any], sent: dict[str, Any], written: Object[Any], subresource: str | None
 ) -> None:
     """The object and each of its subresources take their own part, and drop the rest in silence."""
-    stored = obj._record.stored()
+    stored = obj._editable.stored
     paths: list[tuple[str | int, ...]]
     if subresource is None:
         paths = [("status",)]

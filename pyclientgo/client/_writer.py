@@ -85,7 +85,7 @@ class Writer:
         body = obj._editable
         wire, nulls = body.wire()
         # Once an edit has been sent, undoing it is an edit too. The server then reports a conflict.
-        if not body.out_of_step and same(wire, obj._record.stored()):
+        if not body.out_of_step and same(wire, body.stored):
             _bodies.warn_if_local(obj)
             return obj.original()
         call = _calls.update(self.target(resource, obj.key, own), obj, wire, nulls, query)

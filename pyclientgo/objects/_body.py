@@ -1,7 +1,9 @@
 """The editable body behind a view: decoded on first use, whole or section by section."""
 
+import copy
 from typing import Any
 
+import msgspec
 from pydantic import BaseModel
 
 from pyclientgo.errors import DecodeError
@@ -10,9 +12,9 @@ from pyclientgo.objects._conditions import with_members
 from pyclientgo.objects._decoder import Decoded, decode
 from pyclientgo.objects._edits import Editor
 from pyclientgo.objects._encoder import bounded_depth
-from pyclientgo.objects._fields import Path, field_model
-from pyclientgo.objects._model import is_official
+from pyclientgo.objects._fields import Path, field_model, fields_of, section_model
 from pyclientgo.objects._record import Record
+from pyclientgo.objects._untouched import is_untouched
 
 
 class Body:
@@ -21,6 +23,9 @@ class Body:
     def __init__(self, record: Record) -> None:
         self.record = record
         self._model: Any = record.format.resource.model
+        self._json = record.json()
+        self._members: dict[str, msgspec.Raw] | None = None
+        self._stored: dict[str, Any] | None = None
         self._whole: Decoded | None = None
         self._sections: dict[str, Decoded] = {}
         self._loose_status: dict[str, Any] | None = None  # for an object that does not fit
@@ -28,6 +33,13 @@ class Body:
         """Edits to stored members that the conditions' model lacks, by condition type."""
         self.out_of_step = False
         """Whether the server may not hold the record: after an update, or a dry run."""
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """The object without the edits. It must not be changed."""
+        if self._stored is None:
+            self._stored = self.record.stored(self._json)
+        return self._stored
 
     def whole(self) -> Any:
         """The resource's model, or a dict. Raises `DecodeError` if the object does not fit."""
@@ -40,14 +52,12 @@ class Body:
 
     def section(self, name: str) -> Any:
         """One field of the whole. Most readers want just one, so it is decoded alone if safe."""
-        if self._whole is None and self._model is not None:
-            if name in self._sections:
-                return self._sections[name].value
-            # A user's validators may need the whole.
-            model = field_model(self._model, name) if is_official(self._model) else None
-            if model is not None and (stored := self.record.field(name)) is not None:
-                return self._add_section(name, model, stored)
         try:
+            if self._whole is None and self._model is not None:
+                if name in self._sections:
+                    return self._sections[name].value
+                if (model := section_model(self._model, name)) and (json := self._member(name)):
+                    return self._add_section(name, model, json)
             whole = self.whole()
         except DecodeError:
             if name != "metadata":
@@ -58,7 +68,7 @@ class Body:
     def holder(self, name: str) -> Any:
         """`metadata` or `status`, to be edited even if the object does not fit. None if absent."""
         try:
-            if self._model is not None and name not in self._model.model_fields:
+            if self._model is not None and name not in fields_of(self._model):
                 self.whole()
                 raise TypeError(
                     f"{name} cannot be edited: {self._model.__name__} has no field {name!r}"
@@ -74,22 +84,28 @@ class Body:
 
     def wire(self) -> tuple[dict[str, Any], list[Path]]:
         """The stored JSON with the edits, whose parts must not be changed; and `Encoder.nulls`."""
-        record = self.record
-        editor, wire = Editor(record.format.resource, str(record)), record.stored()
+        editor, wire = Editor(self.record.format.resource, str(self.record)), self.stored
         with bounded_depth():
             if self._whole is not None:
                 wire = self._edit_whole(editor, wire, self._whole)
                 return with_members(wire, self.condition_members), editor.nulls
             for name, (value, decoding) in self._sections.items():
-                original = decoding.original() if decoding else (wire[name], wire[name])
-                wire[name] = editor.edit(*original, value, (name,))
+                if not (isinstance(value, BaseModel) and is_untouched(value, wire.get(name))):
+                    original = decoding.original() if decoding else (wire[name], wire[name])
+                    wire = wire | {name: editor.edit(*original, value, (name,))}
             if self._loose_status:
-                wire["status"] = editor.encode(self._loose_status, ("status",))
-        return wire, editor.nulls
+                wire = wire | {"status": editor.encode(self._loose_status, ("status",))}
+        return with_members(wire, self.condition_members), editor.nulls
 
     def _edit_whole(self, editor: Editor, stored: dict[str, Any], whole: Decoded) -> Any:
         if whole.decoding is not None:
-            return editor.edit(*whole.decoding.original(), whole.value)
+            stored, before = whole.decoding.original()
+            for name, (value, decoding) in self._sections.items():
+                # What has replaced a section may hold parts of it, which have that origin.
+                if decoding and name in stored and vars(whole.value).get(name) is not value:
+                    stored, before = dict(stored), copy.copy(before)
+                    stored[name], vars(before)[name] = decoding.original()
+            return editor.edit(stored, before, whole.value)
         if self._model is not None and self.record.format.metadata_only:
             return editor.edit(stored, self._decode_whole().value, whole.value)
         return editor.edit(stored, stored, whole.value)
@@ -97,13 +113,16 @@ class Body:
     def _decode_whole(self) -> Decoded:
         model, record = self._model, self.record
         if model is None:
-            return Decoded(record.stored(), None)
-        required = [name for name, field in model.model_fields.items() if field.is_required()]
-        if not (record.format.metadata_only and required and "metadata" in model.model_fields):
-            return decode(model, record.stored(), record)
+            return Decoded(record.stored(self._json), None)
+        fields = fields_of(model) if record.format.metadata_only else {}
+        required = [name for name, field in fields.items() if field.info.is_required()]
+        if not (required and "metadata" in fields):
+            resource = record.format.resource
+            kind = {"apiVersion": resource.api_version, "kind": resource.kind}  # see Record.stored
+            return decode(model, msgspec.json.encode(self._all_members() | kind), record)
         metadata = record.field("metadata")
         if (metadata_model := field_model(model, "metadata")) is not None:
-            metadata = decode(metadata_model, metadata, record, "metadata").value
+            metadata = decode(metadata_model, self._metadata_json(), record, "metadata").value
         return Decoded(
             model.model_construct(**dict.fromkeys(required) | {"metadata": metadata}), None
         )
@@ -112,19 +131,32 @@ class Body:
         """An object that does not fit its model must still be identified, and deleted."""
         if "metadata" in self._sections:
             return self._sections["metadata"].value
-        from kubernetes.client import V1ObjectMeta
-
-        stored = self.record.field("metadata") or {}
+        json = self._metadata_json()
         if "metadata" in self._model.model_fields:
             if (model := field_model(self._model, "metadata")) is None:
-                self._sections["metadata"] = Decoded(stored, None)
-                return stored
+                self._sections["metadata"] = Decoded(_json.decode(json, self.record), None)
+                return self._sections["metadata"].value
             try:
-                return self._add_section("metadata", model, _json.copy(stored))
+                return self._add_section("metadata", model, json)
             except DecodeError:
                 pass
-        return self._add_section("metadata", V1ObjectMeta, stored)
+        from kubernetes.client import V1ObjectMeta
 
-    def _add_section(self, name: str, model: type[BaseModel], stored: Any) -> Any:
-        section = self._sections[name] = decode(model, stored, self.record, name)
+        return self._add_section("metadata", V1ObjectMeta, json)
+
+    def _metadata_json(self) -> _json.Json:
+        return self._member("metadata") or b"{}"
+
+    def _member(self, name: str) -> bytes | None:
+        """The JSON of a section; None if it is absent or null."""
+        json = bytes(self._all_members().get(name, b"null"))
+        return None if json == b"null" else json
+
+    def _all_members(self) -> dict[str, msgspec.Raw]:
+        if self._members is None:
+            self._members = _json.members(self._json)
+        return self._members
+
+    def _add_section(self, name: str, model: type[BaseModel], json: _json.Json) -> Any:
+        section = self._sections[name] = decode(model, json, self.record, name)
         return section.value

@@ -1,12 +1,12 @@
 """From stored JSON to a model."""
 
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from pyclientgo.errors import DecodeError
+from pyclientgo.objects import _json
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._origins import Decoding
 from pyclientgo.objects._validators import validate_stored
@@ -17,13 +17,16 @@ class Decoded(NamedTuple):
     decoding: Decoding | None  # None if `value` says exactly what the JSON does
 
 
-def decode(model: type[BaseModel], body: Any, subject: object, section: str = "") -> Decoded:
+def decode(model: type[BaseModel], json: _json.Json, subject: object, section: str = "") -> Decoded:
     """Raises `DecodeError`, which names the fields that do not fit but never quotes them."""
+    body = _json.decode(json, subject)
     if is_official(model):
         # It refuses unknown fields and changes no value, so if it fits there is nothing to trace.
-        with suppress(ValidationError):
+        try:
             return Decoded(model.model_validate(body), None)
-    decoding = Decoding(partial(validate_stored, model), body)
+        except ValidationError:
+            pass
+    decoding = Decoding(partial(validate_stored, model), bytes(json))
     try:
         return Decoded(decoding.run(body), decoding)
     except ValidationError as error:

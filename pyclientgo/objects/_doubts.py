@@ -1,22 +1,20 @@
 """Edits that would be sent without complaint, but would not do what was meant."""
 
-from functools import lru_cache
 from typing import Any
 
+import msgspec
 from pydantic import BaseModel
 
 from pyclientgo.errors import DecodeError
-from pyclientgo.objects import _json
 from pyclientgo.objects._decoder import decode
-from pyclientgo.objects._fields import Path, dotted, fields_of
+from pyclientgo.objects._fields import Path, dotted, fields_of, rewrites_input
 from pyclientgo.objects._members import contents
-from pyclientgo.objects._model import is_official
 from pyclientgo.objects._origins import Origin, origin_of
 
 
 def check_takes_effect(before: Any, after: Any, edited: Any, subject: str, path: Path) -> None:
     """A validator that rewrites its input may go on reading an edited field from another key."""
-    if not isinstance(before, BaseModel) or not _rewrites_input(model := type(before)):
+    if not isinstance(before, BaseModel) or not rewrites_input(model := type(before)):
         return
     old = {name: contents(value) for name, value in vars(before).items()}
     fields = [
@@ -27,7 +25,7 @@ def check_takes_effect(before: Any, after: Any, edited: Any, subject: str, path:
         and contents(getattr(after, name, None)) != old.get(name)
     ]
     try:
-        again = decode(model, _json.copy(edited), subject).value if fields else None
+        again = decode(model, msgspec.json.encode(edited), subject).value if fields else None
     except DecodeError:
         return  # the next reader is told
     for field in fields:
@@ -36,12 +34,6 @@ def check_takes_effect(before: Any, after: Any, edited: Any, subject: str, path:
                 f"{subject}: the edit to {dotted((*path, field))} would not be read back, since "
                 f"a validator of {model.__name__} overrides it; use patch"
             )
-
-
-@lru_cache(maxsize=2048)
-def _rewrites_input(model: type[BaseModel]) -> bool:
-    validators = model.__pydantic_decorators__.model_validators.values()
-    return not is_official(model) and any(each.info.mode != "after" for each in validators)
 
 
 def check_not_moved(origin: Origin, wire: dict[str, Any], subject: str, path: Path) -> None:

@@ -6,8 +6,6 @@ unknown fields and its spelling. A value that has moved is compared with its own
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -17,6 +15,7 @@ from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder
 from pyclientgo.objects._fields import Field, Path, dotted, fields_of
 from pyclientgo.objects._members import as_list, contents, field_values, other_members, unwrapped
 from pyclientgo.objects._origins import origin_of
+from pyclientgo.objects._untouched import is_same_value, is_untouched
 
 _SECTIONS = ("metadata", "spec", "status")
 _SIMPLE = (str, int, bool, float, type(None))
@@ -31,6 +30,10 @@ class Editor(Encoder):
         if type(after) in _SIMPLE:
             is_same = type(before) is type(after) and before == after
             return stored if is_same else self.encode(after, path)
+        if before is stored and type(after) is dict and _json.same(stored, after):
+            return stored
+        if isinstance(after, BaseModel) and is_untouched(after, stored):
+            return stored
         before, after = unwrapped(before), unwrapped(after)
         origin = origin_of(after)
         if origin is not None and not origin.is_same(origin_of(before)):
@@ -41,12 +44,12 @@ class Editor(Encoder):
         elif isinstance(after, LISTS):
             if isinstance(stored, list) and isinstance(before, LISTS):
                 return self._edit_list(stored, before, as_list(after), path)
-        elif _is_same_value(before, after):
+        elif is_same_value(before, after):
             return stored
         else:
             return self.encode(after, path)
         # The stored form is another, or `before` is a default: it is all or nothing.
-        return stored if self._is_untouched(before, after) else self.encode(after, path)
+        return stored if self._says_the_same(before, after) else self.encode(after, path)
 
     def _model(self, model: BaseModel, path: Path) -> Any:
         if (origin := origin_of(model)) is None:
@@ -56,7 +59,7 @@ class Editor(Encoder):
             return super()._model(model, path)
         return self._edit_members(stored, before, model, path)
 
-    def _is_untouched(self, before: Any, after: Any) -> bool:
+    def _says_the_same(self, before: Any, after: Any) -> bool:
         if type(before) is not type(after) or not isinstance(after, BaseModel):
             return contents(before) == contents(after)
         # A patch holds just what has been assigned or edited in place.
@@ -66,8 +69,6 @@ class Editor(Encoder):
 
     def _edit_record(self, stored: dict[str, Any], before: Any, after: Any, path: Path) -> Any:
         if before is stored:
-            if type(after) is dict and _json.same(stored, after):
-                return stored
             return self._edit_members(stored, before, after, path)
         are_models = isinstance(before, BaseModel) and isinstance(after, BaseModel)
         if are_models and type(before) is not type(after) and not _is_section(path):
@@ -199,10 +200,3 @@ def _set_fields(value: Any) -> set[str]:
 
 def _is_single(value: Any) -> bool:
     return not isinstance(value, (BaseModel, Mapping, *LISTS))
-
-
-def _is_same_value(before: Any, after: Any) -> bool:
-    if isinstance(after, datetime) and isinstance(before, str):
-        with suppress(ValueError):
-            before = datetime.fromisoformat(before)
-    return type(before) is type(after) and bool(before == after)

@@ -1,8 +1,8 @@
 """What a model class says about its fields: their keys on the wire, their defaults and types."""
 
+import dataclasses
 import enum
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from types import NoneType, UnionType
@@ -29,7 +29,7 @@ _SERIALIZER_SETTINGS = ("json_encoders", "ser_json_bytes", "ser_json_temporal", 
 _VALIDATORS = (AfterValidator, BeforeValidator, WrapValidator, Discriminator, Tag)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Field:
     model: type[BaseModel]
     name: str
@@ -144,6 +144,30 @@ def field_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
     annotation = getattr(model.model_fields.get(name), "annotation", None)
     found = [member for member in alternatives(annotation) if member is not NoneType]
     return found[0] if len(found) == 1 and is_model(found[0]) else None
+
+
+@lru_cache(maxsize=1024)
+def section_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
+    """Like `field_model`, but only if the field's value is the same when it is decoded alone."""
+    if (inner := field_model(model, name)) is None or is_official(model):
+        return inner
+    decorators, field = model.__pydantic_decorators__, fields_of(model)[name]
+    has_hooks = (
+        any(getattr(decorators, kind.name) for kind in dataclasses.fields(decorators))
+        or model.__pydantic_custom_init__
+        or model.__pydantic_post_init__
+        or "__get_pydantic_core_schema__" in {n for c in model.__mro__[:-2] for n in vars(c)}
+    )
+    is_bare = field.info.annotation in (inner, inner | None) and not field.info.metadata
+    is_plain = field.plain and not field.info.exclude and field.spellings == (name,)
+    return inner if is_bare and is_plain and not has_hooks else None
+
+
+@lru_cache(maxsize=2048)
+def rewrites_input(model: type[BaseModel]) -> bool:
+    """Whether a validator sees the JSON first, and so may fill a field from any key."""
+    validators = model.__pydantic_decorators__.model_validators.values()
+    return not is_official(model) and any(each.info.mode != "after" for each in validators)
 
 
 def types_at(model: Any, path: Path) -> list[Any]:

@@ -62,9 +62,11 @@ def copy(value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """Equality of JSON values, in which `true` is not `1`."""
+    if left is right:
+        return True
     if left != right:
         return False
-    if isinstance(left, dict | list):
+    if isinstance(left, (dict, list)):
         with suppress(TypeError, ValueError):  # equal text settles it without a walk in Python
             if msgspec.json.encode(left) == msgspec.json.encode(right):
                 return True

@@ -11,6 +11,7 @@ from pyclientgo.objects import _conditions, _json, _sections, _shorthands
 from pyclientgo.objects._body import Body
 from pyclientgo.objects._conditions import Condition
 from pyclientgo.objects._encoder import to_wire
+from pyclientgo.objects._fields import fields_of
 from pyclientgo.objects._misuse import Annotations, explain_misuse
 from pyclientgo.objects._record import Format, Owner, Record, plain_record
 from pyclientgo.objects._resource import Kind, Resource, T, T_co
@@ -215,8 +216,9 @@ class Object(Generic[T_co]):
     def ensure_status(self: "Object[_sections.HasStatus[S | None]]") -> S: ...
     def ensure_status(self) -> Any:
         """The body's `status`, which is made first if it is absent, with its model's defaults."""
-        _sections.require(self.model, "status", "status")
-        if self._section("status") is None:
+        model: Any = self.resource.model
+        if (model and "status" not in fields_of(model)) or self._section("status") is None:
+            _sections.require(self.model, "status", "status")
             _sections.write(self.model, "status", {})
         return self._section("status")
 
@@ -236,9 +238,7 @@ class Object(Generic[T_co]):
     @property
     def modified(self) -> bool:
         """Whether the body differs from the stored object."""
-        return self._body is not None and not _json.same(
-            self._body.wire()[0], self._record.stored()
-        )
+        return self._body is not None and not _json.same(self._body.wire()[0], self._body.stored)
 
     def original(self) -> "Object[T_co]":
         """A fresh view of the stored object, without this view's edits."""

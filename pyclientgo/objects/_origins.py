@@ -14,10 +14,12 @@ from weakref import WeakValueDictionary, proxy
 import msgspec
 from pydantic import BaseModel
 
+from pyclientgo.objects._json import same
+
 _ATTRIBUTE = "_pyclientgo_origin"
 
 
-class Origin(NamedTuple):
+class Origin(msgspec.Struct, frozen=True, eq=False):
     decoding: "Decoding"
     number: int  # of the value, among those that the decoding made
     given: Any  # the JSON that it was made from
@@ -53,14 +55,15 @@ class Original(NamedTuple):
 class Decoding:
     """One decoding of some JSON. It can be repeated, to see what the values were before edits."""
 
-    def __init__(self, validate: Callable[[Any], Any], body: Any) -> None:
+    def __init__(self, validate: Callable[[Any], Any], json: bytes) -> None:
         self._validate = validate
-        self._json = msgspec.json.encode(body)  # the values, or validators, may change `body`
+        self._json = json
         self._originals: list[Original] = []
         self.notes: list[_Note] = []
         self.token = object()
 
     def run(self, body: Any) -> Any:
+        """`body` is a tree of the JSON, which the values or their validators may change."""
         return self._run(self, body, [])
 
     def _run(self, owner: "Decoding", body: Any, made: list[Any]) -> Any:
@@ -74,13 +77,23 @@ class Decoding:
         """Of the value with that number, or by default of the whole. Nobody may change it."""
         if not self._originals:
             stored, body = msgspec.json.decode(self._json), msgspec.json.decode(self._json)
-            untouched: dict[int, tuple[Any, Any]] = {}
-            _pair_up(body, stored, untouched)
             made: list[Any] = []
             whole = self._run(proxy(self), body, made)  # no cycle, so it is freed with its view
-            originals = [Original(untouched.get(id(g), (g, g))[1], value) for g, value in made]
-            self._originals = [*originals, Original(stored, whole)]
+            if same(body, stored):
+                self._originals = [*map(Original._make, made), Original(body, whole)]
+            else:
+                self._originals = self._originals_beside(stored)
         return self._originals[number]
+
+    def _originals_beside(self, stored: Any) -> list[Original]:
+        """For validators that change their input: they get a twin of `stored` to work on."""
+        body = msgspec.json.decode(self._json)
+        twins: dict[int, tuple[Any, Any]] = {}
+        _pair_up(body, stored, twins)
+        made: list[Any] = []
+        whole = self._run(proxy(self), body, made)
+        originals = [Original(twins.get(id(g), (g, g))[1], value) for g, value in made]
+        return [*originals, Original(stored, whole)]
 
     def originals(self) -> list[Original]:
         self.original()
@@ -137,21 +150,22 @@ def traced(members: dict[str, Any], origin: Origin) -> TracedDict:
     return result
 
 
-def tracer(known: Collection[str]) -> Callable[[Any, Callable[[Any], Any]], Any]:
+def tracer(known: Collection[str], is_model: bool) -> Callable[[Any, Callable[[Any], Any]], Any]:
     """A wrap validator that gives an origin to the model, dataclass or `TypedDict` inside it."""
+    current, set_names = _current.get, vars(BaseModel)["__pydantic_fields_set__"].__set__
 
     def trace(given: Any, validate: Callable[[Any], Any]) -> Any:
         value = validate(given)
         if value is given:  # a validator or a default has supplied the finished value
             return value
-        decoding, made = _current.get()
+        decoding, made = current()
         origin = Origin(decoding, len(made), given, known)
-        if type(value) is dict:
-            value = traced(value, origin)
-        elif (names := getattr(value, "__pydantic_fields_set__", None)) is not None:
-            names = _FieldsSet(names)
+        if is_model:
+            names = _FieldsSet(value.__pydantic_fields_set__)
             names.origin = origin
-            object.__setattr__(value, "__pydantic_fields_set__", names)
+            set_names(value, names)
+        elif type(value) is dict:
+            value = traced(value, origin)
         else:
             _give_to_dataclass(value, origin)
         made.append((given, value))
@@ -171,8 +185,8 @@ def _give_to_dataclass(value: Any, origin: Origin) -> None:
 def origin_of(value: object) -> Origin | None:
     """None for a value that was built anew."""
     if isinstance(value, BaseModel):
-        value = value.__pydantic_fields_set__
-    elif dataclasses.is_dataclass(value):
+        return getattr(value.__pydantic_fields_set__, "origin", None)
+    if dataclasses.is_dataclass(value):
         note = _notes.get(id(value))
         return note.origin if note else getattr(value, _ATTRIBUTE, None)
-    return value.origin if isinstance(value, _FieldsSet | TracedDict) else None
+    return value.origin if isinstance(value, TracedDict) else None

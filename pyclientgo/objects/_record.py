@@ -89,9 +89,9 @@ class Record(msgspec.Struct, gc=False):
     def __deepcopy__(self, memo: object) -> "Record":
         return self
 
-    def stored(self) -> dict[str, Any]:
-        """The whole object, as a new dict."""
-        body: dict[str, Any] = _json.decode(self.json(), self)
+    def stored(self, json: _json.Json | None = None) -> dict[str, Any]:
+        """The whole object, as a new dict. A caller who has `json()` saves inflating it again."""
+        body: dict[str, Any] = _json.decode(json or self.json(), self)
         # List items lack these two, and metadata-only objects have another kind's.
         resource = self.format.resource
         body["apiVersion"], body["kind"] = resource.api_version, resource.kind

@@ -17,6 +17,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import SchemaValidator
 
+from pyclientgo.objects import _json
 from pyclientgo.objects._fields import fields_of
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._origins import Decoding, origin_of, tracer
@@ -74,7 +75,7 @@ def _adapt(schema: Schema, model: type[BaseModel]) -> Schema:
         return {"type": "any"}  # embedded JSON, which need not be an object
     elif kind in _RECORDS:
         reference = {"ref": schema.pop("ref")} if "ref" in schema else {}
-        trace = {"type": "no-info", "function": tracer(frozenset(_keys(schema)))}
+        trace = {"type": "no-info", "function": tracer(frozenset(_keys(schema)), kind == "model")}
         return {"type": "function-wrap", "function": trace, "schema": schema} | reference
     return schema
 
@@ -143,8 +144,8 @@ def _check_pydantic() -> None:
         inner: Inner
 
     try:
-        body = {"inner": {"unknown": 1}}
-        inner = Decoding(_build(Outer).validate_python, body).run(body).inner
+        json = b'{"inner": {"unknown": 1}}'
+        inner = Decoding(_build(Outer).validate_python, json).run(_json.decode(json, "")).inner
         inner.known = 1
         origins = map(origin_of, (copy.deepcopy(inner), inner.model_copy(update={"known": 2})))
         if all(origin and origin.unknown_fields == {"unknown": 1} for origin in origins):

@@ -1,0 +1,134 @@
+"""Sections that are decoded alone, and the quick proof that one has not been edited."""
+
+import copy
+import enum
+import pickle
+from datetime import datetime
+from typing import Annotated, Any
+
+import pytest
+from pydantic import AfterValidator, Field, PlainSerializer, model_validator
+
+from pyclientgo import Model, Object, Resource
+from pyclientgo.errors import DecodeError
+from pyclientgo.objects._untouched import is_untouched
+
+
+class Mode(enum.Enum):
+    FAST = "fast"
+    SLOW = "slow"
+
+
+class Route(Model):
+    name: str
+    weight: int | bool | None = None
+
+
+class Spec(Model):
+    routes: list[Route] = Field(default=[])
+    tags: list[str] = Field(default_factory=list)
+    image: str | None = None
+    note: str | None = None
+    ttl: int | None = 60
+    mode: Mode = Mode.FAST
+    since: datetime | None = None
+    extra: dict[str, Any] | None = None
+    delay: Annotated[int, AfterValidator(lambda n: n), PlainSerializer(lambda n: n * 2)] | None = (
+        None
+    )
+
+
+class Status(Model):
+    ready: int = 0
+
+
+class Site(Model):
+    spec: Spec
+    status: Status | None = None
+
+
+SPEC = {
+    "routes": [{"name": "a", "weight": 1, "tls": "one"}, {"name": "a", "weight": 1, "tls": "two"}],
+    "image": "v1",
+    "mode": "slow",
+    "since": "2026-01-01T00:00:00Z",
+    "extra": {"deep": {"list": [1]}},
+    "delay": None,
+    "theirs": True,
+}
+
+
+def site(model=Site, **sections):
+    body = {"metadata": {"name": "shop"}, "spec": SPEC} | sections
+    return Object.of(Resource("example.com/v1", "Site", model=model), body)
+
+
+def test_a_value_that_was_only_read_needs_no_closer_look():
+    spec = site().spec
+    for same in (spec, copy.deepcopy(spec), pickle.loads(pickle.dumps(spec))):
+        assert is_untouched(same, SPEC)
+
+
+EDITS = {
+    "swap items that look alike": (lambda s: s.routes.reverse(), "routes", SPEC["routes"][::-1]),
+    "remove a field": (lambda s: setattr(s, "image", None), "image", "absent"),
+    "delete a field": (lambda s: delattr(s, "image"), "image", "absent"),
+    "assign the default": (lambda s: setattr(s, "ttl", 60), "ttl", 60),
+    "None over a default": (lambda s: setattr(s, "ttl", None), "ttl", None),
+    "edit a default in place": (lambda s: s.tags.append("x"), "tags", ["x"]),
+    "bypass assignment": (lambda s: object.__setattr__(s, "note", "x"), "note", "x"),
+    "change an enum": (lambda s: setattr(s, "mode", "fast"), "mode", "fast"),
+    "a field with a serializer": (lambda s: setattr(s, "delay", 2), "delay", 4),
+    "edit untyped JSON": (
+        lambda s: s.extra["deep"]["list"].append(2),
+        "extra",
+        {"deep": {"list": [1, 2]}},
+    ),
+}
+
+
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("name", EDITS)
+def test_no_edit_passes_for_untouched(name, whole):
+    edit, key, expected = EDITS[name]
+    obj = site()
+    edit(obj.spec)
+    if whole:
+        assert obj.model.spec is obj.spec
+    assert obj.to_dict()["spec"].get(key, "absent") == expected
+
+
+def test_true_is_not_one():
+    obj = site()
+    obj.spec.routes[0].weight = True
+    assert obj.to_dict()["spec"]["routes"][0]["weight"] is True
+
+
+def test_a_new_section_can_hold_parts_of_one_that_was_decoded_alone():
+    obj = site(spec={"routes": [{"name": "a", "tls": "one"}], "theirs": True})
+    obj.spec = Spec(routes=[Route(name="a", weight=2), *obj.spec.routes])
+    routes = [{"name": "a", "weight": 2}, {"name": "a", "tls": "one"}]
+    assert obj.to_dict()["spec"] == {"routes": routes, "theirs": True}
+
+
+def test_a_section_is_read_although_another_does_not_fit():
+    obj = site(status={"ready": "many"})
+    assert obj.spec.image == "v1"
+    with pytest.raises(DecodeError, match=r"status\.ready"):
+        _ = obj.status
+
+
+def test_a_validator_of_the_whole_runs_before_a_section_is_read():
+    class Checked(Site):
+        @model_validator(mode="after")
+        def fill(self):
+            self.spec.note = f"{self.status.ready} ready"
+            return self
+
+    class Marked(Model):
+        spec: (
+            Annotated[Spec, AfterValidator(lambda s: s.model_copy(update={"note": "seen"}))] | None
+        )
+
+    assert site(Checked, status={"ready": 2}).spec.note == "2 ready"
+    assert site(Marked).spec.note == "seen"
