@@ -1,7 +1,12 @@
 """Types of command-line arguments."""
 
 import argparse
+import dataclasses
 from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+Plan = TypeVar("Plan", bound=Any)
 
 
 def some_of(known: Collection[str]) -> Callable[[str], tuple[str, ...]]:
@@ -18,3 +23,20 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
+
+
+def new_file(text: str) -> Path:
+    path = Path(text)
+    if path.exists():
+        raise argparse.ArgumentTypeError(
+            f"{path} exists: name a new file, and give both to benchmarks.report"
+        )
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
+    return path
+
+
+def planned(defaults: Plan, options: argparse.Namespace) -> Plan:
+    """The dataclass `defaults`, with each field replaced that has a flag which was given."""
+    given = {f.name: getattr(options, f.name, None) for f in dataclasses.fields(defaults)}
+    return dataclasses.replace(defaults, **{k: v for k, v in given.items() if v is not None})

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlencode
 
 import kubernetes
 import urllib3
@@ -24,18 +25,27 @@ from pyclientgo.testing import ControlPlane
 
 LABEL = "app.kubernetes.io/managed-by"
 LABEL_VALUE = "pyclientgo-benchmark"
-_DELETED_AT_ONCE = 500
+_PAGE = 500
 
 
 class Cluster:
-    """An API server. `plane` is the local control plane, or None for a cluster that was given."""
+    """An API server. `plane` is the local control plane, or None for a cluster that was given.
+
+    Without `tidy`, nothing is cleaned up.
+    """
 
     def __init__(
-        self, kubeconfig: Path, plane: ControlPlane | None = None, note: str | None = None
+        self,
+        kubeconfig: Path,
+        plane: ControlPlane | None = None,
+        note: str | None = None,
+        *,
+        tidy: bool = True,
     ) -> None:
         self.kubeconfig = kubeconfig
         self.plane = plane
         self._note = note
+        self._tidy = tidy
         try:
             self._api: Any = kubernetes.config.new_client_from_config(
                 str(kubeconfig), persist_config=False
@@ -108,24 +118,42 @@ class Cluster:
         try:
             yield name
         finally:
-            with cleaning_up(f"namespace {name}"):
-                self.call("DELETE", f"/api/v1/namespaces/{name}")
+            if self._tidy:
+                with cleaning_up(f"namespace {name}"):
+                    self.call("DELETE", f"/api/v1/namespaces/{name}")
 
-    def delete_all(self, collection: str) -> None:
-        """Delete every object under a path such as `/api/v1/namespaces/x/pods`.
+    def clean_up(self, collection: str, selector: str = "") -> None:
+        """`delete_all` at the end of a benchmark, unless the cluster is about to be discarded.
 
-        It asks for a few hundred at a time, since the server cuts a request off after a minute.
+        Deleting the namespace would do it too, but slowly, and during the next measurement.
         """
+        if self._tidy and self.plane is None:
+            with cleaning_up(collection):
+                self.delete_all(collection, selector)
+
+    def items(self, collection: str, selector: str = "") -> Iterator[dict[str, Any]]:
+        """The objects under a path such as `/api/v1/namespaces/x/pods` that match the labels."""
+        query = {"limit": _PAGE, "labelSelector": selector}
+        while True:
+            page = json.loads(self.call("GET", f"{collection}?{urlencode(query)}"))
+            yield from page["items"]
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    def delete_all(self, collection: str, selector: str = "") -> None:
+        """Delete what `items` gives, a page at a time: the server cuts off a request after 60 s."""
+        path = f"{collection}?{urlencode({'limit': _PAGE, 'labelSelector': selector})}"
         left = None
         while True:
-            page = json.loads(self.call("GET", f"{collection}?limit={_DELETED_AT_ONCE}"))
+            page = json.loads(self.call("GET", path))
             names = [item["metadata"]["name"] for item in page["items"]]
             if not names:
                 return
             if names == left:
                 raise BenchmarkError(f"{collection}/{names[0]} is still there after its deletion")
             left = names
-            self.call("DELETE", f"{collection}?limit={_DELETED_AT_ONCE}")
+            self.call("DELETE", path)
 
 
 @contextmanager
@@ -152,6 +180,11 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="recorded beside the server's version, such as kind's version and the node image",
     )
+    add(
+        "--leave-objects",
+        action="store_true",
+        help="skip the clean-up, which takes minutes, on a cluster that you will delete",
+    )
 
 
 @contextmanager
@@ -166,7 +199,9 @@ def open_cluster(options: argparse.Namespace, **plane_options: Any) -> Iterator[
     if options.kubeconfig:
         with tempfile.TemporaryDirectory(prefix="pyclientgo-bench-") as folder:
             pinned = pin(options.kubeconfig, Path(folder), allow_context=options.allow_context)
-            with Cluster(pinned, note=options.cluster_note) as cluster:
+            with Cluster(
+                pinned, note=options.cluster_note, tidy=not options.leave_objects
+            ) as cluster:
                 yield cluster
     else:
         with (

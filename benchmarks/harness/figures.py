@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "MiB": 2**20, "/s": 1}
+_UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "MiB": 2**20, "/s": 1, "": 1}  # "" is a count
 
 
 class Figure(NamedTuple):
@@ -16,7 +16,10 @@ class Figure(NamedTuple):
 
     def show(self, value: float) -> str:
         """The value in this figure's unit, without the unit."""
-        return number(value / _UNITS[self.unit])
+        return number(value / _UNITS[self.unit]) if self.unit else f"{value:,.0f}"
+
+    def with_unit(self, value: float) -> str:
+        return f"{self.show(value)} {self.unit}".rstrip()
 
 
 def number(value: float) -> str:

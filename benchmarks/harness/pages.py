@@ -5,17 +5,26 @@ from pathlib import Path
 
 from benchmarks.harness.errors import BenchmarkError
 
-BEGIN = "<!-- results: begin -->"
-END = "<!-- results: end -->"
+
+def marks(block: str) -> tuple[str, str]:
+    return f"<!-- {block}: begin -->", f"<!-- {block}: end -->"
 
 
-def spliced(page: Path, text: str) -> str:
-    """The page, with `text` in place of what stands between its two marks."""
-    before, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
-    _, found, after = rest.partition(END)
+BEGIN, END = marks("results")
+
+
+def spliced(page: Path, text: str, block: str = "results") -> str:
+    """The page, with `text` in place of what stands between the two marks of the block."""
+    return replace_block(page.read_text(encoding="utf-8"), block, text, page)
+
+
+def replace_block(content: str, block: str, text: str, page: Path) -> str:
+    begin, end = marks(block)
+    before, _, rest = content.partition(begin)
+    _, found, after = rest.partition(end)
     if not found:
-        raise BenchmarkError(f"{page} lacks the lines {BEGIN} and {END}")
-    return f"{before}{BEGIN}\n\n{text}\n{END}{after}"
+        raise BenchmarkError(f"{page} lacks the lines {begin} and {end}")
+    return f"{before}{begin}\n\n{text}\n{end}{after}"
 
 
 def table(head: list[str], rows: Iterable[list[str]]) -> str:

@@ -1,13 +1,15 @@
 """One subject's process, watched from outside so that all are measured by the same instrument."""
 
+import json
 import os
+import select
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from benchmarks.harness.errors import SubjectError
 
@@ -74,6 +76,32 @@ class Process:
         if (status := self._child.poll()) is not None:
             raise self.failure(f"exited with status {status}")
 
+    def call(self, op: str, **arguments: Any) -> dict[str, Any]:
+        """Send a command as a line of JSON on stdin, and return the line that answers it."""
+        assert self._child.stdin
+        try:
+            os.write(
+                self._child.stdin.fileno(), b"%b\n" % json.dumps({"op": op, **arguments}).encode()
+            )
+        except BrokenPipeError:
+            raise self.failure(f"had exited before {op!r}") from None
+        return self.receive(op)
+
+    def receive(self, op: str) -> dict[str, Any]:
+        """The next line of JSON on stdout. It may be idle for `patience`, or busy ten times so."""
+        assert self._child.stdout
+        for _ in range(10):
+            before = self.cpu()
+            if select.select([self._child.stdout], [], [], self._patience)[0]:
+                break
+            if self.cpu() - before < self._patience / 200:
+                raise self.failure(f"sat idle for {self._patience:g} s without finishing {op!r}")
+        else:
+            raise self.failure(f"did not finish {op!r} in {10 * self._patience:g} s")
+        if not (line := self._child.stdout.readline()):
+            raise self.failure(f"exited during {op!r}")
+        return dict(json.loads(line))
+
     def pause(self) -> None:
         self._child.send_signal(signal.SIGSTOP)
 
@@ -99,11 +127,15 @@ class Process:
         """Wait until it is idle, so that deferred work counts too, and return `cpu()`."""
         deadline = time.monotonic() + self._patience
         while time.monotonic() < deadline:
-            before = self.cpu()
-            time.sleep(0.1)
-            if self.cpu() - before < 0.005 and not self._runnable():
+            if self.stays_idle():
                 return self.cpu()
         raise self.failure("never became idle")
+
+    def stays_idle(self) -> bool:
+        """Watch it for a tenth of a second."""
+        before = self.cpu()
+        time.sleep(0.1)
+        return self.cpu() - before < 0.005 and not self._runnable()
 
     def _runnable(self) -> bool:
         """On a busy machine, a process that used no CPU may just be waiting for some."""

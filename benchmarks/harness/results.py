@@ -33,13 +33,14 @@ def percentile(samples: Sequence[float], percent: int) -> float:
 class Run:
     """Samples are in seconds, bytes or items a second, by figure and then by subject."""
 
+    benchmark: str = "informers"
     started: str = ""
     command: str = ""
     plan: dict[str, Any] = field(default_factory=dict)
     machine: str = ""
     server: str = ""
     versions: dict[str, str] = field(default_factory=dict)
-    pod_bytes: dict[str, float] = field(default_factory=dict)
+    object_bytes: dict[str, float] = field(default_factory=dict)  # mean sizes as served
     samples: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
@@ -64,10 +65,12 @@ class Run:
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            run = cls(**json.loads(path.read_text(encoding="utf-8")))
+            saved = dict(json.loads(path.read_text(encoding="utf-8")))
+            saved.setdefault("object_bytes", saved.pop("pod_bytes", {}))  # its name in release 0.1
+            run = cls(**saved)
         except (OSError, ValueError, TypeError) as error:
             raise BenchmarkError(f"{path} is not a benchmark result: {error}") from error
-        if "pods" not in run.plan:
+        if not run.plan:
             raise BenchmarkError(f"{path} is not a benchmark result: it has no plan")
         return run
 

@@ -1,63 +1,45 @@
-"""Measure pyclientgo beside client-go and its Python peers. docs/performance.md has the method."""
+"""Measure an informer beside client-go and the Python peers. docs/performance.md has the method."""
 
 import argparse
-import dataclasses
-import shlex
-import sys
 import tempfile
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
-from benchmarks.harness import machine
-from benchmarks.harness.arguments import positive, some_of
+from benchmarks.harness.arguments import new_file, planned, positive, some_of
 from benchmarks.harness.cluster import add_cluster_arguments, open_cluster
 from benchmarks.harness.command import run_command
-from benchmarks.harness.results import Run
-from benchmarks.informers import queues, real_measures, replay_measures, tables
+from benchmarks.harness.recorder import Recorder, start_run
+from benchmarks.informers import queues, real_measures, replay_measures
 from benchmarks.informers.bench import Bench
+from benchmarks.informers.figures import FIGURES
 from benchmarks.informers.plan import QUICK, Plan
 from benchmarks.informers.roster import MEASURES, SUBJECTS
+from benchmarks.report import tables
 
 
 def main(argv: Sequence[str]) -> int:
     """Return 0 if everything that could run was measured, whether or not targets were met."""
     options = _parse(argv)
-    given = {f.name: getattr(options, f.name, None) for f in dataclasses.fields(Plan)}
-    plan = dataclasses.replace(
-        QUICK if options.quick else Plan(), **{k: v for k, v in given.items() if v is not None}
-    )
-    run = Run(
-        started=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        command=shlex.join(["python", "-m", "benchmarks", *argv]),
-        machine=machine.describe(),
-    )
-    with tempfile.TemporaryDirectory(prefix="pyclientgo-bench-") as folder:
-        _measure(Bench(plan, Path(folder), run, options.json), options)
+    plan = planned(QUICK if options.quick else Plan(), options)
+    run = start_run("informers", argv, plan)
+    recorder = Recorder(run, FIGURES, options.json)
+    with tempfile.TemporaryDirectory(prefix="pyclientgo-bench-") as name, recorder.running(options):
+        _measure(Bench(plan, Path(name), recorder), options)
     print(tables.render([run]), end="")
     return 1 if run.failures else 0
 
 
 def _measure(bench: Bench, options: argparse.Namespace) -> None:
-    existing = options.kubeconfig
-    meter = machine.LoadMeter()
-    try:
-        replay_measures.rehearse(bench)
-        if bench.subjects(*real_measures.REPLICA_MEASURES, "diverse"):
-            with open_cluster(options) as cluster:
-                bench.run.server = cluster.describe()
-                real_measures.measure(bench, cluster)
-        if existing:
-            replay_measures.relist(bench)
-        replay_measures.rate(bench)
-        replay_measures.scale(bench)
-        queues.measure(bench)
-        bench.run.seconds = bench.progress.elapsed
-        if not existing:  # a kind cluster's own work would look like another program's
-            bench.run.other_load = meter.other_cores()
-    finally:
-        if bench.run.samples or bench.run.seconds is not None:
-            bench.save()
+    replay_measures.rehearse(bench)
+    if bench.subjects(*real_measures.REPLICA_MEASURES, "diverse"):
+        with open_cluster(options) as cluster:
+            bench.run.server = cluster.describe()
+            real_measures.measure(bench, cluster)
+    if options.kubeconfig:
+        replay_measures.relist(bench)
+    replay_measures.rate(bench)
+    replay_measures.scale(bench)
+    queues.measure(bench)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -75,17 +57,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     add("--updates", type=positive, help=f"for CPU per update (default: {Plan.updates})")
     add("--delays", type=positive, help=f"updates for the delay (default: {Plan.delays})")
-    add("--json", type=Path, metavar="FILE", help="a new file, for every sample as it is taken")
+    add("--json", type=new_file, metavar="FILE", help="a new file, for every sample as it is taken")
     add_cluster_arguments(parser)
     options = parser.parse_args(argv)
-    if sys.platform != "linux":
-        parser.error("the benchmark reads CPU and memory from /proc, so it needs Linux")
     if options.allow_context and not options.kubeconfig:
         parser.error("--allow-context needs --kubeconfig")
-    if options.json and (options.json.is_dir() or not options.json.parent.is_dir()):
-        parser.error(f"--json needs a file in a folder that exists, not {options.json}")
-    if options.json and options.json.exists():
-        parser.error(f"{options.json} exists: name a new file, and give both to benchmarks.report")
     return options
 
 

@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from benchmarks.harness.errors import BenchmarkError, SubjectError
-from benchmarks.harness.progress import Progress
-from benchmarks.harness.results import Run
+from benchmarks.harness.recorder import Recorder
 from benchmarks.informers import roster
-from benchmarks.informers.figures import describe
 from benchmarks.informers.plan import Plan
 from benchmarks.informers.process import InformerProcess
 from benchmarks.informers.roster import SUBJECTS, Subject
@@ -19,14 +16,13 @@ from benchmarks.informers.roster import SUBJECTS, Subject
 class Bench:
     """Finds out at once which subjects are missing, and builds the Go program if it is wanted."""
 
-    def __init__(self, plan: Plan, folder: Path, run: Run, output: Path | None = None) -> None:
+    def __init__(self, plan: Plan, folder: Path, recorder: Recorder) -> None:
         self.plan = plan
         self.folder = folder
-        self.run = run
-        self.progress = Progress()
-        self._output = output
+        self.run = recorder.run
+        self.progress = recorder.progress
+        self._recorder = recorder
         self._commands: dict[str, list[str]] = {}
-        run.plan = asdict(plan)
         for subject in (SUBJECTS[name] for name in plan.subjects):
             if subject.measures.isdisjoint(plan.measures):
                 continue
@@ -42,8 +38,7 @@ class Bench:
 
     def skip(self, name: str, reason: str) -> None:
         self._commands.pop(name, None)
-        self.run.skipped[name] = reason
-        self.progress(f"{name} skipped: {reason}")
+        self._recorder.skip(name, reason)
 
     def wants(self, measure: str, subject: Subject, repeat: int = 0) -> bool:
         spared = subject.slow and measure in ("relist", "diverse")
@@ -63,32 +58,17 @@ class Bench:
             self.progress(f"{title}, repeat {repeat + 1} of {self.plan.repeats}")
             yield repeat
 
-    def launch(
-        self, subject: Subject, kubeconfig: Path, namespace: str
-    ) -> closing[InformerProcess]:
+    def launch(self, subject: Subject, kubeconfig: Path, namespace: str) -> InformerProcess:
         command = self._commands[subject.name]
         process = InformerProcess(subject, command, kubeconfig, namespace, self.folder / "bytecode")
         self.run.versions[subject.name] = process.version
-        return closing(process)
+        return process
 
-    @contextmanager
-    def step(self, subject: Subject, measure: str) -> Iterator[None]:
-        """Record a subject's failure and carry on with the others."""
-        try:
-            yield
-        except SubjectError as error:
-            self.run.failures.append(f"{subject.name}, {measure}: {error}")
-            self.progress(f"  FAILED {self.run.failures[-1]}")
+    def step(self, subject: Subject, measure: str) -> AbstractContextManager[None]:
+        return self._recorder.step(subject.name, measure)
 
     def record(self, subject: Subject, **figures: float) -> None:
-        self.run.add(subject.name, **figures)
-        shown = ", ".join(f"{name} {describe(name, value)}" for name, value in figures.items())
-        self.progress(f"  {subject.name}: {shown}")
-        self.save()
-
-    def save(self) -> None:
-        if self._output is not None:
-            self.run.save(self._output)
+        self._recorder.record(subject.name, **figures)
 
 
 def sync(process: InformerProcess, count: int) -> dict[str, float]:

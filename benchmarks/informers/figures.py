@@ -39,6 +39,7 @@ SECTIONS = {
         "read_selector": Figure("By selector, 1% of the Pods", "ms"),
         "read_first_scan": Figure("Scan of `status.phase`, first", "ms"),
         "read_scan": Figure("Scan of `status.phase`, repeated", "ms"),
+        "read_shape_scan": Figure("The same, through `read(Shape)`", "ms"),
         "read_resident": Figure("Resident after the reads and a forced collection", "MiB"),
     },
     "Work queue": {
@@ -55,7 +56,3 @@ SECTIONS = {
     },
 }
 FIGURES = {name: figure for section in SECTIONS.values() for name, figure in section.items()}
-
-
-def describe(name: str, value: float) -> str:
-    return f"{FIGURES[name].show(value)} {FIGURES[name].unit}"

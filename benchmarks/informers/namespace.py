@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from benchmarks.harness import pods
-from benchmarks.harness.cluster import Cluster, cleaning_up
+from benchmarks.harness.cluster import Cluster
 from benchmarks.harness.errors import BenchmarkError
 
 _WRITERS = 4
@@ -113,15 +113,12 @@ class PodNamespace:
 
 @contextmanager
 def pod_namespace(cluster: Cluster, data_set: str) -> Iterator[PodNamespace]:
-    """A new namespace. On a cluster that was given, its Pods are gone when the block ends."""
+    """An empty data set in a new namespace."""
     with cluster.namespace() as name:
         namespace = PodNamespace(cluster, name, data_set)
-        if cluster.plane:
-            yield namespace
-            return
         try:
-            namespace.prepare_for_controllers()
+            if cluster.plane is None:
+                namespace.prepare_for_controllers()
             yield namespace
         finally:
-            with cleaning_up(f"the Pods in {name}"):
-                cluster.delete_all(f"{namespace.path}/pods")
+            cluster.clean_up(f"{namespace.path}/pods")

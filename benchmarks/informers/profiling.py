@@ -1,13 +1,9 @@
 """Replay a sync, updates and a relist to one subject, quickly: for tuning, not publishing."""
 
 import argparse
-import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,11 +11,13 @@ from pathlib import Path
 from benchmarks.harness.arguments import positive, some_of
 from benchmarks.harness.errors import BenchmarkError, SubjectError
 from benchmarks.harness.figures import number
+from benchmarks.harness.recorder import Recorder
 from benchmarks.harness.results import Run
+from benchmarks.harness.sampling import profile_folder, sampled
 from benchmarks.informers import replay_measures
 from benchmarks.informers.bench import Bench
+from benchmarks.informers.figures import FIGURES
 from benchmarks.informers.plan import FULL_SIZE, Plan
-from benchmarks.informers.process import InformerProcess
 from benchmarks.informers.recording import NAMESPACE
 from benchmarks.informers.replay_server import ReplayServer
 from benchmarks.informers.roster import OURS, SUBJECTS
@@ -32,7 +30,10 @@ def main(argv: Sequence[str]) -> int:
     options = _parse(argv)
     try:
         with tempfile.TemporaryDirectory(prefix="pyclientgo-bench-") as folder:
-            _replay(Bench(Plan(subjects=(options.subject,)), Path(folder), Run()), options)
+            _replay(
+                Bench(Plan(subjects=(options.subject,)), Path(folder), Recorder(Run(), FIGURES)),
+                options,
+            )
     except BenchmarkError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -52,7 +53,8 @@ def _replay(bench: Bench, options: argparse.Namespace) -> None:
         @contextmanager
         def phase(name: str, items: int) -> Iterator[None]:
             before = process.settle()
-            with _sampled(process, name, options.py_spy if name in options.phases else None):
+            wanted = options.py_spy and name in options.phases
+            with sampled(process, options.py_spy / f"{name}.folded" if wanted else None):
                 yield
                 process.call("wait")
                 cpu = process.settle() - before
@@ -90,32 +92,6 @@ def _replay(bench: Bench, options: argparse.Namespace) -> None:
                 replay.expire()
 
 
-@contextmanager
-def _sampled(process: InformerProcess, phase: str, folder: Path | None) -> Iterator[None]:
-    """Record folded stacks with py-spy, and print the lines that were running most often."""
-    if folder is None:
-        yield
-        return
-    folder.mkdir(parents=True, exist_ok=True)
-    output = folder / f"{phase}.folded"
-    flags = ["--nonblocking", "--rate=400", "--format=raw", f"--pid={process.pid}"]
-    command = ["py-spy", "record", *flags, f"--output={output}"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as spy:
-        try:
-            if not (spy.stdout and spy.stdout.readline()):  # it announces that it has attached
-                raise BenchmarkError("py-spy could not attach to the subject")
-            yield
-        finally:
-            spy.send_signal(signal.SIGINT)
-            spy.communicate()
-    leaves = Counter[str]()
-    for line in output.read_text(encoding="utf-8").splitlines():
-        stack, _, samples = line.rpartition(" ")
-        leaves[stack.rpartition(";")[2]] += int(samples)
-    for leaf, count in leaves.most_common(15):
-        print(f"  {count / leaves.total():4.0%} {leaf}")
-
-
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.profiling", description=__doc__)
     add = parser.add_argument
@@ -123,8 +99,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     add("--phases", type=some_of(PHASES), default=PHASES, help=f"some of: {', '.join(PHASES)}")
     add("--pods", type=positive, default=FULL_SIZE, help="default: %(default)s")
     add("--updates", type=positive, default=1000, help="in paced and spec (default: %(default)s)")
-    add("--py-spy", type=Path, metavar="FOLDER", help="profile each phase, and save stacks here")
-    options = parser.parse_args(argv)
-    if options.py_spy and not shutil.which("py-spy"):
-        parser.error("--py-spy needs py-spy on PATH: pip install py-spy")
-    return options
+    add(
+        "--py-spy",
+        type=profile_folder,
+        metavar="FOLDER",
+        help="profile each phase, and save stacks here",
+    )
+    return parser.parse_args(argv)

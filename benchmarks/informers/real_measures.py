@@ -50,7 +50,7 @@ def _seeded(bench: Bench, cluster: Cluster, data_set: str) -> Iterator[PodNamesp
                 bench.skip(subject.name, _NO_STREAMING)
         bench.progress(f"creating {data_set} Pods in {namespace.name}")
         namespace.seed(count, report)
-        bench.run.pod_bytes[data_set] = namespace.pod_bytes
+        bench.run.object_bytes[f"{data_set} Pod"] = namespace.pod_bytes
         yield namespace
 
 

@@ -81,7 +81,9 @@ def relist(bench: Bench) -> None:
     if not bench.subjects("relist"):
         return
     count = bench.plan.pods
-    bench.run.notes.append("The relist was replayed, since the cluster was not restarted.")
+    bench.run.notes.append(
+        "The relist was replayed on this machine, since it needs a restart of the API server."
+    )
     recording = record(bench, "relist", count + 1)
     for repeat in bench.repeats("relist"):
         for subject in bench.subjects("relist", repeat=repeat):

@@ -4,13 +4,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import report
 from benchmarks.harness.pages import BEGIN, END
 from benchmarks.harness.results import Run, percentile
-from benchmarks.informers import chart, tables
+from benchmarks.harness.targets import judge
 from benchmarks.informers.plan import FULL_SIZE
 from benchmarks.informers.roster import GO_JSON, GO_PROTOBUF, OURS
-from benchmarks.informers.targets import TARGETS, judge
+from benchmarks.informers.targets import TARGETS
+from benchmarks.report import __main__ as report
+from benchmarks.report import chart, tables
 
 MIB = 2**20
 (MEMORY,) = (target for target in TARGETS if target.figure == "resident")
@@ -41,7 +42,7 @@ def test_the_tables_own_up_to_misses_losses_and_bad_conditions():
     run.other_load, run.skipped = 1.0, {"kopf": "it is not installed"}
     text = tables.render([run])
     for words in (
-        "| 2.00 | **missed** |",
+        "| 2.00 (once) | **missed** |",
         "client-go JSON (2.00)",
         "1.0 cores busy",
         "not installed",

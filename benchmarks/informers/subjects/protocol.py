@@ -85,7 +85,7 @@ class Informer(ABC):
 
     @abstractmethod
     def reads(self, query: Query) -> dict[str, Read]:
-        """Give `scan`, `get`, `typed`, `selector` and, if the library has indexes, `index`."""
+        """Give `scan`, `get`, `typed`, `selector` and, if it can, `index` and `shape_scan`."""
 
 
 class Queue(ABC):
@@ -137,6 +137,8 @@ def _answer(informer: Informer, op: str, arguments: dict[str, Any]) -> dict[str,
             seconds = arguments.pop("seconds")
             reads = informer.reads(Query(informer.namespace, **arguments))
             first = {"first_scan": _timed(0, reads["scan"])}
+            if "shape_scan" in reads:
+                reads["shape_scan"]()  # so that, as with `scan`, only repeated ones are timed
             return first | {name: _timed(seconds, read) for name, read in reads.items()}
         case _:
             raise ValueError(f"unknown command {op!r}")

@@ -6,12 +6,21 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from kubernetes.client import V1Pod
 
 from benchmarks.informers.subjects.protocol import Informer, Query, Queue, Read, serve
 from pyclientgo import Client, Object, SharedInformerFactory, __version__
 from pyclientgo.client._feed import Feed
 from pyclientgo.workqueue import RateLimitingQueue
+
+
+class Status(msgspec.Struct, frozen=True):
+    phase: str = ""
+
+
+class Phase(msgspec.Struct, frozen=True):
+    status: Status = Status()
 
 
 class Pyclientgo(Informer):
@@ -50,6 +59,9 @@ class Pyclientgo(Informer):
         keys = [f"{query.namespace}/{name}" for name in query.names]
         return {
             "scan": lambda: sum(pod.field("status", "phase") == "Running" for pod in lister.list()),
+            "shape_scan": lambda: sum(
+                pod.read(Phase).status.phase == "Running" for pod in lister.list()
+            ),
             "get": lambda: sum(1 for key in keys if (pod := lister.get(key)) and pod.name),
             "typed": lambda: sum(1 for key in keys if (pod := lister.get(key)) and _image(pod)),
             "selector": lambda: len(lister.list(selector=query.selector)),

@@ -1,11 +1,11 @@
-"""The README's chart: four figures as bars, in a plain SVG."""
+"""The chart: four of the informer's figures as bars, in a plain SVG."""
 
 from collections.abc import Iterator, Sequence
 from html import escape
 
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.results import Run, latest
-from benchmarks.informers.figures import describe
+from benchmarks.informers.figures import FIGURES
 from benchmarks.informers.roster import GO_JSON, GO_PROTOBUF, OFFICIAL, OURS, SUBJECTS
 
 _PANELS = {
@@ -65,5 +65,5 @@ def _panel(runs: Sequence[Run], figure: str, subjects: list[str]) -> Iterator[st
         colour = _COLOURS[name]
         yield f'<rect x="{_LABEL}" y="{top}" width="{bar:.1f}" height="16" fill="{colour}"/>'
         yield f'<path d="M{_LABEL + low:.1f} {top + 8}H{_LABEL + high:.1f}" stroke="#1f2328"/>'
-        label = describe(figure, summary.median)
+        label = FIGURES[figure].with_unit(summary.median)
         yield f'<text x="{_LABEL + high + 6:.1f}" y="{top + 12}">{label}</text>'

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.pages import spliced
 from benchmarks.harness.results import Run
-from benchmarks.informers import chart, tables
+from benchmarks.report import chart, tables
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,7 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if len({run.plan["pods"] for run in runs}) > 1:
             raise BenchmarkError("these runs had different numbers of Pods, so they do not compare")
         files = {options.chart: chart.render(runs)} if options.chart else {}
-        for page, render in ((options.page, tables.render), (options.readme, tables.headlines)):
+        for page, render in (
+            (options.page, tables.render),
+            (options.readme, lambda runs: tables.Tables(runs).headlines()),
+        ):
             if page:
                 files[page] = spliced(page, _picture(options.chart, page) + render(runs))
         for path, text in files.items():

@@ -1,0 +1,51 @@
+"""What a performance target is, and whether a run meets it."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from benchmarks.harness.results import Run, Summary, latest_run
+
+
+class Target(NamedTuple):
+    """`subject`'s figure is at most `limit` times the best of `peers`; with none, `limit`."""
+
+    title: str
+    figure: str
+    limit: float
+    peers: tuple[str, ...] = ()
+    peer_figure: str | None = None  # if it differs from `figure`
+    subject: str = "pyclientgo"
+
+
+class Verdict(NamedTuple):
+    outcome: Literal["met", "missed", "not measured"]
+    value: Summary | None = None  # the ratio, from best case to worst; or the figure itself
+    peer: str | None = None
+    across_runs: bool = False
+
+    def is_close(self, target: Target) -> bool:
+        """Whether other samples would have given the other outcome."""
+        return self.value is not None and self.value.low <= target.limit < self.value.high
+
+
+def judge(target: Target, runs: Sequence[Run], *, full_size: bool = True) -> Verdict:
+    """Judge by the medians that the tables show: each from the last run that measured it."""
+    run = latest_run(runs, target.figure, target.subject)
+    if run is None or (value := run.summary(target.figure, target.subject)) is None:
+        return Verdict("not measured")
+    peer, across_runs = None, False
+    if target.peers:
+        figure = target.peer_figure or target.figure
+        sources = {name: latest_run(runs, figure, name) for name in target.peers}
+        measured = [
+            (s, name) for name, r in sources.items() if r and (s := r.summary(figure, name))
+        ]
+        if not measured or min(measured)[0].low <= 0:
+            return Verdict("not measured")
+        best, peer = min(measured)
+        across_runs = sources[peer] is not run
+        ratios = value.median / best.median, value.low / best.high, value.high / best.low
+        value = Summary(*ratios, max(value.runs, best.runs))
+    elif not full_size:  # a limit in seconds says nothing at another size
+        return Verdict("not measured")
+    return Verdict("met" if value.median <= target.limit else "missed", value, peer, across_runs)
