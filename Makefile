@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-cluster lint format bench dist
+.PHONY: demo test test-cluster lint format bench bench-kind dist
 
 demo: $(VENV)/.dev
 	@$(BIN)/python -m examples.demo
@@ -34,8 +34,14 @@ format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
+# One benchmark, on a local control plane: BENCHMARK is a folder of benchmarks/.
+BENCHMARK ?= informers
 bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks.$(BENCHMARK) $(ARGS)
+
+# All of them, on a kind cluster that it creates and deletes. It needs kind and a container engine.
+bench-kind: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.on_kind $(if $(NODE_IMAGE),--image="$(NODE_IMAGE)") $(ARGS)
 
 dist: $(VENV)/.dev
 	$(BIN)/python -m build

@@ -53,7 +53,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     add(
         "--slow-repeats",
         type=positive,
-        help=f"for kubernetes and kopf in relist and diverse (default: {Plan.slow_repeats})",
+        help=f"for kopf, and for kubernetes in relist and diverse (default: {Plan.slow_repeats})",
     )
     add("--updates", type=positive, help=f"for CPU per update (default: {Plan.updates})")
     add("--delays", type=positive, help=f"updates for the delay (default: {Plan.delays})")

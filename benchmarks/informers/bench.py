@@ -41,8 +41,7 @@ class Bench:
         self._recorder.skip(name, reason)
 
     def wants(self, measure: str, subject: Subject, repeat: int = 0) -> bool:
-        spared = subject.slow and measure in ("relist", "diverse")
-        if spared and repeat >= self.plan.slow_repeats:
+        if measure in subject.slow_in and repeat >= self.plan.slow_repeats:
             return False
         return measure in self.plan.measures and measure in subject.measures
 

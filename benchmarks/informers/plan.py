@@ -13,7 +13,7 @@ class Plan:
     measures: tuple[str, ...] = MEASURES
     pods: int = FULL_SIZE
     repeats: int = 3
-    slow_repeats: int = 1  # for slow peers, in the relist and on the diverse set
+    slow_repeats: int = 1  # for a subject's `slow_in` measures
     updates: int = 1000
     delays: int = 300
     write_rate: float = 100

@@ -40,7 +40,7 @@ def rate(bench: Bench) -> None:
     recording = record(bench, "rate", plan.burst_pods)
     for repeat in bench.repeats("sustained event rate"):
         for subject in bench.subjects("rate", repeat=repeat):
-            count = plan.burst // 5 if subject.slow else plan.burst
+            count = plan.burst // 5 if subject.slow_in else plan.burst
             with (
                 bench.step(subject, "rate"),
                 _synced(bench, subject, recording, plan.burst_pods) as (replay, process, _),

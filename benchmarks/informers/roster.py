@@ -31,7 +31,7 @@ class Subject:
     environment: tuple[tuple[str, str], ...] = ()
     streams: bool = False  # fails if it makes a list, and is skipped if the server cannot stream
     package: str | None = None  # skipped unless this can be imported
-    slow: bool = False  # gets fewer repeats where no target depends on them
+    slow_in: frozenset[str] = frozenset()  # fewer repeats of these, on which no target depends
     linger: float = 0  # seconds after an event at which it still has work to do for it
 
 
@@ -70,10 +70,12 @@ SUBJECTS = {
             _INFORMER,
             "with_kubernetes",
             package="kubernetes.informer",
-            slow=True,
+            slow_in=frozenset({"relist", "diverse"}),
         ),
         # kopf keeps a task for each object until it has been idle for five seconds.
-        Subject("kopf", "kopf", _INFORMER, "with_kopf", package="kopf", slow=True, linger=5.5),
+        Subject(
+            "kopf", "kopf", _INFORMER, "with_kopf", package="kopf", slow_in=_INFORMER, linger=5.5
+        ),
         Subject("lightkube", "lightkube", _INFORMER, "with_lightkube", package="lightkube"),
         Subject(STDLIB, "`queue.Queue`", frozenset({"queue"}), "with_stdlib"),
     )
