@@ -1,10 +1,10 @@
 """The Deployments in one namespace: making them, checking a subject's work, and undoing it."""
 
 import json
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from time import sleep
 from typing import TypeVar
 
 from benchmarks.harness.cluster import Cluster
@@ -76,7 +76,7 @@ class Workload:
         probe = deployments.deployment(0)
         probe["metadata"]["name"], probe["spec"]["replicas"] = "probe", 0
         self.cluster.call("POST", self.deployments, probe)
-        time.sleep(_CONTROLLER_WAIT)
+        sleep(_CONTROLLER_WAIT)
         status = json.loads(self.cluster.call("GET", f"{self.deployments}/probe"))["status"]
         self.cluster.call("DELETE", f"{self.deployments}/probe")
         if "observedGeneration" in status:

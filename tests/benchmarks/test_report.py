@@ -1,9 +1,11 @@
 """From samples to verdicts and pages."""
 
+import shutil
 from xml.etree import ElementTree
 
 import pytest
 
+from benchmarks.catalog import BENCHMARKS, ROOT
 from benchmarks.harness.pages import BEGIN, END
 from benchmarks.harness.results import Run, percentile
 from benchmarks.harness.targets import judge
@@ -77,3 +79,46 @@ def test_only_what_is_between_the_marks_is_rewritten(tmp_path, capsys):
 
 def test_a_percentile_is_one_of_the_samples():
     assert [percentile(range(1, 201), percent) for percent in (50, 99, 100)] == [100, 198, 200]
+
+
+def operator_run(**seconds):
+    run = Run(benchmark="operators", started="today", plan={"parents": 2000}, seconds=1)
+    for name, value in seconds.items():
+        run.add(name.replace("_", "-"), cpu=value)
+    return run
+
+
+def test_the_headlines_name_each_miss_against_the_best_python_peer():
+    run = operator_run(pyclientgo=6, client_go_json=4, kopf=20, cloudcoil=10)
+    text = tables.Tables([run]).headlines()
+    assert "it meets 1. Not measured: 4." in text
+    assert (
+        "**Missed:** CPU, official models (0.60, where the target is 0.5 times cloudcoil)" in text
+    )
+
+
+def test_publishing_a_folder_replaces_only_the_figures_that_it_holds(tmp_path, monkeypatch):
+    root, folder = tmp_path / "checkout", tmp_path / "results"
+    shutil.copytree(ROOT / "docs", root / "docs")
+    shutil.copy(ROOT / "README.md", root)
+    monkeypatch.setattr(report, "ROOT", root)
+    folder.mkdir()
+    operator_run(pyclientgo=987).save(folder / "operators.json")
+    printing = {name: b for name, b in BENCHMARKS.items() if not b.saves_samples}
+    for name in printing:
+        (folder / f"{name}.md").write_text(f"New figures of {name}.\n")
+    assert report.main(["--publish", str(folder)]) == 0
+    for name, benchmark in printing.items():
+        assert f"New figures of {name}." in (root / benchmark.page).read_text(encoding="utf-8")
+
+    run_with(ours=[654]).save(tmp_path / "later.json")
+    assert report.main(["--publish", str(tmp_path / "later.json")]) == 0
+    for page in ("README.md", "docs/performance.md"):
+        text = (root / page).read_text(encoding="utf-8")
+        assert "| CPU | 987 s |" in text and "| Process memory | 654 MiB |" in text
+
+
+def test_results_of_the_first_release_are_still_read(tmp_path):
+    path = tmp_path / "old.json"
+    path.write_text('{"plan": {"pods": 10}, "pod_bytes": {"replica": 5781}}')
+    assert "replica 5,781 bytes" in tables.render([Run.load(path)])
