@@ -52,8 +52,11 @@ class Recorder:
         try:
             yield
             self.run.seconds = self.progress.elapsed
-            if not options.kubeconfig:  # a cluster's own work would look like another program's
-                self.run.other_load = meter.other_cores()
+            load = meter.other_cores()
+            if options.kubeconfig:  # the cluster's work cannot be told from another program's
+                self.run.notes.append(f"The cluster and other programs kept {load:.2f} cores busy.")
+            else:
+                self.run.other_load = load
         finally:
             if self.run.samples or self.run.seconds is not None:
                 self._save()

@@ -1,6 +1,7 @@
 """`make bench-kind`, with a script in kind's place: what is kept, and that the cluster goes."""
 
 import os
+import signal
 import sys
 
 import pytest
@@ -59,3 +60,14 @@ def test_a_failed_deletion_is_a_warning(run, monkeypatch, capsys):
     monkeypatch.setenv("FAILING", "delete")
     assert run(cronjobs="") == 0
     assert "Try: kind delete cluster --name=pyclientgo-bench-" in capsys.readouterr().err
+
+
+def test_an_interruption_ends_the_benchmark_and_deletes_the_cluster(run, tmp_path):
+    interrupting = "import os, signal; os.kill(os.getppid(), signal.SIGTERM); signal.pause()"
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as `run_command` does
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run(operators=interrupting, cronjobs="")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert not list(tmp_path.glob("out/cronjobs.*"))
