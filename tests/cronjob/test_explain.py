@@ -76,6 +76,7 @@ class Scene:
         self.daily("name-taken")
         stage.job(None, None, name=job_name("name-taken", due))
         self.daily("healthy")
+        stage.cronjob("edited", daily_at(due - HOUR), last=due - HOUR)
         self.daily("pruned", last=due)
         stage.set_status("pruned", lastSuccessfulTime=rfc3339(due + MINUTE))
 
@@ -91,6 +92,7 @@ class Scene:
         eventually(lambda: any(job.field("status", "failed") for job in self.jobs_of("retrying")))
         eventually(lambda: "FailedCreate" in self.no_jobs.reasons("no-jobs"))
         eventually(lambda: "FailedCreate" in self.no_pods.reasons(job_name("no-pods", due)))
+        stage.edit("edited", schedule=daily_at(due))
         # With one worker and one event writer, all before this is done when this is reported.
         self.daily("last")
         eventually(lambda: "SuccessfulCreate" in stage.reasons("last"), timeout=120)
@@ -164,6 +166,7 @@ def facts(findings):
         ("deleted", {Cause.JOB_REFUSED}, "waits for finalizers"),
         ("uneven", {Cause.PASSED_OVER}, "uneven"),
         ("interval", {Cause.INTERVAL_OVER_DEADLINE}, "never over"),
+        ("edited", {Cause.SCHEDULE_EDITED}, "does not fit today's schedule"),
         ("name-taken", {Cause.NAME_TAKEN}, "owned by nobody"),
     ],
 )

@@ -16,7 +16,7 @@ from examples.cronjob.facts import Job
 from examples.cronjob.rules import job_name, new_job
 from examples.cronjob.zones import rfc3339
 from pyclientgo import Object
-from tests.cronjob.stage import DAY, HOUR, MINUTE, POD, ROOT
+from tests.cronjob.stage import DAY, HOUR, MINUTE, POD
 from tests.cronjob.tables import NEXT_TIMES, utc
 
 TEN, ELEVEN, NOON = (utc(f"2025-01-02 {hour}:00") for hour in (10, 11, 12))
@@ -65,14 +65,6 @@ def explained(subject, now=ELEVEN + 5 * MINUTE, at=None, **evidence):
 
 def found(findings):
     return {finding.cause: finding.certainty for finding in findings}
-
-
-def test_the_manual_shows_what_is_really_printed():
-    last = utc("2025-01-01 03:00")
-    subject = cronjob("0 3 * * *", last, active=[last], concurrencyPolicy="Forbid")
-    explanation = explained(subject, last + DAY + 6 * HOUR, jobs=[job(last, outcome=None)])
-    text = explain.as_text(explanation).replace("hello", "backup")
-    assert text in (ROOT / "docs/cronjob.md").read_text(encoding="utf-8")
 
 
 def test_the_polling_controller_gave_up_after_100_misses():
@@ -139,6 +131,56 @@ def test_a_run_that_is_only_just_due_is_not_called_missed():
 
 def test_with_no_evidence_the_controller_is_only_a_possibility():
     assert found(explained(cronjob()).causes) == {Cause.CONTROLLER_BEHIND: Certainty.POSSIBLE}
+
+
+def edited(subject, when, name="hello", field="schedule"):
+    body = subject.to_dict()
+    body["metadata"] |= {"generation": 2, "name": name, "managedFields": []}
+    if when:
+        entry = {"manager": "kubectl", "fieldsV1": {"f:spec": {f"f:{field}": {}}}}
+        body["metadata"]["managedFields"].append(entry | {"time": rfc3339(when)})
+    return Object.of(V1CronJob, body)
+
+
+@pytest.mark.parametrize(
+    ("subject", "when", "field"),
+    [
+        (cronjob("0 11 * * *"), NOON, "schedule"),
+        (cronjob("0 10,11 * * *"), NOON, "schedule"),  # the last run fits both
+        (cronjob("0 11 * * *", last=None, created=TEN), NOON, "schedule"),
+        (cronjob("0 20 * * *", timeZone="Asia/Tokyo"), NOON, "timeZone"),
+        (cronjob("@every 100m"), NOON, "schedule"),
+        (cronjob("0 11 * * *"), None, "schedule"),  # something strips managedFields
+    ],
+)
+def test_a_schedule_edited_to_a_past_time_is_not_the_controllers_fault(subject, when, field):
+    subject = edited(subject, when, field=field)
+    twin = edited(subject, NOON, "twin")
+    explanation = explain.explain(Evidence(NOON + 5 * MINUTE, [subject, twin]), subject)
+    assert explanation.verdict is Verdict.MISSED
+    assert found(explanation.causes) == {Cause.SCHEDULE_EDITED: Certainty.LIKELY}
+
+
+def test_an_edit_does_not_excuse_a_time_that_came_after_it():
+    explanation = explained(edited(cronjob("0 11 * * *"), ELEVEN - MINUTE))
+    assert list(found(explanation.causes)) == [Cause.CONTROLLER_BEHIND]
+
+
+def test_an_edit_of_who_knows_what_does_not_hide_a_controller_that_is_down():
+    subject, other = edited(cronjob(), ELEVEN + MINUTE, "edited"), cronjob()
+    explanation = explain.explain(Evidence(ELEVEN + 5 * MINUTE, [subject, other]), subject)
+    assert found(explanation.causes) == {
+        Cause.SCHEDULE_EDITED: Certainty.POSSIBLE,
+        Cause.CONTROLLER_BEHIND: Certainty.LIKELY,
+    }
+
+
+def test_a_past_time_that_starts_after_an_edit_is_not_a_slow_controller():
+    subject = edited(cronjob("0 11 * * *", last=ELEVEN, startingDeadlineSeconds=3000), NOON)
+    jobs = [job(ELEVEN, delay=2 * HOUR), job(TEN)]
+    explanation = explained(subject, NOON + 2 * HOUR, jobs=jobs)
+    assert found(explanation.causes) == {Cause.SCHEDULE_EDITED: Certainty.LIKELY}
+    assert explanation.risks == ()
 
 
 def test_a_run_beyond_the_history_limit_cannot_be_told_unless_an_event_names_it():

@@ -1,7 +1,7 @@
 """The reasons for which a run goes missing, and what to do about each."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum
 
 
 class Cause(StrEnum):
@@ -20,6 +20,9 @@ class Cause(StrEnum):
     INVALID_SCHEDULE = "invalid-schedule"
     JOB_REFUSED = "job-refused"
     PODS_NOT_RUNNING = "pods-not-running"
+    PODS_FAILING = "pods-failing"
+    SIDECAR_RUNNING = "sidecar-still-running"
+    SCHEDULE_EDITED = "schedule-edited"
     PASSED_OVER = "passed-over"
     INTERVAL_OVER_DEADLINE = "interval-longer-than-deadline"
     NAME_TAKEN = "name-taken"
@@ -59,6 +62,13 @@ REMEDIES = {
     " permission or a pending deletion. The controller keeps trying.",
     Cause.PODS_NOT_RUNNING: "The CronJob did its part. Go on with `kubectl describe` on the Job and"
     " its Pods.",
+    Cause.PODS_FAILING: "Read the container's log with `kubectl logs POD -c CONTAINER`, adding"
+    " --previous if it has been restarted.",
+    Cause.SIDECAR_RUNNING: "A Job ends only when all its containers have. Move a helper to"
+    " initContainers with restartPolicy Always, and Kubernetes stops it after the others.",
+    Cause.SCHEDULE_EDITED: "Nothing is broken: a new schedule waits for its next time. If something"
+    " else wakes the controller first, it starts the latest past time late. To run it now, use"
+    " `kubectl create job --from=cronjob/NAME JOB`.",
     Cause.PASSED_OVER: "Only the latest missed time is ever started. Start this one by hand if it"
     " matters, and let each run catch up on all outstanding work.",
     Cause.INTERVAL_OVER_DEADLINE: "Remove spec.startingDeadlineSeconds, raise it above the"
@@ -72,7 +82,55 @@ class Finding:
     cause: Cause
     evidence: tuple[str, ...]
     certainty: Certainty = Certainty.CERTAIN
+    advice: str | None = None  # more to the point than the cause's usual remedy
 
     @property
     def remedy(self) -> str:
-        return REMEDIES[self.cause]
+        return self.advice or REMEDIES[self.cause]
+
+
+class Trouble(Enum):
+    """The ways in which a Job's Pods go wrong: each is a cause, and advice of its own."""
+
+    REFUSED = (
+        Cause.PODS_NOT_RUNNING,
+        "Remove what refuses the Pods: a quota, an admission rule or a missing ServiceAccount. The"
+        " Job keeps trying.",
+    )
+    HELD = (Cause.PODS_NOT_RUNNING, "Release it, or ask whatever holds it why it has not.")
+    UNSCHEDULABLE = (
+        Cause.PODS_NOT_RUNNING,
+        "Give it what the scheduler misses, or relax the requests, selectors and volume claims in"
+        " the Job template.",
+    )
+    IMAGE = (
+        Cause.PODS_NOT_RUNNING,
+        "Check the image's name and tag, imagePullSecrets, and that the node reaches the registry.",
+    )
+    CONFIGURATION = (
+        Cause.PODS_NOT_RUNNING,
+        "Create the ConfigMap, Secret or key that is missing, or correct the container's command"
+        " or securityContext in the Job template.",
+    )
+    VOLUME = (
+        Cause.PODS_NOT_RUNNING,
+        "Create the ConfigMap or Secret that the volume needs, or check its storage driver.",
+    )
+    INIT = (Cause.PODS_NOT_RUNNING, "See what it waits for, with `kubectl logs POD -c CONTAINER`.")
+    NODE = (Cause.PODS_NOT_RUNNING, "Check the Pod's node, with `kubectl describe node`.")
+    UNEXPLAINED = (Cause.PODS_NOT_RUNNING, None)
+    OUT_OF_MEMORY = (
+        Cause.PODS_FAILING,
+        "Raise the container's memory request and limit in the Job template, or make it use less.",
+    )
+    EVICTED = (
+        Cause.PODS_FAILING,
+        "Request the memory and storage that it really uses, or raise its priority. A"
+        " podFailurePolicy that ignores DisruptionTarget keeps drains from using up its retries.",
+    )
+    CRASH = (Cause.PODS_FAILING, None)
+    SIDECAR = (Cause.SIDECAR_RUNNING, None)
+
+    def finding(self, fact: str, certainty: Certainty = Certainty.CERTAIN) -> Finding:
+        cause, advice = self.value
+        return Finding(cause, (fact,), certainty, advice)

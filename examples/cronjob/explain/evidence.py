@@ -25,6 +25,9 @@ GRACE = timedelta(seconds=30)
 """How late a start, or how far off a clock, may be before it is worth a word."""
 
 CONTROLLER_LEASE = "kube-system/kube-controller-manager"
+_UNUSUAL_FOR_PODS = "involvedObject.kind=Pod," + ",".join(
+    f"reason!={usual}" for usual in ("Scheduled", "Pulling", "Pulled", "Created", "Started")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,7 @@ class Event:
     reason: str
     message: str
     time: datetime  # of its latest occurrence
+    subject_key: str = ""
 
     @classmethod
     def of(cls, event: Object[CoreV1Event]) -> Self:
@@ -42,11 +46,13 @@ class Event:
             or event.field("eventTime")
             or event.field("metadata", "creationTimestamp")
         )
+        subject = event.field("involvedObject")
         return cls(
-            subject_uid=event.field("involvedObject", "uid", default=""),
+            subject_uid=subject.get("uid", ""),
             reason=event.field("reason", default=""),
             message=event.field("message", default=""),
             time=datetime.fromisoformat(time),
+            subject_key=f"{event.namespace}/{subject.get('name')}",
         )
 
 
@@ -76,8 +82,11 @@ class Evidence:
 
     def events_on(self, uid: str, *reasons: str) -> list[Event]:
         """Those with one of the reasons, newest first."""
-        found = (event for event in self._events_by_subject.get(uid, ()) if event.reason in reasons)
-        return sorted(found, key=lambda event: event.time, reverse=True)
+        return _newest_first(self._events_by_subject.get(uid, ()), reasons)
+
+    def events_on_pod(self, key: str, *reasons: str) -> list[Event]:
+        """The same for a Pod that is gone, and whose UID is therefore not known."""
+        return _newest_first(self._events_by_key.get(key, ()), reasons)
 
     @cached_property
     def usual_delay(self) -> timedelta | None:
@@ -92,7 +101,8 @@ class Evidence:
             return
         for job in self.jobs_of(cronjob):
             due, created = job.scheduled, job.source.creation_timestamp
-            if due and created and due >= born:  # a restored CronJob has times from before that
+            # A restored CronJob has times from before its creation.
+            if due and created and due >= born and not _edited_between(cronjob, due, created):
                 yield (created - due).total_seconds()
 
     @cached_property
@@ -127,6 +137,8 @@ class Evidence:
             return False
         if due.time is None or is_never_due(schedule, spec.deadline):
             return False
+        if _edited_between(cronjob, due.time, self.now):
+            return False
         return self.job(cronjob.namespace, job_name(cronjob.name, due.time)) is None
 
     @cached_property
@@ -144,6 +156,10 @@ class Evidence:
     @cached_property
     def _events_by_subject(self) -> dict[str, list[Event]]:
         return _grouped(self.events, lambda event: event.subject_uid)
+
+    @cached_property
+    def _events_by_key(self) -> dict[str, list[Event]]:
+        return _grouped(self.events, lambda event: event.subject_key)
 
 
 def gather(
@@ -179,7 +195,8 @@ def gather(
         "Pods", lambda: client.list(V1Pod, namespace=namespace, label_selector="job-name")
     )
     reported = attempt("Events", lambda: events("involvedObject.kind=CronJob"))
-    reported += attempt("Events", lambda: events("involvedObject.kind=Job,reason=FailedCreate"))
+    reported += attempt("Events", lambda: events("involvedObject.kind=Job"))
+    reported += attempt("Events", lambda: events(_UNUSUAL_FOR_PODS))
     leases = attempt("the controller's Lease", lambda: [client.get(V1Lease, CONTROLLER_LEASE)])
     terminating = (ns.name for ns in attempt("Namespaces", namespaces) if ns.deletion_timestamp)
     return Evidence(
@@ -200,6 +217,29 @@ def is_never_due(schedule: Schedule, deadline: int | None) -> bool:
     if not isinstance(schedule, Every) or deadline is None:
         return False
     return deadline < schedule.interval.total_seconds()
+
+
+def last_write(cronjob: Object[V1CronJob], *fields: str) -> tuple[str | None, datetime | None]:
+    """Who holds one of these fields of the spec, and when they last changed any of their fields."""
+    writes = [
+        (entry["time"], entry.get("manager", ""))
+        for entry in cronjob.field("metadata", "managedFields", default=[])
+        for field in fields
+        if f"f:{field}" in entry.get("fieldsV1", {}).get("f:spec", {}) and entry.get("time")
+    ]
+    time, manager = max(writes, default=(None, None))
+    return manager, timestamp(time)
+
+
+def _edited_between(cronjob: Object[V1CronJob], start: datetime, end: datetime) -> bool:
+    """Whether it may have got its schedule only then."""
+    _, written = last_write(cronjob, "schedule", "timeZone")
+    return cronjob.generation > 1 and written is not None and start <= written <= end
+
+
+def _newest_first(events: Iterable[Event], reasons: Sequence[str]) -> list[Event]:
+    found = (event for event in events if event.reason in reasons)
+    return sorted(found, key=lambda event: event.time, reverse=True)
 
 
 def _owner_uid(obj: Object[Any]) -> str:

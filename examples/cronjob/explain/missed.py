@@ -4,28 +4,38 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from examples.cronjob.due import NeverDue, find_due
-from examples.cronjob.explain import risks
+from examples.cronjob.explain import jobs, risks
 from examples.cronjob.explain.case import Case, span
 from examples.cronjob.explain.causes import Cause, Certainty, Finding
-from examples.cronjob.explain.evidence import GRACE
+from examples.cronjob.explain.edited import schedule_edited
+from examples.cronjob.explain.evidence import GRACE, last_write
 from examples.cronjob.explain.unscheduled import lost_to_clock_change
 from examples.cronjob.facts import Job
 from examples.cronjob.schedule import Every
 
 DEFAULT_BACKOFF_LIMIT = 6
+STUCK = (
+    "The earlier Job is in trouble, so waiting may not help: see the next cause. A change to the"
+    " CronJob does not reach a Job that exists, so delete the Job after making one."
+)
 
 
 def why_missed(case: Case) -> list[Finding]:
     """What held the run back comes first, then what made that final."""
     obstacles = [finding for rule in _OBSTACLES for finding in rule(case)]
-    explained = any(finding.certainty is not Certainty.POSSIBLE for finding in obstacles)
+    if not _explains(obstacles):
+        obstacles += schedule_edited(case)
     return [
         *obstacles,
-        *controller_behind(case, explained),
+        *controller_behind(case, _explains(obstacles)),
         *deadline_passed(case),
         *passed_over(case),
         *search_came_up_empty(case),
     ]
+
+
+def _explains(findings: list[Finding]) -> bool:
+    return any(finding.certainty is not Certainty.POSSIBLE for finding in findings)
 
 
 def suspended(case: Case) -> Iterator[Finding]:
@@ -33,7 +43,7 @@ def suspended(case: Case) -> Iterator[Finding]:
         return
     for finding in risks.suspended(case):
         # Whoever holds the field set it at their last write or before. Before is not known.
-        _, written = risks.suspender(case)
+        _, written = last_write(case.cronjob, "suspend")
         if written is None or written <= case.time or case.time <= case.created:
             yield finding
         else:
@@ -77,7 +87,9 @@ def blocked(case: Case) -> Iterator[Finding]:
     confirmation = case.quote_latest("JobAlreadyActive")
     if case.blockers:
         facts = [f"concurrencyPolicy is Forbid, and {_state(case, job)}." for job in case.blockers]
-        yield Finding(Cause.BLOCKED, (*facts, *confirmation))
+        troubles = jobs.troubles_of(case, (job for job in case.blockers if job.outcome is None))
+        yield Finding(Cause.BLOCKED, (*facts, *confirmation), advice=STUCK if troubles else None)
+        yield from troubles
     elif confirmation:
         yield Finding(Cause.BLOCKED, confirmation, Certainty.LIKELY)
     elif case.spec.policy == "Forbid" and case.outstanding and not case.evidence.could_read("Jobs"):
@@ -99,7 +111,9 @@ def blocker_retrying(case: Case) -> Iterator[Finding]:
         restarts = sum(
             container.get("restartCount", 0)
             for pod in case.evidence.pods_of(job)
-            for container in pod.field("status", "containerStatuses", default=[])
+            for statuses in ("initContainerStatuses", "containerStatuses")
+            for container in pod.field("status", statuses, default=[])
+            if pod.field("spec", "restartPolicy") != "Never"  # or only a sidecar can restart
         )
         failures = max(job.source.field("status", "failed", default=0), restarts)
         limit = job.source.field("spec", "backoffLimit", default=DEFAULT_BACKOFF_LIMIT)

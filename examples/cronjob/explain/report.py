@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from examples.cronjob.explain.causes import Certainty, Finding
+from examples.cronjob.explain.causes import Cause, Certainty, Finding
 from examples.cronjob.explain.verdict import Explanation, Verdict
 from examples.cronjob.zones import rfc3339
 from pyclientgo.objects import split_key
@@ -17,7 +17,7 @@ def as_text(explanation: Explanation) -> str:
     time = f"Run of {rfc3339(explanation.time, zone)}" if explanation.time else "Runs"
     lines = [
         f"CronJob {explanation.key}, {explanation.schedule!r} in {zone}",
-        f"{time}: {_words(explanation.verdict).upper()}",
+        f"{time}: {_headline(explanation).upper()}",
         _wrapped("  ", explanation.basis),
     ]
     for title, findings in (("Cause", explanation.causes), ("Risk", explanation.risks)):
@@ -80,8 +80,15 @@ def _names(findings: Sequence[Finding]) -> str:
     return ",".join(dict.fromkeys(marked)) or "-"
 
 
-def _words(verdict: Verdict) -> str:
-    return verdict.replace("-", " ")
+def _headline(explanation: Explanation) -> str:
+    """A bare "ran" would read as good news."""
+    firm = {f.cause for f in explanation.causes if f.certainty is not Certainty.POSSIBLE}
+    if explanation.verdict is Verdict.RAN:
+        if Cause.JOB_FAILED in firm:
+            return "ran, and failed"
+        if firm & {Cause.PODS_NOT_RUNNING, Cause.PODS_FAILING, Cause.SIDECAR_RUNNING}:
+            return "started, but is in trouble"
+    return explanation.verdict.replace("-", " ")
 
 
 def _wrapped(lead: str, text: str) -> str:

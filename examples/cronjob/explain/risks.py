@@ -1,24 +1,25 @@
 """What threatens a CronJob's coming runs, whatever became of the one in question."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from examples.cronjob.due import NeverDue, find_due
+from examples.cronjob.explain import jobs
 from examples.cronjob.explain.case import Case, span
 from examples.cronjob.explain.causes import Cause, Certainty, Finding
-from examples.cronjob.explain.evidence import GRACE, is_never_due
-from examples.cronjob.facts import timestamp
+from examples.cronjob.explain.evidence import GRACE, is_never_due, last_write
 from examples.cronjob.schedule import Every
 
 SHORT_DEADLINE = 10  # seconds; a change of leader alone takes longer
 
 
 def standing_risks(case: Case) -> list[Finding]:
-    rules = (
+    rules: tuple[Callable[[Case], Iterable[Finding]], ...] = (
         suspended,
         being_deleted,
         interval_over_deadline,
         deadline_too_short,
+        earlier_jobs_in_trouble,
         outlasts_interval,
         clock_skew,
         long_gap,
@@ -29,18 +30,17 @@ def standing_risks(case: Case) -> list[Finding]:
 def suspended(case: Case) -> Iterator[Finding]:
     if case.spec.suspend:
         facts = ["spec.suspend is true."]
-        manager, written = suspender(case)
+        manager, written = last_write(case.cronjob, "suspend")
         if manager and written:
             facts.append(f"It was set by {manager}, whose last write was at {case.show(written)}.")
         yield Finding(Cause.SUSPENDED, tuple(facts))
 
 
-def suspender(case: Case) -> tuple[str | None, datetime | None]:
-    """The field manager that holds `spec.suspend`, and when it last wrote."""
-    for entry in case.cronjob.field("metadata", "managedFields", default=[]):
-        if "f:suspend" in entry.get("fieldsV1", {}).get("f:spec", {}):
-            return entry.get("manager"), timestamp(entry.get("time"))
-    return None, None
+def earlier_jobs_in_trouble(case: Case) -> list[Finding]:
+    """They pile up under Allow, and block the coming runs under Forbid."""
+    others = (job for job in case.jobs if job.outcome is None and job is not case.job)
+    found = jobs.troubles_of(case, others)
+    return [finding for finding in found if finding.certainty is not Certainty.POSSIBLE]
 
 
 def being_deleted(case: Case) -> Iterator[Finding]:

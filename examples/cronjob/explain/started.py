@@ -4,47 +4,37 @@ from collections.abc import Iterator
 
 from examples.cronjob.explain.case import Case, final_condition, span
 from examples.cronjob.explain.causes import Cause, Certainty, Finding
+from examples.cronjob.explain.edited import schedule_edited
 from examples.cronjob.explain.evidence import GRACE
+from examples.cronjob.explain.jobs import troubles_of
 from examples.cronjob.facts import Job
 
 
 def what_went_wrong(case: Case) -> list[Finding]:
     if case.job is None:
         return list(vanished(case))
-    rules = (failed, pods_not_running, started_late)
-    return [finding for rule in rules for finding in rule(case, case.job)]
+    troubles = troubles_of(case, [case.job])
+    if case.job.outcome == "Failed":
+        troubles = [failed(case, case.job, troubles)]
+    return [*troubles, *started_late(case, case.job)]
 
 
-def failed(case: Case, job: Job) -> Iterator[Finding]:
-    if job.outcome == "Failed":
-        condition = final_condition(job)
-        details = ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
-        fact = f"Job {job.name} failed ({details or 'no reason given'})."
-        yield Finding(Cause.JOB_FAILED, (fact, _last_success(case)))
+def failed(case: Case, job: Job, troubles: list[Finding]) -> Finding:
+    condition = final_condition(job)
+    details = ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
+    facts = (
+        f"Job {job.name} failed ({details or 'no reason given'}).",
+        *(fact for trouble in troubles for fact in trouble.evidence),
+        *_evidence_lost(case, job),
+        _last_success(case),
+    )
+    return Finding(Cause.JOB_FAILED, facts, advice=troubles[0].advice if troubles else None)
 
 
-def pods_not_running(case: Case, job: Job) -> Iterator[Finding]:
-    pods = case.evidence.pods_of(job)
-    if job.outcome or any(pod.field("status", "phase") == "Running" for pod in pods):
-        return
-    facts = [case.quote(event) for event in case.evidence.events_on(job.uid, "FailedCreate")[:1]]
-    if job.source.field("spec", "suspend"):
-        facts.append(
-            f"Job {job.name} is itself suspended, as queueing systems leave a waiting Job."
-        )
-    for pod in [pod for pod in pods if pod.field("status", "phase") == "Pending"][:3]:
-        status = pod.field("status")
-        states = [each.get("state", {}) for each in status.get("containerStatuses", ())]
-        troubles = [state["waiting"] for state in states if "waiting" in state]
-        troubles += [each for each in status.get("conditions", ()) if each["status"] == "False"]
-        why = [each.get("message") or each.get("reason") for each in troubles]
-        facts.append(f"Pod {pod.name} is Pending: {next(filter(None, why), 'no reason given')}")
-    age = case.now - case.began(job)
-    if facts:
-        yield Finding(Cause.PODS_NOT_RUNNING, tuple(facts))
-    elif not pods and age > GRACE and case.evidence.could_read("Pods"):
-        fact = f"Job {job.name} has no Pods after {span(age)}."
-        yield Finding(Cause.PODS_NOT_RUNNING, (fact,), Certainty.LIKELY)
+def _evidence_lost(case: Case, job: Job) -> Iterator[str]:
+    restarts = job.source.field("spec", "template", "spec", "restartPolicy") == "OnFailure"
+    if restarts and case.evidence.could_read("Pods") and not case.evidence.pods_of(job):
+        yield "It deleted its Pods and their logs. With restartPolicy Never, failed Pods are kept."
 
 
 def started_late(case: Case, job: Job) -> Iterator[Finding]:
@@ -62,6 +52,8 @@ def started_late(case: Case, job: Job) -> Iterator[Finding]:
         yield Finding(Cause.BLOCKED, (late, *waited))
     elif refusal := case.quote_latest("FailedCreate"):
         yield Finding(Cause.JOB_REFUSED, (late, *refusal))
+    elif edit := next(schedule_edited(case), None):
+        yield Finding(edit.cause, (late, *edit.evidence), edit.certainty)
     elif case.cronjob.generation > 1:
         doubt = "The spec has been edited, so it may instead have been suspended then."
         yield Finding(Cause.CONTROLLER_BEHIND, (late, doubt), Certainty.POSSIBLE)

@@ -1,0 +1,44 @@
+"""A time that today's schedule names, but that had passed before the schedule named it."""
+
+from collections.abc import Iterator
+
+from examples.cronjob.explain.case import Case
+from examples.cronjob.explain.causes import Cause, Certainty, Finding
+from examples.cronjob.explain.evidence import last_write
+from examples.cronjob.schedule import Calendar
+
+
+def schedule_edited(case: Case) -> Iterator[Finding]:
+    """The cluster keeps no earlier spec, so this is never certain."""
+    if case.cronjob.generation <= 1:
+        return
+    manager, written = last_write(case.cronjob, "schedule", "timeZone")
+    misfit = list(_misfit(case))
+    if written is None and misfit:
+        facts = ["The spec has been edited, at a time that is not recorded.", *misfit]
+    elif written is not None and written >= case.time:
+        when = f"at {case.show(written)}, after this time"
+        facts = [
+            f"The spec was edited by {manager}, which set the schedule or zone, {when}.",
+            *misfit,
+        ]
+    else:
+        return
+    # Any other edit wakes a working controller, which then starts what is outstanding.
+    by_elimination = case.outstanding and not case.evidence.neglected
+    if not misfit:
+        facts.append("It may have changed something else, such as spec.suspend.")
+    certainty = Certainty.LIKELY if misfit or by_elimination else Certainty.POSSIBLE
+    yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), certainty)
+
+
+def _misfit(case: Case) -> Iterator[str]:
+    """Whether the run before this one, or a later one, was started under another schedule."""
+    if not isinstance(case.schedule, Calendar):
+        return
+    runs = sorted(filter(None, [case.status.last_schedule, *(job.scheduled for job in case.jobs)]))
+    earlier = [time for time in runs if time < case.time]
+    for time in [*earlier[-1:], *runs[len(earlier) :]]:
+        if not case.schedule.matches(time.astimezone(case.zone)):
+            yield f"The run of {case.show(time)} does not fit today's schedule."
+            return
