@@ -18,9 +18,12 @@ Event = tuple[str, Raw]
 """ADDED, MODIFIED, DELETED or BOOKMARK, and the object."""
 
 _ITEMS_START = re.compile(rb'"items"\s*:\s*\[')
-_FIRST_MEMBER = re.compile(rb'\[\s*(\{"\w+":)')
-_GUESSES = 12
+# What msgspec says of input that goes on after one value, and of input that ends inside one.
+_GOES_ON = re.compile(r"trailing characters \(byte (\d+)\)")
+_TRUNCATED = "truncated"
 _SHALLOW_BYTES = 2 * _json.MAX_DEPTH  # nothing shorter can be nested too deeply
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_PEELINGS = 16
 _TOO_LARGE = f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB"
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError)
 
@@ -31,6 +34,7 @@ class _Line(msgspec.Struct, gc=False):
 
 
 _LINE = msgspec.json.Decoder(_Line)
+_VALUE = msgspec.json.Decoder(Raw)
 
 
 class EventFramer:
@@ -68,7 +72,7 @@ def _parse_event(line: bytes) -> Event:
     except _MALFORMED as error:
         raise DecodeError(f"a watch event is malformed: {error}") from None
     if len(line) > _SHALLOW_BYTES:
-        _json.check_depth(line)
+        _check_depth(line)
     if event.type == "ERROR":
         raise api_error(event.object)
     return event.type, event.object
@@ -129,27 +133,34 @@ class ListFramer:
         return True
 
     def _cut(self) -> list[Raw]:
-        """Take the complete items off the buffer.
-
-        The next item probably starts as the first one does. A guess is proved by parsing all
-        that precedes it, which succeeds only at a true boundary. A slow scan is the last resort.
-        """
-        first = _FIRST_MEMBER.match(self._buffer)
-        marker = b"," + (first[1] if first else b"{")
-        comma = len(self._buffer)
-        for _ in range(_GUESSES):
-            comma = self._buffer.rfind(marker, 0, comma)
-            if comma < 0:
-                break
-            try:
-                items = _json.items(self._buffer[:comma] + b"]")
-            except _MALFORMED:
-                continue
-            del self._buffer[1 : comma + 1]
-            return items
-        items, end = _json.leading_items(bytes(self._buffer))
-        del self._buffer[1:end]
+        """Take the items that a comma follows off the buffer, in one pass over it."""
+        text, items, start = memoryview(bytes(self._buffer)), [], 1
+        try:
+            while (end := _end_of_value(text[start:])) and text[start + end] == ord(","):
+                items.append(Raw(text[start : start + end]))
+                start += end + 1
+        except (*_MALFORMED, RecursionError):
+            rest, end = _json.leading_items(b"[" + text[start:])
+            items += rest
+            start += end - 1
+        del self._buffer[1:start]
         return items
+
+
+def _end_of_value(text: memoryview) -> int:
+    """The offset of what follows the first value in `text`; 0 if that has yet to arrive.
+
+    msgspec decodes only whole documents, but its error says where the value ended. Any other error
+    is raised, so if that wording changes, the caller's slow scan still gives the right answer.
+    """
+    try:
+        _VALUE.decode(text)
+    except msgspec.DecodeError as error:
+        if found := _GOES_ON.search(str(error)):
+            return int(found[1]) - 1
+        if _TRUNCATED not in str(error):
+            raise
+    return 0
 
 
 def read_list(read: Callable[[], bytes], take: Callable[[Iterable[Raw]], object]) -> ListMetadata:
@@ -165,5 +176,26 @@ def read_list(read: Callable[[], bytes], take: Callable[[Iterable[Raw]], object]
 def _checked(items: list[Raw]) -> list[Raw]:
     for item in items:
         if len(item) > _SHALLOW_BYTES:
-            _json.check_depth(item)
+            _check_depth(bytes(item))
     return items
+
+
+def _check_depth(text: bytes) -> None:
+    """Refuse what is nested too deeply, sparing the slow exact check for what is merely wide.
+
+    Nothing is deeper than its number of opening brackets. Peeling off the innermost pairs takes
+    most of those away from a wide object, and at most two levels from its depth.
+    """
+    if _openings(text) <= _json.MAX_DEPTH:
+        return
+    rest = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    for peelings in range(1, _PEELINGS + 1):
+        # The quotes that stay keep a bracket inside a string from pairing with one outside it.
+        rest = rest.replace(b'""', b"").replace(b"{}", b"").replace(b"[]", b"")
+        if _openings(rest) + 2 * peelings <= _json.MAX_DEPTH:
+            return
+    _json.check_depth(text)
+
+
+def _openings(text: bytes) -> int:
+    return text.count(b"[") + text.count(b"{")

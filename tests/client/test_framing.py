@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pyclientgo.client import _framing
 from pyclientgo.client._framing import EventFramer, ListFramer
 from pyclientgo.errors import DecodeError, Expired
+from pyclientgo.objects import _json
 
 AWKWARD = ['"', "\\", "\n", "\r", "\u0085", "\u2028", "😀", "é", ',{"metadata":', '"items":[', "]}"]
 texts = st.lists(st.sampled_from(AWKWARD), max_size=4).map("".join)
@@ -104,3 +105,38 @@ def test_many_brackets_side_by_side_or_in_text_are_not_depth():
     body = json.dumps({"wide": [[]] * 20_000, "text": '"' + "[" * 20_000}).encode()
     ((_, event),) = EventFramer().feed(b'{"type":"ADDED","object":%b}\n' % body)
     assert bytes(event) == body
+
+
+@pytest.fixture
+def no_slow_scan(monkeypatch):
+    for name in ("leading_items", "check_depth"):
+        monkeypatch.setattr(_json, name, lambda _: pytest.fail("the slow scan was needed"))
+
+
+@pytest.mark.parametrize("references", [0, 200, 4000])
+@pytest.mark.parametrize("style", [{}, {"indent": 1}])
+def test_items_that_hold_their_own_likeness_need_no_slow_scan(no_slow_scan, references, style):
+    reference = {"apiVersion": "v1", "note": ',{"apiVersion":[1]}', "more": [{}]}
+    bodies = [{"apiVersion": "v1", "parts": [reference] * references}] * 3
+    body = encode({"items": bodies}, **style)
+    framer = ListFramer(1)
+    early = framer.feed(body[: len(body) // 2]) + framer.feed(body[len(body) // 2 : -20])
+    late = framer.feed(body[-20:]) + framer.finish()[0]
+    assert early and [json.loads(bytes(item)) for item in early + late] == bodies
+
+
+def test_a_malformed_or_deep_item_does_not_hide_its_neighbours():
+    items = [b'{"a":1}', b'{"a":oops}', b"[" * 9000 + b"]" * 9000, b'{"a":2}']
+    framer = ListFramer(1)
+    assert [bytes(item) for item in framer.feed(b'{"items":[%b,{' % b",".join(items))] == items
+
+
+@pytest.mark.parametrize("level", [b'["]",', b'["\\"]",', b'["\\\\",{},', b'["",[],'])
+def test_depth_is_not_hidden_by_brackets_in_text(level):
+    def read(depth):
+        event = b'{"type":"ADDED","object":%b0%b}\n' % (level * depth, b"]" * depth)
+        return list(EventFramer().feed(event))
+
+    assert read(_json.MAX_DEPTH - 2)
+    with pytest.raises(DecodeError, match="nested deeper"):
+        read(_json.MAX_DEPTH)
