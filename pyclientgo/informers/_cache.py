@@ -137,6 +137,8 @@ class Cache:
             if old is not None:
                 changes.append(Change(obj._record, None, delta.final_state_unknown))
             return
+        if stored is not None:  # the store keeps the first string that it got for a key
+            obj._record.key = stored._record.key
         if obj is not stored:
             self.store.add(obj)
         changes.append(Change(old, obj._record, initial))

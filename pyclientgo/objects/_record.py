@@ -3,8 +3,8 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import Raw
@@ -13,6 +13,8 @@ from pyclientgo.errors import DecodeError
 from pyclientgo.objects import _json
 from pyclientgo.objects._misuse import Labels
 from pyclientgo.objects._resource import Resource
+
+S = TypeVar("S")
 
 WINDOW_BITS = -14  # negative: a bare deflate stream, with no header or checksum
 
@@ -30,6 +32,16 @@ class Owner(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
+
+
+class _SharedLabels(Labels):
+    __slots__ = ("__weakref__",)
+
+
+class _SharedOwners(msgspec.Struct, weakref=True):
+    """A tuple cannot be referred to weakly, but this can."""
+
+    owners: tuple[Owner, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +90,7 @@ class Record(msgspec.Struct, gc=False):
     finalizers: tuple[str, ...]
     deletion_timestamp: str | None
     fields: dict[object, Any] | None  # by path, or by shape
+    shared_owners: _SharedOwners  # keeps `owners` on offer to other records
 
     def __repr__(self) -> str:
         """Error trackers print a frame's locals, and the body may be a Secret's."""
@@ -120,6 +133,12 @@ class _Envelope(msgspec.Struct, gc=False):
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
+_LABELS = msgspec.json.Decoder(dict[str, str] | None)
+_OWNERS = msgspec.json.Decoder(tuple[Owner, ...] | None)
+
+# The labels and the owners that any record has now, by the hash of their JSON.
+_labels_in_use = WeakValueDictionary[int, _SharedLabels]()
+_owners_in_use = WeakValueDictionary[int, _SharedOwners]()
 
 
 def read_header(data: _json.Json, kind: str | None = None) -> Header:
@@ -152,10 +171,11 @@ def read_kind(data: _json.Json) -> tuple[str, str] | None:
 
 def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:
     try:
-        labels = _shared_labels(bytes(header.labels))
-        owners = _shared_owners(bytes(header.owner_references))
+        labels = _SharedLabels(_LABELS.decode(header.labels) or ())
+        owners = _SharedOwners(_OWNERS.decode(header.owner_references) or ())
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise DecodeError(f"{header.key} has malformed labels or owners: {error}") from None
+    owners = _share(_owners_in_use, header.owner_references, owners)
     return Record(
         format,
         body,
@@ -163,11 +183,12 @@ def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:
         header.uid or "",
         header.resource_version or "",
         header.generation or 0,
-        labels,
-        owners,
+        _share(_labels_in_use, header.labels, labels),
+        owners.owners,
         header.finalizers or (),
         header.deletion_timestamp,
         {} if format.cache_fields else None,
+        owners,
     )
 
 
@@ -176,11 +197,14 @@ def plain_record(format: Format, data: _json.Json) -> Record:
     return make_record(read_header(data), bytes(data), format)
 
 
-@lru_cache(maxsize=512)
-def _shared_labels(data: bytes) -> Mapping[str, str]:
-    return Labels(msgspec.json.decode(data, type=dict[str, str] | None) or {})
+def _share(in_use: WeakValueDictionary[int, S], data: Raw, value: S) -> S:
+    """An equal value that another record has, or else `value`, which was decoded from `data`.
 
-
-@lru_cache(maxsize=512)
-def _shared_owners(data: bytes) -> tuple[Owner, ...]:
-    return msgspec.json.decode(data, type=tuple[Owner, ...] | None) or ()
+    The JSON itself would be a simpler key, but would cost memory for each value that is unique.
+    Threads that race here end up with equal copies, which does no harm.
+    """
+    key = hash(bytes(data))
+    if (known := in_use.get(key)) is not None and known == value:
+        return known
+    in_use[key] = value
+    return value
