@@ -9,7 +9,12 @@ from pyclientgo.objects._record import WINDOW_BITS, Format
 _LEVEL = 3
 _MEMORY_LEVEL = 6  # smaller tables than the default, which are set up anew for each object
 _DICTIONARY_BYTES = 12 * 1024  # leaves the start of the dictionary inside the 16 KiB window
+_WINDOW_BYTES = 2**-WINDOW_BITS
 _SMALL_BODY = 128
+_LARGE_BODY = 4096  # from here on, probing costs less than deflating in vain
+_PROBES = 12
+_PROBE_BYTES = 4
+_REPEATS_NEEDED = 3
 _TRIAL_SPACING = 8
 _WORTH_SWITCHING = 0.8
 
@@ -59,7 +64,29 @@ class Compressor:
 
 
 def _deflate(body: bytes, dictionary: bytes) -> bytes:
+    """Gives `body` itself if that is hopeless."""
+    if len(body) >= _LARGE_BODY and not _repeats_itself(body, dictionary):
+        return body
     deflater = zlib.compressobj(
         _LEVEL, zlib.DEFLATED, WINDOW_BITS, _MEMORY_LEVEL, zlib.Z_DEFAULT_STRATEGY, dictionary
     )
     return deflater.compress(body) + deflater.flush()
+
+
+def _repeats_itself(body: bytes, dictionary: bytes) -> bool:
+    """Whether enough of some evenly spaced snippets have come before, within deflate's reach.
+
+    Deflate is slowest where nothing repeats, as in keys, certificates and archives. All that it
+    can save there is the quarter that base64 has added.
+    """
+    step, repeats = len(body) // _PROBES, 0
+    for probes_left in reversed(range(_PROBES)):
+        at = probes_left * step + step // 2
+        snippet, reach = body[at : at + _PROBE_BYTES], at - _WINDOW_BYTES
+        if body.rfind(snippet, max(reach, 0), at) >= 0 or (
+            reach < 0 and dictionary.rfind(snippet, reach) >= 0
+        ):
+            repeats += 1
+        if repeats == _REPEATS_NEEDED or repeats + probes_left < _REPEATS_NEEDED:
+            break
+    return repeats == _REPEATS_NEEDED

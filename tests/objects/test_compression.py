@@ -1,7 +1,9 @@
 import base64
 import json
 import random
+import zlib
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,3 +49,32 @@ def test_what_does_not_compress_is_stored_as_it_is():
     rng = random.Random(1)
     bodies = [rng.randbytes(5000) for _ in range(3)]
     assert pack_all(bodies)[-1].body is bodies[-1]
+
+
+def noise(seed, size):
+    return base64.b64encode(random.Random(seed).randbytes(size))
+
+
+@pytest.mark.parametrize("size", [4000, 100_000])
+def test_large_bodies_in_which_nothing_repeats_are_not_even_deflated(monkeypatch, size):
+    compressor = Compressor(PLAIN)
+    compressor.pack(pods(1)[0])
+    monkeypatch.setattr(zlib, "compressobj", None)
+    for seed in range(40):
+        assert compressor.pack(body := noise(seed, size)) == (body, PLAIN)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: b"".join(pods(20, "diverse")),
+        lambda n: base64.b64encode(b"".join(pods(20, "diverse"))),
+        lambda n: noise(n, 3000) * 20,
+        lambda n: noise(n, 30_000) + b"".join(pods(10)),
+        lambda n: noise(0, 6000),
+    ],
+    ids=["text", "text in base64", "repeated noise", "noise, then text", "copies of one key"],
+)
+def test_large_bodies_that_do_repeat_are_compressed_even_after_noise(make):
+    records = pack_all([noise(9, 6000), make(1), *[make(2)] * 40])
+    assert len(records[-1].body) < 0.5 * len(make(2))
