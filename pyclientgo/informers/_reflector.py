@@ -38,10 +38,11 @@ gives no resourceVersion to resume from, a snapshot comes between any two watche
 import math
 import random
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Any, Generic, TypeVar, Unpack, final
+
+from msgspec import Raw
 
 from pyclientgo import errors
 from pyclientgo._cancel import Cancel
@@ -55,6 +56,7 @@ from pyclientgo.informers import _initial_events
 from pyclientgo.informers._backoff import Backoff
 from pyclientgo.informers._codec import Codec
 from pyclientgo.informers._endings import SHORT_WATCH, Ending, Outcome, Streak
+from pyclientgo.informers._gil import GilShare
 from pyclientgo.informers._health import Health, HealthRecord, log
 from pyclientgo.informers._lag import Lag
 from pyclientgo.informers._presence import Presence
@@ -168,6 +170,7 @@ class ListAndWatch:
         # What outlives a state. It belongs to the thread in `run`.
         self._version = ""  # the store is complete up to here
         self._streak = Streak()
+        self._gil = GilShare()
         self._backoff = Backoff(settings.min_backoff, settings.max_backoff)
         self._version_refused_at = -math.inf
 
@@ -184,6 +187,7 @@ class ListAndWatch:
         finally:
             self.stop()
             self._lag.join()
+            self._gil.close()
             self._health.stopped()
             self._reporter.flush()
 
@@ -322,15 +326,21 @@ class ListAndWatch:
             self._replace(objects, listed_at)
             return Watching(connection.pop_all(), stream, self._clock.monotonic(), pending=pending)
 
-    def _decoder(self, trust: Trust) -> "partial[Object[Any] | None]":
-        trusted = trust is not Trust.NOTHING
-        return partial(self._codec.decode_listed, known=self._store.get, trust_versions=trusted)
+    def _decoder(self, trust: Trust) -> Callable[[Raw], Object[Any] | None]:
+        known, trusted = self._store.get, trust is not Trust.NOTHING
+
+        def decode(raw: Raw) -> Object[Any] | None:
+            self._gil.busy()
+            return self._codec.decode_listed(raw, known, trusted)
+
+        return decode
 
     def _replace(self, objects: list[Object[Any]], version: str) -> None:
         self._health.synced()
         self._store.replace(objects, version)
         self._version = version
         self._lag.caught_up()
+        self._gil.idle()
 
     # Watches
 
@@ -382,6 +392,7 @@ class ListAndWatch:
         If one of them is an error, those before it are committed, and then it is raised.
         """
         self._lag.batch_read()
+        self._gil.busy()
         store, version, event_type, failure = self._store, self._version, None, None
         try:
             for event_type, raw in events:
@@ -408,6 +419,7 @@ class ListAndWatch:
             self._version = version
             self._codec.catch_up()
         self._lag.batch_applied(version, cancel)
+        self._gil.idle()
         if failure is not None:
             raise failure
         return event_type is not None

@@ -12,6 +12,7 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers._cache import Cache
+from pyclientgo.informers._gil import GilShare
 from pyclientgo.informers._health import log
 from pyclientgo.informers._inbox import Change, Inbox
 from pyclientgo.informers._threads import join_all, make_thread
@@ -105,13 +106,16 @@ class Registration:
             self._resync_at = self._clock.monotonic() + self._period
 
     def _run(self) -> None:
-        inbox = self._inbox
+        inbox, gil = self._inbox, GilShare()
         while True:
-            if (change := inbox.take()) is not None:
+            while (change := inbox.take()) is not None:
+                gil.busy()
                 self._deliver(change)
-            elif inbox.closed:
+            gil.idle()
+            if inbox.closed:
+                gil.close()
                 return self._reporter.flush()
-            elif self._resync_at is None:
+            if self._resync_at is None:
                 self._bell.get()
             elif self._clock.monotonic() >= self._resync_at:
                 # Only with nothing waiting, so that resyncs never pile up on a slow handler.

@@ -1,0 +1,96 @@
+"""Getting a fair share of the GIL beside threads that compute.
+
+Reading gives up the GIL several times for each object: `ssl` does so for every record, and `zlib`
+for every call, and neither can be given more at once. A thread that computes then keeps it for the
+interpreter's whole switch interval, 5 ms, and so does each other one that is waiting. Beside four
+of them, an informer would handle about a hundred events a second.
+
+So while an informer's thread has work in hand and is being held up in that way, the interval is
+shortened. A program that has set an interval of its own is left alone.
+"""
+
+import math
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from pyclientgo._fork import on_fork
+from pyclientgo.informers._threads import join_all, make_thread
+
+_DEFAULT_INTERVAL = 0.005
+_SHORT_INTERVAL = 0.0002
+_CHECK_SECONDS = 0.2
+_CHECKS_IN_A_ROW = 3  # threads that mostly wait for I/O can cause one long wait, but hardly three
+_IDLE_SECONDS = 0.02  # a thread that waits this long for work has caught up
+_LONGEST_SECONDS = 2.0  # by then, the threads that compute may have finished
+
+
+class GilShare:
+    """For one thread, which says when it is `busy` and `idle`, and calls `close` in the end.
+
+    A short-lived thread restores the interval, since the owner may be blocked by then.
+    """
+
+    def __init__(self) -> None:
+        self._check_at = 0.0
+        self._restorers: list[threading.Thread] = []  # at most one
+        # The restorer reads the first two. Each is replaced whole, so they need no lock.
+        self._idle_since = math.inf
+        self._closed = False
+        self._shortened = False
+        on_fork(self, GilShare._restore)
+
+    def busy(self) -> None:
+        """There is work in hand. Call it again for each part of a long job."""
+        idle_since, self._idle_since = self._idle_since, math.inf
+        if (now := time.monotonic()) >= self._check_at and _interval_is(_DEFAULT_INTERVAL):
+            self._check_at = now + _CHECK_SECONDS
+            if now - idle_since < _CHECK_SECONDS:  # else there is no backlog to speak of
+                self._check()
+
+    def idle(self) -> None:
+        """The thread is about to wait for work."""
+        self._idle_since = time.monotonic()
+
+    def close(self) -> None:
+        self._closed = True
+        join_all(self._restorers, None)
+
+    def _check(self) -> None:
+        if any(thread.is_alive() for thread in self._restorers):
+            return
+        if all(_is_held_up() for _ in range(_CHECKS_IN_A_ROW)):
+            self._restorers = [make_thread("pyclientgo-gil", self._shorten_for_a_while)]
+            with suppress(RuntimeError):  # with no thread to be had, we merely stay slow
+                self._restorers[0].start()
+
+    def _shorten_for_a_while(self) -> None:
+        if not _interval_is(_DEFAULT_INTERVAL):
+            return
+        self._shortened = True
+        sys.setswitchinterval(_SHORT_INTERVAL)
+        end = time.monotonic() + _LONGEST_SECONDS
+        while not self._closed and time.monotonic() < min(end, self._idle_since + _IDLE_SECONDS):
+            time.sleep(_IDLE_SECONDS / 2)
+        self._restore()
+
+    def _restore(self) -> None:
+        if self._shortened and _interval_is(_SHORT_INTERVAL):
+            sys.setswitchinterval(_DEFAULT_INTERVAL)
+        self._shortened = False
+
+
+def _interval_is(seconds: float) -> bool:
+    return math.isclose(sys.getswitchinterval(), seconds)
+
+
+def _is_held_up() -> bool:
+    """Give up the GIL for a moment, and see whether other threads keep it for a whole interval.
+
+    Their CPU time tells that from a machine that is merely busy.
+    """
+    began, cpu = time.monotonic(), time.process_time()
+    time.sleep(0.0001)
+    waited = time.monotonic() - began
+    return waited >= _DEFAULT_INTERVAL and time.process_time() - cpu >= 0.8 * _DEFAULT_INTERVAL
