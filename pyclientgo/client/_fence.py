@@ -6,11 +6,15 @@ refuses every thread that could be doing the leader's work:
 
     the work is still running    every thread, except the one that called `run`
     the work has returned        the threads that began during the term, such as a pool's
+
+With shards, fences nest: one around all of the manager's work, in it one for each term, and in
+that one for each shard. A reconcile's context names the innermost.
 """
 
 import os
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from contextvars import Context, ContextVar
 from typing import Literal
 from weakref import WeakSet
@@ -44,11 +48,33 @@ class Fence:
         self.cut = Cancel()  # set once the term is over
         self._has_lapsed = has_lapsed
         self._pid = os.getpid()
+        self._link = ExitStack()  # to the fence around this one
         # The rest is replaced whole, so that it can be read at any time.
         self._owner: threading.Thread | None = None
         self._elders = WeakSet[threading.Thread]()  # they were there before the term
         self._leftovers: WeakSet[threading.Thread] | None = None  # None until the work has returned
+        self._inherited = WeakSet[threading.Thread]()  # the leftovers of earlier terms
+        self._on_inherited: Callable[[threading.Thread], None] = lambda thread: None
+        self.is_retired = False
         _is_program.set(True)
+
+    def inner(self, has_lapsed: Callable[[], bool] = lambda: False) -> "Fence":
+        """A fence that closes with this one, or earlier. Call its `retire` when done with it."""
+        # In a context of its own, since whoever asks for it is not the program.
+        fence = Context().run(Fence, lambda: self.is_closed() or has_lapsed())
+        fence._owner = self._owner
+        fence._link.enter_context(self.cut.calling(fence.cut.cancel))
+        return fence
+
+    def retire(self) -> None:
+        self.is_retired = True
+        self.cut.cancel()
+        self._link.close()
+
+    def keep_refusing(self, lost: "Fence", on_refusal: Callable[[threading.Thread], None]) -> None:
+        """Go on refusing the threads that a lost term left behind, even while this one is open."""
+        self._inherited = WeakSet([*lost._inherited, *(lost._leftovers or ())])
+        self._on_inherited = on_refusal
 
     def run_begins(self) -> None:
         """Called by the thread that runs the manager, which may be in a child of its maker."""
@@ -68,10 +94,13 @@ class Fence:
             self.cut.cancel()
         return self.cut.cancelled
 
-    def suspects_caller(self) -> bool:
-        """Whether a caller whose context says nothing may be doing the leader's work."""
+    def refuses_caller(self) -> bool:
+        """Whether a caller whose context says nothing may be working for a term that is over."""
         thread = calling_thread.get() or threading.current_thread()
-        if thread is self._owner:
+        if thread in self._inherited and not _is_program.get():
+            self._on_inherited(thread)
+            return True
+        if not self.is_closed() or thread is self._owner:
             return False
         return self._leftovers is None or (thread in self._leftovers and not _is_program.get())
 
@@ -97,11 +126,11 @@ class Fences:
         """Raise `Stopped` unless the caller may write."""
         own = role.get()
         if own is None:
-            refused = any(fence.is_closed() and fence.suspects_caller() for fence in self._all)
+            refused = any(fence.refuses_caller() for fence in self._all)
         else:
             refused = isinstance(own, Fence) and own.is_closed()
         if refused:
             raise Stopped(
-                "the write was not sent: the manager has lost its Lease or cut off its work, and "
-                "this thread may be part of that work"
+                "the write was not sent: the manager has lost its Lease, given up a shard or cut "
+                "off its work, and this thread may be part of that work"
             )

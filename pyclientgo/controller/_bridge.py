@@ -32,16 +32,21 @@ class Bridge:
         """Cancel each awaitable that is running, and each that comes later. Does not block."""
         self._cancel.cancel()
 
+    def limited_by(self, cancel: Cancel) -> "Bridge":
+        """A bridge to the same loop, whose awaitables `cancel` cancels as well."""
+        return _Limited(self, cancel)
+
     def result(self, value: T | Awaitable[T]) -> T:
         """`value` itself, or what it gives when awaited on the loop in this thread's context.
 
         Even after `cancel` this blocks until the awaitable has ended, `finally` blocks included.
         """
-        if not inspect.isawaitable(value):
-            return value
-        call = _Call[T](value)
+        return self._wait(value, self._cancel) if inspect.isawaitable(value) else value
+
+    def _wait(self, awaitable: Awaitable[T], cancel: Cancel) -> T:
+        call = _Call[T](awaitable)
         try:
-            if self.cancelled:
+            if cancel.cancelled:
                 raise asyncio.CancelledError
             loop = self._running_loop()
             loop.call_soon_threadsafe(call.start)
@@ -53,7 +58,7 @@ class Bridge:
             with suppress(RuntimeError):  # a closed loop has nothing left to cancel
                 loop.call_soon_threadsafe(call.interrupt)
 
-        with self._cancel.calling(interrupt):
+        with cancel.calling(interrupt):
             return call.outcome.result()
 
     def close(self, timeout: float | None = None) -> None:
@@ -79,6 +84,21 @@ class Bridge:
                 thread.start()
                 self._own = (thread, closing)
             return self._loop
+
+
+class _Limited(Bridge):
+    def __init__(self, whole: Bridge, limit: Cancel) -> None:
+        super().__init__()
+        self._whole = whole
+        self._limit = limit
+
+    @property
+    def cancelled(self) -> bool:
+        return self._whole.cancelled or self._limit.cancelled
+
+    def _wait(self, awaitable: Awaitable[T], cancel: Cancel) -> T:
+        with self._whole._cancel.calling(cancel.cancel), self._limit.calling(cancel.cancel):
+            return self._whole._wait(awaitable, cancel)
 
 
 def is_on_event_loop() -> bool:

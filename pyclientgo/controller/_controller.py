@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from contextvars import copy_context
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
@@ -27,6 +27,7 @@ from pyclientgo.controller._meter import Meter
 from pyclientgo.controller._outcomes import OnGiveUp, Outcomes, Requeue
 from pyclientgo.controller._own_writes import OwnWrites
 from pyclientgo.controller._predicates import Predicate
+from pyclientgo.controller._sharded_keys import ShardedKeys
 from pyclientgo.controller._sources import Keys, OwnerKeys, Source, Watchable
 from pyclientgo.errors import Error, ShutDown, Stopped, WaitTimeout
 from pyclientgo.informers import Registration, SharedInformer
@@ -90,11 +91,13 @@ class Controller:
         self._consistent = check_flag("consistent", consistent)
         self._own_writes = OwnWrites(name, self._queue, self._informers, self._meter, self._clock)
         self._host: Host | None = None  # set by `run`, before there are workers
+        self._sharded: ShardedKeys | None = None  # likewise
 
         self._lock = threading.Lock()  # guards the fields below
         self._started = False
         self._sources: list[Source] = []  # those given before the start
         self._registrations: list[Registration] | None = None  # a list while running
+        self._connected: tuple[Source, ...] = ()
         self._watched: tuple[SharedInformer[Any], ...] = ()  # replaced whole, and read freely
 
     @property
@@ -159,7 +162,7 @@ class Controller:
             self._started = True
             self._registrations = []
         self._host = current_host.get()
-        with log_scope(self._name):
+        with log_scope(self._name), self._following_shards():
             try:
                 if self._connect(stop):
                     self._run_workers(stop)
@@ -167,6 +170,16 @@ class Controller:
                 self._queue.shutdown()
                 self._disconnect()
                 self._own_writes.close()
+
+    def _following_shards(self) -> AbstractContextManager[None]:
+        if self._host is None or (ownership := self._host.ownership) is None:
+            return nullcontext()
+        self._sharded = ShardedKeys(self._name, ownership, self._queue, self._connected_sources)
+        return ownership.listening(self._sharded)
+
+    def _connected_sources(self) -> tuple[Source, ...]:
+        with self._lock:
+            return self._connected
 
     def _informers(self) -> set[SharedInformer[Any]]:
         """Those that a reconcile may be expected to read."""
@@ -213,7 +226,9 @@ class Controller:
             if self._registrations is None:
                 return []
             for source in sources:
-                self._registrations.append(source.connect())
+                feeder = source if self._sharded is None else source.feeding(self._sharded.add)
+                self._registrations.append(feeder.connect())
+            self._connected += sources
             return list(self._registrations)
 
     def _disconnect(self) -> None:
@@ -251,6 +266,7 @@ class Controller:
                     log.info("%s: stopping once it has reconciled %s", self._name, held)
 
     def _work(self, stop: threading.Event, bridge: Bridge) -> None:
+        process = self._process if self._sharded is None else self._process_if_owned
         while True:
             try:
                 key = self._queue.offer()
@@ -261,7 +277,7 @@ class Controller:
                 return
             with log_scope(self._name, key):
                 if (look_again := self._next_look(key)) is None:
-                    self._process(key, bridge)
+                    process(key, bridge)
                 else:
                     self._queue.set_aside(key, look_again)
 
@@ -278,6 +294,19 @@ class Controller:
         # A manager sets `stop` only once the functions for every replica have had their turn.
         draining = self._host is not None and self._host.is_stopping()
         return draining or stop.is_set() or self._queue.is_shut_down
+
+    def _process_if_owned(self, key: str, bridge: Bridge) -> None:
+        assert self._sharded is not None
+        with self._sharded.working_on(key) as shard_lost:
+            if shard_lost is not None:
+                self._process(key, bridge.limited_by(shard_lost))
+                return
+        self._queue.start(key)
+        try:
+            self._outcomes.forget(key)
+        except Exception:
+            log.exception("%s: the rate limiter failed for %s", self._name, key)
+        self._queue.done(key)
 
     def _process(self, key: str, bridge: Bridge) -> None:
         self._queue.start(key)

@@ -17,12 +17,13 @@ from contextvars import copy_context
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_function, check_positive
-from pyclientgo._instruments import Gauge
 from pyclientgo.client import Client
 from pyclientgo.client._fence import exempt_context
 from pyclientgo.clock import Clock
 from pyclientgo.controller._events import EventRecorder
-from pyclientgo.controller._lease import LeaseLock
+from pyclientgo.controller._lease import LEADING, Lease, LeaseLock
+from pyclientgo.controller._shard_member import Timings
+from pyclientgo.controller._sharding import Candidate, Sharding
 from pyclientgo.errors import Error, Forbidden, LeadershipLost, Stopped
 
 _log = logging.getLogger("pyclientgo.election")
@@ -31,10 +32,6 @@ _JITTER = 0.2  # spreads the candidates out; a larger one only delays a hand-ove
 _REPEAT_WARNING_AFTER = 60.0
 _JOIN_TIMEOUT = 0.5  # a thread stuck in a name lookup or a callback is left behind
 _STOP_POLL = 0.1
-
-_LEADING = Gauge(
-    "leader_election_master_status", "1 while this process holds the Lease, else 0.", ("name",)
-)
 
 
 class LeaderElector:
@@ -83,6 +80,7 @@ class LeaderElector:
         self._identity = identity
         key = lease if "/" in lease else f"{client.namespace}/{lease}"
         self._lock = LeaseLock(key, identity, lease_duration, self._clock)
+        self._lease_duration = lease_duration
         self._renew_deadline = renew_deadline
         self._retry_period = retry_period
         # Leaves time for a second try on a new connection if the first one hangs.
@@ -90,6 +88,7 @@ class LeaderElector:
         self._release = release  # a Manager turns it off if work outlasts the drain
         self._on_new_leader = on_new_leader
         self._recorder = recorder
+        self._sharding: Sharding | None = None  # if it runs in our place, and answers for us
 
         self._lost = threading.Event()
         """Set as soon as leadership is lost, and not by an orderly stop."""
@@ -116,25 +115,56 @@ class LeaderElector:
     @property
     def leader(self) -> str | None:
         """The holder as last seen, or None if there is none or it is not known yet."""
+        if self._sharding is not None:
+            return self._sharding.leader
         with self._changed:
             return self._holder or None
 
     @property
     def is_leader(self) -> bool:
         """Whether we lead now. It reads the clock, so it turns false the moment the term ends."""
+        if self._sharding is not None:
+            return self._sharding.is_leader
         with self._changed:
             return self._deadline is not None and not self._overdue_locked()
 
     @property
     def healthy(self) -> bool:
         """False once leadership is lost: a process that lives on after that should be restarted."""
+        if self._sharding is not None:
+            return self._sharding.healthy
         with self._changed:
             return not self._lost.is_set() and not self._overdue_locked()
 
     @property
     def _is_forbidden(self) -> bool:
+        if self._sharding is not None:
+            return self._sharding.is_forbidden
         with self._changed:
             return isinstance(self._last_error, Forbidden)
+
+    def _shard(self, make: Callable[[Candidate], Sharding]) -> Sharding:
+        """For a Manager with shards, whose election takes our settings and runs in our place."""
+        self._claim()
+        timings = Timings(self._lease_duration, self._renew_deadline, self._retry_period)
+        candidate = Candidate(
+            client=self._client,
+            lease=self._lock.key,
+            identity=self._identity,
+            timings=timings,
+            release=self._release,
+            on_new_leader=self._on_new_leader,
+            record=self._record,
+            clock=self._clock,
+        )
+        self._sharding = make(candidate)
+        return self._sharding
+
+    def _claim(self) -> None:
+        with self._changed:
+            if self._started:
+                raise RuntimeError("this LeaderElector has already run; make a new one")
+            self._started = True
 
     def run(self, lead: Callable[[threading.Event], object], stop: threading.Event) -> None:
         """Campaign until elected or `stop` is set; if elected, call `lead(ended)` on a new thread.
@@ -150,13 +180,10 @@ class LeaderElector:
         check_function("lead", lead)
         if not isinstance(stop, threading.Event):
             raise TypeError(f"stop must be a threading.Event, not {stop!r}")
-        with self._changed:
-            if self._started:
-                raise RuntimeError("this LeaderElector has already run; make a new one")
-            self._started = True
+        self._claim()
         if stop.is_set():
             return
-        _LEADING.set(0, self._lock.name)
+        LEADING.set(0, self._lock.name)
         _log.info("%s is campaigning for Lease %s", self._identity, self._lock.key)
         # A connection of our own, so that a renewal never queues behind the workers' requests.
         client = self._client.clone()
@@ -166,7 +193,7 @@ class LeaderElector:
         worker = None
         try:
             if self._await_election():
-                _LEADING.set(1, self._lock.name)
+                LEADING.set(1, self._lock.name)
                 self._report("became leader")
                 worker = self._spawn("lead", lambda: self._lead(lead))
                 self._keep_deadline()
@@ -177,7 +204,7 @@ class LeaderElector:
                 self._finished.cancel()
                 idle = self._lead_returned or worker is None
             self._ended.set()
-            _LEADING.set(0, self._lock.name)
+            LEADING.set(0, self._lock.name)
             client.close()
             writer.join(_JOIN_TIMEOUT)
             if worker is not None:
@@ -256,8 +283,12 @@ class LeaderElector:
 
     def _report(self, what: str) -> None:
         _log.info("%s %s (Lease %s)", self._identity, what, self._lock.key)
-        if self._recorder is not None and (lease := self._lock.seen) is not None:
-            self._recorder.normal(lease, "LeaderElection", f"{self._identity} {what}")
+        if (lease := self._lock.seen) is not None:
+            self._record(lease, f"{self._identity} {what}")
+
+    def _record(self, lease: Lease, message: str) -> None:
+        if self._recorder is not None:
+            self._recorder.normal(lease, "LeaderElection", message)
 
     def _spawn(self, role: str, target: Callable[[], None]) -> threading.Thread:
         # Only the work inherits the caller's context, which may carry a cancellation of its own.

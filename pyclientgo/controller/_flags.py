@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyclientgo.controller._server import Address
+from pyclientgo.controller._shard_record import MAX_SHARDS
 from pyclientgo.objects import Quantity
 
 _LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
@@ -35,7 +36,7 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
         if unknown:
             hint = " (`manifests` must come first)" if "manifests" in unknown else ""
             parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
-        if flags.lease_duration and flags.lease is None and not flags.leader_elect:
+        if flags.lease_duration and not has_election(flags):
             parser.error("--lease-duration needs an election: add --leader-elect or --lease")
         return CommandLine(flags, None, args)
 
@@ -53,6 +54,10 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
     if manifests.image and flags.cert_dir is not None and not flags.cert_dir.startswith("/"):
         parser.error(f"--cert-dir must be an absolute path in the Pod, not {flags.cert_dir!r}")
     return CommandLine(flags, manifests, passed_on)
+
+
+def has_election(flags: argparse.Namespace) -> bool:
+    return flags.lease is not None or flags.leader_elect or flags.shards is not None
 
 
 def label(text: str) -> str:
@@ -87,6 +92,12 @@ def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.Argu
     add("--leader-elect", action="store_true", help=f"elect a leader, on the Lease {name}")
     add("--lease", metavar="[NAMESPACE/]NAME", help="elect a leader, on this Lease")
     add(
+        "--shards",
+        type=_shards,
+        metavar="COUNT",
+        help="spread the keys over the replicas, in this many shards; implies --leader-elect",
+    )
+    add(
         "--lease-duration",
         type=_seconds,
         metavar="SECONDS",
@@ -118,9 +129,7 @@ def _add_manifests_flags(parser: argparse.ArgumentParser) -> None:
     add("--image", type=_image, help="an image whose ENTRYPOINT is this program")
     add("--local", action="store_true", help="only what a run outside the cluster needs")
     add("--install-namespace", type=label, metavar="NAME", help="an existing namespace to run in")
-    add(
-        "--instance", type=label, metavar="NAME", help="one of several Deployments, such as a shard"
-    )
+    add("--instance", type=label, metavar="NAME", help="one of several Deployments")
     add("--replicas", type=_replicas, default=2, metavar="COUNT", help="default: 2")
     add("--memory", type=_memory, default="256Mi", help="for each replica (default: 256Mi)")
 
@@ -142,6 +151,12 @@ def _image(text: str) -> str:
 def _replicas(text: str) -> int:
     if not re.fullmatch("[1-9][0-9]{0,8}", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _shards(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,8}", text) or int(text) > MAX_SHARDS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {MAX_SHARDS}")
     return int(text)
 
 

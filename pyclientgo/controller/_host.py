@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from pyclientgo.controller._bridge import Bridge
+from pyclientgo.controller._ownership import Ownership
 from pyclientgo.informers import SharedInformer
 
 
@@ -12,6 +13,7 @@ class Host(NamedTuple):
     bridge: Bridge  # so that all of them share one event loop
     informers: Iterable[SharedInformer[Any]]  # it gives the present ones each time
     is_stopping: Callable[[], bool]
+    ownership: Ownership | None = None  # for a controller that is to serve only some shards
 
 
 current_host: ContextVar[Host | None] = ContextVar("pyclientgo_host", default=None)

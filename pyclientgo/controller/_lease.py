@@ -5,7 +5,7 @@ import re
 from datetime import UTC
 from typing import Any
 
-from pyclientgo._instruments import Counter
+from pyclientgo._instruments import Counter, Gauge
 from pyclientgo.client import Client
 from pyclientgo.clock import Clock
 from pyclientgo.errors import AlreadyExists, ApiError, Conflict, NotFound, TransportError
@@ -14,12 +14,15 @@ from pyclientgo.objects import Object, Resource
 Lease = Object[dict[str, Any]]
 
 # Spelled out in full so that an election needs no discovery request.
-_LEASES: Resource[dict[str, Any]] = Resource(
+LEASES: Resource[dict[str, Any]] = Resource(
     "coordination.k8s.io/v1", "Lease", plural="leases", namespaced=True
 )
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _RELEASE_TRIES = 5
 
+LEADING = Gauge(
+    "leader_election_master_status", "1 while this process holds the Lease, else 0.", ("name",)
+)
 _SLOW_PATH = Counter(
     "leader_election_slowpath_total", "Renewals that had to read the Lease first.", ("name",)
 )
@@ -90,7 +93,7 @@ class LeaseLock:
             lease = self._read(client)
             if lease is None or self.holder != self._identity:
                 return
-            now = self._timestamp()
+            now = timestamp(self._clock)
             free = {"holderIdentity": "", "leaseDurationSeconds": 1}
             try:
                 self._update(client, lease, free | {"acquireTime": now, "renewTime": now})
@@ -102,14 +105,14 @@ class LeaseLock:
 
     def _read(self, client: Client) -> Lease | None:
         try:
-            lease = client.get(_LEASES, self.key)
+            lease = client.get(LEASES, self.key)
         except NotFound:
             return None
         self._observe(lease)
         return lease
 
     def _claim(self, client: Client, lease: Lease | None) -> None:
-        now, before = self._timestamp(), _spec(lease)
+        now, before = timestamp(self._clock), _spec(lease)
         spec: dict[str, Any] = {
             "holderIdentity": self._identity,
             "leaseDurationSeconds": self._duration,
@@ -122,7 +125,7 @@ class LeaseLock:
         try:
             if lease is None:
                 body = {"metadata": {"namespace": self.namespace, "name": self.name}, "spec": spec}
-                self._observe(client.create(_LEASES, body))
+                self._observe(client.create(LEASES, body))
             else:
                 self._update(client, lease, spec)
         except ApiError as error:
@@ -145,9 +148,10 @@ class LeaseLock:
             self.expires = self._clock.monotonic() + spec.get("leaseDurationSeconds", 0)
         self.seen = lease
 
-    def _timestamp(self) -> str:
-        # The server rejects anything but six fractional digits.
-        return self._clock.now().astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+def timestamp(clock: Clock) -> str:
+    # The server rejects anything but six fractional digits.
+    return clock.now().astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def _spec(lease: Lease | None) -> dict[str, Any]:

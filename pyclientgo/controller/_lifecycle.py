@@ -16,6 +16,7 @@ from pyclientgo.controller._caches import Caches
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._host import Host, current_host
 from pyclientgo.controller._runnables import Runnables
+from pyclientgo.controller._sharding import Candidate, Sharding
 from pyclientgo.errors import Error, LeadershipLost, Stopped, WaitTimeout
 
 if TYPE_CHECKING:
@@ -29,13 +30,17 @@ _LAST_CHANCE = 0.5  # for interrupted work to unwind, once there is no time left
 
 
 class Lifecycle:
-    """Fills the caches, then runs the runnables, those for the leader only while leading."""
+    """Fills the caches, then runs the runnables, those for the leader only while leading.
+
+    With shards, the controllers run on every replica, and only other functions wait for the lead.
+    """
 
     def __init__(
         self,
         caches: Caches,
         fences: Fences,
         elector: LeaderElector | None,
+        shards: int | None,
         sync_timeout: float | None,
         shutdown_timeout: float | None,
     ) -> None:
@@ -55,6 +60,15 @@ class Lifecycle:
         self.fence = Fence(self._is_deposed)
         self.everywhere = Runnables(self._work_failed, self._wake)
         self.leading = Runnables(self._work_failed, self._leading_function_ended)
+        self.controllers = self.leading
+        self.sharding: Sharding | None = None
+        if elector is not None and shards is not None:
+
+            def make(candidate: Candidate) -> Sharding:
+                return Sharding(candidate, shards, self.fence, fences, caches, self.leading)
+
+            self.sharding = elector._shard(make)
+            self.controllers = Runnables(self._work_failed, self._leading_function_ended)
         self._election = Runnables(self._fail, self._wake)
         self.webhooks: Replica | None = None
         caches.on_failure(self._informer_failed)
@@ -114,6 +128,9 @@ class Lifecycle:
         self.started = True
         host = Host(bridge, self._caches, lambda: self.stopping or self.fence.is_closed())
         self.everywhere.start(_context(host, None))
+        if self.sharding is not None:
+            self._start_sharded(host, self.sharding)
+            return
         context = _context(host, self.fence)
         if (elector := self._elector) is None:
             self._begin_term(context)
@@ -129,13 +146,22 @@ class Lifecycle:
         self._election.add("election", lambda stop: elector.run(lead, stop))
         self._election.start(copy_context())
 
+    def _start_sharded(self, host: Host, sharding: Sharding) -> None:
+        def lead(term: Fence) -> None:
+            if not self.stopping:
+                self.leading.start(_context(host, term))
+
+        self._begin_term(_context(host._replace(ownership=sharding.ownership), self.fence))
+        self._election.add("election", lambda stop: sharding.run(lead))
+        self._election.start(copy_context())
+
     def _begin_term(self, context: Context) -> None:
         self.fence.term_begins()
         self._fences.add(self.fence)
         if self.stopping:  # `_cut_off` may have come and gone
             self._fences.remove(self.fence)
         else:
-            self.leading.start(context)
+            self.controllers.start(context)
 
     def _is_deposed(self) -> bool:
         return self._elector is not None and not self._elector.healthy
@@ -153,6 +179,8 @@ class Lifecycle:
 
     def _wind_down(self, bridge: Bridge) -> None:
         _log.info("stopping")
+        if self.sharding is not None:
+            self.sharding.leave()
         drained = self._drain()
         unfinished = self._running()
         self._cut_off(bridge)
@@ -161,9 +189,11 @@ class Lifecycle:
             if self.leading.running() and self._elector is not None:
                 # A successor must not start beside work that is still going on.
                 self._elector._release = False
+        if self.sharding is not None:
+            self.sharding.finish(is_idle=not self._fenced_work())
         self._election.stop()
         self._wait_for(lambda: not self._election.running(), None)
-        for group in (self.everywhere, self.leading, self._election):
+        for group in (self.everywhere, self.leading, self.controllers, self._election):
             group.join_finished()
         if unfinished:
             self._errors.put(self._unfinished_error(", ".join(unfinished)))
@@ -175,26 +205,36 @@ class Lifecycle:
         # These may need the leader's functions to the last, but must leave them time to stop too.
         self.everywhere.stop()
         self._wait_for(lambda: self.hurried or not self.everywhere.running(), limit and limit / 2)
-        self.leading.stop()
+        self._stop_fenced_work()
         left = None if limit is None else limit - (time.monotonic() - began)
         self._wait_for(lambda: self.hurried or not self._running(), left)
         return not self._running()
 
     def _cut_off(self, bridge: Bridge) -> None:
-        self.leading.stop()
-        if not (self.fence.is_closed() or self.leading.running()):
+        self._stop_fenced_work()
+        if self.sharding is not None:
+            self.sharding.ownership.cut_off()
+        if not (self.fence.is_closed() or self._fenced_work()):
             self._fences.remove(self.fence)  # the term has ended in good order
         self.fence.cut.cancel()
         bridge.cancel()
         self._leading_function_ended()
 
     def _leading_function_ended(self) -> None:
-        if self.fence.cut.cancelled and not self.leading.running():
+        if self.fence.cut.cancelled and not self._fenced_work():
             self.fence.work_has_returned()
         self._wake()
 
     def _running(self) -> list[str]:
-        return [*self.everywhere.running(), *self.leading.running()]
+        return [*self.everywhere.running(), *self._fenced_work()]
+
+    def _fenced_work(self) -> list[str]:
+        sharded = [] if self.sharding is None else self.controllers.running()
+        return [*self.leading.running(), *sharded]
+
+    def _stop_fenced_work(self) -> None:
+        self.leading.stop()
+        self.controllers.stop()
 
     def _unfinished_error(self, names: str) -> Exception:
         if self.hurried:

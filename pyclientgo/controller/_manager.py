@@ -12,6 +12,7 @@ from typing import Any, TypeVar, Unpack
 import pyclientgo.metrics
 from pyclientgo._checks import (
     check_clock,
+    check_count,
     check_flag,
     check_function,
     check_name,
@@ -33,6 +34,7 @@ from pyclientgo.controller._probes import Probes
 from pyclientgo.controller._refusals import Refusals
 from pyclientgo.controller._rights import Rights
 from pyclientgo.controller._server import Address, Sites, metrics_page
+from pyclientgo.controller._shard_record import MAX_SHARDS
 from pyclientgo.controller._signals import handling_signals
 from pyclientgo.controller._sources import Watch, Watchable, resource_of
 from pyclientgo.controller._webhooks import Webhooks
@@ -55,8 +57,11 @@ class Manager:
     """Runs informers, controllers and other long-lived functions as one process.
 
     With `leader_election`, a Lease's "namespace/name" or a `LeaderElector`, controllers run on one
-    replica at a time while the others keep their caches warm. `probes` and `metrics` are addresses
-    such as ":8081" on which to serve /healthz with /readyz, and /metrics; they may be the same.
+    replica at a time while the others keep their caches warm. With `shards` as well, they run on
+    every replica: keys are hashed into that many shards, and each replica serves an even share.
+
+    `probes` and `metrics` are addresses such as ":8081" on which to serve /healthz with /readyz,
+    and /metrics; they may be the same.
     `name` is the source of `recorder`'s events, and names the webhooks' Service and Secret.
     `consistent` is the default for `controller`. `webhooks` says where those are served.
     `namespaces` is the default for `informers` and `permit`, and limits validators and mutators.
@@ -72,6 +77,7 @@ class Manager:
         name: str | None = None,
         namespaces: Iterable[str] | None = None,
         leader_election: str | LeaderElector | None = None,
+        shards: int | None = None,
         probes: str | None = None,
         metrics: str | None = None,
         sync_timeout: float | None = 120,
@@ -85,6 +91,8 @@ class Manager:
                 "leader_election must be a Lease's 'namespace/name' or a LeaderElector, "
                 f"not {leader_election!r}"
             )
+        if shards is not None:
+            _check_shards(shards, leader_election)
         self._probes_at = None if probes is None else Address.parse("probes", probes)
         self._metrics_at = None if metrics is None else Address.parse("metrics", metrics)
         self._sync_timeout = check_timeout("sync_timeout", sync_timeout)
@@ -105,7 +113,7 @@ class Manager:
         # A test may give a FakeSource in place of a client, and nothing is written through that.
         fences = client._dispatcher.fences if isinstance(client, Client) else Fences()
         self._lifecycle = Lifecycle(
-            self._caches, fences, leader_election, self._sync_timeout, shutdown_timeout
+            self._caches, fences, leader_election, shards, self._sync_timeout, shutdown_timeout
         )
         lease_key = None if leader_election is None else leader_election._lock.key
         namespaces = self._caches.factory._namespaces
@@ -152,10 +160,21 @@ class Manager:
 
     @property
     def is_leader(self) -> bool:
-        """Whether this replica holds the Lease, or without an election, whether it is running."""
+        """Whether this replica holds the Lease, or without an election, whether it is running.
+
+        With shards, it is true on the one replica that runs the leader's functions.
+        """
         if self._elector is not None:
             return self._elector.is_leader
         return self._lifecycle.started and not self._lifecycle.stopping
+
+    def owns_key(self, key: str) -> bool:
+        """Whether this replica serves the key's shard now. Without shards, that is `is_leader`.
+
+        It reads the clock, so it turns false the moment the replica's term ends.
+        """
+        sharding = self._lifecycle.sharding
+        return self.is_leader if sharding is None else sharding.owns_key(key)
 
     @property
     def ready(self) -> bool:
@@ -302,10 +321,15 @@ class Manager:
 
         It should return soon after `stop` is set, and may return before. If it raises, the manager
         stops and raises that error. With `leader_only` false it runs on standby replicas too.
+        With shards, a `Controller`'s own `run` is sharded, and any other function has one leader.
         """
         check_function("run", run, instead="use a plain def, or start a task beside `serve()`")
-        group = self._lifecycle.leading if leader_only else self._lifecycle.everywhere
-        group.add(_describe(run), run)
+        lifecycle, owner = self._lifecycle, getattr(run, "__self__", None)
+        if isinstance(owner, Controller):
+            name, group = f"controller {owner.name}", lifecycle.controllers
+        else:
+            name, group = str(getattr(run, "__name__", type(run).__name__)), lifecycle.leading
+        (group if leader_only else lifecycle.everywhere).add(name, run)
 
     def add_check(self, name: str, check: Callable[[], bool], *, liveness: bool = False) -> None:
         """Fail /readyz, and with `liveness` /healthz too, while `check` returns false or raises.
@@ -386,8 +410,10 @@ def _as_list(name: str, items: Iterable[Any]) -> list[Any]:
     return list(items)
 
 
-def _describe(run: Callable[..., object]) -> str:
-    owner = getattr(run, "__self__", None)
-    if isinstance(owner, Controller):
-        return f"controller {owner.name}"
-    return str(getattr(run, "__name__", type(run).__name__))
+def _check_shards(shards: int, leader_election: object) -> None:
+    if check_count("shards", shards, minimum=1) > MAX_SHARDS:
+        raise ValueError(f"shards must be at most {MAX_SHARDS}, but is {shards}")
+    if leader_election is None:
+        raise ValueError(
+            "shards needs a Lease for the replicas to share: add leader_election='namespace/name'"
+        )

@@ -185,6 +185,7 @@ class _Program:
                 name=self.name,
                 namespaces=flags.namespaces,
                 leader_election=elector,
+                shards=flags.shards,
                 probes=flags.probes,
                 metrics=flags.metrics,
                 webhooks=webhooks,
@@ -199,7 +200,7 @@ class _Program:
 
     def _elector(self, client: Client) -> LeaderElector | None:
         lease, duration = self.flags.lease, self.flags.lease_duration or 15.0
-        if lease is None and not self.flags.leader_elect:
+        if not _flags.has_election(self.flags):
             return None
         return LeaderElector(
             client,

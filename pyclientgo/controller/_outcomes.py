@@ -61,6 +61,12 @@ class Outcomes:
             self._queue.forget(key)
             self._queue.add_after(key, result.after, self._queue.priority(key))
 
+    def forget(self, key: str) -> None:
+        """The key has gone to another replica. If it comes back, its retries start afresh."""
+        with self._lock:
+            self._failures.pop(key, None)
+        self._queue.forget(key)
+
     def raised(self, key: str, raised: BaseException, seconds: float, bridge: Bridge) -> None:
         if _was_interrupted(raised, bridge):
             log.info("%s: the reconcile of %s was interrupted by the stop", self._name, key)

@@ -135,7 +135,9 @@ class Rights:
             yield _Need(_EVENTS, ("create", "patch"), homes)
         if self._lease is not None:
             namespace, _, name = self._lease.partition("/")
-            yield _Need(_LEASES, ("get", "update"), (namespace,), names=(name,))
+            # An election updates, and one with shards patches. The Pods of a rollout from one to
+            # the other share their Role, so both get both.
+            yield _Need(_LEASES, ("get", "update", "patch"), (namespace,), names=(name,))
             yield _Need(_LEASES, ("create",), (namespace,))  # a POST has no name in its URL
             yield _Need(_EVENTS, ("create", "patch"), (namespace,))
         yield from self._permitted.copy()

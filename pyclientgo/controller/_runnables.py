@@ -21,6 +21,7 @@ class Runnables:
         self._waiting: list[tuple[str, Runnable]] = []
         self._running: dict[threading.Thread, str] = {}
         self._threads: list[threading.Thread] = []
+        self.has_started = False  # any function; it only turns true, and may be read at any time
 
     def add(self, name: str, run: Runnable) -> None:
         with self._lock:
@@ -32,6 +33,12 @@ class Runnables:
         with self._lock:
             self._context = context
             self._launch_locked()
+
+    def withdraw(self) -> bool:
+        """Undo `start`. False if it is too late, as a function has been started."""
+        with self._lock:
+            self._context = None
+            return not self.has_started
 
     def stop(self) -> None:
         """Ask each function to return. None starts after this."""
@@ -51,6 +58,7 @@ class Runnables:
     def _launch_locked(self) -> None:
         while self._waiting and self._context is not None and not self._stop.is_set():
             name, run = self._waiting.pop(0)
+            self.has_started = True
             # A daemon, so that one which ignores `stop` cannot keep a deposed leader alive.
             thread = threading.Thread(
                 target=self._context.copy().run,

@@ -1,11 +1,13 @@
 """How an informer's events become keys in a controller's queue."""
 
+import copy
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias
 
 from pyclientgo._checks import check_function, check_seconds
+from pyclientgo._reporter import Reporter
 from pyclientgo.controller._predicates import Predicate, T
 from pyclientgo.errors import Error, UnknownKind
 from pyclientgo.informers import Registration, SharedInformer
@@ -64,6 +66,7 @@ class Source:
         check_callbacks(keys, when)
         self.informer = informer
         self._queue = queue
+        self._add: Callable[[str, int], None] = queue.add
         self._keys = keys
         self._when = when
         self._resync = None if resync is None else check_seconds("resync", resync)
@@ -81,6 +84,20 @@ class Source:
             on_delete=self._deleted,
             resync=self._resync,
         )
+
+    def feeding(self, add: Callable[[str, int], None]) -> "Source":
+        """A copy that calls `add(key, priority)` in place of the queue's."""
+        source = copy.copy(self)
+        source._add = add
+        return source
+
+    def replay(self, reporter: Reporter) -> None:
+        """Go through the cache as `connect` does at first, but on the calling thread."""
+        for stored in self.informer._cache.store.list():
+            try:
+                self._added(Object(stored._record, True))
+            except BaseException as error:
+                reporter.raised(f"{self._queue.name}: keys= or when=", stored.key, error)
 
     def _added(self, new: Object[Any]) -> None:
         self._changed(None, new, LOW_PRIORITY if new.in_initial_list else 0)
@@ -111,7 +128,7 @@ class Source:
                 self._gather(new, keys)
         finally:
             for key in keys:
-                self._queue.add(key, priority)
+                self._add(key, priority)
 
     def _gather(self, obj: Object[Any] | None, keys: dict[str, None]) -> None:
         if obj is not None:

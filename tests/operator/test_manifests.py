@@ -13,7 +13,7 @@ HOME = "db-system"
 WRITE = {"create", "update", "patch", "delete"}
 READ = {"get", "list", "watch"}
 ELECTION = {
-    (HOME, "leases", "db"): {"get", "update"},
+    (HOME, "leases", "db"): {"get", "update", "patch"},
     (HOME, "leases", ""): {"create"},
 }
 EVENTS = {"create", "patch"}
@@ -230,6 +230,8 @@ def test_a_failure_prints_nothing_and_names_its_cause(
         ("--webhooks=:70000", "--webhooks: it must be like"),
         ("manifests --image=db --cert-dir=certs", "must be an absolute path"),
         ("--lease-duration=9", "needs an election"),
+        ("--shards=0", "from 1 to 1024"),
+        ("--shards=1025", "from 1 to 1024"),
         ("--lease-duration=nan", "positive number"),
         ("--namespace=a manifests", "must come first"),
     ],
@@ -266,6 +268,13 @@ def test_namespaces_do_not_limit_a_validator_of_namespaces(printed):
         ]
         for hook in hooks
     } == {"namespaces": ["NotIn"], "pods": ["In", "NotIn"]}
+
+
+def test_shards_are_passed_on_and_need_no_other_rights(printed):
+    sharded, plain = printed(databases, "--shards=16"), printed(databases)
+    assert {"--lease=db", "--shards=16"} <= set(pod(sharded)["containers"][0]["args"])
+    pod(sharded)["containers"][0]["args"].remove("--shards=16")
+    assert sharded == plain  # so that the Pods of a rollout, either way, can share a Role
 
 
 def test_a_deployment_always_has_an_election_for_its_lease_duration(printed):

@@ -1,0 +1,302 @@
+"""Which shards this replica may work on at this moment, for all of its threads.
+
+A shard that `Member` has gained is closed until the caches have caught up. It is then open until
+it is drained or lost. Each term, and each tenure of a shard within it, has a fence of its own.
+"""
+
+import math
+import threading
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from pyclientgo.client._fence import Fence, Fences
+from pyclientgo.clock import Clock
+from pyclientgo.controller._shard_member import Member, Request, Timings, Work
+
+_MAX_PATIENCE = 8  # times `renew_deadline`
+
+
+class Listener(Protocol):
+    def resume_locked(self, shards: Set[int]) -> None:
+        """These have opened, or their drain was called off. It must be quick."""
+
+    def replay(self, shards: Set[int]) -> None:
+        """These have opened for the first time in their tenure. No lock is held."""
+
+
+@dataclass(eq=False)
+class Tenure:
+    """One shard, from when it is gained to when it is given up or lost."""
+
+    shard: int
+    fence: Fence
+    has_opened: bool = False
+
+
+class Status(NamedTuple):
+    serving: frozenset[int] = frozenset()
+    is_leader: bool = False
+    leader: str | None = None  # None until the Lease has been seen
+    rival: str = ""  # who holds the Lease, if it is not a group that we can join
+    members: int = 0
+    loss: str | None = None
+    is_stalled: bool = False
+    failure: str | None = None
+    is_over: bool = False
+
+
+class _Term:
+    def __init__(self, deadline: float, clock: Clock, outer: Fence) -> None:
+        self.deadline = deadline
+        self.is_lost = False
+        self.fence = outer.inner(self.has_lapsed)
+        self._clock = clock
+
+    def has_lapsed(self) -> bool:
+        """It takes no lock, and once true stays true."""
+        if self._clock.monotonic() >= self.deadline:
+            self.is_lost = True
+        return self.is_lost
+
+
+class Ownership:
+    """`fence` is around all of the manager's work, and `fences` are those of its client."""
+
+    def __init__(
+        self,
+        member: Member,
+        count: int,
+        timings: Timings,
+        clock: Clock,
+        fence: Fence,
+        fences: Fences,
+    ) -> None:
+        self.count = count
+        self.clock = clock
+        self._timings = timings
+        self._fence = fence
+        # Guards the fields below, and the listeners' own. It is taken before a queue's lock.
+        self.lock = threading.Condition()
+        self._member = member
+        self._fences: Fences | None = fences  # None once the work is cut off
+        self._term: _Term | None = None  # the latest, even if it is lost
+        self._tenures: dict[int, Tenure] = {}
+        self._open: frozenset[int] = frozenset()
+        self._in_hand: dict[int, list[float]] = {}  # when each reconcile began, oldest first
+        self._listeners: list[Listener] = []
+        self._catching_up_since = math.inf
+        self._patience = timings.renew_deadline  # with the caches, before others get the shards
+        self._failure: str | None = None
+        self._is_stopped = False
+
+    # For the controllers.
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        with self.lock:
+            self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            with self.lock:
+                self._listeners.remove(listener)
+
+    def is_serving_locked(self, shard: int) -> bool:
+        """Whether it has opened in this tenure. It may be draining."""
+        tenure = self._tenures.get(shard)
+        return tenure is not None and tenure.has_opened and not tenure.fence.is_closed()
+
+    def enter_locked(self, shard: int, now: float) -> Tenure | None:
+        """Count a reconcile as in hand until `exit_locked`, unless the shard is closed."""
+        if shard not in self._open or (tenure := self._tenures[shard]).fence.is_closed():
+            return None
+        self._in_hand.setdefault(shard, []).append(now)
+        return tenure
+
+    def exit_locked(self, shard: int, began: float) -> None:
+        self._in_hand[shard].remove(began)
+        if not self._in_hand[shard]:
+            del self._in_hand[shard]
+            if shard not in self._open:
+                self.lock.notify_all()
+
+    # For the thread that talks to the server.
+
+    def next_request(self) -> Request | None:
+        """Block until there is one. None means that there will be no more."""
+        with self.lock:
+            while not (self._is_stopped or self._member.has_left):
+                now = self.clock.monotonic()
+                self._follow_locked()
+                work = Work(
+                    {shard: starts[0] for shard, starts in self._in_hand.items()},
+                    {shard for shard, tenure in self._tenures.items() if not tenure.has_opened},
+                    self._is_stalled_locked(),
+                )
+                request = self._member.plan(now, work)
+                self._follow_locked()
+                if request is not None:
+                    return request
+                self.clock.wait_until(self.lock, self._member.due)
+            return None
+
+    @contextmanager
+    def telling(self) -> Iterator[Member]:
+        """Inside the block the member may be told something. What follows from it then happens."""
+        with self.lock:
+            self._follow_locked()
+            yield self._member
+            self._follow_locked()
+            self.lock.notify_all()
+
+    # For the thread that lets the caches catch up.
+
+    def next_unopened(self) -> list[Tenure]:
+        """Block until there are any, and call `open` afterwards. Empty once stopped."""
+        with self.lock:
+            while not self._is_stopped:
+                if waiting := [t for t in self._tenures.values() if not t.has_opened]:
+                    self._catching_up_since = min(self._catching_up_since, self.clock.monotonic())
+                    return waiting
+                self.lock.wait()
+            return []
+
+    def open(self, tenures: Iterable[Tenure]) -> None:
+        """The caches show all that was stored when `next_unopened` gave these."""
+        with self.lock:
+            # Caches that are always slow must not make the replicas pass shards round for ever.
+            took, least = (
+                self.clock.monotonic() - self._catching_up_since,
+                self._timings.renew_deadline,
+            )
+            self._patience = min(max(2 * took, least), _MAX_PATIENCE * least)
+            self._catching_up_since = math.inf
+            shards = {t.shard for t in tenures if self._tenures.get(t.shard) is t}
+            for shard in shards:
+                self._tenures[shard].has_opened = True
+            self._follow_locked()
+            self.lock.notify_all()
+            listeners = list(self._listeners) if shards else []
+        for listener in listeners:
+            listener.replay(shards)
+
+    # For the thread that keeps the deadline, and for the manager.
+
+    @property
+    def term_fence(self) -> Fence:
+        assert self._term is not None
+        return self._term.fence
+
+    def has_lapsed(self) -> bool:
+        """Whether the latest term was lost. It takes no lock."""
+        return (term := self._term) is not None and term.has_lapsed()
+
+    def status(self) -> Status:
+        with self.lock:
+            self._follow_locked()
+            member, record = self._member, self._member.record
+            table = None if record is None else record.table
+            return Status(
+                serving=frozenset(s for s, tenure in self._tenures.items() if tenure.has_opened),
+                is_leader=member.is_leader,
+                leader=None if record is None else member.leader,
+                rival=record.holder if record is not None and table is None else "",
+                members=0 if table is None else len(table.members),
+                loss=member.loss,
+                is_stalled=self._is_stalled_locked(),
+                failure=self._failure,
+                is_over=self._is_stopped or member.has_left,
+            )
+
+    def next_status(self, last: Status) -> Status:
+        """Block until it differs. The term ends on time only while someone is waiting here."""
+        with self.lock:
+            while (status := self.status()) == last:
+                self.clock.wait_until(self.lock, self._member.deadline)
+            return status
+
+    def recover(self, seconds: float) -> list[int]:
+        """Wait for a lost term's reconciles, and allow a new term. Gives the shards still busy."""
+        until = self.clock.monotonic() + seconds
+        with self.lock:
+            while self._in_hand and not self._is_stopped and self.clock.monotonic() < until:
+                self.clock.wait_until(self.lock, until)
+            if not self._in_hand:
+                self.term_fence.work_has_returned()
+                self._member.recover()
+                self.lock.notify_all()
+            return sorted(self._in_hand)
+
+    def cut_off(self) -> None:
+        """From here on, the fence around all of the manager's work decides alone."""
+        with self.lock:
+            if self._fences is not None and self._term is not None:
+                self._fences.remove(self._term.fence)
+            self._fences = None
+
+    def finish(self, timeout: float) -> bool:
+        """All work has ended. False if we are still in the table after `timeout` real seconds."""
+        with self.telling() as member:
+            member.finish()
+        with self.lock:
+            return self.lock.wait_for(lambda: member.has_left, timeout)
+
+    def stop(self) -> None:
+        """Send nothing more."""
+        with self.lock:
+            self._is_stopped = True
+            self._follow_locked()
+            self.lock.notify_all()
+
+    def _is_stalled_locked(self) -> bool:
+        return self.clock.monotonic() > self._catching_up_since + self._patience
+
+    def _follow_locked(self) -> None:
+        """Make the term and the tenures agree with the member."""
+        member, term = self._member, self._term
+        if self._is_stopped:
+            member.finish()
+        member.check_term(self.clock.monotonic())
+        if term is not None and not term.fence.is_retired:
+            if term.is_lost and member.deadline is not None:
+                member.check_term(math.inf)  # a fence saw the deadline pass just before a renewal
+            if member.deadline is None:
+                term.is_lost |= member.loss is not None
+                term.deadline = math.inf
+                term.fence.retire()
+                self.lock.notify_all()
+            else:
+                term.deadline = member.deadline
+        elif member.deadline is not None:
+            self._begin_term_locked(member.deadline)
+
+        if self._tenures.keys() != member.owned:
+            for shard in self._tenures.keys() - member.owned:
+                self._tenures.pop(shard).fence.retire()
+            for shard in member.owned - self._tenures.keys():
+                self._tenures[shard] = Tenure(shard, self.term_fence.inner())
+            self.lock.notify_all()
+        opened = (shard for shard, tenure in self._tenures.items() if tenure.has_opened)
+        before, self._open = self._open, frozenset(opened) - member.draining
+        if resumed := self._open - before:
+            for listener in self._listeners:
+                listener.resume_locked(resumed)
+
+    def _begin_term_locked(self, deadline: float) -> None:
+        term = _Term(deadline, self.clock, self._fence)
+        term.fence.term_begins()
+        if self._term is not None:
+            term.fence.keep_refusing(self._term.fence, self._refused_leftover)
+        if self._fences is not None:
+            self._fences.add(term.fence)
+        self._term = term
+
+    def _refused_leftover(self, thread: threading.Thread) -> None:
+        """It may as well be a pool's, which the new term needs. Only a restart settles that."""
+        with self.lock:
+            self._failure = (
+                f"the thread {thread.name}, which began during that term, tried to write"
+            )
+            self.lock.notify_all()

@@ -1,0 +1,126 @@
+"""Waiting until caches show everything that the server had stored when the wait began.
+
+The server's resourceVersion counts the writes of every kind, so only a busy watch soon reaches it.
+A quiet one would have to wait a minute for a bookmark. Its cache is compared with a list of the
+objects' metadata instead.
+"""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pyclientgo._cancel import Cancel
+from pyclientgo.client._feed import PAGE_SIZE, Query
+from pyclientgo.errors import UnknownKind, WaitTimeout
+from pyclientgo.informers._informer import SharedInformer
+from pyclientgo.informers._progress import as_number
+from pyclientgo.objects._record import read_header
+
+_BUSY_WITHIN = 0.1
+_SILENT_AFTER = 2.0  # a watch that owes us a change and says nothing for this long is replaced
+_CANCEL_POLL = 0.1  # it never delays the end of a wait, only noticing a cancellation
+
+
+def catch_up(informers: Iterable[SharedInformer[Any]], timeout: float, cancel: Cancel) -> None:
+    """Block until each running informer has. Raises what a request does, or `WaitTimeout`.
+
+    `timeout` is for silence, of the server or of a watch. A long list takes as long as it takes.
+    """
+    parts = [
+        _Part(informer, namespace, timeout, cancel)
+        for informer in informers
+        if informer._started and not informer._stopped
+        for namespace in informer._cache.partitions
+    ]
+    behind = [part for part in parts if not part.ask_for_version()]
+    until = time.monotonic() + _BUSY_WITHIN
+    for part in behind:
+        if not part.wait(part.has_reached_version, until - time.monotonic()):
+            part.compare_with_list()
+
+
+class _Part:
+    """One namespace of one informer, or all of them."""
+
+    def __init__(
+        self, informer: SharedInformer[Any], namespace: str | None, timeout: float, cancel: Cancel
+    ) -> None:
+        settings = informer._settings
+        selectors = settings.label_selector, settings.field_selector
+        self._feed = informer._source._feed(Query(settings.resource, namespace, *selectors, True))
+        self._informer = informer
+        self._cache = informer._cache
+        self._namespace = namespace
+        self._timeout = timeout
+        self._cancel = cancel
+        self._version = ""  # the server's, when it was last asked
+        self._listed: set[str] = set()
+        self._unseen: list[tuple[str, str]] = []  # listed keys and versions, yet to be found
+
+    def ask_for_version(self) -> bool:
+        """True if there is nothing to wait for."""
+        try:
+            self._version = self._feed.present_version(timeout=self._timeout, cancel=self._cancel)
+        except UnknownKind:
+            if self._informer._settings.optional and not len(self._cache.store):
+                return True
+            raise
+        return False
+
+    def has_reached_version(self) -> bool:
+        return self._has_reached(self._version)
+
+    def compare_with_list(self) -> None:
+        self._unseen, self._version = self._feed.list(
+            lambda raw: ((header := read_header(raw)).key, header.resource_version or ""),
+            resource_version="",
+            page_size=PAGE_SIZE,
+            timeout=self._timeout,
+            retries=0,
+            cancel=self._cancel,
+        )
+        self._listed = {key for key, _ in self._unseen}
+        has_relisted = self._position() is None  # its first list is still to come
+        while True:
+            position = self._position()
+            if self.wait(self._shows_list, self._timeout if has_relisted else _SILENT_AFTER):
+                return
+            if self._position() != position:
+                continue
+            if has_relisted:
+                raise WaitTimeout(f"informer {self._informer._state()} is behind the server")
+            self._informer.relist()  # which also cuts short a pause after failures
+            has_relisted = True
+
+    def wait(self, condition: Callable[[], bool], seconds: float) -> bool:
+        until = time.monotonic() + seconds
+        with self._cache.lock:
+            while not (condition() or self._informer._stopped):
+                self._cancel.check()
+                if (left := until - time.monotonic()) <= 0:
+                    return False
+                self._cache.wait_for(condition, min(left, _CANCEL_POLL))
+        return True
+
+    def _shows_list(self) -> bool:
+        """Any change since the list takes the cache past the list's version."""
+        if self.has_reached_version():
+            return True
+        while self._unseen:
+            key, version = self._unseen[-1]
+            cached = self._cache.store.get(key)
+            is_same = cached is not None and cached.resource_version == version
+            if not (is_same or self._has_reached(version)):
+                return False
+            self._unseen.pop()
+        prefix = "" if self._namespace is None else f"{self._namespace}/"
+        deleted = set(self._cache.store.keys()) - self._listed
+        return not any(key.startswith(prefix) for key in deleted)
+
+    def _position(self) -> str | None:
+        with self._cache.lock:
+            return self._cache.versions.get(self._namespace)
+
+    def _has_reached(self, version: str) -> bool:
+        ours, theirs = as_number(self._position()), as_number(version)
+        return ours is not None and theirs is not None and ours >= theirs

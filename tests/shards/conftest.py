@@ -1,0 +1,16 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from tests.controller.conftest import proxy, scrape  # noqa: F401
+from tests.shards.fleet import Fleet
+
+
+@pytest.fixture
+def fleet(kube_client, kube_namespace, proxy):  # noqa: F811
+    """It asks for the proxy so that the replicas stop before that does."""
+    with ThreadPoolExecutor(8) as pool, ExitStack() as stack:
+        fleet = Fleet(kube_client, kube_namespace, pool, stack)
+        yield fleet
+    assert fleet.overlaps == []
