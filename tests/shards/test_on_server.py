@@ -1,4 +1,4 @@
-"""Sharded managers on the real API server. The `fleet` fixture fails a test in which keys overlap."""
+"""Sharded managers on the real API server. `fleet` fails a test in which reconciles overlap."""
 
 import asyncio
 import contextvars
@@ -318,7 +318,7 @@ def test_a_lost_term_whose_work_goes_on_ends_the_manager(fleet, work):
     a.start()
     assert block.entered.wait(30)
     clock.skipped += 11
-    with pytest.raises(LeadershipLost, match="a lost Lease .* not renewed within 10 s"):
+    with pytest.raises(LeadershipLost, match=r"a lost Lease .* not renewed within 10 s"):
         a.run.result(30)
     assert not a.elector.healthy
     block.go.set()
