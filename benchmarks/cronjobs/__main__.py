@@ -1,90 +1,114 @@
-"""`python -m benchmarks.cronjobs` prints its report on stdout, and its progress on stderr."""
+"""Measures the CronJob example beside kube-controller-manager and a polling controller.
+
+The report goes to stdout, and the progress to stderr. docs/cronjob.md has the method.
+"""
 
 import argparse
-import sys
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+import math
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.cronjobs import report, steady
 from benchmarks.cronjobs.cold import Backlog, Cold
 from benchmarks.cronjobs.plan import FULL, QUICK, Plan
-from benchmarks.cronjobs.rig import Rig, rig_for
-from benchmarks.cronjobs.subjects import SUBJECTS
-from benchmarks.harness import machine
+from benchmarks.cronjobs.rig import Rig, rig_on
+from benchmarks.cronjobs.subjects import SUBJECTS, Subject
+from benchmarks.harness.arguments import new_file, planned, positive
+from benchmarks.harness.cluster import add_cluster_arguments, open_cluster
+from benchmarks.harness.command import run_command
 from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.figures import Figure
 from benchmarks.harness.pages import BEGIN, END, spliced
-from benchmarks.harness.progress import Progress
+from benchmarks.harness.recorder import Recorder, start_run
 from pyclientgo.errors import Error
 
+FIGURES = {
+    "steady_missed": Figure("Runs missed", ""),
+    "steady_cpu": Figure("CPU while steady", "s"),
+    "cold_seconds": Figure("Until the last Job, or until cut short", "s"),
+    "cold_started": Figure("Jobs started by then", ""),
+    "cold_cpu": Figure("CPU for a cold start", "s"),
+    "cold_peak": Figure("Peak memory", "MiB"),
+}
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m benchmarks.cronjobs",
-        description="Measures the CronJob example beside kube-controller-manager and a polling "
-        "controller, on local control planes. Takes about 12 minutes.",
-    )
-    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    parser.add_argument("--page", type=Path, help=f"also write between its {BEGIN} and {END}")
-    options = parser.parse_args(arguments)
+
+def main(arguments: Sequence[str]) -> int:
+    """Return 0 if everything was measured, whether or not the targets were met."""
+    options = _parse(arguments)
+    plan = planned(QUICK if options.quick else FULL, options)
+    recorder = Recorder(start_run("cronjobs", arguments, plan), FIGURES, options.json)
     try:
         if options.page:
             spliced(options.page, "")  # a wrong page should fail now, not after the run
-        text = run(QUICK if options.quick else FULL, Progress())
-        print(text)
-        if options.page:
-            options.page.write_text(spliced(options.page, f"{text}\n"), encoding="utf-8")
-    except (BenchmarkError, Error, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+        recorder.progress(f"creating {plan.idle} idle CronJobs")
+        with open_cluster(options) as cluster, rig_on(cluster, plan.idle) as rig:
+            with recorder.running(options):
+                tables = measure(rig, plan, recorder)
+            text = f"{report.conditions(recorder.run, plan)}\n\n{tables}"
+            print(text, flush=True)  # all is reported before the clean-up begins
+            if options.page:
+                options.page.write_text(spliced(options.page, f"{text}\n"), encoding="utf-8")
+            recorder.progress("cleaning up")
+    except (Error, OSError) as error:
+        raise BenchmarkError(str(error)) from error
+    recorder.progress("done")
     return 0
 
 
-def run(plan: Plan, progress: Progress) -> str:
-    load = machine.LoadMeter()
-    with ExitStack() as stack:
-        rigs = []
-        for subject in SUBJECTS:
-            progress(f"a control plane with {plan.idle} idle CronJobs for {subject.name}")
-            rigs.append(stack.enter_context(rig_for(subject, plan.idle)))
-        version = ".".join(map(str, rigs[0].plane.version))
-        progress(f"steady: {plan.each_minute} due each minute, {plan.minutes} time(s)")
-        delays = steady.measure(rigs, plan)
-        cold = _side_by_side([rig for rig in rigs if rig.subject.throttled], plan, progress)
-        cold = _in_turns([rig for rig in rigs if not rig.subject.throttled], plan, progress) | cold
-    progress("done")
-    heading = f"Kubernetes {version} on local control planes; {machine.describe()}."
-    heading += f"\nOther programs kept {load.other_cores():.1f} cores busy."
-    if plan is QUICK:
-        heading += " A quick run: its figures say nothing about the targets."
-    return f"{heading}\n\n{report.markdown(plan, delays, cold)}"
+def measure(rig: Rig, plan: Plan, recorder: Recorder) -> str:
+    """Record each sample as it is taken, and return the report's tables."""
+    run = recorder.run
+    version = subprocess.check_output([rig.controller_manager, "--version"], text=True).split()[-1]
+    run.server, run.versions = rig.cluster.describe(), {"kube-controller-manager": version}
 
+    @contextmanager
+    def turn(scenario: str, subject: Subject) -> Iterator[None]:
+        recorder.progress(f"{scenario}: {subject.name}")
+        with recorder.step(subject.name, scenario):
+            yield
+        if run.failures:  # the tables compare the subjects, and so need them all
+            raise BenchmarkError(run.failures[0])
 
-def _side_by_side(rigs: Sequence[Rig], plan: Plan, progress: Progress) -> dict[str, list[Cold]]:
-    """They spend minutes waiting for their rate limits, so they can share the machine."""
-    progress("cold start: the subjects with a rate limit, side by side")
-    backlogs = [Backlog(rig, plan) for rig in rigs]
-    for backlog in backlogs:
-        backlog.arm()
-    with ThreadPoolExecutor(len(rigs)) as pool:
-        results = list(pool.map(Backlog.measure, backlogs))
-    for rig in rigs:
-        rig.plane.stop()  # even an idle API server takes some of the machine
-    return {rig.subject.name: [result] for rig, result in zip(rigs, results, strict=True)}
+    steadies: dict[str, steady.Steady] = {}
+    for subject in SUBJECTS:
+        with turn("steady", subject):
+            result = steadies[subject.name] = steady.measure(rig, subject, plan)
+            for delay in filter(math.isfinite, result.delays):
+                run.add(subject.name, steady_delay=delay)
+            recorder.record(subject.name, steady_missed=result.missed, steady_cpu=result.cpu)
+        rig.remove_busy()
+        rig.remove_jobs()
 
-
-def _in_turns(rigs: Sequence[Rig], plan: Plan, progress: Progress) -> dict[str, list[Cold]]:
-    results: dict[str, list[Cold]] = {rig.subject.name: [] for rig in rigs}
-    backlogs = [Backlog(rig, plan) for rig in rigs]
-    for number in range(1, plan.rounds + 1):
-        for backlog in backlogs:
-            name = backlog.rig.subject.name
-            progress(f"cold start {number} of {plan.rounds}: {name}")
+    backlog = Backlog(rig, plan)
+    colds: dict[str, list[Cold]] = {subject.name: [] for subject in SUBJECTS}
+    fast = [subject for subject in SUBJECTS if not subject.throttled]
+    for subject in [*(s for s in SUBJECTS if s.throttled), *fast * plan.rounds]:
+        with turn("cold start", subject):
             backlog.arm()
-            results[name].append(backlog.measure())
-    return results
+            colds[subject.name].append(cold := backlog.measure(subject))
+            recorder.record(subject.name, **{f"cold_{k}": v for k, v in vars(cold).items()})
+    return report.markdown(plan, steadies, colds)
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.cronjobs", description=__doc__)
+    add = parser.add_argument
+    add("--quick", action="store_true", help="a small run, to see that it works")
+    for name, meaning in (
+        ("idle", "CronJobs that are never due"),
+        ("gap", "seconds between the steady batches"),
+        ("backlog", "CronJobs that are due at a cold start"),
+        ("rounds", "cold starts of each subject that has no rate limit"),
+        ("patience", "seconds for the cold start of one that has"),
+    ):
+        add(f"--{name}", type=positive, help=f"{meaning} (default: {getattr(FULL, name)})")
+    add("--page", type=Path, help=f"also write between its {BEGIN} and {END}")
+    add("--json", type=new_file, metavar="FILE", help="a new file, for every sample as it is taken")
+    add_cluster_arguments(parser)
+    return parser.parse_args(arguments)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_command(main)

@@ -7,10 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks.cronjobs.plan import Plan
 from benchmarks.cronjobs.rig import Rig, daily_at
-from benchmarks.cronjobs.subjects import Running
+from benchmarks.cronjobs.subjects import Subject
 from benchmarks.harness.errors import SubjectError
+from benchmarks.harness.process import Process
 from examples.cronjob.rules import job_name
 
+UNTHROTTLED_LIMIT = 135  # seconds after which even a subject with no rate limit is cut short
 STATUS_LIMIT = 60  # seconds from the last Job until every status must have been written
 
 
@@ -23,7 +25,7 @@ class Cold:
 
 
 class Backlog:
-    """The due CronJobs of one rig, which can be made due again for another round."""
+    """The due CronJobs of the rig, which can be made due again for another round."""
 
     def __init__(self, rig: Rig, plan: Plan) -> None:
         self.rig, self._plan = rig, plan
@@ -34,31 +36,27 @@ class Backlog:
         self.rig.remove_jobs()
         self.rig.set_last_run(self._names, self._due - timedelta(days=1))
 
-    def measure(self) -> Cold:
+    def measure(self, subject: Subject) -> Cold:
         rig, count = self.rig, len(self._names)
+        patience = self._plan.patience if subject.throttled else UNTHROTTLED_LIMIT
         with rig.watching() as arrivals:
             launched = datetime.now(UTC)
-            with rig.subject.running(rig.plane) as process:
-                done = _wait(process, lambda: len(arrivals.times()) >= count, self._plan.patience)
+            with rig.start(subject) as process:
+                done = _wait(process, lambda: len(arrivals.times()) >= count, patience)
                 came, cpu = arrivals.times(), process.cpu()
                 end = max(came.values()) if done else datetime.now(UTC)
                 if came.keys() - {job_name(name, self._due) for name in self._names}:
-                    raise SubjectError(f"{process.name} started a Job that was not due")
-                if done:
-                    self._check_statuses(process)
+                    raise SubjectError("started a Job that was not due")
+                if done and not _wait(
+                    process, lambda: rig.count_recorded(self._due) == count, STATUS_LIMIT
+                ):
+                    raise SubjectError("did not record every Job in its CronJob's status")
                 return Cold((end - launched).total_seconds(), len(came), cpu, process.peak())
 
-    def _check_statuses(self, process: Running) -> None:
-        def recorded() -> bool:
-            return self.rig.count_recorded(self._due) == len(self._names)
 
-        if not _wait(process, recorded, STATUS_LIMIT):
-            raise SubjectError(f"{process.name} did not record every Job in its CronJob's status")
-
-
-def _wait(process: Running, condition: Callable[[], bool], seconds: float) -> bool:
+def _wait(process: Process, condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not (met := condition()) and time.monotonic() < deadline:
-        process.check()
+        process.check_alive()
         time.sleep(0.1)
     return met

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Plan:
     idle: int  # CronJobs that are not due during the run
-    each_minute: int  # CronJobs of the steady scenario
-    minutes: int
-    stagger: int  # seconds between the subjects' due times, so that they never compete
+    batch: int  # CronJobs of the steady scenario that are due together
+    batches: int
+    gap: int  # seconds between batches; a rate limit of 20 a second recovers in 3
     backlog: int  # CronJobs that are due at the cold start
     rounds: int  # of the cold start, for subjects with no rate limit
-    patience: float  # seconds after which a cold start is cut short
+    patience: int  # seconds after which the cold start of one with a rate limit is cut short
 
 
-FULL = Plan(idle=5120, each_minute=20, minutes=5, stagger=15, backlog=1000, rounds=3, patience=135)
-QUICK = Plan(idle=100, each_minute=5, minutes=1, stagger=2, backlog=30, rounds=1, patience=60)
+FULL = Plan(idle=5120, batch=20, batches=5, gap=3, backlog=1000, rounds=2, patience=15)
+QUICK = Plan(idle=100, batch=5, batches=1, gap=3, backlog=30, rounds=1, patience=15)

@@ -5,7 +5,7 @@ whether or not it changed, and pauses. Its client has kube-controller-manager's 
 A visit is the example's own pass, so only the way in which work is found differs.
 """
 
-import sys
+import argparse
 import time
 from collections import defaultdict
 
@@ -45,4 +45,6 @@ def main(kubeconfig: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kubeconfig", required=True)
+    main(parser.parse_args().kubeconfig)

@@ -5,18 +5,33 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
 from benchmarks.cronjobs.cold import Cold
-from benchmarks.cronjobs.plan import Plan
+from benchmarks.cronjobs.plan import FULL, Plan
 from benchmarks.cronjobs.steady import Steady
 from benchmarks.cronjobs.subjects import OURS, UNTHROTTLED
+from benchmarks.harness.results import Run
 
 Row = Sequence[str]
 Colds = Mapping[str, Sequence[Cold]]
 
 
+def conditions(run: Run, plan: Plan) -> str:
+    lines = [
+        f"{run.server}.",
+        f"kube-controller-manager {run.versions['kube-controller-manager']}; {run.machine}.",
+        f"`{run.command}`, {run.started}.",
+        *run.notes,
+    ]
+    if run.other_load is not None:
+        lines.append(f"Other programs kept {run.other_load:.1f} cores busy.")
+    if plan.idle < FULL.idle or plan.backlog < FULL.backlog:
+        lines.append("A small run: its figures say nothing about the targets.")
+    return "\n".join(lines)
+
+
 def markdown(plan: Plan, steady: Mapping[str, Steady], cold: Colds) -> str:
     parts = [
-        f"**Steady:** {plan.each_minute} CronJobs due each minute among {plan.idle:,} idle, "
-        f"{plan.each_minute * plan.minutes} runs in all.",
+        f"**Steady:** {plan.batch} CronJobs due every {plan.gap} s among {plan.idle:,} idle, "
+        f"{plan.batch * plan.batches} runs in all.",
         _table(
             ("Controller", "Within 1 s", "Missed", "Median delay", "99th percentile", "CPU"),
             (_steady_row(name, result) for name, result in steady.items()),

@@ -1,24 +1,34 @@
-"""One subject's own cluster: kube-controller-manager cannot be confined to a namespace."""
+"""The CronJobs that every subject finds. The subjects take turns, as each sees them all."""
 
+import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import TypeVar
 
 from kubernetes.client import V1CronJob, V1Job
 
 from benchmarks.cronjobs.subjects import Subject
+from benchmarks.harness.cluster import Cluster, cleaning_up
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.process import Process
 from examples.cronjob.facts import Status
 from examples.cronjob.zones import rfc3339
 from pyclientgo import Client, Object, SharedInformer
+from pyclientgo.errors import Error
 from pyclientgo.testing import ControlPlane
 
 T = TypeVar("T")
 
-_POD = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]}
+DAY = timedelta(days=1)
+PROBE_SECONDS = 3  # a controller that is on acts within a fraction of this
+
+_POD = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "127.0.0.1:1/unused"}]}
 
 
 class Arrivals:
@@ -39,10 +49,34 @@ class Arrivals:
 
 @dataclass(frozen=True)
 class Rig:
-    subject: Subject
-    plane: ControlPlane
+    cluster: Cluster
     client: Client
+    namespace: str
     idle: int
+    controller_manager: Path
+    bytecode: Path
+
+    def start(self, subject: Subject) -> Process:
+        kubeconfig = self.cluster.kubeconfig
+        command = subject.command(str(self.controller_manager), str(kubeconfig))
+        return Process(command, kubeconfig, self.bytecode)
+
+    def check_alone(self) -> None:
+        """The subjects would run others' CronJobs, and the cluster's controllers would run ours."""
+        for other in self.client.list(V1CronJob, metadata_only=True)[:1]:
+            raise BenchmarkError(f"the cluster must have no CronJobs, but has {other.key}")
+        self.set_last_run(self.add_busy(1, "@every 24h"), datetime.now(UTC) - 2 * DAY)
+        job = {"metadata": {"name": "probe"}, "spec": {"suspend": True, "template": {"spec": _POD}}}
+        self.client.create(V1Job, job, namespace=self.namespace)
+        time.sleep(PROBE_SECONDS)
+        jobs = self.client.list(V1Job, namespace=self.namespace)
+        if len(jobs) > 1 or jobs[0].field("status"):
+            raise BenchmarkError(
+                f"the cluster's own {'CronJob' if len(jobs) > 1 else 'Job'} controller is on: "
+                "make the cluster with `kind create cluster --config benchmarks/kind.yaml`"
+            )
+        self.remove_busy()
+        self.remove_jobs()
 
     def add_idle(self) -> None:
         """Daily CronJobs, with times from one hour to 23 hours ahead."""
@@ -61,45 +95,74 @@ class Rig:
 
     def set_last_run(self, names: Iterable[str], time: datetime) -> None:
         body = {"status": {"lastScheduleTime": rfc3339(time), "active": None}}
+        keys = (f"{self.namespace}/{name}" for name in names)
         _in_parallel(
-            lambda name: self.client.patch(V1CronJob, name, body, subresource="status"), names
+            lambda key: self.client.patch(V1CronJob, key, body, subresource="status"), keys
         )
 
     def count_recorded(self, time: datetime) -> int:
         """The busy CronJobs whose status says that `time` was started."""
-        statuses = map(Status.of, self.client.list(V1CronJob, label_selector="busy"))
+        busy = self.client.list(V1CronJob, namespace=self.namespace, label_selector="busy")
+        statuses = map(Status.of, busy)
         return sum(status.last_schedule == time and len(status.active) == 1 for status in statuses)
 
     def remove_jobs(self) -> None:
-        self._remove("jobs?propagationPolicy=Background")
+        self.client.delete_collection(V1Job, namespace=self.namespace, propagation="Background")
 
     def remove_busy(self) -> None:
-        self._remove("cronjobs?labelSelector=busy")
+        self.client.delete_collection(V1CronJob, namespace=self.namespace, label_selector="busy")
+
+    def clean_up(self) -> None:
+        with cleaning_up(f"the Jobs in {self.namespace}"):
+            try:
+                self.remove_jobs()  # a plain delete would leave each waiting for a finalizer
+            except Error as error:
+                raise BenchmarkError(str(error)) from error
+        self.cluster.clean_up(f"/apis/batch/v1/namespaces/{self.namespace}/cronjobs")
+        self.cluster.clean_up(f"/api/v1/namespaces/{self.namespace}/events")
 
     @contextmanager
     def watching(self) -> Iterator[Arrivals]:
         arrivals = Arrivals()
-        with SharedInformer(self.client, V1Job, metadata_only=True) as informer:
-            informer.add_handler(on_add=arrivals.add)
-            informer.start()
-            informer.wait_for_sync(timeout=60)
+        jobs = SharedInformer(self.client, V1Job, namespaces=[self.namespace], metadata_only=True)
+        with jobs:
+            jobs.add_handler(on_add=arrivals.add)
+            jobs.start()
+            jobs.wait_for_sync(timeout=60)
             yield arrivals
 
     def _create(self, name: str, schedule: str, labels: dict[str, str]) -> None:
         template = {"spec": {"template": {"spec": _POD}}}
         spec = {"schedule": schedule, "timeZone": "Etc/UTC", "jobTemplate": template}
-        self.client.create(V1CronJob, {"metadata": {"name": name, "labels": labels}, "spec": spec})
-
-    def _remove(self, collection: str) -> None:
-        self.plane.kubectl("delete", "--raw", f"/apis/batch/v1/namespaces/default/{collection}")
+        body = {"metadata": {"name": name, "labels": labels}, "spec": spec}
+        self.client.create(V1CronJob, body, namespace=self.namespace)
 
 
 @contextmanager
-def rig_for(subject: Subject, idle: int) -> Iterator[Rig]:
-    with ControlPlane() as plane, plane.client() as client:
-        rig = Rig(subject, plane, client, idle)
-        rig.add_idle()
-        yield rig
+def rig_on(cluster: Cluster, idle: int) -> Iterator[Rig]:
+    """A new namespace with the idle CronJobs. A failure to remove them is only a warning."""
+    program = _controller_manager(cluster)
+    with (
+        tempfile.TemporaryDirectory(prefix="pyclientgo-bench-") as bytecode,
+        Client.from_kubeconfig(cluster.kubeconfig) as client,
+        cluster.namespace() as namespace,
+    ):
+        rig = Rig(cluster, client, namespace, idle, program, Path(bytecode))
+        try:
+            if cluster.plane is None:
+                rig.check_alone()
+            rig.add_idle()
+            yield rig
+        finally:
+            rig.clean_up()
+
+
+def _controller_manager(cluster: Cluster) -> Path:
+    """The local control plane's. As a process on this machine it is measured like the others."""
+    if cluster.plane is not None:
+        return cluster.plane.program("kube-controller-manager")
+    with ControlPlane() as plane:
+        return plane.program("kube-controller-manager")
 
 
 def daily_at(time: datetime) -> str:
@@ -107,5 +170,8 @@ def daily_at(time: datetime) -> str:
 
 
 def _in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
-    with ThreadPoolExecutor(4) as pool:
+    pool = ThreadPoolExecutor(8)
+    try:
         list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

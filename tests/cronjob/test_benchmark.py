@@ -1,20 +1,26 @@
 """The benchmark counts what happened, and calls a miss a miss."""
 
+import json
 import math
 from dataclasses import replace
 
 import pytest
+import yaml
 
 from benchmarks.cronjobs import __main__ as command
 from benchmarks.cronjobs import report
 from benchmarks.cronjobs.cold import Backlog, Cold
 from benchmarks.cronjobs.plan import FULL, QUICK
-from benchmarks.cronjobs.rig import rig_for
+from benchmarks.cronjobs.rig import rig_on
 from benchmarks.cronjobs.steady import Steady
 from benchmarks.cronjobs.subjects import OURS, POLLING, UNTHROTTLED
+from benchmarks.harness.cluster import Cluster
+from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.pages import BEGIN, END
+from pyclientgo.testing import ControlPlane
 from tests.cronjob.stage import ROOT
 
+KCM = "kube-controller-manager"
 PUNCTUAL = Steady([0.2] * 99 + [3], cpu=1, peak=1)
 THEIRS = Cold(seconds=8, started=FULL.backlog, cpu=1, peak=100 * 2**20)
 
@@ -42,33 +48,67 @@ def test_percentiles_cover_the_jobs_that_came():
     assert (result.percentile(50), result.percentile(99), result.missed) == (2, 3, 1)
 
 
-def test_the_figures_replace_those_in_the_manual(tmp_path, monkeypatch):
-    manual = (ROOT / "docs/cronjob.md").read_text(encoding="utf-8")
-    page = tmp_path / "page.md"
-    page.write_text(manual, encoding="utf-8")
-    monkeypatch.setattr(command, "run", lambda plan, progress: f"{plan.idle} idle")
-    assert command.main([f"--page={page}"]) == 0
-    before, after = manual.partition(BEGIN)[0], manual.partition(END)[2]
-    assert page.read_text(encoding="utf-8") == f"{before}{BEGIN}\n\n5120 idle\n\n{END}{after}"
-
-
-@pytest.mark.parametrize("name", ["absent.md", "unmarked.md"])
-def test_a_wrong_page_is_refused_before_the_run(name, tmp_path, monkeypatch, capsys):
-    (tmp_path / "unmarked.md").write_text("no marks")
-    monkeypatch.setattr(command, "run", lambda plan, progress: pytest.fail("it ran"))
-    assert command.main([f"--page={tmp_path / name}"]) == 1
-    assert name in capsys.readouterr().err
+@pytest.fixture
+def given(control_plane):
+    """The flags for a cluster that is not the benchmark's own, and has no CronJobs."""
+    with ControlPlane() as plane:
+        context = yaml.safe_load(plane.kubeconfig.read_text())["current-context"]
+        yield plane, [f"--kubeconfig={plane.kubeconfig}", f"--allow-context={context}", "--idle=3"]
 
 
 @pytest.mark.e2e
-@pytest.mark.usefixtures("control_plane")  # so that the programs are installed
-def test_a_cold_start_is_measured_to_its_end_or_reported_as_cut_short():
+def test_a_given_cluster_is_checked_and_a_failed_clean_up_costs_no_results(
+    given, tmp_path, monkeypatch, capsys
+):
+    plane, flags = given
+    manual = (ROOT / "docs/cronjob.md").read_text(encoding="utf-8")
+    page, samples = tmp_path / "page.md", tmp_path / "run.json"
+    page.write_text(manual, encoding="utf-8")
+    monkeypatch.setattr("benchmarks.cronjobs.rig.PROBE_SECONDS", 0)
+    monkeypatch.setattr("benchmarks.cronjobs.rig._controller_manager", lambda _: plane.program(KCM))
+    monkeypatch.setattr("benchmarks.cronjobs.steady.measure", lambda *_: PUNCTUAL)
+
+    def cut_off(*request):
+        raise BenchmarkError("cut off")
+
+    def measure(backlog, subject):
+        if subject is UNTHROTTLED:  # the last to be measured
+            backlog.rig.client.close()
+            monkeypatch.setattr(backlog.rig.cluster, "call", cut_off)
+        return THEIRS
+
+    monkeypatch.setattr(Backlog, "measure", measure)
+    assert command.main([*flags, "--quick", f"--page={page}", f"--json={samples}"]) == 0
+    out, err = capsys.readouterr()
+    assert err.count("could not clean up") == 4  # Jobs, CronJobs, events and the namespace
+    assert "| No run is missed | 0 missed | met |" in out
+    before, after = manual.partition(BEGIN)[0], manual.partition(END)[2]
+    assert page.read_text(encoding="utf-8") == f"{before}{BEGIN}\n\n{out}\n{END}{after}"
+    saved = json.loads(samples.read_text())["samples"]
+    assert saved["steady_delay"][OURS.name] == PUNCTUAL.delays
+    assert saved["cold_seconds"][UNTHROTTLED.name] == [THEIRS.seconds]
+
+    with pytest.raises(BenchmarkError, match="must have no CronJobs, but has pyclientgo-bench-"):
+        command.main(flags)
+
+
+@pytest.mark.parametrize("name", ["absent.md", "unmarked.md"])
+def test_a_wrong_page_is_refused_before_the_run(name, tmp_path, monkeypatch):
+    (tmp_path / "unmarked.md").write_text("no marks")
+    monkeypatch.setattr(command, "open_cluster", lambda options: pytest.fail("it ran"))
+    with pytest.raises(BenchmarkError, match=name):
+        command.main([f"--page={tmp_path / name}"])
+
+
+@pytest.mark.e2e
+def test_a_cold_start_is_measured_to_its_end_or_reported_as_cut_short(given):
+    plane, _ = given
     plan = replace(QUICK, idle=6, backlog=3, patience=120)
-    with rig_for(POLLING, plan.idle) as rig:
+    with Cluster(plane.kubeconfig, plane) as cluster, rig_on(cluster, plan.idle) as rig:
         backlog = Backlog(rig, plan)
         backlog.arm()
-        assert backlog.measure().started == 3
+        assert backlog.measure(POLLING).started == 3
         rig.remove_busy()
         hopeless = Backlog(rig, replace(plan, patience=0))
         hopeless.arm()
-        assert hopeless.measure().started == 0
+        assert hopeless.measure(POLLING).started == 0
