@@ -175,6 +175,14 @@ def test_an_edit_of_who_knows_what_does_not_hide_a_controller_that_is_down():
     }
 
 
+def test_an_edit_after_the_deadline_may_as_well_have_been_a_resume():
+    explanation = explained(edited(cronjob(startingDeadlineSeconds=60), ELEVEN + 2 * MINUTE))
+    assert found(explanation.causes) == {
+        Cause.SCHEDULE_EDITED: Certainty.POSSIBLE,
+        Cause.DEADLINE_PASSED: Certainty.CERTAIN,
+    }
+
+
 def test_a_past_time_that_starts_after_an_edit_is_not_a_slow_controller():
     subject = edited(cronjob("0 11 * * *", last=ELEVEN, startingDeadlineSeconds=3000), NOON)
     jobs = [job(ELEVEN, delay=2 * HOUR), job(TEN)]

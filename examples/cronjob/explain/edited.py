@@ -25,9 +25,11 @@ def schedule_edited(case: Case) -> Iterator[Finding]:
     else:
         return
     # Any other edit wakes a working controller, which then starts what is outstanding.
-    by_elimination = case.outstanding and not case.evidence.neglected
+    by_elimination = case.outstanding and not case.deadline_passed and not case.evidence.neglected
     if not misfit:
-        facts.append("It may have changed something else, such as spec.suspend.")
+        facts.append(
+            "If that edit was to something else, it was suspended, or the controller down."
+        )
     certainty = Certainty.LIKELY if misfit or by_elimination else Certainty.POSSIBLE
     yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), certainty)
 

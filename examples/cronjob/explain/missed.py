@@ -27,7 +27,7 @@ def why_missed(case: Case) -> list[Finding]:
         obstacles += schedule_edited(case)
     return [
         *obstacles,
-        *controller_behind(case, _explains(obstacles)),
+        *controller_behind(case, obstacles),
         *deadline_passed(case),
         *passed_over(case),
         *search_came_up_empty(case),
@@ -166,12 +166,12 @@ def search_came_up_empty(case: Case) -> Iterator[Finding]:
         yield Finding(Cause.PASSED_OVER, (fact,))
 
 
-def controller_behind(case: Case, explained: bool) -> Iterator[Finding]:
+def controller_behind(case: Case, obstacles: list[Finding]) -> Iterator[Finding]:
     """The cause of last resort, unless there is direct evidence for it."""
     evidence, facts = case.evidence, []
     if case.outstanding and (expired := evidence.lease_expired_at):
         facts.append(f"kube-controller-manager's Lease ran out at {case.show(expired)}.")
-    elif explained or (case.outstanding and case.now - _first_missed(case) < GRACE):
+    elif _explains(obstacles) or (case.outstanding and case.now - _first_missed(case) < GRACE):
         return
     others = len(evidence.neglected) - (case.cronjob.key in evidence.neglected)
     if case.outstanding and others:
@@ -180,7 +180,7 @@ def controller_behind(case: Case, explained: bool) -> Iterator[Finding]:
         facts.append(f"Jobs are typically created {span(evidence.usual_delay)} after their time.")
     if facts:
         yield Finding(Cause.CONTROLLER_BEHIND, tuple(facts), Certainty.LIKELY)
-    else:
+    elif not any(finding.cause is Cause.SCHEDULE_EDITED for finding in obstacles):
         fact = (
             "Nothing that can be seen now held it back, and nothing shows the controller's state."
         )
