@@ -1,12 +1,16 @@
 """A tour of the controllers: a PodGroup, a diamond-shaped JobFlow and a TTL expiry."""
 
+import argparse
+import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from kubernetes.client import V1CustomResourceDefinition, V1Namespace, V1Pod
+
+if not __package__:  # run by its path, so Python does not know where `examples` is
+    sys.path[0] = str(Path(__file__).resolve().parents[2])
 
 from examples.volcano.flags import parse_flags
 from examples.volcano.manager import build_manager, builtin_controllers
@@ -14,7 +18,7 @@ from examples.volcano.models import JOB_FLOWS, JOBS, POD_GROUPS, FlowPhase, JobF
 from examples.volcano.podgroup.group import GROUP_NAME
 from examples.volcano.stand_in import add_stand_in
 from pyclientgo import Client, Manager, Object, SharedInformerFactory, load_manifests
-from pyclientgo.testing import ControlPlane, eventually
+from pyclientgo.testing import ControlPlane, ControlPlaneError, eventually
 
 MANIFESTS = Path(__file__).with_name("manifests")
 TIMEOUT = 60
@@ -33,7 +37,7 @@ def run(plane: ControlPlane) -> None:
         stand_in = Manager(client)
         add_stand_in(stand_in, namespace, pause=0.25)
         print("No pod runs here: a stand-in for Volcano's job controller moves each vcjob's phase.")
-        with _running(build_manager(client, flags)), _running(stand_in):
+        with plane.running(build_manager(client, flags)), plane.running(stand_in):
             print("\nA pod that names Volcano's scheduler gets a PodGroup.")
             create("pod.yaml")
             _show_group(client, f"{namespace}/solo")
@@ -105,17 +109,10 @@ def _flow_versions(client: Client, namespace: str) -> Iterator[SimpleQueue[Objec
         yield versions
 
 
-@contextmanager
-def _running(manager: Manager) -> Iterator[None]:
-    with ThreadPoolExecutor(1) as pool:
-        outcome = pool.submit(manager.run)
-        try:
-            yield
-        finally:
-            manager.stop()
-            outcome.result()
-
-
 if __name__ == "__main__":
-    with ControlPlane() as local:
-        run(local)
+    argparse.ArgumentParser(description=f"{__doc__} It starts a local API server.").parse_args()
+    try:
+        with ControlPlane() as local:
+            run(local)
+    except ControlPlaneError as error:
+        raise SystemExit(f"demo: {error}") from error

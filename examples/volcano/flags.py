@@ -1,31 +1,48 @@
 """The manager's command line, spelt as Volcano's vc-controller-manager spells it."""
 
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 
-import durationpy
-
-from examples.volcano.framework import Options, Registry
-
-COMPONENT = "vc-controller-manager"
+from examples.volcano.framework import COMPONENT, Options, Registry
+from pyclientgo import Duration
 
 
 def parse_flags(registry: Registry, argv: Sequence[str] | None = None) -> Namespace:
     """Parse `argv`, or exit with a usage message. `.controllers` holds the enabled controllers."""
-    parser = _parser(registry)
-    flags = parser.parse_args(argv)
-    flags.scheduler_name = flags.scheduler_name or list(Options.scheduler_names)
-    try:
-        flags.controllers = registry.select(flags.controllers or [])
-    except ValueError as error:
-        parser.error(f"argument --controllers: {error}")
-    return flags
+    parser = _whole_parser(registry, add_help=True)
+    return _complete(parser, registry, parser.parse_args(argv))
 
 
-def _parser(registry: Registry) -> ArgumentParser:
+def for_run_operator(registry: Registry, argv: Sequence[str] | None) -> tuple[Namespace, list[str]]:
+    """Volcano's flags among `argv`, and the command line as `run_operator` understands it."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = _whole_parser(registry, add_help=False)
+    flags = _complete(parser, registry, parser.parse_known_args(argv)[0])
+    given = _election_parser().parse_known_args(argv)[1]
+
+    home = flags.leader_elect_resource_namespace
+    added = []
+    if given[:1] == ["manifests"]:
+        # Volcano may live in that namespace too, so the manifests must not make or delete it.
+        added += [given.pop(0), f"--install-namespace={home}"]
+    if flags.leader_elect:
+        added.append(f"--lease={home}/{flags.leader_elect_resource_name}")
+        added.append(f"--lease-duration={flags.leader_elect_lease_duration:.3f}")
+    if flags.enable_healthz:
+        added.append(f"--probes={flags.healthz_address}")
+    if flags.enable_metrics:
+        added.append(f"--metrics={flags.listen_address}")
+    if flags.v >= 4:
+        added.append("--log-level=debug")
+    return flags, [*added, *given]  # the later of two wins
+
+
+def volcano_parser(registry: Registry) -> ArgumentParser:
+    """The flags that `run_operator` does not have."""
     parser = ArgumentParser(
-        prog="python -m examples.volcano",
-        description="Run Volcano's controllers.",
+        description="Runs Volcano's controllers. It elects a leader, unless --leader-elect=false.",
+        add_help=False,
         allow_abbrev=False,
     )
 
@@ -38,11 +55,6 @@ def _parser(registry: Registry) -> ArgumentParser:
             name, type=_boolean, nargs="?", const=True, default=default, metavar="BOOL", help=help
         )
 
-    parser.add_argument(
-        "--kubeconfig",
-        type=_path,
-        help="(default: KUBECONFIG, ~/.kube/config or the pod's service account)",
-    )
     option("--kube-api-qps", float, 50, "requests per second to the API server")
     option("--kube-api-burst", _positive, 100, "requests that may exceed that rate")
 
@@ -84,7 +96,6 @@ def _parser(registry: Registry) -> ArgumentParser:
         help="keep PodGroups in step with ReplicaSets and StatefulSets (default: true)",
     )
 
-    switch("--leader-elect", True, "work only while holding the Lease")
     option("--leader-elect-resource-namespace", str, "volcano-system", "the Lease's namespace")
     option("--leader-elect-resource-name", str, COMPONENT, "the Lease's name")
     option("--leader-elect-lease-duration", _seconds, "15s", "silence before a takeover")
@@ -100,6 +111,31 @@ def _parser(registry: Registry) -> ArgumentParser:
     for controller in registry:
         controller.add_flags(parser)
     return parser
+
+
+def _election_parser() -> ArgumentParser:
+    """`run_operator` has this flag too, but there it takes no value and is off by default."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--leader-elect", type=_boolean, nargs="?", const=True, default=True)
+    return parser
+
+
+def _whole_parser(registry: Registry, *, add_help: bool) -> ArgumentParser:
+    parents = [volcano_parser(registry), _election_parser()]
+    parser = ArgumentParser(parents=parents, add_help=add_help, allow_abbrev=False)
+    parser.add_argument("--kubeconfig", type=_path)
+    return parser
+
+
+def _complete(parser: ArgumentParser, registry: Registry, flags: Namespace) -> Namespace:
+    flags.scheduler_name = flags.scheduler_name or list(Options.scheduler_names)
+    if not flags.kube_api_qps > 0:
+        parser.error("argument --kube-api-qps: expected a number above 0")
+    try:
+        flags.controllers = registry.select(flags.controllers or [])
+    except ValueError as error:
+        parser.error(f"argument --controllers: {error}")
+    return flags
 
 
 def _path(text: str) -> str:
@@ -123,7 +159,7 @@ def _positive(text: str) -> int:
 
 def _seconds(text: str) -> float:
     try:
-        return durationpy.from_str(text).total_seconds()
+        return Duration(text).total_seconds()
     except ValueError:
         raise ArgumentTypeError(f"expected a duration such as 15s, not {text!r}") from None
 

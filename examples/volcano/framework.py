@@ -6,12 +6,17 @@ from abc import ABC, abstractmethod
 from argparse import ArgumentParser, Namespace
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from pyclientgo import Client, Resource, SharedInformerFactory
+from pyclientgo import Client, Manager, Resource, SharedInformer, SharedInformerFactory
 from pyclientgo.clock import Clock
 from pyclientgo.controller import EventRecorder
 from pyclientgo.errors import ApiError, TransportError, UnknownKind
+from pyclientgo.workqueue import RateLimiter, default_controller_rate_limiter
+
+T = TypeVar("T")
+
+COMPONENT = "vc-controller-manager"
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +25,7 @@ log = logging.getLogger(__name__)
 class Options:
     """What all controllers share. One client and one factory serve built-in and custom kinds."""
 
-    client: Client
-    informers: SharedInformerFactory
-    recorder: EventRecorder
-    clock: Clock = field(default_factory=Clock)
-
+    manager: Manager
     scheduler_names: Collection[str] = ("volcano",)
     worker_num: int = 3
     worker_threads_for_podgroup: int = 5
@@ -36,9 +37,33 @@ class Options:
     """The whole command line, for the flags that a controller has added."""
 
     @property
+    def client(self) -> Client:
+        return self.manager.client
+
+    @property
+    def informers(self) -> SharedInformerFactory:
+        return self.manager.informers
+
+    @property
+    def recorder(self) -> EventRecorder:
+        return self.manager.recorder
+
+    @property
+    def clock(self) -> Clock:
+        return self.manager.clock
+
+    @property
     def max_retries(self) -> int | None:
-        """`max_requeue_num` as `Controller` takes it: a negative limit is no limit."""
+        """`max_requeue_num` as a controller takes it: a negative limit is no limit."""
         return None if self.max_requeue_num < 0 else self.max_requeue_num
+
+    def informer(self, kind: Resource[T]) -> SharedInformer[T]:
+        """The shared informer for one of Volcano's kinds. It is empty until the CRD is there."""
+        return self.informers.informer(kind, optional=True)
+
+    def rate_limiter(self) -> RateLimiter[str]:
+        """A new one for a controller's retries: client-go's default, as in Volcano."""
+        return default_controller_rate_limiter(self.clock)
 
 
 class VolcanoController(ABC):
@@ -51,11 +76,13 @@ class VolcanoController(ABC):
 
     @abstractmethod
     def initialize(self, options: Options) -> None:
-        """Ask for informers and wire them up. If this raises, the controller is left out."""
+        """Declare informers, reconciles and rights on `options.manager`, which will run them.
 
-    @abstractmethod
-    def run(self, stop: threading.Event) -> None:
-        """Wait for the caches, then work until `stop` is set."""
+        It is called on every replica, before the caches start. If it raises, `run` is not called.
+        """
+
+    def run(self, stop: threading.Event) -> None:  # noqa: B027 - most have only reconciles
+        """Do any other work, on the leader and with the caches filled, until `stop` is set."""
 
 
 class Registry:
@@ -107,7 +134,6 @@ def require_crds(client: Client, *resources: Resource[Any]) -> None:
         except UnknownKind:
             missing.append(f"{resource.kind.lower()}s.{resource.group}")
         except (ApiError, TransportError) as error:
-            # An outage must not leave a controller out for good. Its informers will keep trying.
             log.warning("cannot tell yet whether the server has %s: %s", resource, error)
     if missing:
         raise UnknownKind(

@@ -1,15 +1,11 @@
 """Deletes a finished vcjob once its `ttlSecondsAfterFinished` has passed."""
 
 import logging
-import threading
-from contextlib import suppress
 from datetime import datetime
 
-from examples.volcano.framework import Options, VolcanoController, require_crds
+from examples.volcano.framework import Options, VolcanoController
 from examples.volcano.models import FINISHED, JOBS, Job
-from pyclientgo import Controller, Object, Requeue
-from pyclientgo.errors import NotFound
-from pyclientgo.workqueue import default_controller_rate_limiter
+from pyclientgo import Object, Requeue
 
 log = logging.getLogger(__name__)
 
@@ -39,36 +35,24 @@ class GarbageCollector(VolcanoController):
     name = "gc-controller"
 
     def initialize(self, options: Options) -> None:
-        require_crds(options.client, JOBS)
-        self._client, self._clock = options.client, options.clock
-        self._jobs = options.informers.informer(JOBS)
-        self._controller = Controller(
-            self.name,
-            self.reconcile,
+        client, clock, jobs = options.client, options.clock, options.informer(JOBS)
+        options.manager.permit(JOBS, "delete")
+
+        @options.manager.controller(
+            jobs,
+            name=self.name,
+            when=lambda _, new: new is not None and is_candidate(new),
             workers=options.worker_threads_for_gc,
-            rate_limiter=default_controller_rate_limiter(options.clock),
-            clock=options.clock,
+            rate_limiter=options.rate_limiter(),
         )
-        self._controller.watch(
-            self._jobs, when=lambda _, new: new is not None and is_candidate(new)
-        )
-
-    def run(self, stop: threading.Event) -> None:
-        self._controller.run(stop)
-
-    def reconcile(self, key: str) -> Requeue | None:
-        job = self._jobs.lister.get(key)
-        left = seconds_left(job, self._clock.now()) if job else None
-        if left == 0:
-            with suppress(NotFound):
-                return self._delete_if_expired(key)
-        return Requeue(after=left) if left else None
-
-    def _delete_if_expired(self, key: str) -> Requeue | None:
-        # A delete cannot be undone, and the cache may not yet show a TTL that was just raised.
-        job = self._client.get(JOBS, key)
-        left = seconds_left(job, self._clock.now())
-        if left == 0:
-            self._client.delete(JOBS, key, uid=job.uid, propagation="Foreground")
-            log.info("deleted vcjob %s, whose TTL has passed", key)
-        return Requeue(after=left) if left else None
+        def reconcile(key: str) -> Requeue | None:
+            job = jobs.lister.get(key)
+            left = seconds_left(job, clock.now()) if job else None
+            if left == 0:
+                # A delete cannot be undone, and the cache may not yet show a TTL that was raised.
+                job = client.get(JOBS, key, missing_ok=True)
+                left = seconds_left(job, clock.now()) if job else None
+            if job and left == 0:
+                client.delete(JOBS, key, uid=job.uid, propagation="Foreground", missing_ok=True)
+                log.info("deleted vcjob %s, whose TTL has passed", key)
+            return Requeue(after=left) if left else None

@@ -1,14 +1,17 @@
 """Keeps a JobTemplate's status listing the vcjobs that were made from it."""
 
-import threading
 from contextlib import suppress
 
-from examples.volcano.framework import Options, VolcanoController, require_crds
+from examples.volcano.framework import Options, VolcanoController
 from examples.volcano.models import CREATED_BY_TEMPLATE, JOB_TEMPLATES, JOBS, Job
-from pyclientgo import Controller, Object
+from pyclientgo import Object, Requeue, Watch
 from pyclientgo.controller import labels_changed
-from pyclientgo.errors import Conflict, NotFound
-from pyclientgo.workqueue import default_controller_rate_limiter
+from pyclientgo.errors import NotFound
+
+# A pass reads and writes the whole list, so one pass for each new vcjob would be quadratic work.
+# Instead, each is followed by a pause in proportion to the list. Both are in seconds.
+PAUSE_PER_JOB = 0.02
+MAX_PAUSE = 10
 
 
 def template_keys(job: Object[Job]) -> list[str]:
@@ -22,36 +25,25 @@ class JobTemplateController(VolcanoController):
     name = "jobtemplate-controller"
 
     def initialize(self, options: Options) -> None:
-        require_crds(options.client, JOB_TEMPLATES, JOBS)
-        self._client, self._recorder = options.client, options.recorder
-        self._templates = options.informers.informer(JOB_TEMPLATES)
-        self._jobs = options.informers.informer(JOBS)
-        self._jobs.add_index("template", template_keys)
+        templates, jobs = options.informer(JOB_TEMPLATES), options.informer(JOBS)
+        jobs.add_index("template", template_keys)
+        clock, paused_until = options.clock, dict[str, float]()  # the only worker needs no lock
 
-        self._controller = Controller(
-            self.name,
-            self.reconcile,
+        @options.manager.controller(
+            templates,
+            name=self.name,
+            watches=[Watch(jobs, keys=template_keys, when=labels_changed)],
             max_retries=options.max_retries,
-            on_give_up=self._give_up,
-            rate_limiter=default_controller_rate_limiter(options.clock),
-            clock=options.clock,
+            rate_limiter=options.rate_limiter(),
         )
-        self._controller.watch(self._templates)
-        self._controller.watch(self._jobs, keys=template_keys, when=labels_changed)
-
-    def run(self, stop: threading.Event) -> None:
-        self._controller.run(stop)
-
-    def reconcile(self, key: str) -> None:
-        template = self._templates.lister.get(key)
-        if template is None:
-            return
-        names = sorted(job.name for job in self._jobs.lister.by_index("template", key))
-        template.status.job_depends_on_list = names or None
-        # Either error means that the cache is behind, and the news will queue the key again.
-        with suppress(Conflict, NotFound):
-            self._client.update_status(template)  # sends nothing if the list is as it was
-
-    def _give_up(self, key: str, error: Exception) -> None:
-        if template := self._templates.lister.get(key):
-            self._recorder.warning(template, "SyncJobTemplate", f"Gave up on {key}: {error}")
+        def reconcile(key: str) -> Requeue | None:
+            if (left := paused_until.get(key, 0) - clock.monotonic()) > 0:
+                return Requeue(after=left)
+            paused_until.pop(key, None)
+            if template := templates.lister.get(key):
+                names = sorted(job.name for job in jobs.lister.by_index("template", key))
+                template.status.job_depends_on_list = names or None
+                with suppress(NotFound):
+                    options.client.update_status(template)  # sends nothing if it is as it was
+                paused_until[key] = clock.monotonic() + min(PAUSE_PER_JOB * len(names), MAX_PAUSE)
+            return None

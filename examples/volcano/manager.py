@@ -1,21 +1,21 @@
-"""The process that runs the controllers: `python -m examples.volcano`."""
+"""The process that runs the controllers: `python examples/volcano`."""
 
 import logging
 import threading
 from argparse import Namespace
 from collections.abc import Sequence
 
-from examples.volcano.flags import COMPONENT, parse_flags
-from examples.volcano.framework import Options, Registry, VolcanoController
+from examples.volcano.flags import for_run_operator, volcano_parser
+from examples.volcano.framework import COMPONENT, Options, Registry, require_crds
 from examples.volcano.garbage_collector import GarbageCollector
 from examples.volcano.jobflow.controller import JobFlowController
 from examples.volcano.jobtemplate import JobTemplateController
 from examples.volcano.podgroup.controller import PodGroupController
 from examples.volcano.quota import QuotaEnforcer
-from pyclientgo import Client, Manager
+from pyclientgo import Client, Manager, run_operator
 from pyclientgo.clock import Clock
 from pyclientgo.controller import LeaderElector
-from pyclientgo.errors import Error
+from pyclientgo.errors import Error, UnknownKind
 
 log = logging.getLogger(__name__)
 
@@ -32,49 +32,10 @@ def builtin_controllers() -> Registry:
     )
 
 
-def main(registry: Registry, argv: Sequence[str] | None = None) -> int:
-    """Run until SIGTERM or SIGINT, and return the exit status. Losing the Lease is a failure."""
-    flags = parse_flags(registry, argv)
-    logging.basicConfig(
-        level=logging.DEBUG if flags.v >= 4 else logging.INFO,
-        format="%(asctime)s %(levelname)s %(name)s: %(message)s",
-    )
-    if not flags.controllers:
-        log.error("--controllers turns nothing on; for all but one, write --controllers='*,-name'")
-        return 2
-    try:
-        with connect(flags) as client:
-            build_manager(client, flags).run()
-    except (Error, ValueError, OSError) as error:
-        log.error("%s", error, exc_info=flags.v >= 4)
-        return 1
-    return 0
-
-
-def connect(flags: Namespace) -> Client:
-    throttle = {"qps": flags.kube_api_qps, "burst": flags.kube_api_burst}
-    if flags.kubeconfig:
-        return Client.from_kubeconfig(flags.kubeconfig, **throttle)
-    return Client.from_environment(**throttle)
-
-
-def build_manager(client: Client, flags: Namespace, clock: Clock | None = None) -> Manager:
-    """A manager that, once it leads, initialises the enabled controllers and then runs them.
-
-    `clock` times the controllers' retries and TTLs.
-    """
-    manager = Manager(
-        client,
-        name=COMPONENT,
-        leader_election=_elector(client, flags) if flags.leader_elect else None,
-        probes=flags.healthz_address if flags.enable_healthz else None,
-        metrics=flags.listen_address if flags.enable_metrics else None,
-    )
+def setup(manager: Manager, flags: Namespace) -> None:
+    """Initialise the enabled controllers in name order. One that fails is logged and left out."""
     options = Options(
-        client=manager.client,
-        informers=manager.informers,
-        recorder=manager.recorder,
-        clock=clock or Clock(),
+        manager=manager,
         scheduler_names=flags.scheduler_name,
         worker_num=flags.worker_threads,
         worker_threads_for_podgroup=flags.worker_threads_for_podgroup,
@@ -84,36 +45,79 @@ def build_manager(client: Client, flags: Namespace, clock: Clock | None = None) 
         workload_support=flags.workload_support,
         flags=flags,
     )
-
-    def lead(stop: threading.Event) -> None:
-        # The manager has started the factory, so each informer starts as it is asked for.
-        controllers = [each for each in flags.controllers if _initialize(each, options)]
-        if not controllers:
-            raise Error("there is no controller to run")
-        for controller in controllers:
+    names = []
+    for controller in flags.controllers:
+        try:
+            controller.initialize(options)
+        except Exception as error:
+            is_bug = not isinstance(error, Error)  # the library's errors need no traceback
+            log.error("%s is left out: %s", controller.name, error, exc_info=is_bug)
+        else:
             manager.add(controller.run)
-        log.info("running %s", ", ".join(controller.name for controller in controllers))
+            names.append(controller.name)
+    if not names:
+        raise Error("there is no controller to run")
 
-    manager.add(lead)
-    return manager
+    def announce(stop: threading.Event) -> None:
+        log.info("running %s", ", ".join(names))
+        try:
+            require_crds(manager.client, *(informer.resource for informer in manager.informers))
+        except UnknownKind as error:
+            log.warning("waiting for %s", error)
+
+    manager.add(announce)
 
 
-def _elector(client: Client, flags: Namespace) -> LeaderElector:
-    return LeaderElector(
-        client,
-        f"{flags.leader_elect_resource_namespace}/{flags.leader_elect_resource_name}",
-        lease_duration=flags.leader_elect_lease_duration,
-        renew_deadline=flags.leader_elect_renew_deadline,
-        retry_period=flags.leader_elect_retry_period,
+def main(registry: Registry, argv: Sequence[str] | None = None) -> int:
+    """Run until SIGTERM or SIGINT, or print the manifests. Returns the exit status."""
+    flags, args = for_run_operator(registry, argv)
+    if not flags.controllers:
+        log.error("--controllers turns nothing on; for all but one, write --controllers='*,-name'")
+        return 2
+    try:
+        run_operator(
+            lambda manager, _: setup(manager, flags),
+            name=COMPONENT,
+            parser=volcano_parser(registry),
+            args=args,
+            qps=flags.kube_api_qps,
+            burst=flags.kube_api_burst,
+            renew_deadline=flags.leader_elect_renew_deadline,
+            retry_period=flags.leader_elect_retry_period,
+        )
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    return 0
+
+
+def connect(flags: Namespace) -> Client:
+    """The client for `build_manager`."""
+    return Client.from_environment(
+        kubeconfig=flags.kubeconfig,
+        qps=flags.kube_api_qps,
+        burst=flags.kube_api_burst,
+        user_agent=COMPONENT,
     )
 
 
-def _initialize(controller: VolcanoController, options: Options) -> bool:
-    try:
-        controller.initialize(options)
-    except Exception as error:
-        # The library's errors explain themselves. Anything else is a bug, and needs its traceback.
-        is_bug = not isinstance(error, Error)
-        log.error("%s is left out: %s", controller.name, error, exc_info=is_bug)
-        return False
-    return True
+def build_manager(client: Client, flags: Namespace, clock: Clock | None = None) -> Manager:
+    """For a program that runs the manager by itself. `clock` times the retries and the TTLs."""
+    elector = None
+    if flags.leader_elect:
+        elector = LeaderElector(
+            client,
+            f"{flags.leader_elect_resource_namespace}/{flags.leader_elect_resource_name}",
+            lease_duration=flags.leader_elect_lease_duration,
+            renew_deadline=flags.leader_elect_renew_deadline,
+            retry_period=flags.leader_elect_retry_period,
+        )
+    manager = Manager(
+        client,
+        name=COMPONENT,
+        leader_election=elector,
+        probes=flags.healthz_address if flags.enable_healthz else None,
+        metrics=flags.listen_address if flags.enable_metrics else None,
+        clock=clock,
+    )
+    setup(manager, flags)
+    return manager

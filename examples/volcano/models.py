@@ -199,10 +199,14 @@ class PodGroup(Model):
     status: PodGroupStatus = Field(default_factory=PodGroupStatus)
 
 
-JOBS = Resource("batch.volcano.sh/v1alpha1", "Job", model=Job)
-JOB_TEMPLATES = Resource("flow.volcano.sh/v1alpha1", "JobTemplate", model=JobTemplate)
-JOB_FLOWS = Resource("flow.volcano.sh/v1alpha1", "JobFlow", model=JobFlow)
-POD_GROUPS = Resource("scheduling.volcano.sh/v1beta1", "PodGroup", model=PodGroup)
+JOBS = Resource("batch.volcano.sh/v1alpha1", "Job", plural="jobs", model=Job)
+JOB_TEMPLATES = Resource(
+    "flow.volcano.sh/v1alpha1", "JobTemplate", plural="jobtemplates", model=JobTemplate
+)
+JOB_FLOWS = Resource("flow.volcano.sh/v1alpha1", "JobFlow", plural="jobflows", model=JobFlow)
+POD_GROUPS = Resource(
+    "scheduling.volcano.sh/v1beta1", "PodGroup", plural="podgroups", model=PodGroup
+)
 
 # On a vcjob, as label and annotation. The values are `<namespace>.<name>`.
 CREATED_BY_TEMPLATE = "volcano.sh/createdByJobTemplate"

@@ -1,12 +1,10 @@
 """The tutorial's controller: it logs the CPU that each vcjob asks for, and enforces nothing."""
 
 import logging
-import threading
 
-from examples.volcano.framework import Options, VolcanoController, require_crds
+from examples.volcano.framework import Options, VolcanoController
 from examples.volcano.models import JOBS, JobSpec
-from pyclientgo import Controller, Quantity
-from pyclientgo.workqueue import default_controller_rate_limiter
+from pyclientgo import Quantity
 
 log = logging.getLogger(__name__)
 
@@ -23,21 +21,15 @@ class QuotaEnforcer(VolcanoController):
     name = "quota-enforcer"
 
     def initialize(self, options: Options) -> None:
-        require_crds(options.client, JOBS)
-        self._jobs = options.informers.informer(JOBS)
-        self._controller = Controller(
-            self.name,
-            self.reconcile,
+        jobs = options.informer(JOBS)
+
+        @options.manager.controller(
+            jobs,
+            name=self.name,
             workers=options.worker_num,
             max_retries=options.max_retries,
-            rate_limiter=default_controller_rate_limiter(options.clock),
-            clock=options.clock,
+            rate_limiter=options.rate_limiter(),
         )
-        self._controller.watch(self._jobs)
-
-    def run(self, stop: threading.Event) -> None:
-        self._controller.run(stop)
-
-    def reconcile(self, key: str) -> None:
-        if job := self._jobs.lister.get(key):
-            log.info("vcjob %s requests %dm of CPU", key, requested_millicores(job.spec))
+        def reconcile(key: str) -> None:
+            if job := jobs.lister.get(key):
+                log.info("vcjob %s requests %dm of CPU", key, requested_millicores(job.spec))

@@ -4,11 +4,17 @@ It runs no pods. It only writes the phases that a successful vcjob would go thro
 point it at a cluster that runs Volcano.
 """
 
+import argparse
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
+
+if not __package__:  # run by its path, so Python does not know where `examples` is
+    sys.path[0] = str(Path(__file__).resolve().parents[2])
 
 from examples.volcano.models import JOBS, JobPhase, JobState
-from pyclientgo import Manager, Requeue
+from pyclientgo import Manager, Requeue, run_operator
 from pyclientgo.errors import Conflict, NotFound
 
 NEXT_PHASE: dict[str | None, JobPhase] = {
@@ -18,9 +24,9 @@ NEXT_PHASE: dict[str | None, JobPhase] = {
 }
 
 
-def add_stand_in(manager: Manager, namespace: str, *, pause: float = 0) -> None:
-    """Move every vcjob in `namespace` on to Completed, `pause` seconds after its last move."""
-    jobs = manager.informers.informer(JOBS, namespaces=[namespace])
+def add_stand_in(manager: Manager, namespace: str, *more: str, pause: float = 0) -> None:
+    """Move every vcjob in these namespaces on to Completed, `pause` seconds after its last move."""
+    jobs = manager.informers.informer(JOBS, namespaces=[namespace, *more])
 
     @manager.controller(jobs, name="stand-in", workers=4)
     def reconcile(key: str) -> Requeue | None:
@@ -38,3 +44,19 @@ def add_stand_in(manager: Manager, namespace: str, *, pause: float = 0) -> None:
         with suppress(Conflict, NotFound):
             manager.client.update_status(job)
         return None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pause", type=float, default=1, help="seconds in each phase (default: 1)")
+
+    def setup(manager: Manager, flags: argparse.Namespace) -> None:
+        if not flags.namespaces:
+            parser.error("--namespace is needed, as every vcjob there is marked as Completed")
+        add_stand_in(manager, *flags.namespaces, pause=flags.pause)
+
+    run_operator(setup, name="volcano-stand-in", parser=parser)
+
+
+if __name__ == "__main__":
+    main()

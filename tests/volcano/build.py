@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pyclientgo.objects import Object
 
 NOW = datetime(2025, 1, 1, 12, 0, tzinfo=UTC)
+HIGH = {"metadata": {"name": "volcano-high"}, "value": 10}  # a PriorityClass
 
 
 def stamp(moment):

@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
 from kubernetes.client import CoreV1Event
 
 from examples.volcano.flags import parse_flags
 from examples.volcano.manager import build_manager, builtin_controllers, connect
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS
-from pyclientgo.errors import NotFound
+from pyclientgo import Manager
 from pyclientgo.testing import eventually
 from tests.volcano import build
 
@@ -33,6 +34,17 @@ def call(method, resource):
     return matches
 
 
+def rights_in(documents):
+    return {
+        (group, resource, verb)
+        for document in documents
+        for rule in document.get("rules", [])
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
 class User:
     """Acts in one namespace as an administrator, straight against the server."""
 
@@ -49,10 +61,7 @@ class User:
         return self.client.get(kind, self.key(name))
 
     def find(self, kind, name):
-        try:
-            return self.get(kind, name)
-        except NotFound:
-            return None
+        return self.client.get(kind, self.key(name), missing_ok=True)
 
     def wait_for(self, kind, name):
         return eventually(lambda: self.get(kind, name))
@@ -100,14 +109,17 @@ class Operator:
             registry or builtin_controllers(),
             [f"--kubeconfig={proxy.kubeconfig}", "--leader-elect=false", *argv],
         )
-        self.controllers = {controller.name: controller for controller in flags.controllers}
         self._lock = threading.Lock()  # guards the counters
         self._begun, self._ended = Counter(), Counter()
-        for controller in flags.controllers:
-            if hasattr(controller, "reconcile"):
-                controller.reconcile = self._counted(controller.reconcile)
+        declare = Manager.controller
+
+        def counting(*args, **options):
+            return lambda reconcile: declare(*args, **options)(self._counted(reconcile))
+
         self._client = connect(flags)
-        self.manager = build_manager(self._client, flags, clock)
+        with patch.object(Manager, "controller", counting):
+            self.manager = build_manager(self._client, flags, clock)
+        self.controllers = self.manager.controllers
         self._pool = ThreadPoolExecutor(1)
         self.outcome = self._pool.submit(self.manager.run)
 
@@ -118,7 +130,10 @@ class Operator:
         self.outcome.result()
 
     def queue(self, name):
-        return self.controllers[name]._controller.queue
+        return self.controllers[name].queue
+
+    def relist(self, kind):
+        self.manager.informers.informer(kind, optional=True).relist()
 
     def passes(self, key):
         """How many reconciles of `key` have ended."""

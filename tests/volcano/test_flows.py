@@ -1,8 +1,13 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from prometheus_client import REGISTRY
 
+from examples.volcano.jobflow.departed import DepartedJobs
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS
-from pyclientgo.testing import FakeClock, eventually
+from pyclientgo import SharedInformerFactory
+from pyclientgo.testing import FakeClock, FakeSource, eventually
 from tests.support.faultproxy import faults
 from tests.volcano import build
 from tests.volcano.harness import call
@@ -104,7 +109,7 @@ def test_a_relist_that_finds_nothing_new_queues_no_flow(operator, user, proxy):
     operator.settle()
     passes = operator.passes(key)
     proxy.clear()
-    operator.manager.informers.informer(JOBS).relist()
+    operator.relist(JOBS)
     eventually(lambda: proxy.open_watches("jobs"))
     operator.settle()
     assert operator.passes(key) == passes
@@ -222,19 +227,37 @@ def test_a_result_that_only_the_delete_notification_holds_is_kept(operator, user
     assert (status(user)["completedJobs"], user.names(JOBS)) == (["f-a"], ["f-b", "f-c"])
 
 
-def test_a_job_that_came_and_went_between_two_lists_is_created_again_in_the_end(start, user, proxy):
-    clock = FakeClock()
-    user.templates("a")
-    operator = start(ONLY, clock=clock)
+def test_a_result_is_kept_though_the_cache_shows_the_delete_before_its_handler_hears(monkeypatch):
+    remember, released = DepartedJobs._remember, threading.Event()
+    monkeypatch.setattr(DepartedJobs, "_remember", lambda *a: released.wait(30) and remember(*a))
+    source = FakeSource()
+    flow = source.add(JOB_FLOWS, build.view(JOB_FLOWS, build.flow("a")).to_dict())
+    job = build.job("f-a", phase="Completed", owners=[build.reference(flow)])
+    source.add(JOBS, build.view(JOBS, job).to_dict())
+    with SharedInformerFactory(source) as informers, ThreadPoolExecutor(1) as pool:
+        flows, jobs = informers.informer(JOB_FLOWS), informers.informer(JOBS)
+        departed = DepartedJobs(flows, jobs)
+        informers.start()
+        informers.wait_for_sync(30)
+        source.delete(JOBS, "ns/f-a")
+        eventually(lambda: not jobs.lister.owned_by(flow))
+        answer = pool.submit(departed.of, flow)
+        with pytest.raises(TimeoutError):
+            answer.result(0.05)
+        released.set()
+        assert [job.name for job in answer.result(30)] == ["f-a"]
+
+        source.delete(JOB_FLOWS, flow.key)
+        eventually(lambda: departed.of(flow) == [])
+
+
+def test_a_job_that_came_and_went_between_two_lists_is_created_again(operator, user, proxy):
     with operator.lagging("jobs"):
         user.flow("a")
         first = user.wait_for(JOBS, "f-a")
         user.delete(JOBS, "f-a")
-        proxy.clear()
-        operator.manager.informers.informer(JOBS).relist()
-        eventually(lambda: proxy.open_watches("jobs"))
-    eventually(lambda: clock.advance(10) or user.find(JOBS, "f-a"))
-    assert user.get(JOBS, "f-a").uid != first.uid
+        operator.relist(JOBS)
+        assert user.wait_for(JOBS, "f-a").uid != first.uid
 
 
 @pytest.mark.parametrize("propagation", ["Foreground", "Background"])
@@ -258,10 +281,10 @@ def test_a_create_whose_answer_was_lost_is_no_error_and_no_event_the_second_time
     operator = start(ONLY, clock=clock)
     with operator.lagging("jobs"), proxy.inject(faults.lose_answer, call("POST", "jobs"), times=1):
         key = user.flow("a").key
-        operator.fail_times("jobflow-controller", key, 1, clock)
-        clock.advance(0.005)
+        eventually(lambda: operator.passes(key))
+        # The key waits for as long as the write could still land, and then meets AlreadyExists.
+        eventually(lambda: clock.advance(5) or proxy.writes("jobs")[-1].status == 409)
         operator.settle(lagging=["Job"])
-        assert proxy.writes("jobs")[-1].status == 409
         assert operator.queue("jobflow-controller").num_requeues(key) == 0
     user.move("f-a", "Completed")
     reaches(user, "Succeed")
@@ -318,7 +341,7 @@ def test_another_flows_job_of_the_same_name_is_not_counted_depended_on_or_delete
     operator.settle()
 
     user.flow("b-c", "d:b-c", "e", name="a", jobRetainPolicy="delete")
-    warning, *_ = eventually(lambda: user.events("SyncJobFlow"))
+    warning, *_ = eventually(lambda: user.events("ReconcileFailed"))
     assert "vcjob a-b-c exists, but does not belong to this flow" in warning.message
     assert user.names(JOBS) == ["a-b-c", "a-e"]
     assert list(status(user, "a")["conditions"]) == ["a-e"]

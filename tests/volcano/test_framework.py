@@ -1,11 +1,14 @@
 """The registry and the command line. No server."""
 
 import pytest
+import yaml
 
-from examples.volcano.flags import parse_flags
+from examples.volcano.flags import for_run_operator, parse_flags
 from examples.volcano.framework import VolcanoController
 from examples.volcano.manager import builtin_controllers, main
 from examples.volcano.quota import QuotaEnforcer
+from pyclientgo import load_manifests
+from tests.volcano.harness import MANIFESTS, rights_in
 
 GC, FLOW, TEMPLATE, PG, QUOTA = ALL = [
     "gc-controller",
@@ -20,11 +23,11 @@ def parse(*argv):
     return parse_flags(builtin_controllers(), argv)
 
 
-def test_a_controller_must_have_both_steps():
+def test_a_controller_must_say_how_it_is_initialised():
     class Lazy(VolcanoController):
         name = "lazy"
 
-    with pytest.raises(TypeError, match=r"initialize.*run"):
+    with pytest.raises(TypeError, match="initialize"):
         Lazy()
 
 
@@ -96,14 +99,16 @@ def test_the_controllers_flag_chooses_what_runs(gates, enabled):
         ("--controllers=pg", "there is no controller 'pg'; choose from gc-controller"),
         ("--kubeconfig=", "--kubeconfig: it must not be empty"),
         ("--leader-elect=maybe", "expected true or false"),
+        ("--kube-api-qps=0", "expected a number above 0"),
         ("--worker-threads=0", "expected a whole number above 0"),
         ("--leader-elect-retry-period=2", "expected a duration such as 15s"),
         ("--feature-gates=Other=true", "the only feature gate is WorkLoadSupport"),
     ],
 )
-def test_a_bad_flag_is_a_usage_error_that_names_the_cause(flag, complaint, capsys):
+@pytest.mark.parametrize("reader", [parse_flags, main])
+def test_a_bad_flag_is_a_usage_error_that_names_the_cause(reader, flag, complaint, capsys):
     with pytest.raises(SystemExit) as exit:
-        parse(flag)
+        reader(builtin_controllers(), [flag])
     assert exit.value.code == 2
     assert complaint in capsys.readouterr().err
 
@@ -118,3 +123,43 @@ def test_a_list_that_turns_nothing_on_is_refused_before_any_cluster_is_sought(tm
 def test_a_missing_kubeconfig_is_a_failure_that_names_it(tmp_path, caplog):
     assert main(builtin_controllers(), ["--kubeconfig", str(tmp_path / "absent")]) == 1
     assert str(tmp_path / "absent") in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("given", "passed"),
+    [
+        ("", "--lease=volcano-system/vc-controller-manager --lease-duration=15.000"),
+        ("--leader-elect false --log-format=json", "--log-format=json"),
+        ("--leader-elect=0 -v 4", "--log-level=debug -v 4"),
+        (
+            "--leader-elect=f --enable-healthz --enable-metrics=true",
+            "--probes=:11251 --metrics=:8081 --enable-healthz --enable-metrics=true",
+        ),
+    ],
+)
+def test_volcanos_flags_become_those_of_run_operator(given, passed):
+    assert for_run_operator(builtin_controllers(), given.split())[1] == passed.split()
+
+
+@pytest.mark.parametrize("flag", ["--unknown", "--kube-api-q=5"])
+def test_no_flag_is_ignored(flag, tmp_path, capsys):
+    assert main(builtin_controllers(), [flag, f"--kubeconfig={tmp_path / 'absent'}"]) == 2
+    assert f"unrecognized arguments: {flag}" in capsys.readouterr().err
+
+
+def test_the_manifests_grant_what_is_needed_and_leave_volcanos_namespace_and_crds_alone(
+    capsys, caplog
+):
+    assert (
+        main(builtin_controllers(), ["manifests", "--image=volcano:1", "--worker-threads=2"]) == 0
+    )
+    documents = list(yaml.safe_load_all(capsys.readouterr().out))
+    assert rights_in(documents) >= rights_in(load_manifests(MANIFESTS / "rbac.yaml"))
+    assert ("", "pods", "delete") not in rights_in(documents)
+    assert not {"Namespace", "CustomResourceDefinition"} & {each["kind"] for each in documents}
+    assert caplog.messages == []
+
+    (deployment,) = (each for each in documents if each["kind"] == "Deployment")
+    assert deployment["metadata"]["namespace"] == "volcano-system"
+    args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+    assert for_run_operator(builtin_controllers(), args)[0].worker_threads == 2

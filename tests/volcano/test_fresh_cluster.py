@@ -3,10 +3,10 @@
 import pytest
 from kubernetes.client import V1Deployment, V1Pod, V1ReplicaSet
 
-from examples.volcano.manager import builtin_controllers, main
-from examples.volcano.models import POD_GROUPS
+from examples.volcano.models import JOBS, POD_GROUPS
 from pyclientgo import Quantity, load_manifests
 from pyclientgo.testing import ControlPlane, eventually
+from tests.volcano import build
 from tests.volcano.harness import CRDS, MANIFESTS
 
 pytestmark = pytest.mark.e2e
@@ -19,14 +19,18 @@ def plane(control_plane):  # The shared one has fetched the programs.
         yield plane
 
 
-def test_missing_crds_are_named(proxy, caplog):
-    assert main(builtin_controllers(), [f"--kubeconfig={proxy.kubeconfig}"]) == 1
-    flows = "jobflows.flow.volcano.sh, jobtemplates.flow.volcano.sh, jobs.batch.volcano.sh"
-    assert f"jobflow-controller is left out: missing CRDs: {flows};" in caplog.text
-    assert (
-        "pg-controller is left out: missing CRDs: podgroups.scheduling.volcano.sh;" in caplog.text
-    )
-    assert "there is no controller to run" in caplog.text
+def test_missing_crds_are_named_and_the_work_begins_once_they_come(plane, start, user, caplog):
+    start()
+    eventually(lambda: "waiting for missing CRDs" in caplog.text)
+    for name in ("jobflows.flow", "jobtemplates.flow", "jobs.batch", "podgroups.scheduling"):
+        assert f"{name}.volcano.sh" in caplog.text
+
+    user.create(V1Pod, build.pod())
+    plane.install_crds(CRDS)
+    user.templates("a")
+    user.flow("a")
+    user.wait_for(JOBS, "f-a")
+    eventually(lambda: user.names(POD_GROUPS), timeout=60)
 
 
 def test_a_deployment_has_one_group_through_a_rolling_update_and_none_at_zero(plane, start, user):

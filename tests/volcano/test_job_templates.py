@@ -1,8 +1,8 @@
 import pytest
 
-from examples.volcano.jobtemplate import template_keys
+from examples.volcano.jobtemplate import PAUSE_PER_JOB, template_keys
 from examples.volcano.models import JOB_TEMPLATES, JOBS
-from pyclientgo.testing import eventually
+from pyclientgo.testing import FakeClock, eventually
 from tests.volcano.build import job, view
 
 LABEL = "volcano.sh/createdByJobTemplate"
@@ -64,5 +64,23 @@ class TestOnAServer:
         eventually(lambda: self.listed(user, "t") == ["j"])
         with operator.lagging("jobs"):
             user.delete(JOBS, "j")
-            operator.manager.informers.informer(JOBS).relist()
+            operator.relist(JOBS)
             eventually(lambda: self.listed(user, "t") is None)
+
+    def test_a_burst_of_jobs_is_one_write_after_a_pause_in_proportion_to_the_list(
+        self, start, user, writes
+    ):
+        clock, labels = FakeClock(), self.made_from(user, "t")
+        user.templates("t")
+        for name in "ab":
+            user.create(JOBS, job(name, labels=labels))
+        operator = start("--controllers=jobtemplate-controller", clock=clock)
+        for name in "cde":
+            operator.settle()
+            user.create(JOBS, job(name, labels=labels))
+        operator.settle()
+        assert (self.listed(user, "t"), clock.next_deadline) == (["a", "b"], 2 * PAUSE_PER_JOB)
+
+        clock.advance(2 * PAUSE_PER_JOB)
+        operator.settle()
+        assert (self.listed(user, "t"), len(writes())) == (list("abcde"), 2)

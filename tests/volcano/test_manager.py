@@ -3,26 +3,27 @@
 import socket
 import uuid
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
 import pytest
 from kubernetes.client import V1DaemonSet, V1Job, V1Lease, V1Pod, V1ReplicaSet, V1StatefulSet
 
-from examples.volcano.framework import Options, Registry, VolcanoController
-from examples.volcano.manager import builtin_controllers, main
+from examples.volcano.flags import parse_flags
+from examples.volcano.framework import Registry, VolcanoController
+from examples.volcano.manager import builtin_controllers, setup
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, POD_GROUPS
-from pyclientgo import Resource, SharedInformerFactory, load_manifests
-from pyclientgo.controller import EventRecorder
-from pyclientgo.testing import FakeClock, eventually
+from pyclientgo import Manager, Resource, load_manifests
+from pyclientgo.errors import Error
+from pyclientgo.testing import FakeClock, FakeCluster, eventually
 from tests.support.faultproxy import faults
 from tests.volcano import build
-from tests.volcano.harness import MANIFESTS, call
+from tests.volcano.harness import MANIFESTS, call, rights_in
 
 pytestmark = pytest.mark.e2e
 
 LEASE = "volcano-system/vc-controller-manager"
 NAMES = [controller.name for controller in builtin_controllers()]
+QUEUES = [*NAMES, "pg-replicaset", "pg-statefulset"]
 
 
 class Noting(VolcanoController):
@@ -66,19 +67,18 @@ def test_all_are_initialised_in_name_order_and_then_those_that_could_be_are_run(
 def test_each_controller_has_its_workers_until_the_stop_shuts_its_queue_down(start):
     flags = ["--worker-threads=2", "--worker-threads-for-podgroup=4", "--worker-threads-for-gc=3"]
     operator = start(*flags)
-    eventually(lambda: [operator.workers(name) for name in NAMES] == [3, 1, 1, 4, 2])
+    eventually(lambda: [operator.workers(name) for name in QUEUES] == [3, 1, 1, 4, 2, 4, 4])
     operator.stop()
-    assert all(operator.queue(name).is_shut_down and not operator.workers(name) for name in NAMES)
+    assert all(operator.queue(name).is_shut_down and not operator.workers(name) for name in QUEUES)
 
 
-def test_a_controller_whose_cache_cannot_sync_starts_no_worker(start, user, proxy, writes):
+def test_no_worker_starts_while_a_cache_cannot_sync(start, user, proxy, writes):
     user.create(V1Pod, build.pod())
     with proxy.inject(faults.status(500), call("LIST", "replicasets")) as refusal:
         operator = start(wait=False)
-        eventually(lambda: len(refusal.hits) >= 2 and operator.workers("gc-controller"))
-        assert operator.workers("pg-controller") == 0
+        eventually(lambda: len(refusal.hits) >= 2)
+        assert not any(map(operator.workers, QUEUES))
         operator.stop()
-    assert operator.queue("pg-controller").is_shut_down
     assert writes() == []
 
 
@@ -87,6 +87,12 @@ def test_an_outage_during_the_check_for_crds_leaves_no_controller_out(start, pro
         operator = start("--controllers=gc-controller")
     assert refusal.hits
     assert operator.workers("gc-controller") == 1
+
+
+def test_a_manager_whose_controllers_all_fail_to_initialise_is_a_failure():
+    registry = Registry([Noting("a", [], RuntimeError("no luck"))])
+    with pytest.raises(Error, match="there is no controller to run"):
+        setup(Manager(FakeCluster().client()), parse_flags(registry, []))
 
 
 def test_probes_and_metrics_are_served_only_on_request(start):
@@ -112,7 +118,7 @@ def test_probes_and_metrics_are_served_only_on_request(start):
     assert "volcano_jobflow_succeed_phase_count" in fetch(manager.metrics_address, "/metrics")[1]
 
 
-def test_only_the_leader_initialises_its_controllers(start, user, proxy, vacant_lease):
+def test_only_the_leader_runs_its_controllers(start, user, proxy, vacant_lease):
     first, second = [], []
     elect = ["--leader-elect=true", "--leader-elect-retry-period=100ms"]
     leader = start(*elect, registry=Registry([Noting("a", first)]), wait=False)
@@ -126,32 +132,18 @@ def test_only_the_leader_initialises_its_controllers(start, user, proxy, vacant_
     standby = start(*elect, registry=Registry([Noting("a", second)]), wait=False)
     standby.manager.wait_until_ready(30)
     eventually(lambda: len([r for r in proxy.requests if r.resource == "leases"]) > 10)
-    assert second == []
+    assert second == ["initialize a"]
     leader.stop()
     eventually(lambda: "run a" in second)
 
 
-def test_losing_the_lease_is_a_failure(user, proxy, vacant_lease, caplog):
-    notes = []
-    argv = [f"--kubeconfig={proxy.kubeconfig}", "--leader-elect-retry-period=100ms"]
-    with ThreadPoolExecutor(1) as pool:
-        status = pool.submit(main, Registry([Noting("a", notes)]), argv)
-        try:
-            eventually(lambda: "run a" in notes)
-        finally:
-            user.client.patch(V1Lease, LEASE, {"spec": {"holderIdentity": "another"}})
-        assert status.result(60) == 1
-    assert "vc-controller-manager" in caplog.text
-
-
-@pytest.mark.parametrize("controller", list(builtin_controllers()), ids=NAMES)
-def test_retries_back_off_per_key_and_share_a_bucket(user, controller):
-    clock, client = FakeClock(), user.client
-    with SharedInformerFactory(client) as informers, EventRecorder(client, "test") as recorder:
-        controller.initialize(
-            Options(client=client, informers=informers, recorder=recorder, clock=clock)
-        )
-        queue = controller._controller.queue
+@pytest.mark.parametrize("name", QUEUES)
+def test_retries_back_off_per_key_and_share_a_bucket(user, name):
+    clock = FakeClock()
+    manager = Manager(user.client, clock=clock)
+    setup(manager, parse_flags(builtin_controllers(), []))
+    with manager.informers, manager.recorder:
+        queue = manager.controllers[name].queue
         for number in range(110):
             queue.add_rate_limited(str(number))
         depths = []
@@ -189,9 +181,9 @@ def test_a_key_is_given_up_with_one_warning_after_16_attempts(start, user, unwri
 
     assert (len(refusal.hits), operator.queue(name).num_requeues(key)) == (16, 0)
     (event,) = user.events()
-    assert (event.type, event.reason, event.count) == ("Warning", f"Sync{kind}", 1)
+    assert (event.type, event.reason, event.count) == ("Warning", "ReconcileFailed", 1)
     assert (event.involved_object.kind, event.involved_object.name) == (kind, "x")
-    assert key in event.message
+    assert "500" in event.message
 
 
 def test_a_negative_limit_retries_until_success_forgets_the_key(start, user, unwritable):
@@ -208,7 +200,7 @@ def test_a_negative_limit_retries_until_success_forgets_the_key(start, user, unw
 
 def test_a_vcjob_and_a_batch_job_have_separate_informers(start):
     informers = start("--controllers=gc-controller").manager.informers
-    assert informers.informer(JOBS) is not informers.informer(V1Job)
+    assert informers.informer(JOBS, optional=True) is not informers.informer(V1Job, optional=True)
 
 
 def test_at_rest_there_are_no_writes_and_one_watch_per_kind(start, user, proxy, writes):
@@ -223,6 +215,7 @@ def test_at_rest_there_are_no_writes_and_one_watch_per_kind(start, user, proxy, 
     user.move("running-a", "Completed", runningDuration="1.5s")
     user.move("running-b", "Running")
     user.move("done-a", "Completed")
+    eventually(lambda: len(user.get(JOB_TEMPLATES, "a").status.job_depends_on_list or []) == 2)
     operator.settle()
 
     kinds = ["pods", "replicasets", "statefulsets", "podgroups", "jobs", "jobflows", "jobtemplates"]
@@ -261,14 +254,7 @@ def test_every_right_in_the_shipped_rbac_is_used(start, user, proxy, vacant_leas
     operator.settle()
     user.patch(V1ReplicaSet, "w", spec={"replicas": 0})
 
-    granted = {
-        (group, resource, verb)
-        for document in load_manifests(MANIFESTS / "rbac.yaml")
-        for rule in document.get("rules", [])
-        for group in rule["apiGroups"]
-        for resource in rule["resources"]
-        for verb in rule["verbs"]
-    }
+    granted = rights_in(load_manifests(MANIFESTS / "rbac.yaml"))
 
     def all_used():
         assert {right(request) for request in proxy.requests if request.resource} == granted

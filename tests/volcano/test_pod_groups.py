@@ -1,10 +1,17 @@
 import pytest
-from kubernetes.client import V1DaemonSet, V1Job, V1Pod, V1ReplicaSet, V1StatefulSet
+from kubernetes.client import (
+    V1DaemonSet,
+    V1Job,
+    V1Pod,
+    V1PriorityClass,
+    V1ReplicaSet,
+    V1StatefulSet,
+)
 
 from examples.volcano.models import JOBS, POD_GROUPS
 from pyclientgo.testing import FakeClock, eventually
 from tests.support.faultproxy import faults
-from tests.volcano.build import job, pod, reference, workload
+from tests.volcano.build import HIGH, job, pod, reference, workload
 from tests.volcano.harness import call
 
 pytestmark = pytest.mark.e2e
@@ -13,6 +20,7 @@ ONLY = "--controllers=pg-controller"
 PODS_ONLY = "--feature-gates=WorkLoadSupport=false"
 GROUP_NAME = "scheduling.k8s.io/group-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
+QUEUE = "scheduling.volcano.sh/queue-name"
 
 
 def name_for(owner):
@@ -72,12 +80,12 @@ def test_updating_or_deleting_a_pod_does_not_queue_it(start, user):
     user.patch(V1Pod, "p", metadata={"annotations": None})
     user.delete(V1Pod, "p")
     operator.settle()
-    assert operator.passes(f"Pod/{key}") == 1
+    assert operator.passes(key) == 1
 
 
 def test_a_pod_that_has_gone_is_no_error(start, user):
     operator = start(ONLY, clock=FakeClock())
-    queue, key = operator.queue("pg-controller"), f"Pod/{user.key('gone')}"
+    queue, key = operator.queue("pg-controller"), user.key("gone")
     queue.add(key)
     operator.settle()
     assert (operator.passes(key), queue.num_requeues(key)) == (1, 0)
@@ -150,7 +158,7 @@ def test_a_failed_call_is_retried_without_limit_or_events(start, user, proxy, me
     operator = start(ONLY, PODS_ONLY, "--max-requeue-num=1", clock=clock)
     with proxy.inject(faults.status(500), call(method, resource)):
         key = user.create(V1Pod, pod(owners=[reference(replica_set(user))])).key
-        operator.fail_times("pg-controller", f"Pod/{key}", 4, clock)
+        operator.fail_times("pg-controller", key, 4, clock)
         assert GROUP_NAME not in user.get(V1Pod, "p").annotations
     clock.advance(1)
     assert joined(user).spec.min_member == 2
@@ -186,6 +194,75 @@ def test_a_group_follows_its_workload_from_a_resize_to_zero_replicas(start, user
     operator.settle()
     assert user.names(POD_GROUPS) == []
     assert [r.json() for r in proxy.writes("podgroups") if r.method == "DELETE"] == [{}]
+
+
+def choices(group):
+    fields = [group.field("spec", f) for f in ("queue", "priorityClassName", "networkTopology")]
+    return [*fields, dict(group.labels), dict(group.annotations)]
+
+
+def roll_out(user, revision, **fields):
+    """Play the StatefulSet controller: replace the pod `p` of `w` with one from a new template."""
+    user.set_status(V1StatefulSet, "w", replicas=1, updateRevision=revision)
+    user.delete(V1Pod, "p", missing_ok=True)
+    labels = fields.pop("labels", {}) | {"controller-revision-hash": revision}
+    user.create(
+        V1Pod, pod(owners=[reference(user.get(V1StatefulSet, "w"))], labels=labels, **fields)
+    )
+    return joined(user).name
+
+
+def test_a_group_loses_what_its_template_and_owner_drop_but_not_what_others_set(start, user):
+    user.client.apply(V1PriorityClass, HIGH, field_manager="test")
+    team, preemptable = {"volcano.sh/team": "a"}, {"volcano.sh/preemptable": "true"}
+    user.create(V1StatefulSet, workload(annotations=team))
+    operator = start(ONLY)
+    own = preemptable | {QUEUE: "research", "volcano.sh/network-topology-mode": "soft"}
+    name = roll_out(
+        user, "r1", labels=preemptable, annotations=own, priorityClassName="volcano-high"
+    )
+    chosen = ["research", "volcano-high", {"mode": "soft"}, preemptable, preemptable | team]
+    assert choices(user.get(POD_GROUPS, name)) == chosen
+
+    theirs = {"volcano.sh/job-allocated-hypernode": "s1", "example.com/note": "a"}
+    user.patch(POD_GROUPS, name, metadata={"labels": theirs, "annotations": theirs})
+    user.patch(V1StatefulSet, "w", metadata={"annotations": None})
+    roll_out(user, "r2")
+    operator.settle()
+    assert choices(user.get(POD_GROUPS, name)) == ["default", None, None, theirs, theirs]
+
+    spec = {"queue": "q", "priorityClassName": "p", "networkTopology": {"mode": "hard"}}
+    user.patch(POD_GROUPS, name, spec=spec | {"minMember": 7})
+    operator.settle()
+    group = user.get(POD_GROUPS, name)
+    assert (choices(group), group.spec.min_member) == ([*spec.values(), theirs, theirs], 1)
+
+
+def test_a_queue_that_admission_chose_stays_and_comes_back_when_the_pods_name_none(
+    plane, start, user
+):
+    def admission(manager):
+        @manager.mutator(POD_GROUPS, operations=["CREATE"])
+        def namespace_queue(request):
+            if request.object.spec.queue == "default":
+                request.object.spec.queue = "of-the-namespace"
+
+    user.create(V1StatefulSet, workload())
+    with plane.running(admission, namespaces=[user.namespace]):
+        operator = start(ONLY)
+        for revision, queue in [("r1", None), ("r2", "research"), ("r3", None)]:
+            name = roll_out(user, revision, annotations=queue and {QUEUE: queue})
+            operator.settle()
+            assert user.get(POD_GROUPS, name).spec.queue == (queue or "of-the-namespace")
+        assert user.names(POD_GROUPS) == [name]
+
+
+def test_the_deleted_group_of_a_bare_pod_does_not_come_back(start, user):
+    operator = start(ONLY)
+    user.create(V1Pod, pod())
+    user.delete(POD_GROUPS, joined(user).name)
+    operator.settle()
+    assert user.names(POD_GROUPS) == []
 
 
 def test_deleting_a_workload_leaves_its_group_to_kubernetes(start, user, owner):

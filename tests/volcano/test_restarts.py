@@ -48,15 +48,16 @@ def test_a_flow_finishes_with_each_job_created_once_though_every_write_ends_in_a
     user.templates(*"abcd")
     user.flow("a", "b:a", "c:a", "d:b,c", jobRetainPolicy="delete")
 
-    # Each process gets as far as one write, so one starts from every state that the flow has.
+    # Each process gets as far as one write, so one starts from every state that the flow has. The
+    # first vcjob completes after it was recorded as unfinished, and the others before.
     story = []
     while "DELETE" not in story and len(story) < 20:
         write = kill_after_one_write(proxy, user)
         story.append(write.json()["metadata"]["name"] if write.method == "POST" else write.method)
-        if write.method == "PUT":
+        if story[-1] != "f-a":
             for job in user.list(JOBS):
                 user.move(job.name, "Completed")
-    assert story == ["f-a", "PUT", "f-b", "f-c", "PUT", "f-d", "PUT", "PUT", "DELETE"]
+    assert " ".join(story) == "PUT f-a PUT PUT f-b PUT f-c PUT f-d PUT DELETE"
 
     with manager_process(proxy) as process:
         eventually(lambda: user.names(JOBS) == [], timeout=60)

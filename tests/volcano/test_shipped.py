@@ -1,15 +1,20 @@
 """The CRDs, the demo and the benchmark."""
 
+import json
 import re
 
 import pytest
+import yaml
 from kubernetes.client import V1CustomResourceDefinition
 
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.pages import BEGIN, END
 from benchmarks.jobflows import __main__ as jobflows
 from examples.volcano import demo
 from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, POD_GROUPS
 from pyclientgo.errors import Invalid
 from pyclientgo.testing import ControlPlaneError
+from tests.support.faultproxy import FaultProxy, faults
 from tests.volcano import build
 from tests.volcano.harness import MANIFESTS
 
@@ -64,15 +69,24 @@ def test_the_demo_shows_each_step_and_leaves_the_crds_alone(plane, user, capsys)
     assert generations(user.client) == before
 
 
-def test_the_benchmark_puts_its_figures_into_a_page(plane, tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text(f"before\n{jobflows.BEGIN}\nold\n{jobflows.END}\nafter\n")
-    cluster = [f"--kubeconfig={plane.kubeconfig}", "--allow-context=local"]
-    assert jobflows.main([*cluster, f"--page={page}", "--flows", "1", "2"]) == 0
+def test_the_benchmark_saves_its_figures_though_it_cannot_clean_up(plane, tmp_path, capsys):
+    page, saved = tmp_path / "page.md", tmp_path / "run.json"
+    page.write_text(f"before\n{BEGIN}\nold\n{END}\nafter\n")
+    with (
+        FaultProxy(plane, plane.kubeconfig) as proxy,
+        proxy.inject(faults.status(500), lambda request: request.method == "DELETE"),
+    ):
+        context = yaml.safe_load(proxy.kubeconfig.read_text())["current-context"]
+        flags = [f"--kubeconfig={proxy.kubeconfig}", f"--allow-context={context}"]
+        assert (
+            jobflows.main([*flags, f"--page={page}", f"--json={saved}", "--flows", "1", "2"]) == 0
+        )
+    assert "could not clean up namespace" in capsys.readouterr().err
     assert re.fullmatch(r"before\n.*\| 1 \| 5 \|.*\| 2 \| 10 \|.*\nafter\n", page.read_text(), re.S)
     assert "\nold\n" not in page.read_text()
+    assert [batch["jobs"] for batch in json.loads(saved.read_text())["batches"]] == [5, 10]
 
 
-def test_the_benchmark_refuses_a_cluster_that_was_not_named(plane, capsys):
-    assert jobflows.main([f"--kubeconfig={plane.kubeconfig}"]) == 1
-    assert "refusing context 'local'" in capsys.readouterr().err
+def test_the_benchmark_refuses_a_cluster_that_was_not_named(plane):
+    with pytest.raises(BenchmarkError, match="refusing context 'local'"):
+        jobflows.main([f"--kubeconfig={plane.kubeconfig}"])

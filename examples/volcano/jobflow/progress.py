@@ -7,8 +7,6 @@ vcjob, so neither a TTL nor a restart of the controller makes a finished step ru
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-import durationpy
-
 from examples.volcano.jobflow.steps import faults, graph_of, job_name
 from examples.volcano.models import (
     FINISHED,
@@ -23,19 +21,15 @@ from examples.volcano.models import (
     JobRecord,
     PhaseSpan,
 )
-from pyclientgo import Object
+from pyclientgo import Duration, Object
 
 
 def next_status(flow: Object[JobFlow], jobs: Iterable[Object[Job]], now: datetime) -> JobFlowStatus:
     """The status that a Pending or Running flow should have, given its own vcjobs."""
     now = now.replace(microsecond=0)  # the precision of the API's timestamps
     records = {record.name: record for record in flow.status.job_status_list or []}
-    conditions = {
-        name: flow.status.conditions[name]
-        for name in _results(records.values())
-        if flow.status.conditions and name in flow.status.conditions
-    }
-    phases = _results(records.values())
+    phases = results(flow.status)
+    conditions = {name: c for name, c in (flow.status.conditions or {}).items() if name in phases}
 
     for job in sorted(jobs, key=lambda job: job.name):
         phase = job.status.state.phase
@@ -83,7 +77,7 @@ def steps_to_come(
     """The steps that still need a vcjob, in list order. `existing` holds vcjob names."""
     if flow.deletion_timestamp or status.state.phase not in (FlowPhase.PENDING, FlowPhase.RUNNING):
         return []
-    taken = {*existing, *_results(status.job_status_list or [])}
+    taken = {*existing, *results(status)}
     return [step for step in graph_of(flow) if job_name(flow, step) not in taken]
 
 
@@ -97,7 +91,9 @@ def steps_due(flow: Object[JobFlow], status: JobFlowStatus, existing: Collection
     ]
 
 
-def _results(records: Iterable[JobRecord]) -> dict[str, str | None]:
+def results(status: JobFlowStatus) -> dict[str, str | None]:
+    """The phase of each vcjob that is recorded as finished, by name."""
+    records = status.job_status_list or []
     return {record.name: record.state for record in records if record.state in FINISHED}
 
 
@@ -136,6 +132,6 @@ def _end_time(job: Object[Job]) -> datetime | None:
     if start is None or duration is None:
         return None
     try:
-        return (start + durationpy.from_str(duration)).replace(microsecond=0)
+        return (start + Duration(duration)).replace(microsecond=0)
     except (ValueError, OverflowError):
         return None  # The field is free text, and `conditions` still shows what it says.

@@ -58,15 +58,9 @@ def job_name(flow: Object[JobFlow], step: str) -> str:
 
 def new_job(flow: Object[JobFlow], template: Object[JobTemplate]) -> dict[str, Any]:
     """The vcjob for the step that is named after `template`."""
-    origin = _origin(flow, template.name)
+    name, origin = job_name(flow, template.name), _origin(flow, template.name)
     return {
-        "metadata": {
-            "name": job_name(flow, template.name),
-            "namespace": flow.namespace,
-            "labels": origin,
-            "annotations": origin,
-            "ownerReferences": [flow.controller_reference()],
-        },
+        "metadata": {"name": name, "labels": origin, "annotations": origin},
         # The stored JSON rather than a model, which would drop the fields that it does not know.
         "spec": template.field("spec", default={}),
     }

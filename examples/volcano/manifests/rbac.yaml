@@ -1,4 +1,4 @@
-# Everything that `python -m examples.volcano` needs, and nothing else.
+# Everything that `python examples/volcano` needs, and nothing else.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -25,8 +25,7 @@ rules:
     verbs: [list, watch, create, update, delete]
 
   # jobtemplate-controller and jobflow-controller
-  - {apiGroups: [flow.volcano.sh], resources: [jobtemplates], verbs: [list, watch]}
-  - {apiGroups: [flow.volcano.sh], resources: [jobflows], verbs: [get, list, watch]}
+  - {apiGroups: [flow.volcano.sh], resources: [jobtemplates, jobflows], verbs: [list, watch]}
   - {apiGroups: [flow.volcano.sh], resources: [jobtemplates/status, jobflows/status], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 

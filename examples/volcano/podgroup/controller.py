@@ -1,15 +1,11 @@
-"""Creates a PodGroup for each new pod, and keeps it in step with the pod's workload.
+"""Creates a PodGroup for each new pod, and keeps it in step with the pod's workload."""
 
-Pods, ReplicaSets and StatefulSets share one queue, so a key is `Kind/namespace/name`.
-"""
-
-import threading
 from contextlib import suppress
 from typing import Any
 
 from kubernetes.client import V1DaemonSet, V1Job, V1Pod, V1ReplicaSet, V1StatefulSet
 
-from examples.volcano.framework import Options, VolcanoController, require_crds
+from examples.volcano.framework import Options, VolcanoController
 from examples.volcano.models import POD_GROUPS, PodGroup
 from examples.volcano.podgroup.group import (
     GROUP_NAME,
@@ -17,13 +13,11 @@ from examples.volcano.podgroup.group import (
     desired_group,
     group_name,
     group_name_for,
+    may_have_lost_its_queue,
     representative,
 )
-from pyclientgo import Controller, Object, SharedInformer
+from pyclientgo import Object, SharedInformer, Watch
 from pyclientgo.errors import AlreadyExists, NotFound
-from pyclientgo.workqueue import default_controller_rate_limiter
-
-WORKLOADS: dict[str, type[Any]] = {"ReplicaSet": V1ReplicaSet, "StatefulSet": V1StatefulSet}
 
 # With the API group, because a vcjob's kind is also "Job".
 ANNOTATED_OWNERS: dict[tuple[str, str], type[Any]] = {
@@ -38,58 +32,63 @@ class PodGroupController(VolcanoController):
     name = "pg-controller"
 
     def initialize(self, options: Options) -> None:
-        require_crds(options.client, POD_GROUPS)
-        self._options, self._client = options, options.client
-        self._pods = options.informers.informer(V1Pod)
-        self._groups = options.informers.informer(POD_GROUPS)
-        self._workloads: dict[str, SharedInformer[Any]] = {}
-
-        self._controller = controller = Controller(
-            self.name,
-            self.reconcile,
+        self._options, self._client, manager = options, options.client, options.manager
+        self._pods, self._groups = options.informers.informer(V1Pod), options.informer(POD_GROUPS)
+        manager.permit(POD_GROUPS, "create")
+        for kind in ANNOTATED_OWNERS.values():
+            manager.permit(kind, "get")
+        manager.controller(
+            self._pods,
+            name=self.name,
+            when=lambda old, _: old is None,
             workers=options.worker_threads_for_podgroup,
-            rate_limiter=default_controller_rate_limiter(options.clock),
-            clock=options.clock,
-        )
-        controller.watch(self._pods, keys=_own_key, when=lambda old, _: old is None)
-        controller.watch(self._groups, keys=self._workload_key, when=_group_edited)
+            rate_limiter=options.rate_limiter(),
+        )(self._reconcile_pod)
         if options.workload_support:
-            for kind, model in WORKLOADS.items():
-                self._workloads[kind] = options.informers.informer(model)
-                controller.watch(self._workloads[kind], keys=_own_key)
-            # Caches lag independently: a workload's last event may come before its pods do.
-            controller.watch(self._pods, keys=self._workload_key, when=_joined_group)
-            self._pods.add_index("controller", _controller_uid)
+            self._follow(options.informers.informer(V1ReplicaSet))
+            self._follow(options.informers.informer(V1StatefulSet))
 
-    def run(self, stop: threading.Event) -> None:
-        self._controller.run(stop)
+    def _follow(self, workloads: SharedInformer[Any]) -> None:
+        def workload_key(pod: Object[V1Pod]) -> list[str]:
+            owner = pod.controller
+            if owner and (owner.group, owner.kind) == ("apps", workloads.resource.kind):
+                return [f"{pod.namespace}/{owner.name}"]
+            return []
 
-    def reconcile(self, key: str) -> None:
-        kind, _, key = key.partition("/")
-        if kind == "Pod":
-            if pod := self._pods.lister.get(key):
-                self._reconcile_pod(pod)
-        elif workload := self._workloads[kind].lister.get(key):
-            self._reconcile_workload(workload)
+        @self._options.manager.controller(
+            workloads,
+            name=f"pg-{workloads.resource.kind.lower()}",
+            owns=[Watch(self._groups, when=_group_edited)],
+            # Not in `owns`, which would ask for the rights to create and delete pods.
+            watches=[Watch(self._pods, keys=workload_key, when=_joined_group)],
+            workers=self._options.worker_threads_for_podgroup,
+            rate_limiter=self._options.rate_limiter(),
+        )
+        def reconcile(key: str) -> None:
+            workload = workloads.lister.get(key)
+            # Kubernetes collects the group of a deleted workload, and it must not come back.
+            if workload and not workload.deletion_timestamp:
+                self._reconcile_workload(workload)
 
-    def _reconcile_pod(self, pod: Object[V1Pod]) -> None:
-        if not self._is_ours(pod) or pod.annotations.get(GROUP_NAME):
+    def _reconcile_pod(self, key: str) -> None:
+        pod = self._pods.lister.get(key)
+        if pod is None or not self._is_ours(pod) or pod.annotations.get(GROUP_NAME):
             return
-        if self._groups.lister.get(f"{pod.namespace}/{group_name_for(pod)}") is None:
+        if f"{pod.namespace}/{group_name_for(pod)}" not in self._groups.lister:
             self._create_group(pod)
         self._annotate(pod)  # last, because an annotated pod is not looked at again
 
     def _reconcile_workload(self, workload: Object[Any]) -> None:
-        if workload.deletion_timestamp:
-            return  # Kubernetes is collecting its group, which must not come back.
         name = group_name(workload.uid)
         group = self._groups.lister.get(f"{workload.namespace}/{name}")
         if workload.field("spec", "replicas") == 0:
-            if group:
-                self._delete_group(group, workload)
+            # Ask the server, as the group may be for new pods whose scale-up has yet to show.
+            latest = group and self._client.get(workload.resource, workload.key, missing_ok=True)
+            if group and latest and latest.field("spec", "replicas") == 0:
+                self._client.delete(POD_GROUPS, group.key, missing_ok=True)
             return
 
-        pod = representative(workload, self._pods.lister.by_index("controller", workload.uid))
+        pod = representative(workload, self._pods.lister.owned_by(workload))
         if pod is None or not self._is_ours(pod):
             return
         joined = pod.annotations.get(GROUP_NAME)
@@ -98,8 +97,7 @@ class PodGroupController(VolcanoController):
         if group is None:
             self._create_group(pod)
         else:
-            bring_up_to_date(group.model, self._desired_group(pod))
-            self._client.update(group)  # sends nothing if that changed nothing
+            self._update_group(group, pod)
         if not joined:
             self._annotate(pod)
 
@@ -107,14 +105,17 @@ class PodGroupController(VolcanoController):
         return pod.field("spec", "schedulerName") in self._options.scheduler_names
 
     def _create_group(self, pod: Object[V1Pod]) -> None:
-        with suppress(AlreadyExists):  # made for a sibling, and not in the cache yet
+        with suppress(AlreadyExists):  # made for a sibling just now
             self._client.create(POD_GROUPS, self._desired_group(pod))
 
-    def _delete_group(self, group: Object[PodGroup], workload: Object[Any]) -> None:
-        with suppress(NotFound):
-            # The group may be for new pods, from a scale-up that the cache has yet to show.
-            if self._client.get(workload.resource, workload.key).field("spec", "replicas") == 0:
-                self._client.delete(POD_GROUPS, group.key)
+    def _update_group(self, group: Object[PodGroup], pod: Object[V1Pod]) -> None:
+        desired = self._desired_group(pod)
+        if may_have_lost_its_queue(group.model, desired):
+            # Admission can choose a queue, so only the server knows which a new group would get.
+            desired.metadata.name = f"{group.name}-dry-run"
+            desired.spec.queue = self._client.create(POD_GROUPS, desired, dry_run=True).spec.queue
+        bring_up_to_date(group.model, desired)
+        self._client.update(group)  # sends nothing if that changed nothing
 
     def _annotate(self, pod: Object[V1Pod]) -> None:
         # With the uid, the server refuses the patch if another pod has taken the name.
@@ -123,39 +124,18 @@ class PodGroupController(VolcanoController):
             self._client.patch(V1Pod, pod.key, patch, type="strategic")
 
     def _desired_group(self, pod: Object[V1Pod]) -> PodGroup:
-        inherited = self._owner_annotations(pod) if self._options.inherit_owner_annotations else {}
-        return desired_group(pod, inherited, self._options.clock.now())
-
-    def _owner_annotations(self, pod: Object[V1Pod]) -> dict[str, str]:
-        """Read from the server, because a new pod's owner may not be in the cache yet.
-
-        Any error but NotFound fails the pass: carrying on would make a group of the wrong size.
-        """
-        annotations: dict[str, str] = {}
-        for owner in pod.owners:
+        inherited: dict[str, str] = {}
+        for owner in pod.owners if self._options.inherit_owner_annotations else []:
             if kind := ANNOTATED_OWNERS.get((owner.group, owner.kind)):
-                with suppress(NotFound):
-                    found = self._client.get(kind, f"{pod.namespace}/{owner.name}")
-                    if found.uid == owner.uid:
-                        annotations = {**found.annotations, **annotations}  # earlier owners win
-        return annotations
-
-    def _workload_key(self, child: Object[Any]) -> list[str]:
-        owner = child.controller
-        if owner and owner.group == "apps" and owner.kind in self._workloads:
-            return [f"{owner.kind}/{child.namespace}/{owner.name}"]
-        return []
-
-
-def _own_key(obj: Object[Any]) -> list[str]:
-    return [f"{obj.resource.kind}/{obj.key}"]
-
-
-def _controller_uid(pod: Object[V1Pod]) -> list[str]:
-    return [pod.controller.uid] if pod.controller else []
+                # From the server, because a new pod's owner may not be in the cache yet.
+                found = self._client.get(kind, f"{pod.namespace}/{owner.name}", missing_ok=True)
+                if found and found.uid == owner.uid:
+                    inherited = {**found.annotations, **inherited}  # earlier owners win
+        return desired_group(pod, inherited, self._options.clock.now())
 
 
 def _joined_group(old: Object[V1Pod] | None, new: Object[V1Pod] | None) -> bool:
+    """Caches lag independently, so a workload's last event may come before its pods do."""
     if new is None or not new.annotations.get(GROUP_NAME):
         return False
     return old is None or not old.annotations.get(GROUP_NAME)

@@ -7,6 +7,7 @@ from typing import Any
 
 from kubernetes.client import V1ObjectMeta, V1OwnerReference, V1Pod
 
+from examples.volcano.framework import COMPONENT
 from examples.volcano.models import (
     NetworkTopology,
     PodGroup,
@@ -17,6 +18,7 @@ from examples.volcano.models import (
 from examples.volcano.podgroup.usage import is_finished, quota_usage
 from pyclientgo import Object, Quantity
 
+PREFIX = "volcano.sh/"  # of every label and annotation that we give a group
 GROUP_NAME = "scheduling.k8s.io/group-name"
 QUEUE_NAME = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
@@ -84,21 +86,59 @@ def desired_group(pod: Object[V1Pod], inherited: Mapping[str, str], now: datetim
 
 
 def bring_up_to_date(group: PodGroup, desired: PodGroup) -> None:
-    """Set on `group` what `desired` sets. The status, and whatever others have added, stay."""
-    if desired.metadata.labels:
-        group.metadata.labels = (group.metadata.labels or {}) | desired.metadata.labels
-    if desired.metadata.annotations:
-        annotations = group.metadata.annotations or {}
-        group.metadata.annotations = annotations | desired.metadata.annotations
+    """Set on `group` what `desired` sets, and remove what we once set but no longer do.
+
+    The status stays, and so does whatever others have added.
+    """
+    for part in ("labels", "annotations"):
+        stored = getattr(group.metadata, part) or {}
+        kept = {
+            key: value
+            for key, value in stored.items()
+            if not key.startswith(PREFIX) or _is_set_by_others(group, "metadata", part, key)
+        }
+        if (merged := kept | (getattr(desired.metadata, part) or {})) != stored:
+            setattr(group.metadata, part, merged or None)
 
     spec, wanted = group.spec, desired.spec
     if (spec.min_member or 0) != wanted.min_member:  # Go clients drop a zero when they write
         spec.min_member = wanted.min_member
     if _by_value(spec.min_resources) != _by_value(wanted.min_resources):
         spec.min_resources = wanted.min_resources
-    spec.queue = wanted.queue or spec.queue
-    spec.priority_class_name = wanted.priority_class_name or spec.priority_class_name
-    spec.network_topology = wanted.network_topology or spec.network_topology
+    if wanted.queue:  # for the other case, see `may_have_lost_its_queue`
+        spec.queue = wanted.queue
+    if wanted.priority_class_name or not _is_set_by_others(group, "spec", "priorityClassName"):
+        spec.priority_class_name = wanted.priority_class_name
+    if wanted.network_topology or not _is_set_by_others(group, "spec", "networkTopology"):
+        spec.network_topology = wanted.network_topology
+
+
+def may_have_lost_its_queue(group: PodGroup, desired: PodGroup) -> bool:
+    """Whether the group's queue is either one that its pods no longer name, or admission's choice.
+
+    The server counts both as set by us.
+    """
+    if desired.spec.queue or group.spec.queue in (None, "default"):
+        return False
+    return not _is_set_by_others(group, "spec", "queue")
+
+
+def _is_set_by_others(group: PodGroup, *path: str) -> bool:
+    """According to `managedFields`, the server's record of who set each field.
+
+    Whoever set the group's owners created it, and counts as us: a manager under another name.
+    """
+
+    def has(fields: Any, *path: str) -> bool:
+        for name in path:
+            fields = (fields or {}).get(f"f:{name}")
+        return fields is not None
+
+    return any(
+        has(entry.fields_v1, *path)
+        for entry in group.metadata.managed_fields or []
+        if entry.manager != COMPONENT and not has(entry.fields_v1, "metadata", "ownerReferences")
+    )
 
 
 def _owners(pod: Object[V1Pod]) -> list[V1OwnerReference] | None:
@@ -109,7 +149,7 @@ def _owners(pod: Object[V1Pod]) -> list[V1OwnerReference] | None:
 
 def _annotations(own: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
     budget = MIN_AVAILABLE if MIN_AVAILABLE in own else MAX_UNAVAILABLE
-    base = {key: value for key, value in inherited.items() if key.startswith("volcano.sh/")}
+    base = {key: value for key, value in inherited.items() if key.startswith(PREFIX)}
     return base | _pick(own, PREEMPTABLE, COOLDOWN_TIME, REVOCABLE_ZONE, budget)
 
 
