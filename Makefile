@@ -20,7 +20,7 @@ KIND_NAME ?= kind
 BASE ?= python:3.13-slim
 test-cluster: $(VENV)/.dev
 	@test -n "$(KUBECONFIG_FILE)" -a -n "$(IMAGE)" || { echo 'Usage: make test-cluster KUBECONFIG_FILE=path IMAGE=image-with-a-shell' >&2; exit 2; }
-	$(BIN)/python -m pytest tests/cluster/pods.py tests/cluster/cronjobs.py tests/cluster/websites.py \
+	$(BIN)/python -m pytest tests/cluster/pods.py tests/cluster/cronjobs.py tests/cluster/volcano.py tests/cluster/websites.py \
 		--cluster-kubeconfig="$(KUBECONFIG_FILE)" --cluster-image="$(IMAGE)" --cluster-kind-name="$(KIND_NAME)" \
 		--cluster-base="$(BASE)" --cluster-packages="$(PACKAGES)" $(ARGS)
 

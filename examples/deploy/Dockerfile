@@ -1,5 +1,6 @@
 # From the repository's root: docker build -f examples/deploy/Dockerfile -t website-operator:dev .
 #
+# EXAMPLE is the file or folder in examples/ to run, such as "volcano".
 # BASE is any image with Python 3.11 or later and venv. PACKAGES tells pip where to look: for a
 # mirror "--index-url=URL", and with no network "--no-index --find-links=wheels", after filling the
 # folder `wheels` beside `pyclientgo`.
@@ -13,7 +14,9 @@ RUN python3 -m venv /app && /app/bin/pip install --no-cache-dir $PACKAGES '.[met
 
 FROM $BASE
 COPY --from=build /app /app
-COPY examples/website_operator.py /app/
+ARG EXAMPLE=website_operator.py
+COPY examples/$EXAMPLE /app/examples/$EXAMPLE
+RUN ln -s examples/$EXAMPLE /app/program
 USER 65532:65532
 # No shell in between, so that SIGTERM reaches the operator.
-ENTRYPOINT ["/app/bin/python", "/app/website_operator.py"]
+ENTRYPOINT ["/app/bin/python", "/app/program"]

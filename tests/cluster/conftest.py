@@ -4,6 +4,7 @@ import pytest
 
 from pyclientgo import Client, Resource
 from pyclientgo.testing import eventually
+from tests.cluster.commands import run
 
 NAMESPACES = Resource("v1", "Namespace")
 ACCOUNTS = Resource("v1", "ServiceAccount")
@@ -29,6 +30,26 @@ def image(pytestconfig):
 @pytest.fixture(scope="module")
 def kubeconfig(pytestconfig):
     return required(pytestconfig, "--cluster-kubeconfig")
+
+
+@pytest.fixture(scope="module")
+def kubectl(kubeconfig):
+    return lambda *args, **rest: run("kubectl", f"--kubeconfig={kubeconfig}", *args, **rest)
+
+
+@pytest.fixture(scope="module")
+def build_example(pytestconfig):
+    """Builds the image of a file or folder in examples/, and loads it into kind."""
+    base, cluster = (required(pytestconfig, f"--cluster-{o}") for o in ("base", "kind-name"))
+    packages = pytestconfig.getoption("--cluster-packages")
+
+    def build(example, tag):
+        values = {"BASE": base, "PACKAGES": packages, "EXAMPLE": example}
+        arguments = [f"--build-arg={name}={value}" for name, value in values.items()]
+        run("docker", "build", "-f", "examples/deploy/Dockerfile", *arguments, "-t", tag, ".")
+        run("kind", "load", "docker-image", "--name", cluster, tag)
+
+    return build
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@
 import base64
 import itertools
 import json
-import subprocess
 import sys
 import threading
 import time
@@ -16,8 +15,8 @@ from examples.website_operator import DIRECTORY, NAME, NEXT_WEBSITES, WEBSITES
 from pyclientgo import Resource, encode_secret_data
 from pyclientgo.errors import Forbidden
 from pyclientgo.testing import eventually
+from tests.cluster.commands import run
 from tests.cluster.conftest import required
-from tests.production.processes import ROOT
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -32,28 +31,13 @@ WRITERS = 3
 LAST_LINE = b"-----END CERTIFICATE-----\n"
 
 
-def run(*command, input=""):
-    done = subprocess.run(command, cwd=ROOT, input=input, capture_output=True, text=True)
-    assert done.returncode == 0, f"{command}\n{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
-    return done.stdout
-
-
 @pytest.fixture(scope="module")
-def kubectl(kubeconfig):
-    return lambda *args, **rest: run("kubectl", f"--kubeconfig={kubeconfig}", *args, **rest)
-
-
-@pytest.fixture(scope="module")
-def manifests(pytestconfig):
+def manifests(pytestconfig, build_example):
     base, cluster = (required(pytestconfig, f"--cluster-{o}") for o in ("base", "kind-name"))
-    packages = pytestconfig.getoption("--cluster-packages")
-    arguments = [f"--build-arg=BASE={base}", f"--build-arg=PACKAGES={packages}"]
-    run(
-        "docker", "build", "-f", "examples/deploy/Dockerfile", *arguments, "-t", OPERATOR_IMAGE, "."
-    )
+    build_example("website_operator.py", OPERATOR_IMAGE)
     server = f'FROM {base}\nENTRYPOINT ["python3", "-m", "http.server"]\nSTOPSIGNAL SIGKILL\n'
     run("docker", "build", "-t", SERVER_IMAGE, "-", input=server)
-    run("kind", "load", "docker-image", "--name", cluster, OPERATOR_IMAGE, SERVER_IMAGE)
+    run("kind", "load", "docker-image", "--name", cluster, SERVER_IMAGE)
     flags = [f"--image={OPERATOR_IMAGE}", "--metrics=:8080", "--log-format=json"]
     return run(sys.executable, "-m", "examples.website_operator", "manifests", *flags)
 
