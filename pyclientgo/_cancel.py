@@ -3,9 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Any, Self
 
 from pyclientgo._fork import on_fork
 from pyclientgo.clock import Clock
@@ -27,17 +27,16 @@ class Cancel:
     def __init__(self, deadline: float = math.inf) -> None:
         self.deadline = deadline
         # Guards the two fields below. Re-entrant, as a signal handler may interrupt its holder.
-        self._changed = threading.Condition(threading.RLock())
-        self._callbacks: dict[object, Callable[[], object]] = {}
+        self._lock = threading.RLock()
+        self._callbacks: dict[Subscription, Callable[[], object]] = {}
         self.cancelled = False
         on_fork(self, Cancel._forget_callbacks)
 
     def cancel(self) -> None:
-        with self._changed:
+        with self._lock:
             if self.cancelled:
                 return
             self.cancelled = True
-            self._changed.notify_all()
             for callback in tuple(self._callbacks.values()):
                 callback()
 
@@ -52,28 +51,62 @@ class Cancel:
         """Wait for `seconds`. False means that the wait was cancelled."""
         clock = clock or _REAL_CLOCK
         deadline = clock.monotonic() + seconds
-        with self._changed:
+        changed = threading.Condition(self._lock)
+        with changed, self.calling(changed.notify):
             while not self.cancelled and clock.monotonic() < deadline:
-                clock.wait_until(self._changed, deadline)
+                clock.wait_until(changed, deadline)
             return not self.cancelled
 
-    @contextmanager
-    def calling(self, callback: Callable[[], object]) -> Iterator[None]:
-        """Call `callback`, which must not block, if cancelled before the block ends."""
-        ticket = object()
-        with self._changed:
-            self._callbacks[ticket] = callback
+    def calling(self, callback: Callable[[], object]) -> "Subscription":
+        """Call `callback`, which must not block, if cancelled before the subscription is closed."""
+        subscription = Subscription(self._lock, self._callbacks)
+        with self._lock:
+            self._callbacks[subscription] = callback
             if self.cancelled:
                 callback()
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._callbacks.pop(ticket, None)
+        return subscription
 
     def _forget_callbacks(self) -> None:
         """They would interrupt the parent's calls."""
         self._callbacks.clear()
+
+
+class Subscription:
+    """A `with` block closes it. From then on, its callback is not running and will not run."""
+
+    __slots__ = ("_callbacks", "_lock")
+
+    def __init__(self, lock: "threading.RLock", callbacks: dict["Subscription", Any]) -> None:
+        self._lock = lock
+        self._callbacks = callbacks
+
+    def close(self, *exc_info: object) -> None:
+        with self._lock:
+            self._callbacks.pop(self, None)
+
+    def __enter__(self) -> None:
+        pass
+
+    __exit__ = close
+
+
+class AnyOf(Cancel):
+    """Inside a `with` block, it is set as soon as one of `signals` is. Entering checks it."""
+
+    def __init__(self, deadline: float, *signals: Cancel | None) -> None:
+        super().__init__(deadline)
+        self._subscriptions = [s.calling(self.cancel) for s in signals if s is not None]
+
+    def __enter__(self) -> Self:
+        if self.cancelled:
+            self.__exit__()
+            self.check()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.before_send = None  # it leads back here, and only a collection would free that circle
+        for subscription in self._subscriptions:
+            subscription.close()
 
 
 ambient: ContextVar[Cancel | None] = ContextVar("pyclientgo_cancel", default=None)

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import reduce
 from operator import getitem
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from pyclientgo._reporter import Reporter
 from pyclientgo.client._request import Target
@@ -21,8 +23,7 @@ _EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 _reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(msgspec.Struct, frozen=True):
     """What the arguments say of where a new body goes. The body and its owner have a say too."""
 
     target: Target  # its namespace is empty unless the caller gave one
@@ -180,6 +181,8 @@ def warn_of_ignored_edits(
             paths += [path for path in edited if subresource != "resize" or "resources" not in path]
         advice = "write those with update"
     for path in paths:
+        if sent.get(str(path[0])) is stored.get(str(path[0])):  # this section was not edited
+            continue
         if _at(sent, path) != _at(stored, path) == (written.field(*path) or None):
             message = f"the server ignored the edits to {dotted(path)} of {obj}: {advice}"
             _reporter.report((obj.resource, path), message)

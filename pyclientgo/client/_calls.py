@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+import msgspec
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from pyclientgo._checks import check_count
 from pyclientgo.client import _bodies
@@ -28,8 +29,7 @@ _PATCH_TYPES = {
 _NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(msgspec.Struct, frozen=True):
     """A request that is answered with one object. `kind` is the target's or its subresource's."""
 
     request: Request

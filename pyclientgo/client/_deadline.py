@@ -32,7 +32,9 @@ def limit(owner: object, seconds: float) -> Iterator[None]:
 
 def current(owner: object) -> float:
     """The earliest of the deadlines of `owner`, on the monotonic clock; infinite if none."""
-    return min((b.deadline for b in _blocks.get() if b.owner is owner), default=math.inf)
+    if not (blocks := _blocks.get()):
+        return math.inf
+    return min((b.deadline for b in blocks if b.owner is owner), default=math.inf)
 
 
 def _open_blocks() -> tuple[_Block, ...]:

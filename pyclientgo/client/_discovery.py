@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
@@ -33,8 +32,7 @@ class _Listing(msgspec.Struct):
     resources: list[_Entry] | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class DiscoveryRequest(Request):
+class DiscoveryRequest(Request, frozen=True, kw_only=True):
     """It lists a whole group. Only `FakeCluster` looks at `wanted`, to serve kinds on demand."""
 
     wanted: Resource[Any]

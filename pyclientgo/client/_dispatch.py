@@ -1,10 +1,11 @@
 """The one place that every request of a client passes through, whatever its backend."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from pyclientgo._cancel import Cancel, ambient
+from pyclientgo._cancel import AnyOf, Cancel, ambient
 from pyclientgo.client import _deadline
 from pyclientgo.client._backend import Backend, Response
 from pyclientgo.client._bodies import check_nulls
@@ -60,10 +61,16 @@ class Dispatcher:
     def open(self, request: Request, cancel: Cancel | None = None) -> Iterator[Response]:
         """A successful answer, to be read inside the block."""
         with self.limits(cancel) as limits:
-            stores = request.is_write and not request.is_dry_run
             try:
-                with (self._write if stores else self.backend.open)(request, limits) as response:
-                    yield response
+                if not request.is_write or request.is_dry_run:
+                    with self.backend.open(request, limits) as response:
+                        yield response
+                    return
+                self.fences.check()
+                with Report(self.backend.server, request) as report:
+                    limits.before_send = partial(self._before_write, report)
+                    with self.backend.open(request, limits) as response:
+                        yield report.listen_to(response)
             except NotFound as error:
                 self._raise_if_not_served(request, error)
                 raise
@@ -72,29 +79,13 @@ class Dispatcher:
                     self.on_forbidden(request, error)
                 raise
 
-    @contextmanager
-    def limits(self, cancel: Cancel | None = None) -> Iterator[Cancel]:
+    def limits(self, cancel: Cancel | None = None) -> AnyOf:
         """All that can end a request early: the deadline, `close`, the context, and `cancel`."""
-        combined = Cancel(_deadline.current(self))
-        with ExitStack() as stack:
-            for signal in (self._closed, cancel, ambient.get()):
-                if signal is not None:
-                    stack.enter_context(signal.calling(combined.cancel))
-            combined.check()
-            yield combined
+        return AnyOf(_deadline.current(self), self._closed, cancel, ambient.get())
 
-    @contextmanager
-    def _write(self, request: Request, limits: Cancel) -> Iterator[Response]:
-        self.fences.check()
-        with Report(self.backend.server, request) as report:
-
-            def before_send() -> None:
-                self.fences.check()  # again, as it may have waited for a throttle or after a 429
-                report.sent = True
-
-            limits.before_send = before_send
-            with self.backend.open(request, limits) as response:
-                yield report.listen_to(response)
+    def _before_write(self, report: Report) -> None:
+        self.fences.check()  # again, as it may have waited for a throttle or after a 429
+        report.sent = True
 
     def _raise_if_not_served(self, request: Request, error: NotFound) -> None:
         """Callers take `NotFound` for a missing object, which they often ignore."""

@@ -5,7 +5,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+
+import msgspec
 
 MAX_HEAD_BYTES = 10 * 1024 * 1024  # as in Go
 _MAX_LINES = 100_000
@@ -21,8 +22,7 @@ class Malformed(OSError):
     """The peer sent something that is not HTTP, or is over a limit."""
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(msgspec.Struct, frozen=True):
     """The head of a response. Header names are in lower case, and values are read as Latin-1."""
 
     status: int
@@ -81,6 +81,8 @@ def read_head(receive: Callable[[], bytes]) -> tuple[Head, bytes]:
 
 
 def _cut(start: bytes, receive: Callable[[], bytes]) -> tuple[str, bytes]:
+    if not (start := start or receive()):
+        raise ConnectionError("the connection closed with no response")
     data, searched = bytearray(start), 0
     while not (end := _END.search(data, searched, MAX_HEAD_BYTES)):
         if not b"HTTP/1.".startswith(data[:7]):
@@ -89,9 +91,7 @@ def _cut(start: bytes, receive: Callable[[], bytes]) -> tuple[str, bytes]:
             raise Malformed(f"the response's headers are over {MAX_HEAD_BYTES >> 20} MiB")
         searched = max(len(data) - 2, 0)
         if not (piece := receive()):
-            raise ConnectionError(
-                "the response was cut short" if data else "the connection closed with no response"
-            )
+            raise ConnectionError("the response was cut short")
         data += piece
     return data[: end.start()].decode("latin-1").removesuffix("\r"), bytes(data[end.end() :])
 

@@ -7,11 +7,11 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Self, TypedDict, final
 
 import msgspec
+from msgspec.structs import replace
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_count, check_positive

@@ -1,7 +1,9 @@
 """Where a request goes, and which redirects it follows from there."""
 
-from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import parse_qs, quote, urljoin, urlsplit
+
+import msgspec
 
 from pyclientgo.client._connection import address
 from pyclientgo.client._head import Head
@@ -18,8 +20,13 @@ def is_redirect(head: Head) -> bool:
     return head.status in _REDIRECTS and bool(head.get("location"))
 
 
-@dataclass(frozen=True, slots=True)
-class Hop:
+@lru_cache(maxsize=64)
+def _split(server: str) -> tuple[str, str]:
+    url = urlsplit(server)
+    return f"{url.scheme}://{url.netloc}", url.path
+
+
+class Hop(msgspec.Struct, frozen=True):
     """`is_trusted` says that every hop so far was to the server, so credentials may be sent."""
 
     origin: str
@@ -29,9 +36,9 @@ class Hop:
 
     @staticmethod
     def first(server: str, request: Request) -> "Hop":
-        url = urlsplit(server)
+        origin, prefix = _split(server)
         query = f"?{text}" if (text := request.query_string) else ""
-        return Hop(f"{url.scheme}://{url.netloc}", f"{url.path}{request.path}{query}")
+        return Hop(origin, f"{prefix}{request.path}{query}")
 
     def follow(self, request: Request, head: Head) -> "Hop":
         """The hop that a redirect asks for. Raises `ApiError` if that would be wrong or unsafe."""

@@ -1,20 +1,24 @@
 """A request as plain data, which any backend can carry out."""
 
 import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import msgspec
+from msgspec.structs import replace
 
 from pyclientgo.objects import Resource
 
 JSON = "application/json"
 
+_NEEDS_NO_ESCAPE = re.compile(r"[a-z0-9][-a-z0-9.]*")
+_encoded = lru_cache(maxsize=64)(urlencode)
 
-@dataclass(frozen=True, slots=True)
-class Target:
+
+class Target(msgspec.Struct, frozen=True):
     """The collection, object or subresource that a request is about.
 
     `resource` is resolved. With no name it is a collection, which covers every namespace if it
@@ -45,12 +49,11 @@ class Target:
         return path
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(msgspec.Struct, frozen=True):
     method: str
     path: str
-    query: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | None = field(default=None, repr=False)
+    query: Mapping[str, str] = {}
+    body: bytes | None = None
     content_type: str = JSON
     accept: str = JSON
     target: Target | None = None  # what `path` names; None for discovery
@@ -58,11 +61,15 @@ class Request:
     slow: bool = False  # the server may work for its full minute before it starts to answer
     retries: int = 10
     protocol: str | None = None  # asks for a WebSocket that speaks it
-    command: tuple[str, ...] = field(default=(), repr=False)  # the one parameter that repeats
+    command: tuple[str, ...] = ()  # the one parameter that repeats
 
     @staticmethod
     def to(method: str, target: Target, query: Mapping[str, str] = {}, **rest: Any) -> "Request":
         return Request(method, target.path, query, target=target, **rest)
+
+    def __repr__(self) -> str:
+        """Error trackers print a frame's locals, and the body or the command may hold a secret."""
+        return f"<Request {self.method} {self.path}>"
 
     @property
     def is_watch(self) -> bool:
@@ -79,7 +86,9 @@ class Request:
 
     @property
     def query_string(self) -> str:
-        return urlencode([*self.query.items(), *(("command", word) for word in self.command)])
+        if self.command:
+            return urlencode([*self.query.items(), *(("command", word) for word in self.command)])
+        return _encoded(tuple(self.query.items())) if self.query else ""
 
     @property
     def is_dry_run(self) -> bool:
@@ -109,6 +118,8 @@ def segment(what: str, text: str) -> str:
     """Escape `text`, refusing what no object can be called and a server could read as a path."""
     if not isinstance(text, str):
         raise TypeError(f"a {what} is a string, not a {type(text).__name__}")
+    if _NEEDS_NO_ESCAPE.fullmatch(text):
+        return text
     if text in ("", ".", "..") or "/" in text or "%" in text:
         raise ValueError(f"{what} {text!r} cannot be empty, '.' or '..', or contain '/' or '%'")
     return quote(text, safe=":@")

@@ -4,8 +4,8 @@ import logging
 import ssl
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 from urllib.parse import urlsplit
@@ -44,6 +44,8 @@ _DURATION = Histogram(
 _THROTTLED = Histogram(
     "rest_client_rate_limiter_duration_seconds", "Time spent throttled.", ["verb", "host"], _BUCKETS
 )
+
+_Opened = tuple[Response, Callable[[], None]]  # and what to call once it has been read
 
 
 class _Dropped(TransportError):
@@ -97,14 +99,17 @@ class Transport:
     @contextmanager
     def open(self, request: Request, cancel: Cancel) -> Iterator[Response]:
         started = time.monotonic()
-        with ExitStack() as stack:
+        try:
+            response, release = self._open_with_retries(request, cancel)
             try:
-                yield self._open_with_retries(request, cancel, stack)
+                yield response
             finally:
-                if not request.is_lasting:
-                    _DURATION.observe(time.monotonic() - started, request.method, self._host)
+                release()
+        finally:
+            if not request.is_lasting:
+                _DURATION.observe(time.monotonic() - started, request.method, self._host)
 
-    def _open_with_retries(self, request: Request, cancel: Cancel, stack: ExitStack) -> Response:
+    def _open_with_retries(self, request: Request, cancel: Cancel) -> _Opened:
         retries, may_reload = request.retries, True
         credentials = self.config.credentials
         hop = Hop.first(self.config.server, request)
@@ -113,8 +118,7 @@ class Transport:
             identity, connection = self._prepare(hop, cancel)
             reused = connection.is_open
             try:
-                attempt = self._attempt(request, hop, identity, connection, cancel)
-                return stack.enter_context(attempt)
+                return self._attempt(request, hop, identity, connection, cancel)
             except _Redirected as redirect:
                 hop = hop.follow(request, redirect.head)
                 continue
@@ -155,26 +159,31 @@ class Transport:
             cancel.sleep(wait)
         cancel.check()
 
-    @contextmanager
     def _attempt(
         self, request: Request, hop: Hop, identity: Identity, connection: Connection, cancel: Cancel
-    ) -> Iterator[Response]:
-        response = None
-        try:
-            with cancel.calling(connection.abort):
-                response = self._exchange(request, hop, identity, connection, cancel)
-                if is_redirect(response.head):
-                    raise _Redirected(response.head)
-                if not response.is_success:
-                    error = response.refusal()
-                    error.message += _detour(hop)
-                    raise error
-                yield response
-        finally:
+    ) -> _Opened:
+        response: Response | None = None
+        abort = cancel.calling(connection.abort)
+
+        def release() -> None:
+            abort.close()
             if response is not None and response.frees_connection and hop.is_trusted:
                 self._pool.give_back(connection)
             else:
                 connection.close()
+
+        try:
+            response = self._exchange(request, hop, identity, connection, cancel)
+            if is_redirect(response.head):
+                raise _Redirected(response.head)
+            if response.is_success:
+                return response, release
+            error = response.refusal()
+            error.message += _detour(hop)
+            raise error
+        except BaseException:
+            release()
+            raise
 
     def _exchange(
         self, request: Request, hop: Hop, identity: Identity, connection: Connection, cancel: Cancel
@@ -211,7 +220,8 @@ class Transport:
             cancel.check()
             raise failure(error, sent=sent) from error
         _REQUESTS.inc(str(head.status), request.method, self._host)
-        _log_warnings(head.headers.get("warning", []))
+        if warnings := head.headers.get("warning"):
+            _log_warnings(warnings)
         return response
 
     def _failure(

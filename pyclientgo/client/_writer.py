@@ -64,7 +64,7 @@ class Writer:
 
     def query(self, options: WriteOptions) -> dict[str, str]:
         """The parameters that the options of a write ask for."""
-        for name in options.keys() - WriteOptions.__annotations__.keys():
+        for name in options.keys() - WriteOptions.__optional_keys__:
             raise TypeError(f"this write has no option {name}=")
         validation = _check_validation(options.get("field_validation")) or self.field_validation
         return {"fieldValidation": validation} if validation else {}

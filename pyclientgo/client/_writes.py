@@ -1,10 +1,10 @@
 """What a write did to which objects, as far as its request and its answer tell."""
 
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pyclientgo.client._framing import read_list
 from pyclientgo.client._request import Request, Target
@@ -26,8 +26,7 @@ class Effect(Enum):
     UNKNOWN = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(msgspec.Struct, frozen=True):
     """One object's part in a write. What is not known is empty."""
 
     effect: Effect
@@ -53,6 +52,9 @@ class _Details(msgspec.Struct):
 class _Answer(msgspec.Struct):
     kind: str = ""
     details: msgspec.Raw = msgspec.Raw(b"null")
+
+
+_ANSWER = msgspec.json.Decoder(_Answer)
 
 
 def as_reported(request: Request) -> Request:
@@ -101,7 +103,7 @@ def completed(request: Request, body: bytes) -> list[Write]:
         scale = read_header(body)
         uid, version = scale.uid or "", scale.resource_version or ""
         return [Write(Effect.STORED, target.namespace, target.key, uid, version)]
-    answer = msgspec.json.decode(body, type=_Answer)
+    answer = _ANSWER.decode(body)
     if answer.kind == target.resource.kind:
         obj = plain_object(format, body)
         gone = deletes and obj.deletion_timestamp is None  # a Service is answered like this

@@ -3,8 +3,9 @@
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from pyclientgo.client._writes import Effect, Write
 from pyclientgo.clock import Clock
@@ -16,8 +17,7 @@ _FIRST_SWEEP = 64
 _MAX_DOUBTFUL = 128  # of one key's writes that are shown for now, and are looked at again each time
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Entry:
+class Entry(msgspec.Struct, frozen=True, eq=False):
     informer: SharedInformer[Any]
     awaited: Awaited
     began: float

@@ -1,8 +1,6 @@
 """The controller and the key in hand, as fields of log records."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 _scope: ContextVar[tuple[str, str]] = ContextVar("pyclientgo_log_scope", default=("", ""))
@@ -20,13 +18,17 @@ def add_log_fields(record: logging.LogRecord) -> bool:
     return True
 
 
-@contextmanager
-def log_scope(controller: str, key: str = "") -> Iterator[None]:
-    token = _scope.set((controller, key))
-    try:
-        yield
-    finally:
-        _scope.reset(token)
+class log_scope:
+    """A `with` block in which log records have this controller and key."""
+
+    def __init__(self, controller: str, key: str = "") -> None:
+        self._fields = controller, key
+
+    def __enter__(self) -> None:
+        self._token = _scope.set(self._fields)
+
+    def __exit__(self, *exc_info: object) -> None:
+        _scope.reset(self._token)
 
 
 log = logging.getLogger("pyclientgo.controller")

@@ -5,9 +5,11 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from pyclientgo._reporter import Reporter
 from pyclientgo.client import Client

@@ -157,19 +157,17 @@ class Awaited:
         No handler hears of an object that came and went between two lists. `snapshots` is how
         many lists the cache had applied before the write was sent.
         """
-        cache = self._cache
-
-        def look() -> None:
-            if cache.store.get(self.key) is not None:
-                return  # it has been seen, so its deletion will be too
-            if self.is_behind():
-                self.on_progress(look)
-            elif cache.progress.snapshots != snapshots:
-                callback()
-
         if self.effect is Effect.STORED and self._in_watch and as_number(self.version) is not None:
-            with cache.lock:
-                look()
+            with self._cache.lock:
+                self._look_for_skip_locked(snapshots, callback)
+
+    def _look_for_skip_locked(self, snapshots: int, callback: Callable[[], None]) -> None:
+        if self._cache.store.get(self.key) is not None:
+            return  # it has been seen, so its deletion will be too
+        if self.is_behind():
+            self.on_progress(partial(self._look_for_skip_locked, snapshots, callback))
+        elif self._cache.progress.snapshots != snapshots:
+            callback()
 
     def _cancel(self, waiter: Waiter) -> None:
         with self._cache.lock:

@@ -154,7 +154,7 @@ class SharedInformerFactory:
 
     def __iter__(self) -> Iterator[SharedInformer[Any]]:
         with self._lock:
-            return iter([*self._informers, *self._retired])
+            return iter([*self._informers, *(self._retired or ())])  # a WeakSet is slow to read
 
     def _kept(self) -> list[SharedInformer[Any]]:
         with self._lock:

@@ -90,20 +90,26 @@ class Body:
                 wire = self._edit_whole(editor, wire, self._whole)
                 return with_members(wire, self.condition_members), editor.nulls
             for name, (value, decoding) in self._sections.items():
-                if not (isinstance(value, BaseModel) and is_untouched(value, wire.get(name))):
+                if not self._is_untouched(name):
                     original = decoding.original() if decoding else (wire[name], wire[name])
                     wire = wire | {name: editor.edit(*original, value, (name,))}
             if self._loose_status:
                 wire = wire | {"status": editor.encode(self._loose_status, ("status",))}
         return with_members(wire, self.condition_members), editor.nulls
 
+    def _is_untouched(self, name: str) -> bool:
+        value = self._sections[name].value
+        return isinstance(value, BaseModel) and is_untouched(value, self.stored.get(name))
+
     def _edit_whole(self, editor: Editor, stored: dict[str, Any], whole: Decoded) -> Any:
         if whole.decoding is not None:
             stored, before = whole.decoding.original()
+            # A section that was decoded alone has origins of its own, so compare it with those.
             for name, (value, decoding) in self._sections.items():
-                # What has replaced a section may hold parts of it, which have that origin.
-                if decoding and name in stored and vars(whole.value).get(name) is not value:
-                    stored, before = dict(stored), copy.copy(before)
+                stored, before = dict(stored), copy.copy(before)
+                if vars(whole.value).get(name) is value and self._is_untouched(name):
+                    vars(before)[name] = value
+                elif decoding and name in stored:
                     stored[name], vars(before)[name] = decoding.original()
             return editor.edit(stored, before, whole.value)
         if self._model is not None and self.record.format.metadata_only:

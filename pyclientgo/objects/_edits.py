@@ -10,14 +10,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pyclientgo.objects import _doubts, _json, _lists
+from pyclientgo.objects import _doubts, _lists
 from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder
 from pyclientgo.objects._fields import Field, Path, dotted, fields_of
+from pyclientgo.objects._json import same
 from pyclientgo.objects._members import as_list, contents, field_values, other_members, unwrapped
 from pyclientgo.objects._origins import origin_of
-from pyclientgo.objects._untouched import is_same_value, is_untouched
+from pyclientgo.objects._untouched import is_same_value, is_untouched, untouched_containers
 
 _SECTIONS = ("metadata", "spec", "status")
+_RECORDS = (BaseModel, Mapping)
 _SIMPLE = (str, int, bool, float, type(None))
 
 
@@ -30,16 +32,16 @@ class Editor(Encoder):
         if type(after) in _SIMPLE:
             is_same = type(before) is type(after) and before == after
             return stored if is_same else self.encode(after, path)
-        if before is stored and type(after) is dict and _json.same(stored, after):
-            return stored
-        if isinstance(after, BaseModel) and is_untouched(after, stored):
+        if after is before or (before is stored and type(after) is dict and same(stored, after)):
             return stored
         before, after = unwrapped(before), unwrapped(after)
         origin = origin_of(after)
         if origin is not None and not origin.is_same(origin_of(before)):
             return self.encode(after, path)
-        if isinstance(after, BaseModel | Mapping):
-            if isinstance(stored, dict) and isinstance(before, BaseModel | Mapping):
+        if isinstance(after, BaseModel) and is_untouched(after, stored):
+            return stored
+        if isinstance(after, _RECORDS):
+            if isinstance(stored, dict) and isinstance(before, _RECORDS):
                 return self._edit_record(stored, before, after, path)
         elif isinstance(after, LISTS):
             if isinstance(stored, list) and isinstance(before, LISTS):
@@ -57,6 +59,8 @@ class Editor(Encoder):
         stored, before = origin.decoding.original(origin.number)
         if type(before) is not type(model) or not isinstance(stored, dict):
             return super()._model(model, path)
+        if is_untouched(model, stored):
+            return stored
         return self._edit_members(stored, before, model, path)
 
     def _says_the_same(self, before: Any, after: Any) -> bool:
@@ -109,8 +113,11 @@ class Editor(Encoder):
     def _edit_members(self, stored: dict[str, Any], before: Any, after: Any, path: Path) -> Any:
         olds, news = self._members(before, stored), self._members(after, stored, path)
         was_set, is_set = _set_fields(before), _set_fields(after)
+        untouched = untouched_containers(after, stored) if isinstance(after, BaseModel) else ()
         changes = {}
         for key, (step, new) in news.items():
+            if key in untouched:
+                continue
             current, old = stored.get(key, ABSENT), olds[key][1] if key in olds else ABSENT
             if isinstance(step, Field) and step.name not in was_set and before is not stored:
                 if step.name in is_set:

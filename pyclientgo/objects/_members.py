@@ -77,7 +77,7 @@ def contents(value: Any) -> Hashable:
 
 def as_list(items: Iterable[Any]) -> list[Any]:
     """A set is sorted, or each process would write it in an order of its own."""
-    if not isinstance(items, set | frozenset):
+    if not isinstance(items, (set, frozenset)):
         return list(items)
     try:
         return sorted(items)

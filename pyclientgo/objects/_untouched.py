@@ -8,11 +8,11 @@ doubt, as for a field with a serializer, and the editor then takes a closer look
 from datetime import datetime
 from enum import Enum
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from pyclientgo.objects import _json
 from pyclientgo.objects._fields import Field, fields_of, rewrites_input
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._origins import origin_of
@@ -23,16 +23,36 @@ _SCALARS = frozenset((str, int, bool, float, type(None)))
 class _Layout(NamedTuple):
     keys: dict[str, str]  # by name in Python
     with_defaults: dict[str, Field]  # other than None
-    with_serializers: list[Field]
+    with_serializers: list[str]
     is_official: bool
 
 
 def is_untouched(model: BaseModel, stored: Any) -> bool:
-    """Whether writing `model` in the place of `stored` would certainly change nothing."""
-    origin = origin_of(model)
-    if origin is not None and not _json.same(origin.given, stored):
-        return False  # it came from elsewhere, and may have other unknown fields
-    return _model_agrees(model, stored, stored if origin is None else origin.given)
+    """Whether `model` is sure to say just what `stored` does. It has no origin, or that one."""
+    given = _given(model, stored)
+    return given is not None and _model_agrees(model, stored, given)
+
+
+def untouched_containers(model: BaseModel, stored: dict[str, Any]) -> set[str]:
+    """The keys of the lists and dicts in `model` that are as stored, whatever else has changed."""
+    layout, given = _layout(type(model)), _given(model, stored)
+    if layout is None or given is None:
+        return set()
+    return {
+        key
+        for name, value in model.__dict__.items()
+        if type(value) in (list, dict)
+        and (key := layout.keys.get(name, "")) in stored
+        and name not in layout.with_serializers
+        and _agrees(value, stored[key], given[key])
+    }
+
+
+def _given(model: BaseModel, stored: Any) -> Any:
+    """The JSON that the model was made from. None if a validator or an edit has changed that."""
+    if (origin := origin_of(model)) is None:
+        return stored
+    return origin.given if origin.given == stored else None
 
 
 def is_same_value(before: Any, after: Any) -> bool:
@@ -59,6 +79,8 @@ def _agrees(value: Any, stored: Any, given: Any) -> bool:
     if kind is dict:
         if type(stored) is not dict or value.keys() != stored.keys():
             return False
+        if {*map(type, value.values())} <= {str}:  # such as labels
+            return bool(value == stored)
         return all(_agrees(member, stored[key], given[key]) for key, member in value.items())
     if isinstance(value, BaseModel):
         return _model_agrees(value, stored, given)
@@ -72,7 +94,7 @@ def _model_agrees(model: BaseModel, stored: Any, given: Any) -> bool:
     origin = getattr(names, "origin", None)
     if not layout.is_official if origin is None else origin.given is not given:
         return False
-    keys, found = layout.keys, 0
+    keys, found, nested = layout.keys, 0, []
     if len(values) != len(keys):
         return False
     for name, value in values.items():
@@ -81,25 +103,24 @@ def _model_agrees(model: BaseModel, stored: Any, given: Any) -> bool:
         if (member := stored.get(key := keys.get(name))) is None:
             if name in names or not _is_default(value, layout.with_defaults.get(name)):
                 return False
-        elif type(value) is str:  # most are, and need no call
-            if value != member:
-                return False
-            found += 1
-        elif _agrees(value, member, given[key]):
-            found += 1
-        else:
+            continue
+        found += 1
+        if type(value) not in _SCALARS:
+            nested.append((value, member, given[key]))  # later, as an edit here is found sooner
+        elif value != member or type(value) is not type(member):
             return False
     for name, field in layout.with_defaults.items():
         if values.get(name) is None and stored.get(field.key, field) is not None:
             return False  # None has been put in the place of the default
-    for field in layout.with_serializers:
-        if values.get(field.name) is not None:
+    for name in layout.with_serializers:
+        if values.get(name) is not None:
             return False
-    if found == len(stored):
-        return True
-    # The other keys must be nulls or unknown fields, and not fields that have been set to None.
-    known = stored.keys() if origin is None else stored.keys() & origin.known
-    return found == len([key for key in known if stored[key] is not None])
+    if found != len(stored):
+        # The other keys must be nulls or unknown fields, and not fields that were set to None.
+        known = stored.keys() if origin is None else stored.keys() & origin.known
+        if found != len([key for key in known if stored[key] is not None]):
+            return False
+    return not nested or all(starmap(_agrees, nested))
 
 
 def _is_default(value: Any, field: Field | None) -> bool:
@@ -122,6 +143,6 @@ def _layout(model: type[BaseModel]) -> _Layout | None:
     return _Layout(
         {name: field.key for name, field in fields.items()},
         {name: field for name, field in fields.items() if field.has_default},
-        [field for field in fields.values() if not field.plain or field.nested],
+        [name for name, field in fields.items() if not field.plain or field.nested],
         is_official(model),
     )

@@ -1,9 +1,9 @@
 """Unusual requests, which the random scripts do not make, end as they do on the server."""
 
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from pyclientgo import Client, Resource
 from pyclientgo.client._request import Request

@@ -104,7 +104,7 @@ def locks_that_were_held(client, namespace):
 
     with held_by_another_thread(
         dispatcher.discovery._lock,
-        dispatcher._closed._changed,
+        dispatcher._closed._lock,
         backend._pool._lock,
         backend._throttle._lock,
         backend.config.credentials._changed,
