@@ -25,6 +25,7 @@ def main(argv: Sequence[str]) -> int:
         with kind.cluster(options.image) as kubeconfig:
             for name in on_cluster:
                 flags = [f"--kubeconfig={kubeconfig}", f"--cluster-note={note}"]
+                flags.append(f"--json={options.results.absolute() / name}.json")
                 if name == on_cluster[-1]:
                     flags.append("--leave-objects")
                 succeeded[name] = _run(name, flags, options, progress)
@@ -58,8 +59,6 @@ def _run(name: str, flags: list[str], options: argparse.Namespace, progress: Pro
     """Its report goes to NAME.md, or to NAME.failed.md if it fails."""
     benchmark, folder = BENCHMARKS[name], options.results.absolute()
     command = [sys.executable, "-m", f"benchmarks.{name}", *flags]
-    if benchmark.saves_samples:
-        command.append(f"--json={folder / name}.json")
     if options.quick:
         command += benchmark.quick
     command += [word for which, words in options.flags if which == name for word in words]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from benchmarks.harness.errors import BenchmarkError
@@ -16,6 +17,7 @@ def build(source: Path, folder: Path) -> Path:
     """Build `source` in `folder`, once, under Go's own environment variables, such as GOPATH."""
     program = folder / source.name
     if not program.exists():
+        print("building the Go program; the first build takes minutes", file=sys.stderr)
         # In a copy, because resolving the modules rewrites go.mod and adds go.sum.
         shutil.copytree(source, folder, dirs_exist_ok=True)
         modules = [] if os.environ.get("GO111MODULE") == "off" else ["-mod=mod"]

@@ -29,8 +29,6 @@ class Bench:
             if reason := roster.why_missing(subject):
                 self.skip(subject.name, reason)
                 continue
-            if subject.module is None:
-                self.progress(f"building {subject.name}; the first build takes minutes")
             try:
                 self._commands[subject.name] = roster.command(subject, folder)
             except BenchmarkError as error:

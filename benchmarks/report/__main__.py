@@ -60,7 +60,7 @@ def _load(paths: Sequence[Path]) -> tuple[dict[str, list[Run]], dict[str, str]]:
     """The saved runs, and the reports of the benchmarks that print their own, by benchmark."""
     files: list[Path] = []
     for path in paths:
-        names = (f"{name}.{'json' if b.saves_samples else 'md'}" for name, b in BENCHMARKS.items())
+        names = (f"{name}.{'json' if b.from_samples else 'md'}" for name, b in BENCHMARKS.items())
         found = [path / n for n in names if (path / n).exists()] if path.is_dir() else [path]
         if not found:
             raise BenchmarkError(f"{path} holds no results")
@@ -69,7 +69,7 @@ def _load(paths: Sequence[Path]) -> tuple[dict[str, list[Run]], dict[str, str]]:
     printed = {}
     for file in files:
         benchmark = BENCHMARKS.get(file.stem)
-        if file.suffix == ".md" and benchmark and not benchmark.saves_samples:
+        if file.suffix == ".md" and benchmark and not benchmark.from_samples:
             printed[file.stem] = file.read_text(encoding="utf-8")
             continue
         run = Run.load(file)

@@ -104,7 +104,7 @@ def test_publishing_a_folder_replaces_only_the_figures_that_it_holds(tmp_path, m
     monkeypatch.setattr(report, "ROOT", root)
     folder.mkdir()
     operator_run(pyclientgo=987).save(folder / "operators.json")
-    printing = {name: b for name, b in BENCHMARKS.items() if not b.saves_samples}
+    printing = {name: b for name, b in BENCHMARKS.items() if not b.from_samples}
     for name in printing:
         (folder / f"{name}.md").write_text(f"New figures of {name}.\n")
     assert report.main(["--publish", str(folder)]) == 0
