@@ -1,6 +1,7 @@
 """A controller's queue, in which a key can wait for something other than a worker."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from pyclientgo.clock import Clock
 from pyclientgo.workqueue import RateLimiter, RateLimitingQueue
@@ -21,6 +22,20 @@ class KeyQueue(RateLimitingQueue[str]):
         self._offered: dict[str, int] = {}  # priorities, from a key's first offer to its start
         self._woken: set[str] = set()  # since the offer that a worker is looking at now
         super().__init__(rate_limiter, name=name, clock=clock)
+
+    def before_each_add(self, check: Callable[[str], None]) -> None:
+        """Call `check` on the adding thread. It wraps the methods, so other queues pay nothing."""
+        add, add_after = self.add, self.add_after
+
+        def checked_add(item: str, priority: int = 0) -> None:
+            check(item)
+            add(item, priority)
+
+        def checked_add_after(item: str, delay: float, priority: int = 0) -> None:
+            check(item)
+            add_after(item, delay, priority)
+
+        self.add, self.add_after = checked_add, checked_add_after  # type: ignore[method-assign]
 
     def offer(self) -> str:
         """Like `get`, but the key does not count as being worked on yet."""

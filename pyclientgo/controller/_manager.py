@@ -325,7 +325,7 @@ class Manager:
         """
         check_function("run", run, instead="use a plain def, or start a task beside `serve()`")
         lifecycle, owner = self._lifecycle, getattr(run, "__self__", None)
-        if isinstance(owner, Controller):
+        if isinstance(owner, Controller) and run == owner.run:
             name, group = f"controller {owner.name}", lifecycle.controllers
         else:
             name, group = str(getattr(run, "__name__", type(run).__name__)), lifecycle.leading

@@ -103,6 +103,11 @@ class Ownership:
             with self.lock:
                 self._listeners.remove(listener)
 
+    def holds(self, shard: int) -> bool:
+        """Whether it is ours, even if it has not opened yet."""
+        with self.lock:
+            return shard in self._tenures
+
     def is_serving_locked(self, shard: int) -> bool:
         """Whether it has opened in this tenure. It may be draining."""
         tenure = self._tenures.get(shard)
@@ -236,6 +241,12 @@ class Ownership:
                 self._fences.remove(self._term.fence)
             self._fences = None
 
+    def fail(self, why: str) -> None:
+        """Have the thread that keeps the deadline end the election, and so the manager."""
+        with self.lock:
+            self._failure = why
+            self.lock.notify_all()
+
     def finish(self, timeout: float) -> bool:
         """All work has ended. False if we are still in the table after `timeout` real seconds."""
         with self.telling() as member:
@@ -295,8 +306,4 @@ class Ownership:
 
     def _refused_leftover(self, thread: threading.Thread) -> None:
         """It may as well be a pool's, which the new term needs. Only a restart settles that."""
-        with self.lock:
-            self._failure = (
-                f"the thread {thread.name}, which began during that term, tried to write"
-            )
-            self.lock.notify_all()
+        self.fail(f"the thread {thread.name}, which began during a lost term, tried to write")

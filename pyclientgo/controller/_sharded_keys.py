@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._reporter import Reporter
-from pyclientgo.client._fence import role
+from pyclientgo.client._fence import Fence, role
 from pyclientgo.controller._key_queue import KeyQueue
 from pyclientgo.controller._logging import log
 from pyclientgo.controller._ownership import Ownership
@@ -42,6 +42,7 @@ class ShardedKeys:
         # Both are guarded by the ownership's lock, and have the oldest first.
         self._parked = OrderedDict[str, tuple[int, int]]()  # with the shard and the priority
         self._recent = OrderedDict[str, tuple[int, float]]()  # with the shard and the time
+        queue.before_each_add(self._warn_if_out_of_reach)
 
     def add(self, key: str, priority: int) -> None:
         """For a change that an informer has seen."""
@@ -99,6 +100,17 @@ class ShardedKeys:
 
         for source in self._sources():
             source.feeding(add).replay(self._reporter)
+
+    def _warn_if_out_of_reach(self, key: str) -> None:
+        """A reconcile or a leader's function runs only here, so the key's owner will not hear."""
+        if not isinstance(fence := role.get(), Fence) or fence.is_closed():
+            return
+        if not self._ownership.holds(shard_of(key, self._ownership.count)):
+            self._reporter.report(
+                "out of reach",
+                f"{self._name}: {key} was added to the queue, but is parked until this replica "
+                "owns its shard: add it on every replica, or change an object that is watched",
+            )
 
     def _limit_parked(self) -> None:
         with self._ownership.lock:

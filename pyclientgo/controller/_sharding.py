@@ -166,7 +166,7 @@ class Sharding:
                 before, status = status, self.ownership.next_status(status)
                 self._report(before, status)
                 if status.failure is not None:
-                    self._fail(f"an earlier term had ended, and {status.failure}")
+                    self._fail(status.failure)
                 if status.loss is not None:
                     self._recover(status.loss)
                     status = status._replace(loss=None)
@@ -230,7 +230,15 @@ class Sharding:
 
     def _spawn(self, role: str, context: Context, target: Callable[[], None]) -> threading.Thread:
         name = f"pyclientgo-election-{role}-{self._name}"
-        thread = threading.Thread(target=context.run, args=[target], name=name, daemon=True)
+
+        def run() -> None:
+            try:
+                target()
+            except BaseException as error:
+                _log.exception("the thread %s died", name)
+                self.ownership.fail(f"the thread {name} died of {error!r}")
+
+        thread = threading.Thread(target=context.run, args=[run], name=name, daemon=True)
         thread.start()
         return thread
 

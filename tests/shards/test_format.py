@@ -2,13 +2,15 @@
 
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from pyclientgo.controller import LeaderElector, Manager
 from pyclientgo.controller._shard_member import Member, Timings, Work
 from pyclientgo.controller._shard_record import shard_of
-from pyclientgo.testing import FakeCluster
+from pyclientgo.testing import FakeCluster, eventually
+from tests.controller.support import LEASES, MAPS
 from tests.support.shard_simulation import Server
 
 
@@ -71,6 +73,20 @@ def test_a_replica_joins_a_lease_in_the_first_format():
 def test_bad_arguments_are_named(options, error, message):
     with FakeCluster().client() as client, pytest.raises(error, match=message):
         Manager(client, **{"leader_election": "ns/lock"} | options)
+
+
+def test_shards_work_on_a_fake_cluster():
+    with FakeCluster().client() as client, ThreadPoolExecutor(1) as pool:
+        client.create(LEASES, {"metadata": {"name": "lock"}}, namespace="default")
+        key = client.create(MAPS, {"metadata": {"name": "a"}}, namespace="default").key
+        manager, seen = Manager(client, leader_election="default/lock", shards=2), []
+        manager.controller(MAPS)(seen.append)
+        run = pool.submit(manager.run)
+        try:
+            eventually(lambda: seen == [key])
+        finally:
+            manager.stop()
+        run.result(30)
 
 
 def test_an_elector_serves_one_manager():

@@ -240,6 +240,24 @@ def test_the_new_owner_serves_mapped_added_delayed_and_deleted_keys(fleet):
     eventually(lambda: set(others) == {*fleet.keys, doomed, mapped})
 
 
+def test_adding_another_replicas_key_from_a_reconcile_is_warned_of(fleet, caplog):
+    a = fleet.replica("a").start()
+    fleet.settle(a)
+    fleet.settle(a, fleet.replica("b").start())
+    ours, theirs = fleet.key_in(0, "ours"), fleet.key_in(3, "theirs")
+
+    def add_both(key):
+        if key == fleet.keys[0]:
+            a.queue.add(ours)
+            a.queue.add(theirs)
+
+    a.act = add_both
+    a.queue.add(fleet.keys[0])
+    eventually(lambda: f"{theirs} was added to the queue, but is parked" in caplog.text)
+    eventually(lambda: ours in a.seen)
+    assert ours not in caplog.text and theirs not in a.seen
+
+
 def test_what_a_reconcile_leaves_behind_is_fenced_for_its_own_shard_only(fleet):
     a, contexts = fleet.replica("a"), {}
     a.act = lambda key: contexts.update({key: contextvars.copy_context()})

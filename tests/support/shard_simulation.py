@@ -485,7 +485,8 @@ class Chaos:
         for _ in range(min(self.wanted - len(current), self.wanted // 4 + 1)):
             world.start(self.version)
         old = [replica for replica in running if replica.shards != self.version]
-        surplus = old[: self.wanted // 8 + 1] if current else []
+        # Rollouts are slow, so that two versions wait out each other's faults.
+        surplus = old[: self.wanted // 8 + 1] if current and world.chance.random() < 0.2 else []
         for replica in surplus + world.chance.sample(current, max(len(current) - self.wanted, 0)):
             self._hit(replica)
             replica.stop()
