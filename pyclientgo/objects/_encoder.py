@@ -12,7 +12,7 @@ import msgspec
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from pyclientgo.objects import _scalars
+from pyclientgo.objects import _json, _scalars
 from pyclientgo.objects._duration import Duration
 from pyclientgo.objects._fields import Field, Path, dotted, fields_of
 from pyclientgo.objects._members import (
@@ -65,7 +65,7 @@ class Encoder:
         if kind is int or kind is float:
             return _scalars.check_number(value, path)
         if kind is dict:
-            return self._mapping(value, path)
+            return (not path and _json.plain_copy(value)) or self._mapping(value, path)
         if value is None:
             return self._null(path)
         if kind is list:

@@ -4,6 +4,7 @@ msgspec does the work. It recurses, and Python stops it long before the 10,000 l
 API server accepts, so a slow loop takes over for such objects: one must not stall a whole cache.
 """
 
+import marshal
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,6 +25,7 @@ _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ITEMS = msgspec.json.Decoder(list[Raw])
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _TOKEN = re.compile(_STRING.pattern + rb"|[][{},:]", re.DOTALL)
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _TOO_DEEP = f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels"
 
@@ -58,6 +60,22 @@ def decode(data: Json, subject: object) -> Any:
 
 def copy(value: Any) -> Any:
     return decode(msgspec.json.encode(value), "the body")
+
+
+def plain_copy(value: Any) -> Any:
+    """A copy, if `value` holds nothing but JSON's own types, no None and no huge integer.
+
+    Otherwise None. This is several times faster than a walk in Python.
+    """
+    try:
+        marshal.dumps(value)  # it refuses every subclass, such as a dict that has an origin
+        text = msgspec.json.encode(value)
+        if b"null" in text or b"0" * 19 in text.translate(_DIGITS_AS_ZERO):
+            return None
+        twin = msgspec.json.decode(text)
+        return twin if twin == value else None  # bytes, tuples and numbers as keys differ
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
 
 
 def same(left: Any, right: Any) -> bool:

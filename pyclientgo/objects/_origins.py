@@ -129,9 +129,14 @@ def _pair_up(left: Any, right: Any, pairs: dict[int, tuple[Any, Any]]) -> None:
             _pair_up(child, right[step], pairs)
 
 
-class _FieldsSet(set[str]):
-    __slots__ = ("origin",)
-    origin: Origin
+class TracedNames(set[str]):
+    """A model's set of given fields, with the parts of its `Origin`: one object less to make."""
+
+    __slots__ = ("decoding", "given", "known", "number")
+    decoding: Decoding
+    number: int
+    given: Any
+    known: Collection[str]
 
 
 class TracedDict(dict[str, Any]):
@@ -159,15 +164,15 @@ def tracer(known: Collection[str], is_model: bool) -> Callable[[Any, Callable[[A
         if value is given:  # a validator or a default has supplied the finished value
             return value
         decoding, made = current()
-        origin = Origin(decoding, len(made), given, known)
         if is_model:
-            names = _FieldsSet(value.__pydantic_fields_set__)
-            names.origin = origin
+            names = TracedNames(value.__pydantic_fields_set__)
+            names.decoding, names.number = decoding, len(made)
+            names.given, names.known = given, known
             set_names(value, names)
         elif type(value) is dict:
-            value = traced(value, origin)
+            value = traced(value, Origin(decoding, len(made), given, known))
         else:
-            _give_to_dataclass(value, origin)
+            _give_to_dataclass(value, Origin(decoding, len(made), given, known))
         made.append((given, value))
         return value
 
@@ -185,7 +190,9 @@ def _give_to_dataclass(value: Any, origin: Origin) -> None:
 def origin_of(value: object) -> Origin | None:
     """None for a value that was built anew."""
     if isinstance(value, BaseModel):
-        return getattr(value.__pydantic_fields_set__, "origin", None)
+        if not isinstance(names := value.__pydantic_fields_set__, TracedNames):
+            return None
+        return Origin(names.decoding, names.number, names.given, names.known)
     if dataclasses.is_dataclass(value):
         note = _notes.get(id(value))
         return note.origin if note else getattr(value, _ATTRIBUTE, None)

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from pyclientgo.objects._fields import Field, fields_of, rewrites_input
 from pyclientgo.objects._model import is_official
-from pyclientgo.objects._origins import origin_of
+from pyclientgo.objects._origins import TracedNames, origin_of
 
 _SCALARS = frozenset((str, int, bool, float, type(None)))
 
@@ -91,7 +91,7 @@ def _model_agrees(model: BaseModel, stored: Any, given: Any) -> bool:
     layout, values, names = _layout(type(model)), model.__dict__, model.__pydantic_fields_set__
     if layout is None or type(stored) is not dict or model.__pydantic_extra__ is not None:
         return False
-    origin = getattr(names, "origin", None)
+    origin = names if type(names) is TracedNames else None
     if not layout.is_official if origin is None else origin.given is not given:
         return False
     keys, found, nested = layout.keys, 0, []

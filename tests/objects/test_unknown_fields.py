@@ -511,3 +511,16 @@ def test_a_pydantic_that_would_lose_origins_is_refused(monkeypatch):
     monkeypatch.setattr(_validators, "origin_of", lambda value: None)
     with pytest.raises(RuntimeError, match="lose unknown fields"):
         _validators._check_pydantic.__wrapped__()
+
+
+def test_a_decoded_typed_dict_keeps_its_unknown_fields_in_a_body_of_plain_json():
+    class Pair(TypedDict):
+        name: str
+
+    class Holder(Model):
+        spec: Pair
+
+    kind = Resource("example.com/v1", "Holder", model=Holder)
+    spec = {"name": "a", "theirs": 1}
+    pair = Object.of(kind, {"metadata": {"name": "a"}, "spec": spec}).spec
+    assert Object.of(kind, {"metadata": {"name": "b"}, "spec": pair}).to_dict()["spec"] == spec
