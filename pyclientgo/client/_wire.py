@@ -41,6 +41,7 @@ class Tcp:
         self._socket = sock
         self._unsent: deque[memoryview] = deque()
         self._refused = False  # the peer has stopped listening
+        self._has_room = False  # seen since the last send, so the next needs no look of its own
         self._selector = _Selector()
         self._selector.register(sock.fileno(), selectors.EVENT_READ | selectors.EVENT_WRITE)
 
@@ -55,7 +56,8 @@ class Tcp:
     def flush(self) -> bool:
         """Send until the queue is empty. False means that there is something to receive first."""
         while self._unsent:
-            if not (events := self._ready(self._limit_wait())):
+            seconds = self._limit_wait()
+            if not (events := selectors.EVENT_WRITE if self._has_room else self._ready(seconds)):
                 raise TimeoutError
             if events & selectors.EVENT_WRITE:
                 self._send_some()
@@ -73,7 +75,7 @@ class Tcp:
         return bool(self._ready(0) & selectors.EVENT_READ)
 
     def _send_some(self) -> None:
-        data = self._unsent.popleft()
+        data, self._has_room = self._unsent.popleft(), False
         try:
             sent = self._socket.send(data)
         except ConnectionError:  # what it said before it closed can still be read
@@ -84,7 +86,10 @@ class Tcp:
                 self._unsent.appendleft(data[sent:])
 
     def _ready(self, seconds: float) -> int:
-        return next((events for _, events in self._selector.select(seconds)), 0)
+        found = self._selector.select(seconds)
+        events = found[0][1] if found else 0
+        self._has_room = bool(events & selectors.EVENT_WRITE)
+        return events
 
     def _limit_wait(self) -> float:
         # Never unlimited: such a socket's `send` blocks until all that it was given has gone.

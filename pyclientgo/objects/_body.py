@@ -1,13 +1,14 @@
 """The editable body behind a view: decoded on first use, whole or section by section."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from pydantic import BaseModel
 
 from pyclientgo.errors import DecodeError
-from pyclientgo.objects import _json
+from pyclientgo.objects import _json, _sections
 from pyclientgo.objects._conditions import with_members
 from pyclientgo.objects._decoder import Decoded, decode
 from pyclientgo.objects._edits import Editor
@@ -28,6 +29,7 @@ class Body:
         self._stored: dict[str, Any] | None = None
         self._whole: Decoded | None = None
         self._sections: dict[str, Decoded] = {}
+        self._assigned: dict[str, BaseModel] = {}  # sections that were replaced without the whole
         self._loose_status: dict[str, Any] | None = None  # for an object that does not fit
         self.condition_members: dict[str, dict[str, Any]] = {}
         """Edits to stored members that the conditions' model lacks, by condition type."""
@@ -47,6 +49,9 @@ class Body:
             whole = self._decode_whole()
             for name, section in self._sections.items():
                 vars(whole.value)[name] = section.value  # its reader may have edited it, or may yet
+            for name, value in self._assigned.items():
+                vars(whole.value)[name] = value
+                whole.value.model_fields_set.add(name)
             self._whole = whole
         return self._whole.value
 
@@ -54,10 +59,15 @@ class Body:
         """One field of the whole. Most readers want just one, so it is decoded alone if safe."""
         try:
             if self._whole is None and self._model is not None:
+                if name in self._assigned:
+                    return self._assigned[name]
                 if name in self._sections:
                     return self._sections[name].value
-                if (model := section_model(self._model, name)) and (json := self._member(name)):
-                    return self._add_section(name, model, json)
+                if model := section_model(self._model, name):
+                    if json := self._member(name):
+                        return self._add_section(name, model, json)
+                    if fields_of(self._model)[name].info.default is None:
+                        return None
             whole = self.whole()
         except DecodeError:
             if name != "metadata":
@@ -65,14 +75,27 @@ class Body:
             return self._metadata_alone()
         return whole.get(name) if isinstance(whole, dict) else getattr(whole, name)
 
+    def assign(self, name: str, value: Any, write: Callable[[Any, str, Any], None]) -> None:
+        """Replace a section by calling `write` as `setattr` is called, on the whole if need be."""
+        if self._whole is None and self._model is not None and section_model(self._model, name):
+            self.section(name)  # what is replaced has to fit, since it is compared with later
+            if self._whole is None:
+                stand_in = self._model.model_construct()  # it validates as the whole would
+                write(stand_in, name, value)
+                if isinstance(validated := vars(stand_in).get(name), BaseModel):
+                    self._assigned[name] = validated
+                    return
+        write(self.whole(), name, value)
+
+    def require(self, name: str) -> None:
+        """Raise if the model has no such section, or first if the object does not fit it."""
+        if self._model is not None and name not in fields_of(self._model):
+            _sections.require(self.whole(), name, name)
+
     def holder(self, name: str) -> Any:
         """`metadata` or `status`, to be edited even if the object does not fit. None if absent."""
         try:
-            if self._model is not None and name not in fields_of(self._model):
-                self.whole()
-                raise TypeError(
-                    f"{name} cannot be edited: {self._model.__name__} has no field {name!r}"
-                )
+            self.require(name)
             return self.section(name)
         except DecodeError:
             if name == "metadata":
@@ -90,9 +113,12 @@ class Body:
                 wire = self._edit_whole(editor, wire, self._whole)
                 return with_members(wire, self.condition_members), editor.nulls
             for name, (value, decoding) in self._sections.items():
-                if not self._is_untouched(name):
+                if name in self._assigned or not self._is_untouched(name):
                     original = decoding.original() if decoding else (wire[name], wire[name])
-                    wire = wire | {name: editor.edit(*original, value, (name,))}
+                    after = self._assigned.get(name, value)
+                    wire = wire | {name: editor.edit(*original, after, (name,))}
+            for name in self._assigned.keys() - self._sections.keys():
+                wire = wire | {name: editor.encode(self._assigned[name], (name,))}
             if self._loose_status:
                 wire = wire | {"status": editor.encode(self._loose_status, ("status",))}
         return with_members(wire, self.condition_members), editor.nulls

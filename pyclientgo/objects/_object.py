@@ -11,7 +11,6 @@ from pyclientgo.objects import _conditions, _json, _sections, _shorthands
 from pyclientgo.objects._body import Body
 from pyclientgo.objects._conditions import Condition
 from pyclientgo.objects._encoder import to_wire
-from pyclientgo.objects._fields import fields_of
 from pyclientgo.objects._misuse import Annotations, explain_misuse
 from pyclientgo.objects._record import Format, Owner, Record, plain_record
 from pyclientgo.objects._resource import Kind, Resource, T, T_co
@@ -216,10 +215,9 @@ class Object(Generic[T_co]):
     def ensure_status(self: "Object[_sections.HasStatus[S | None]]") -> S: ...
     def ensure_status(self) -> Any:
         """The body's `status`, which is made first if it is absent, with its model's defaults."""
-        model: Any = self.resource.model
-        if (model and "status" not in fields_of(model)) or self._section("status") is None:
-            _sections.require(self.model, "status", "status")
-            _sections.write(self.model, "status", {})
+        self._editable.require("status")
+        if self._section("status") is None:
+            self._editable.assign("status", {}, _sections.write)
         return self._section("status")
 
     @property

@@ -1,5 +1,6 @@
 """The `.metadata`, `.spec` and `.status` of an `Object`, for dict and model bodies alike."""
 
+from operator import setitem
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, overload
 
 from pydantic import BaseModel
@@ -36,10 +37,8 @@ class _Section:
         return self if obj is None else obj._section(self._name)
 
     def __set__(self, obj: "Object[Any]", value: object) -> None:
-        if isinstance(obj.model, dict):
-            obj.model[self._name] = value
-        else:
-            setattr(obj.model, self._name, value)
+        obj._warn_if_metadata_only("body")
+        obj._editable.assign(self._name, value, setattr if obj.resource.model else setitem)
 
 
 class Metadata(_Section):

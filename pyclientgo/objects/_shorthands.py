@@ -83,7 +83,7 @@ def _read(body: Body, section: str, field: str) -> Any:
 def _write(body: Body, section: str, field: str, value: Any) -> None:
     """Set `<section>.<field>`, creating the section if need be."""
     if (holder := body.holder(section)) is None:
-        _sections.write(body.whole(), section, {field: value})
+        body.assign(section, {field: value}, _sections.write)
         _sections.require(body.holder(section), field, f"{section}.{field}")
         return
     _sections.write(holder, field, value)

@@ -132,3 +132,32 @@ def test_a_validator_of_the_whole_runs_before_a_section_is_read():
 
     assert site(Checked, status={"ready": 2}).spec.note == "2 ready"
     assert site(Marked).spec.note == "seen"
+
+
+@pytest.mark.parametrize("whole", ["never", "first", "last"])
+@pytest.mark.parametrize(
+    ("stored", "assigned", "expected"),
+    [
+        (None, Status(), {"ready": 0}),
+        (None, {"ready": 2}, {"ready": 2}),
+        ({"ready": 1, "theirs": 1}, Status(ready=2), {"ready": 2, "theirs": 1}),
+        ({"ready": 1}, None, None),
+    ],
+)
+def test_a_section_is_replaced_alike_with_or_without_the_whole(whole, stored, assigned, expected):
+    obj = site(**({"status": stored} if stored else {}))
+    if whole == "first":
+        assert obj.model.spec.image == "v1"
+    obj.status = assigned
+    if whole == "last":
+        assert obj.model.status is obj.status
+    for view in (obj, copy.deepcopy(obj), pickle.loads(pickle.dumps(obj))):
+        assert view.to_dict().get("status") == expected
+        assert view.to_dict()["spec"] == SPEC
+
+
+def test_a_section_that_is_assigned_alone_is_validated():
+    obj = site()
+    with pytest.raises(ValueError, match=r"status\.ready"):
+        obj.status = {"ready": "many"}
+    assert not obj.modified
