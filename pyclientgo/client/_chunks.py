@@ -24,6 +24,9 @@ class Dechunker:
                 raise ConnectionError("the response was cut short")
             self._left -= len(data)
             return data
+        if left and len(data) == left + 2 and data.endswith(b"\r\n"):  # as a watch event ends
+            self._left, self._framing = 0, b"\r\n"
+            return data[:left]
         data = self._framing + data
         parts, position, self._left = [data[:left]], left, 0
         while boundary := _BOUNDARY.match(data, position):
@@ -37,6 +40,7 @@ class Dechunker:
                 self._left = position - len(data)
                 break
         self._framing = framing = data[position:]
-        if len(framing) > _MAX_FRAMING_BYTES or not (boundary or _UNFINISHED.fullmatch(framing)):
+        is_usual = boundary or framing == b"\r\n"
+        if len(framing) > _MAX_FRAMING_BYTES or not (is_usual or _UNFINISHED.fullmatch(framing)):
             raise Malformed("the response's chunked encoding is malformed")
         return b"".join(parts)

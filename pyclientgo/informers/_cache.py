@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from pyclientgo.informers._delta_fifo import Delta, DeltaFIFO, DeltaType
@@ -18,12 +19,15 @@ from pyclientgo.listers import Indexer
 from pyclientgo.listers._lister import NAMESPACE_INDEX
 from pyclientgo.objects import Object
 
+_KEY = attrgetter("_record.key")  # `Object.key`, without a call into Python for each event
+
 
 class Cache:
     """Changing the store and telling the inboxes are one step, so a late inbox sees no gap."""
 
     def __init__(self, namespaces: Iterable[str | None], metric_labels: tuple[str, ...]) -> None:
-        self.store: Indexer[Object[Any]] = Indexer()
+        self.store: Indexer[Object[Any]] = Indexer(_KEY)
+        self._transaction = self.store.transaction()
         self.partitions = {namespace: Partition(self, namespace) for namespace in namespaces}
         self._metric_labels = metric_labels
         self.followers = Followers()  # added and told under the lock, so that they see no gap
@@ -101,7 +105,7 @@ class Cache:
         with self.lock:
             initial = namespace not in self.versions
             changes: list[Change] = []
-            with self.store.transaction():
+            with self._transaction:
                 for delta in deltas:
                     self._apply_locked(delta, initial, changes)
             self.versions[namespace] = version
@@ -161,7 +165,7 @@ class Partition:
     def __init__(self, cache: Cache, namespace: str | None) -> None:
         self._apply_snapshot = partial(cache.apply, namespace, True)
         self._apply_changes = partial(cache.apply, namespace, False)
-        self.fifo = DeltaFIFO[Object[Any]](_Slice(cache.store, namespace))
+        self.fifo = DeltaFIFO[Object[Any]](_Slice(cache.store, namespace), key=_KEY)
         self.add, self.update, self.delete = self.fifo.add, self.fifo.update, self.fifo.delete
         self.get = self.fifo.get
 

@@ -38,7 +38,7 @@ class Codec:
     def decode(self, raw: Raw) -> Object[Any] | None:
         """None for something that is not an object of our kind, which is reported."""
         try:
-            record = self._record(self._header(raw), raw)
+            record = self._record(read_header(raw, self._kind), raw)
         except DecodeError as error:
             self._skip(error)
             return None
@@ -66,7 +66,7 @@ class Codec:
         unless etcd was restored.
         """
         try:
-            header = self._header(raw)
+            header = read_header(raw, self._kind)
             old = known(header.key)
             if old is None or old.resource_version != (header.resource_version or ""):
                 return Object(self._pack(self._record(header, raw)))
@@ -78,18 +78,14 @@ class Codec:
             self._skip(error)
             return None
 
-    def _header(self, raw: Raw) -> Header:
-        header = read_header(raw, self._kind)
-        if not header.name:
-            raise DecodeError("an object has no name")
-        return header
-
     def _pack(self, record: Record) -> Record:
         record.repack(*self._compressor.pack(bytes(record.body)))
         return record
 
     def _record(self, header: Header, raw: Raw) -> Record:
         """It pins the response that `raw` was cut from, until it is packed."""
+        if not header.name:
+            raise DecodeError("an object has no name")
         if self._settings.transform is not None:
             try:
                 shaped = self._transformed(self._settings.transform, header, raw)

@@ -21,6 +21,7 @@ from pyclientgo.informers._threads import join_all, make_thread
 _DEFAULT_INTERVAL = 0.005
 _SHORT_INTERVAL = 0.0002
 _CHECK_SECONDS = 0.2
+_COMPUTING = 0.1  # of a core; threads that use less than this hold nobody up for long
 _CHECKS_IN_A_ROW = 3  # threads that mostly wait for I/O can cause one long wait, but hardly three
 _IDLE_SECONDS = 0.02  # a thread that waits this long for work has caught up
 _LONGEST_SECONDS = 2.0  # by then, the threads that compute may have finished
@@ -34,6 +35,7 @@ class GilShare:
 
     def __init__(self) -> None:
         self._check_at = 0.0
+        self._others_cpu = -math.inf  # the seconds that other threads had used at the last check
         self._restorers: list[threading.Thread] = []  # at most one
         # The restorer reads the first two. Each is replaced whole, so they need no lock.
         self._idle_since = math.inf
@@ -44,10 +46,11 @@ class GilShare:
     def busy(self) -> None:
         """There is work in hand. Call it again for each part of a long job."""
         idle_since, self._idle_since = self._idle_since, math.inf
-        if (now := time.monotonic()) >= self._check_at and _interval_is(_DEFAULT_INTERVAL):
+        now = time.monotonic()
+        # After a long wait there is no backlog to speak of.
+        if self._check_at <= now < idle_since + _CHECK_SECONDS and _interval_is(_DEFAULT_INTERVAL):
             self._check_at = now + _CHECK_SECONDS
-            if now - idle_since < _CHECK_SECONDS:  # else there is no backlog to speak of
-                self._check()
+            self._check()
 
     def idle(self) -> None:
         """The thread is about to wait for work."""
@@ -58,6 +61,9 @@ class GilShare:
         join_all(self._restorers, None)
 
     def _check(self) -> None:
+        before, self._others_cpu = self._others_cpu, time.process_time() - time.thread_time()
+        if self._others_cpu - before < _COMPUTING * _CHECK_SECONDS:
+            return  # which spares a quiet process the sleeps below
         if any(thread.is_alive() for thread in self._restorers):
             return
         if all(_is_held_up() for _ in range(_CHECKS_IN_A_ROW)):

@@ -108,10 +108,10 @@ class Registration:
     def _run(self) -> None:
         inbox, gil = self._inbox, GilShare()
         while True:
-            while (change := inbox.take()) is not None:
-                gil.busy()
+            if (change := inbox.take()) is not None:
                 self._deliver(change)
-            gil.idle()
+                if (change := inbox.take()) is not None:
+                    self._deliver_backlog(change, gil)
             if inbox.closed:
                 gil.close()
                 return self._reporter.flush()
@@ -125,6 +125,13 @@ class Registration:
                 with self._timer:
                     if not inbox.closed and not len(inbox):
                         self._clock.wait_until(self._timer, self._resync_at)
+
+    def _deliver_backlog(self, change: Change | None, gil: GilShare) -> None:
+        while change is not None:
+            gil.busy()
+            self._deliver(change)
+            change = self._inbox.take()
+        gil.idle()
 
     def _interrupt_timer(self) -> None:
         with self._timer:

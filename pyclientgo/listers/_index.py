@@ -24,9 +24,12 @@ class Index(Generic[V]):
         self._names: dict[str, str] = {}
 
     def values_of(self, item: V) -> tuple[str, ...]:
-        values = self.function(item)
+        return self._checked(self.function(item))
+
+    @staticmethod
+    def _checked(values: Iterable[str]) -> tuple[str, ...]:
         if type(values) is tuple and len(values) == 1 and type(values[0]) is str:
-            return values  # as the namespace index answers, for every event
+            return values
         if isinstance(values, str):
             raise TypeError("an index function returns a list of strings, not one string")
         try:
@@ -43,7 +46,11 @@ class Index(Generic[V]):
     def put(self, key: str, item: V) -> None:
         """If the function fails, the item is left out of this index."""
         try:
-            values = self.values_of(item)
+            given = self.function(item)
+            if type(last := self._values.get(key)) is str and given == (last,):
+                self.buckets[last][key] = item  # as for the namespace index, at every update
+                return
+            values = self._checked(given)
         except (Exception, SystemExit) as error:
             self._reporter.raised(f"the function of index {self._name!r}", key, error)
             values = ()

@@ -44,7 +44,9 @@ class Indexer(Generic[V]):
         """Store `item`, in place of any other with its key."""
         key = self._key(item)
         with self._lock:
-            self._put_locked(key, item)
+            self._items[key] = item
+            for index in self._indexes.values():
+                index.put(key, item)
 
     update = add
 
@@ -60,8 +62,10 @@ class Indexer(Generic[V]):
         with self._lock:
             for key in self._items.keys() - wanted.keys():
                 self._remove_locked(key)
-            for key, item in wanted.items():
-                self._put_locked(key, item)
+            self._items.update(wanted)
+            for index in self._indexes.values():
+                for key, item in wanted.items():
+                    index.put(key, item)
             self._resource_version = resource_version
 
     def bookmark(self, resource_version: str) -> None:
@@ -138,11 +142,6 @@ class Indexer(Generic[V]):
             for value in self._index_locked(name).values_of(item):
                 found.update(self._bucket_locked(name, value))
         return list(found.values())
-
-    def _put_locked(self, key: str, item: V) -> None:
-        self._items[key] = item
-        for index in self._indexes.values():
-            index.put(key, item)
 
     def _remove_locked(self, key: str) -> None:
         self._items.pop(key, None)

@@ -97,7 +97,7 @@ class Lister(Generic[T]):
 
 
 def _namespace(obj: Object[Any]) -> tuple[str]:
-    return (obj.namespace,)
+    return (obj._record.key.rpartition("/")[0],)
 
 
 def _controller_uid(obj: Object[Any]) -> list[str]:

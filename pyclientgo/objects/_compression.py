@@ -7,11 +7,13 @@ from dataclasses import replace
 from pyclientgo.objects._record import WINDOW_BITS, Format
 
 _LEVEL = 3
-_MEMORY_LEVEL = 6  # smaller tables than the default, which are set up anew for each object
+_MEMORY_LEVEL = 6  # smaller tables than the default, which are copied for each object
 _DICTIONARY_BYTES = 12 * 1024  # leaves the start of the dictionary inside the 16 KiB window
 _WINDOW_BYTES = 2**-WINDOW_BITS
 _SMALL_BODY = 128
 _LARGE_BODY = 4096  # from here on, probing costs less than deflating in vain
+_SAMPLE_BYTES = 128
+_FEW_QUOTES = 0.06  # as a share of the bytes; a Pod has twice that
 _PROBES = 12
 _PROBE_BYTES = 4
 _REPEATS_NEEDED = 3
@@ -31,6 +33,7 @@ class Compressor:
         self._plain = plain
         self._current = plain
         self._alive: weakref.WeakSet[Format] = weakref.WeakSet()
+        self._deflater: _Deflater | None = None  # with the dictionary of `_current`
         self._candidate = b""
         self._until_trial = 0
 
@@ -38,9 +41,8 @@ class Compressor:
         """The bytes to store, and how to read them."""
         if len(body) < _SMALL_BODY:
             return body, self._plain
-        if self._current.dictionary is None:
-            self._adopt(body[:_DICTIONARY_BYTES])
-        packed = _deflate(body, self._current.dictionary or b"")
+        deflater = self._deflater or self._adopt(body[:_DICTIONARY_BYTES])
+        packed = deflater.deflate(body)
         self._until_trial -= 1
         if self._until_trial < 0:
             packed = self._trial(body, packed)
@@ -50,7 +52,7 @@ class Compressor:
 
     def _trial(self, body: bytes, packed: bytes) -> bytes:
         if self._candidate:
-            rival = _deflate(body, self._candidate)
+            rival = _Deflater(self._candidate).deflate(body)
             if len(rival) < _WORTH_SWITCHING * len(packed):
                 self._adopt(self._candidate)
                 packed = rival
@@ -58,19 +60,35 @@ class Compressor:
         self._until_trial = _TRIAL_SPACING * (len(self._alive) + 1)
         return packed
 
-    def _adopt(self, dictionary: bytes) -> None:
+    def _adopt(self, dictionary: bytes) -> "_Deflater":
         self._current = replace(self._plain, dictionary=dictionary)
         self._alive.add(self._current)
+        self._deflater = _Deflater(dictionary)
+        return self._deflater
 
 
-def _deflate(body: bytes, dictionary: bytes) -> bytes:
-    """Gives `body` itself if that is hopeless."""
-    if len(body) >= _LARGE_BODY and not _repeats_itself(body, dictionary):
-        return body
-    deflater = zlib.compressobj(
-        _LEVEL, zlib.DEFLATED, WINDOW_BITS, _MEMORY_LEVEL, zlib.Z_DEFAULT_STRATEGY, dictionary
-    )
-    return deflater.compress(body) + deflater.flush()
+class _Deflater:
+    def __init__(self, dictionary: bytes) -> None:
+        self._dictionary = dictionary
+        # Copying a stream that has read the dictionary is cheaper than reading it for each body.
+        self._primed = zlib.compressobj(
+            _LEVEL, zlib.DEFLATED, WINDOW_BITS, _MEMORY_LEVEL, zlib.Z_DEFAULT_STRATEGY, dictionary
+        )
+
+    def deflate(self, body: bytes) -> bytes:
+        """Gives `body` itself if that is hopeless."""
+        if _has_long_strings(body) and not _repeats_itself(body, self._dictionary):
+            return body
+        stream = self._primed.copy()
+        return stream.compress(body) + stream.flush()
+
+
+def _has_long_strings(body: bytes) -> bool:
+    """A body that is mostly names and short values always shrinks, and needs no probing."""
+    if len(body) < _LARGE_BODY:
+        return False
+    sample = body[:: len(body) // _SAMPLE_BYTES]
+    return sample.count(b'"') < _FEW_QUOTES * len(sample)
 
 
 def _repeats_itself(body: bytes, dictionary: bytes) -> bool:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -171,11 +172,10 @@ def read_kind(data: _json.Json) -> tuple[str, str] | None:
 
 def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:
     try:
-        labels = _SharedLabels(_LABELS.decode(header.labels) or ())
-        owners = _SharedOwners(_OWNERS.decode(header.owner_references) or ())
+        labels = _shared_labels(bytes(header.labels))
+        owners = _shared_owners(bytes(header.owner_references))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise DecodeError(f"{header.key} has malformed labels or owners: {error}") from None
-    owners = _share(_owners_in_use, header.owner_references, owners)
     return Record(
         format,
         body,
@@ -183,7 +183,7 @@ def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:
         header.uid or "",
         header.resource_version or "",
         header.generation or 0,
-        _share(_labels_in_use, header.labels, labels),
+        labels,
         owners.owners,
         header.finalizers or (),
         header.deletion_timestamp,
@@ -197,13 +197,26 @@ def plain_record(format: Format, data: _json.Json) -> Record:
     return make_record(read_header(data), bytes(data), format)
 
 
-def _share(in_use: WeakValueDictionary[int, S], data: Raw, value: S) -> S:
+# These two caches only save the decoding of recent values. The sharing does not depend on them.
+
+
+@lru_cache(maxsize=512)
+def _shared_labels(data: bytes) -> _SharedLabels:
+    return _share(_labels_in_use, data, _SharedLabels(_LABELS.decode(data) or ()))
+
+
+@lru_cache(maxsize=512)
+def _shared_owners(data: bytes) -> _SharedOwners:
+    return _share(_owners_in_use, data, _SharedOwners(_OWNERS.decode(data) or ()))
+
+
+def _share(in_use: WeakValueDictionary[int, S], data: bytes, value: S) -> S:
     """An equal value that another record has, or else `value`, which was decoded from `data`.
 
     The JSON itself would be a simpler key, but would cost memory for each value that is unique.
     Threads that race here end up with equal copies, which does no harm.
     """
-    key = hash(bytes(data))
+    key = hash(data)
     if (known := in_use.get(key)) is not None and known == value:
         return known
     in_use[key] = value

@@ -34,6 +34,7 @@ def default_interval(monkeypatch):
 def share(monkeypatch):
     """One that always finds itself held up."""
     monkeypatch.setattr(_gil, "_is_held_up", lambda: True)
+    monkeypatch.setattr(_gil, "_COMPUTING", -1)
     monkeypatch.setattr(_gil, "_LONGEST_SECONDS", 600)
     with closing(GilShare()) as share:
         yield share
@@ -83,11 +84,15 @@ def test_an_informer_that_is_held_up_shortens_it_until_it_stops(share, feeder, m
         return ("handler" in threading.current_thread().name) == (where == "handler")
 
     def slow(_):
-        seen.append(eventually(is_short))
+        calls.append(_)
+        if len(calls) == 2:  # one change alone is no backlog
+            eventually(is_short)
+            seen.append(True)
 
     monkeypatch.setattr(_gil, "_is_held_up", held_up)
-    seen = []
+    calls, seen = [], []
     feeder.put("n/a")
+    feeder.put("n/b")
     informer = feeder.informer(transform=slow if where == "transform" else None)
     informer.start()
     informer.wait_for_sync(30)

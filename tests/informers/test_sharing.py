@@ -1,7 +1,4 @@
-"""Records share what is equal, for as long as any of them is alive and no longer."""
-
-import gc
-import weakref
+"""Records share what is equal, for as long as any of them is alive."""
 
 from kubernetes.client import V1Pod
 
@@ -22,18 +19,20 @@ def test_replicas_share_labels_and_owners_however_many_workloads_come_between():
         assert other.labels is one.labels and other.owners is one.owners
 
 
-def test_nothing_is_kept_for_labels_and_owners_that_no_record_has():
-    gc.collect()
-    before = len(_record._labels_in_use), len(_record._owners_in_use)
-    labels = [weakref.ref(pod("a", f"gone{n}").labels) for n in range(100)]
-    assert [ref() for ref in labels] == [None] * 100
-    assert (len(_record._labels_in_use), len(_record._owners_in_use)) <= before
+def test_only_the_most_recent_labels_and_owners_outlive_their_records():
+    def sizes_after_churn(name):
+        for n in range(1000):
+            pod("a", f"{name}{n}")
+        return len(_record._labels_in_use), len(_record._owners_in_use)
+
+    (labels, owners), (later_labels, later_owners) = map(sizes_after_churn, "xy")
+    assert later_labels <= labels and later_owners <= owners
 
 
 def test_values_whose_hashes_collide_are_kept_apart(monkeypatch):
     monkeypatch.setattr(_record, "hash", lambda data: 0, raising=False)
-    pods = [pod("a", "x"), pod("b", "y")]
-    assert [(p.labels["app"], p.owners[0].name) for p in pods] == [("x", "x"), ("y", "y")]
+    pods = [pod("a", "one"), pod("b", "two")]
+    assert [(p.labels["app"], p.owners[0].name) for p in pods] == [("one", "one"), ("two", "two")]
 
 
 def test_an_update_keeps_the_key_that_the_store_holds(feeder):
