@@ -15,8 +15,8 @@ _LARGE_BODY = 4096  # from here on, probing costs less than deflating in vain
 _SAMPLE_BYTES = 128
 _FEW_QUOTES = 0.06  # as a share of the bytes; a Pod has twice that
 _PROBES = 12
-_PROBE_BYTES = 4
-_REPEATS_NEEDED = 3
+_PROBE_BYTES = 4  # three would recur by chance in a certificate, which is base64 twice over
+_REPEATS_NEEDED = 2
 _TRIAL_SPACING = 8
 _WORTH_SWITCHING = 0.8
 

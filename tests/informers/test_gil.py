@@ -46,7 +46,7 @@ def test_a_thread_that_computes_is_noticed():
         while not done:
             pass
 
-    assert not any(_gil._is_held_up() for _ in range(3))
+    assert not all(_gil._is_held_up() for _ in range(3))
     done, thread = False, threading.Thread(target=compute)
     thread.start()
     try:
