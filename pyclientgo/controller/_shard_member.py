@@ -110,7 +110,9 @@ class Member:
         self._writes = 0
         self._sent_at = -math.inf
         self._asked_for: frozenset[int] | None = None  # by the request in flight, if it renews
-        self._refusals = 0  # in a row
+        self._refusals = 0  # since we last had no wish to change the table
+        self._was_refused = False  # our last write
+        self._change_at = -math.inf  # until then we only renew
         self._pause_until = -math.inf
         self._read_at = -math.inf
         self._renew_at = -math.inf
@@ -175,7 +177,8 @@ class Member:
         ):
             self.lose("it was deleted" if lease is None else "it no longer names this replica")
         if self._asked_for is not None:
-            self._refusals, self._renew_at = 0, self._sent_at + period
+            self._renew_at = self._sent_at + period
+            self._was_refused = False
             deadline = self._sent_at + self._timings.renew_deadline
             if entry is not None and now < deadline and not (self.loss or self._is_finishing):
                 self.deadline, self.is_leader = deadline, is_leader
@@ -184,10 +187,14 @@ class Member:
 
     def refused(self, now: float) -> None:
         """The write was not applied, as the Lease is not what we took it for."""
-        self._is_unsure = True
-        self._refusals += 1
-        longest = self._timings.retry_period * min(self._refusals, 4) / 16
-        self._pause_until = now + longest * self._chance.random()
+        self._is_unsure = self._was_refused = True
+        self._refusals = refusals = min(self._refusals + 1, 8)
+        period = self._timings.retry_period
+        self._pause_until = now + period * min(refusals, 4) / 16 * self._chance.random()
+        # The table changes once in a round trip at most. The slower the server, the longer we
+        # hold back, or those who compete for the table would crowd out the renewals.
+        longest = min((now - self._sent_at) * 2**refusals, refusals * period)
+        self._change_at = now + longest * self._chance.random()
 
     def failed(self, now: float) -> None:
         """No usable answer came. A write may have been applied, or may yet be."""
@@ -276,11 +283,15 @@ class Member:
 
         takers = sum(entry.accepts for entry in others.values())
         if not is_member and takers >= min(self._count, MAX_MEMBERS):
+            self._refusals = 0
             return None  # a spare replica only reads, until there is room
         must_renew = is_member and self._has_come(self._renew_at, now)
-        if must_renew and self._refusals:  # a contested table must not cost us the term
-            self._asked_for = self.owned
+        may_change = self._has_come(self._change_at, now)
+        if must_renew and (self._was_refused or not may_change):
+            self._asked_for = self.owned  # a contested table must not cost us the term
             return Request(record.renewal(token, *self._stamps()))
+        if not may_change:
+            return None
 
         accepts = not self._is_leaving and not (work.is_stalled and takers)
         listed = frozenset(table.members[token].shards if is_member else ())
@@ -299,6 +310,7 @@ class Member:
         elif must_renew or (shards, leader == token) != (self.owned, self.is_leader):
             patch = record.renewal(token, *self._stamps())
         else:
+            self._refusals = 0
             return None
         self._asked_for = shards
         return Request(patch)
