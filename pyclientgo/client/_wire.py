@@ -108,6 +108,8 @@ class Tls:
 
     def __init__(self, inner: Wire, context: ssl.SSLContext, name: str) -> None:
         self._inner = inner
+        self._ended = False  # by the peer or by `_error`, which is told after what came before it
+        self._error: ssl.SSLError | None = None
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         name = name.strip("[]").partition("%")[0].rstrip(".")  # as a certificate would spell it
         self._ssl = context.wrap_bio(self._incoming, self._outgoing, server_hostname=name)
@@ -132,15 +134,24 @@ class Tls:
         self._inner.send(b"".join(records))
 
     def receive(self) -> bytes:
+        """All the records that have arrived, so that the layers above run once for them."""
+        pieces: list[bytes] = []
         while True:
-            if self._incoming.pending:
-                try:
-                    return self._ssl.read(_RECORD_BYTES)
-                except ssl.SSLWantReadError:
-                    self._inner.send(self._outgoing.read())
-            if not (data := self._inner.receive()):
+            try:
+                while self._incoming.pending and not self._ended:
+                    pieces.append(piece := self._ssl.read(_RECORD_BYTES))
+                    self._ended = not piece
+            except ssl.SSLWantReadError:
+                self._inner.send(self._outgoing.read())
+            except ssl.SSLError as error:
+                self._ended, self._error = True, error
+            if content := b"".join(pieces):
+                return content
+            if self._error is not None:
+                raise self._error
+            if self._ended or not (data := self._inner.receive()):
                 return b""
             self._incoming.write(data)
 
     def has_input(self) -> bool:
-        return bool(self._incoming.pending) or self._inner.has_input()
+        return self._ended or bool(self._incoming.pending) or self._inner.has_input()
