@@ -1,6 +1,7 @@
 """Every spec and status field of the benchmark's Deployments, as a CRD's author would model it.
 
-No official model is used. The models have no `metadata`, since a view gives that by itself.
+No official model is used. The models have no `metadata`: the view's header has all of it that the
+operator needs.
 """
 
 from datetime import datetime

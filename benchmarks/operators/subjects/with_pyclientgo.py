@@ -14,7 +14,8 @@ def run(deployment_kind: Any, config_map_kind: Any, namespace: str) -> None:
     config_maps = manager.informers.informer(config_map_kind)
 
     def read_images() -> int:
-        return sum(1 for deployment in deployments.lister.list() if _image(deployment))
+        lister = deployments.lister
+        return sum(1 for key in lister.keys() if _image(lister.get(key)))
 
     reporter = Reporter("pyclientgo", read_images)
 
