@@ -16,7 +16,7 @@ from examples.cronjob.facts import SCHEDULED_AT, Status
 from examples.cronjob.rules import job_name
 from examples.cronjob.zones import rfc3339
 from pyclientgo import Manager, SharedInformerFactory
-from pyclientgo.testing import eventually
+from pyclientgo.testing import FakeClock, eventually
 
 ROOT = Path(__file__).parents[2]
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -118,6 +118,19 @@ class Stage:
         return {event.field("reason") for event in about}
 
 
+class SteppedClock(FakeClock):
+    """Moves only between reconciles. A jump between working out a delay and setting the timer
+    would make that timer late by the whole jump."""
+
+    def __init__(self, now):
+        super().__init__(now)
+        self.still = threading.Lock()  # held while the time must not change
+
+    def advance(self, seconds):
+        with self.still:
+            super().advance(seconds)
+
+
 class Watched(Manager):
     """Counts the reconciles that have ended. Its informers keep real time whatever `clock` is, so
     that the only timers on that clock are the controller's."""
@@ -140,7 +153,13 @@ class Watched(Manager):
         register = super().controller(*arguments, **options)
 
         def counted(reconcile, key):
-            result = reconcile(key)
+            if isinstance(self.clock, SteppedClock):
+                with self.clock.still:
+                    if result := reconcile(key):
+                        self.controllers["cronjob"].queue.add_after(key, result.after)
+                        result = None
+            else:
+                result = reconcile(key)
             with self._counting:
                 self._passes[key.partition("/")[2]] += 1
             return result

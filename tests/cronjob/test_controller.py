@@ -10,7 +10,7 @@ from kubernetes.client import V1CronJob, V1Job
 from examples.cronjob.facts import SCHEDULED_AT
 from examples.cronjob.rules import job_name
 from pyclientgo.testing import FakeClock, FakeSource, eventually
-from tests.cronjob.stage import HOUR, MINUTE, Notes, Stage, running
+from tests.cronjob.stage import HOUR, MINUTE, Notes, Stage, SteppedClock, running
 from tests.cronjob.tables import NEXT_TIMES, utc
 from tests.support.faultproxy import FaultProxy, faults
 
@@ -39,7 +39,7 @@ def run_until(clock, time):
 )
 def test_timers_follow_clock_changes(stage, text, zone, after, times):
     stage.cronjob(schedule=text, timeZone=zone, last=utc(after))
-    clock = FakeClock(utc(after))
+    clock = SteppedClock(utc(after))
     with running(stage.client, stage.namespace, clock):
         for time in map(utc, times):
             run_until(clock, time)
@@ -50,7 +50,7 @@ def test_timers_follow_clock_changes(stage, text, zone, after, times):
 def test_a_repeated_hour_gives_two_jobs_that_can_be_told_apart(stage):
     start = utc("2025-11-02 05:00")
     stage.cronjob(schedule="30 1 * * *", timeZone="America/New_York", last=start)
-    clock = FakeClock(start + 31 * MINUTE)
+    clock = SteppedClock(start + 31 * MINUTE)
     with running(stage.client, stage.namespace, clock):
         run_until(clock, start + 90 * MINUTE)
         eventually(lambda: len(stage.active()) == 2)
