@@ -65,7 +65,8 @@ class Editor(Encoder):
 
     def _says_the_same(self, before: Any, after: Any) -> bool:
         if type(before) is not type(after) or not isinstance(after, BaseModel):
-            return contents(before) == contents(after)
+            old, new = (contents(value, with_unknown_fields=True) for value in (before, after))
+            return old == new
         # A patch holds just what has been assigned or edited in place.
         patches = [Encoder(self._resource, self._subject, "merge") for _ in range(2)]
         old, new = patches[0].encode(before), patches[1].encode(after)
@@ -180,8 +181,11 @@ class Editor(Encoder):
                 )
         if view.is_unchanged(edited):
             return stored
+        # A guess at which stored item is which does no harm while all of them stay, in order.
+        kept = [old for _, old in sorted(pairs.items()) if old in view.guessed]
+        doubtful = () if kept == sorted(view.guessed) else view.guessed
         for new, old in pairs.items():
-            if edited[new] is ABSENT or (old in view.guessed and _is_single(after[new])):
+            if edited[new] is ABSENT or (old in doubtful and _is_single(after[new])):
                 edited[new] = self.encode(after[new], (*path, new))
         return view.with_hidden(edited, self._subject, path)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import inspect
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
@@ -160,7 +161,15 @@ def section_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
     )
     is_bare = field.info.annotation in (inner, inner | None) and not field.info.metadata
     is_plain = field.plain and not field.info.exclude and field.spellings == (name,)
-    return inner if is_bare and is_plain and not has_hooks else None
+    return inner if is_bare and is_plain and not (has_hooks or _sees_siblings(inner)) else None
+
+
+def _sees_siblings(model: type[BaseModel]) -> bool:
+    """A model's validator that takes `info` finds the other fields of its parent there."""
+    return any(
+        len(inspect.signature(each.func).parameters) > (2 if each.info.mode == "wrap" else 1)
+        for each in model.__pydantic_decorators__.model_validators.values()
+    )
 
 
 @lru_cache(maxsize=2048)

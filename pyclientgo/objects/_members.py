@@ -63,15 +63,20 @@ def unwrapped(value: Any) -> Any:
     return unwrapped(_restored(_dump(value, "root", round_trip=True), value.root))
 
 
-def contents(value: Any) -> Hashable:
-    """Equal for values that say the same, whatever their classes and their unknown fields."""
-    value = unwrapped(value)
+def contents(value: Any, with_unknown_fields: bool = False) -> Hashable:
+    """Equal for values that say the same, whatever their classes."""
+    if type(value := unwrapped(value)) is bool:
+        return bool, value  # to Python it equals a number
+    origin = origin_of(value) if with_unknown_fields else None
     if isinstance(value, BaseModel):
         value = members_by_key(value)
     if isinstance(value, Mapping):
-        return frozenset((key, contents(v)) for key, v in value.items() if v is not None)
+        members = {**origin.unknown_fields, **value} if origin else value
+        return frozenset(
+            (key, contents(v, with_unknown_fields)) for key, v in members.items() if v is not None
+        )
     if isinstance(value, _LISTS):
-        return tuple(map(contents, as_list(value)))
+        return tuple(contents(item, with_unknown_fields) for item in as_list(value))
     return value if isinstance(value, Hashable) else repr(value)
 
 

@@ -168,7 +168,7 @@ class Object(Generic[T_co]):
             for name in reader.sections if self._record.format.metadata_only else ():
                 self._warn_if_metadata_only(name)
             value = reader.decode(self._record)
-            if memo is not None and reader.is_shareable:
+            if memo is not None and reader.can_share(value):
                 memo[shape] = value
         return value
 
@@ -223,7 +223,7 @@ class Object(Generic[T_co]):
     @property
     def secret_data(self) -> MutableMapping[str, bytes]:
         """A Secret's `data` as raw bytes, to read and to edit like a dict."""
-        if (self.resource.api_version, self.resource.kind) != ("v1", "Secret"):
+        if not self._record.is_secret:
             raise TypeError(f"only a Secret has secret_data, and this is a {self.resource.kind}")
         return SecretData(self.model)
 

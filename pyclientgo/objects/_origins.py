@@ -55,7 +55,9 @@ class Original(NamedTuple):
 class Decoding:
     """One decoding of some JSON. It can be repeated, to see what the values were before edits."""
 
-    def __init__(self, validate: Callable[[Any], Any], json: bytes) -> None:
+    def __init__(self, validate: Callable[[Any], Any], json: bytes, may_edit: bool = True) -> None:
+        self.may_edit = may_edit
+        """Whether `validate` may edit a model's defaults in place."""
         self._validate = validate
         self._json = json
         self._originals: list[Original] = []

@@ -103,6 +103,10 @@ class Record(msgspec.Struct, gc=False):
     def __deepcopy__(self, memo: object) -> "Record":
         return self
 
+    @property
+    def is_secret(self) -> bool:
+        return (self.format.resource.api_version, self.format.resource.kind) == ("v1", "Secret")
+
     def stored(self, json: _json.Json | None = None) -> dict[str, Any]:
         """The whole object, as a new dict. A caller who has `json()` saves inflating it again."""
         body: dict[str, Any] = _json.decode(json or self.json(), self)

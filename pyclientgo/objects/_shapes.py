@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_origin
 
 import msgspec
 from msgspec import inspect
@@ -36,15 +36,13 @@ class ShapeReader:
         self.name = shape.__name__
         self.sections = [field.encode_name for field in root.fields]
         """The object's own keys that it reads."""
-        self.is_shareable = all(map(_is_frozen, parts))
-        """Whether no reader could change a value, so that all readers may be given the same."""
+        self._is_frozen = all(map(_is_frozen, parts))
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(shape, dec_hook=_own_type)
         self._needs_kind = bool(root.tag_field or {"apiVersion", "kind"} & {*self.sections})
         self._in_snake_case = {
             field.name
             for part in parts
-            if isinstance(part, inspect.StructType)
-            for field in part.fields
+            for field in getattr(part, "fields", ())
             if field.name == field.encode_name != wire_name(field.name)
         }
         for part in parts:
@@ -54,8 +52,15 @@ class ShapeReader:
                     "make: use a msgspec.Struct for it"
                 )
 
+    def can_share(self, value: object) -> bool:
+        """Whether no reader could change it, so that all readers may be given the same."""
+        try:
+            return self._is_frozen and hash(value) is not None  # a default may belie its type
+        except TypeError:
+            return False
+
     def decode(self, record: Record) -> Any:
-        """Raises `DecodeError`, which names the field that does not fit but never quotes it."""
+        """Raises `DecodeError`, which names the field at fault, and never quotes a Secret."""
         # The items of a list lack these two keys.
         data = msgspec.json.encode(record.stored()) if self._needs_kind else record.json()
         if self._in_snake_case:
@@ -68,6 +73,8 @@ class ShapeReader:
             problem = "it is not UTF-8"
         except msgspec.DecodeError as error:
             problem = _QUOTED_VALUE.sub(r"\1\2", str(error).replace("\n", " "))
+            if error.__cause__ is not None and record.is_secret:  # a hook may have quoted it
+                problem = f"a check of its own raised {type(error.__cause__).__name__}"
         raise DecodeError(f"{record} does not fit {self.name}: {problem}")
 
     def _check_names(self, data: bytes, record: Record) -> None:
@@ -76,7 +83,7 @@ class ShapeReader:
             if f'"{wire_name(name)}":'.encode() in data and f'"{name}":'.encode() not in data:
                 raise TypeError(
                     f"{self.name} reads {name!r}, but {record} spells it {wire_name(name)!r}: "
-                    'give the Struct rename="camel"'
+                    'use a Struct with rename="camel"'
                 )
 
 
@@ -110,7 +117,7 @@ def _parts(described: inspect.Type, seen: set[int]) -> Iterator[inspect.Type]:
 
 def _is_frozen(part: inspect.Type) -> bool:
     if isinstance(part, inspect.StructType):
-        return part.cls.__struct_config__.frozen
+        return bool((get_origin(part.cls) or part.cls).__struct_config__.frozen)
     return isinstance(part, _FROZEN_TYPES)
 
 

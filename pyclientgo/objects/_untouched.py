@@ -103,6 +103,8 @@ def _model_agrees(model: BaseModel, stored: Any, given: Any) -> bool:
         if (member := stored.get(key := keys.get(name))) is None:
             if name in names or not _is_default(value, layout.with_defaults.get(name)):
                 return False
+            if origin is not None and origin.decoding.may_edit and type(value) in (list, dict):
+                return False  # a validator may have filled it, and the user emptied it again
             continue
         found += 1
         if type(value) not in _SCALARS:

@@ -38,6 +38,31 @@ def validate_stored(model: type[BaseModel], body: Any) -> Any:
 
 
 @lru_cache(maxsize=512)
+def may_edit_models(model: type[BaseModel]) -> bool:
+    """Whether some hook gets hold of a finished model, and so could edit it in place."""
+    return any(
+        part.get("post_init")
+        or part.get("custom_init")
+        or part["type"] == "with-info"  # it sees the fields before its own
+        or (
+            part["type"] in ("function-after", "function-wrap")
+            and any(inner["type"] in (*_RECORDS, "definition-ref") for inner in _parts(part))
+        )
+        for part in _parts(model.__pydantic_core_schema__)
+    )
+
+
+def _parts(schema: Any) -> Iterator[Schema]:
+    """A schema, and all the schemas and validator functions inside it."""
+    if isinstance(schema, dict) and isinstance(schema.get("type"), str):
+        yield schema
+        schema = [schema.get(key) for key in (*_INNER_SCHEMAS, "function")]
+    if isinstance(schema, dict | list | tuple):
+        for inner in schema.values() if isinstance(schema, dict) else schema:
+            yield from _parts(inner)
+
+
+@lru_cache(maxsize=512)
 def _validator(model: type[BaseModel]) -> SchemaValidator:
     _check_pydantic()
     return _build(model)

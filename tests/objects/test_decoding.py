@@ -129,7 +129,7 @@ def test_an_object_that_does_not_fit_has_metadata_and_takes_a_condition(
     assert runner.metadata.name == "r"
     assert runner.set_condition("Ready", False, reason="Invalid")
     with pytest.raises(DecodeError):
-        _ = runner.status
+        _ = runner.status if status else runner.model  # a section that fits can be read
 
     runner = kube_client.update_status(runner)
     assert runner.condition("Ready").reason == "Invalid"

@@ -1,9 +1,10 @@
 """`Object.read`: a frozen Struct of a few fields."""
 
+import dataclasses
 import enum
 import logging
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 import pytest
@@ -124,3 +125,33 @@ def test_reading_the_body_of_a_metadata_only_object_warns(caplog):
     with caplog.at_level(logging.WARNING):
         cached({}, metadata_only=True).read(shape)
     assert "its unlisted looks empty" in caplog.text
+
+
+def test_a_default_that_could_be_changed_is_never_shared():
+    spec_type = msgspec.defstruct("Spec", [("ports", tuple[int, ...], [])], frozen=True)
+    obj, shape = cached({}), shape_of(spec_type)
+    assert obj.read(shape).spec.ports is not obj.read(shape).spec.ports
+
+
+def test_a_generic_struct_is_read_and_a_dataclass_has_its_names_checked():
+    T = TypeVar("T")
+
+    class Box(Frozen, Generic[T]):
+        item: T
+
+    assert cached({"item": 1}).read(shape_of(Box[int])).spec.item == 1
+    snake = dataclasses.make_dataclass("Snake", [("ready_replicas", int, 0)])
+    with pytest.raises(TypeError, match='rename="camel"'):
+        cached({"readyReplicas": 2}).read(shape_of(snake))
+
+
+def test_a_check_of_the_shape_cannot_quote_a_secret():
+    class Pin(Frozen):
+        data: dict[str, bytes]
+
+        def __post_init__(self):
+            int(self.data["pin"])
+
+    secret = Object.of(Resource("v1", "Secret"), {"data": {"pin": "aHVudGVyMg=="}})
+    with pytest.raises(DecodeError, match=r"raised ValueError$"):
+        secret.read(Pin)

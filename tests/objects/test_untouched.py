@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import pytest
-from pydantic import AfterValidator, Field, PlainSerializer, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, create_model, model_validator
 
 from pyclientgo import Model, Object, Resource
 from pyclientgo.errors import DecodeError
@@ -161,3 +161,75 @@ def test_a_section_that_is_assigned_alone_is_validated():
     with pytest.raises(ValueError, match=r"status\.ready"):
         obj.status = {"ready": "many"}
     assert not obj.modified
+
+
+def view(spec_model, spec, kind=("example.com/v1", "Site")):
+    model = create_model("Root", __base__=Model, metadata=(dict, ...), spec=(spec_model, ...))
+    return Object.of(Resource(*kind, model=model), {"metadata": {"name": "x"}, "spec": spec})
+
+
+def test_an_edit_of_a_default_counts_although_python_calls_it_equal():
+    class Defaults(Model):
+        options: dict[str, Any] = Field(default={"debug": 0})
+        routes: list[Route] = Field(default=[Route(name="a")])
+
+    obj = view(Defaults, {})
+    obj.spec.options["debug"] = False
+    obj.spec.routes[0] = view(Route, {"name": "a", "tls": "one"}).spec
+    spec = obj.to_dict()["spec"]
+    assert spec["options"]["debug"] is False
+    assert spec["routes"] == [{"name": "a", "tls": "one"}]
+
+
+class Ports(Model):
+    ports: list[int] = Field(default_factory=list)
+
+
+def add_port(model):
+    model.ports.append(80)
+    return model
+
+
+class FillsItself(Ports):
+    def model_post_init(self, context):
+        add_port(self)
+
+
+class FillsChild(Model):
+    child: Annotated[Ports, AfterValidator(add_port)]
+
+
+def test_emptying_a_default_that_a_hook_has_filled_is_an_edit():
+    own, parent = view(FillsItself, {}), view(FillsChild, {"child": {}})
+    own.spec.ports.clear()
+    parent.spec.child.ports.clear()
+    assert own.to_dict()["spec"] == parent.to_dict()["spec"]["child"] == {"ports": []}
+
+
+def test_a_validator_of_a_section_sees_the_sections_before_it():
+    class Named(Model):
+        name: str = ""
+
+        @model_validator(mode="after")
+        def fill(self, info):
+            vars(self)["name"] = info.data["metadata"]["name"]
+            return self
+
+    assert view(Named, {}).spec.name == "x"
+
+
+def test_adding_to_a_list_leaves_the_spelling_of_the_other_items():
+    class Users(Model):
+        users: list[Annotated[str, AfterValidator(str.lower)]]
+
+    obj = view(Users, {"users": ["Alice", "Bob"]})
+    obj.spec.users.insert(1, "carol")
+    assert obj.to_dict()["spec"] == {"users": ["Alice", "carol", "Bob"]}
+
+
+def test_a_validator_cannot_quote_a_secret():
+    class Numeric(Model):
+        pin: Annotated[str, AfterValidator(int)]
+
+    with pytest.raises(DecodeError, match=r"spec\.pin: value_error$"):
+        _ = view(Numeric, {"pin": "hunter2"}, ("v1", "Secret")).spec

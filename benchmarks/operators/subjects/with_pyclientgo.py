@@ -15,7 +15,7 @@ def run(deployment_kind: Any, config_map_kind: Any, namespace: str) -> None:
 
     def read_images() -> int:
         lister = deployments.lister
-        return sum(1 for key in lister.keys() if _image(lister.get(key)))
+        return sum(1 for key in lister.keys() if _image(lister.get(key)))  # noqa: SIM118
 
     reporter = Reporter("pyclientgo", read_images)
 
