@@ -14,7 +14,7 @@ test: lint
 	$(BIN)/python -m compileall -q pyclientgo examples benchmarks tests
 	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-# On kind: logs and exec, and the website operator from its image to a certificate rotation.
+# On a kind cluster made from examples/cronjob/kind.yaml: logs, exec, CronJobs and deployed operators.
 # The tests delete what they make. PACKAGES is explained in examples/deploy/Dockerfile.
 KIND_NAME ?= kind
 BASE ?= python:3.13-slim
