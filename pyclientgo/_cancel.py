@@ -95,7 +95,14 @@ class AnyOf(Cancel):
 
     def __init__(self, deadline: float, *signals: Cancel | None) -> None:
         super().__init__(deadline)
+        self._signals = signals
         self._subscriptions = [s.calling(self.cancel) for s in signals if s is not None]
+
+    def check(self) -> None:
+        if self.cancelled:
+            for signal in filter(None, self._signals):
+                signal.check()  # it may know more of the cause
+            super().check()
 
     def __enter__(self) -> Self:
         if self.cancelled:

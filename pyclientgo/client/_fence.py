@@ -44,8 +44,8 @@ def exempt_context() -> Context:
 class Fence:
     """One term of one leader. `has_lapsed` reads the clock, and is asked before each write."""
 
-    def __init__(self, has_lapsed: Callable[[], bool]) -> None:
-        self.cut = Cancel()  # set once the term is over
+    def __init__(self, has_lapsed: Callable[[], bool], cut: Cancel | None = None) -> None:
+        self.cut = cut or Cancel()  # set once the term is over
         self._has_lapsed = has_lapsed
         self._pid = os.getpid()
         self._link = ExitStack()  # to the fence around this one
@@ -58,10 +58,12 @@ class Fence:
         self.is_retired = False
         _is_program.set(True)
 
-    def inner(self, has_lapsed: Callable[[], bool] = lambda: False) -> "Fence":
+    def inner(
+        self, has_lapsed: Callable[[], bool] = lambda: False, cut: Cancel | None = None
+    ) -> "Fence":
         """A fence that closes with this one, or earlier. Call its `retire` when done with it."""
         # In a context of its own, since whoever asks for it is not the program.
-        fence = Context().run(Fence, lambda: self.is_closed() or has_lapsed())
+        fence = Context().run(Fence, lambda: self.is_closed() or has_lapsed(), cut)
         fence._owner = self._owner
         fence._link.enter_context(self.cut.calling(fence.cut.cancel))
         return fence
@@ -93,6 +95,11 @@ class Fence:
         if not self.cut.cancelled and self._has_lapsed():
             self.cut.cancel()
         return self.cut.cancelled
+
+    def may_have_started_caller(self) -> bool:
+        """Whether the calling thread has no context to go by, and began during the term."""
+        is_unknown = role.get() is None and not _is_program.get()
+        return is_unknown and threading.current_thread() not in self._elders
 
     def refuses_caller(self) -> bool:
         """Whether a caller whose context says nothing may be working for a term that is over."""

@@ -14,7 +14,7 @@ from typing import TypeVar
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._fork import on_fork
 from pyclientgo.client._fence import calling_thread
-from pyclientgo.errors import TransportError
+from pyclientgo.errors import Stopped, TransportError
 
 R = TypeVar("R")
 
@@ -82,4 +82,9 @@ def _cancellable(function: Callable[[], R], cancel: Cancel) -> R:
     outer = ambient.get()
     with nullcontext() if outer is None else outer.calling(cancel.cancel):
         ambient.set(cancel)
-        return function()
+        try:
+            return function()
+        except Stopped:
+            if outer is not None:
+                outer.check()  # it may know more of the cause
+            raise

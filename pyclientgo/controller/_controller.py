@@ -17,6 +17,7 @@ from pyclientgo._checks import (
     check_name,
     check_timeout,
 )
+from pyclientgo.client._fence import role
 from pyclientgo.client._journal import journal
 from pyclientgo.clock import Clock
 from pyclientgo.controller._bridge import Bridge
@@ -27,7 +28,7 @@ from pyclientgo.controller._meter import Meter
 from pyclientgo.controller._outcomes import OnGiveUp, Outcomes, Requeue
 from pyclientgo.controller._own_writes import OwnWrites
 from pyclientgo.controller._predicates import Predicate
-from pyclientgo.controller._sharded_keys import ShardedKeys
+from pyclientgo.controller._sharded_keys import ShardedKeys, on_one_replica
 from pyclientgo.controller._sources import Keys, OwnerKeys, Source, Watchable
 from pyclientgo.errors import Error, ShutDown, Stopped, WaitTimeout
 from pyclientgo.informers import Registration, SharedInformer
@@ -174,6 +175,8 @@ class Controller:
     def _following_shards(self) -> AbstractContextManager[None]:
         if self._host is None or (ownership := self._host.ownership) is None:
             return nullcontext()
+        if not ownership.is_around_all_work(role.get()):
+            raise on_one_replica(self._name)
         self._sharded = ShardedKeys(self._name, ownership, self._queue, self._connected_sources)
         return ownership.listening(self._sharded)
 
@@ -266,7 +269,6 @@ class Controller:
                     log.info("%s: stopping once it has reconciled %s", self._name, held)
 
     def _work(self, stop: threading.Event, bridge: Bridge) -> None:
-        process = self._process if self._sharded is None else self._process_if_owned
         while True:
             try:
                 key = self._queue.offer()
@@ -276,10 +278,13 @@ class Controller:
                 self._queue.done(key)
                 return
             with log_scope(self._name, key):
-                if (look_again := self._next_look(key)) is None:
-                    process(key, bridge)
-                else:
+                if (look_again := self._next_look(key)) is not None:
                     self._queue.set_aside(key, look_again)
+                elif self._sharded is None:
+                    self._queue.start(key)
+                    self._process(key, bridge)
+                else:
+                    self._process_if_owned(key, bridge)
 
     def _next_look(self, key: str) -> float | None:
         try:
@@ -301,7 +306,6 @@ class Controller:
             if shard_lost is not None:
                 self._process(key, bridge.limited_by(shard_lost))
                 return
-        self._queue.start(key)
         try:
             self._outcomes.forget(key)
         except Exception:
@@ -309,7 +313,6 @@ class Controller:
         self._queue.done(key)
 
     def _process(self, key: str, bridge: Bridge) -> None:
-        self._queue.start(key)
         token = journal.set(self._own_writes.journal(key) if self._consistent else None)
         try:
             self._call(key, bridge)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from pyclientgo.clock import Clock
 from pyclientgo.workqueue import RateLimiter, RateLimitingQueue
@@ -23,17 +24,17 @@ class KeyQueue(RateLimitingQueue[str]):
         self._woken: set[str] = set()  # since the offer that a worker is looking at now
         super().__init__(rate_limiter, name=name, clock=clock)
 
-    def before_each_add(self, check: Callable[[str], None]) -> None:
-        """Call `check` on the adding thread. It wraps the methods, so other queues pay nothing."""
+    def around_each_add(self, adding: Callable[[str], AbstractContextManager[None]]) -> None:
+        """Add inside `adding(key)`. It wraps the methods, so other queues pay nothing."""
         add, add_after = self.add, self.add_after
 
         def checked_add(item: str, priority: int = 0) -> None:
-            check(item)
-            add(item, priority)
+            with adding(item):
+                add(item, priority)
 
         def checked_add_after(item: str, delay: float, priority: int = 0) -> None:
-            check(item)
-            add_after(item, delay, priority)
+            with adding(item):
+                add_after(item, delay, priority)
 
         self.add, self.add_after = checked_add, checked_add_after  # type: ignore[method-assign]
 

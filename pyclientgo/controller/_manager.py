@@ -35,6 +35,7 @@ from pyclientgo.controller._refusals import Refusals
 from pyclientgo.controller._rights import Rights
 from pyclientgo.controller._server import Address, Sites, metrics_page
 from pyclientgo.controller._shard_record import MAX_SHARDS
+from pyclientgo.controller._sharded_keys import check_declared_everywhere
 from pyclientgo.controller._signals import handling_signals
 from pyclientgo.controller._sources import Watch, Watchable, resource_of
 from pyclientgo.controller._webhooks import Webhooks
@@ -243,6 +244,7 @@ class Manager:
                 consistent=self._consistent if consistent is None else consistent,
                 clock=self._clock,
             )
+            self._check_declared_everywhere(controller)
             with self._lock:
                 if self._controllers.setdefault(controller.name, controller) is not controller:
                     raise ValueError(
@@ -260,7 +262,7 @@ class Manager:
                 controller.watch(self._caches.informer(watch.source), watch.keys, watch.when)
             if isinstance(self._client, Client):
                 controller._outcomes.on_give_up.insert(0, partial(self._record_give_up, owners))
-            self.add(controller.run)
+            self._lifecycle.controllers.add(f"controller {controller.name}", controller.run)
             return reconcile
 
         return register
@@ -326,6 +328,8 @@ class Manager:
         check_function("run", run, instead="use a plain def, or start a task beside `serve()`")
         lifecycle, owner = self._lifecycle, getattr(run, "__self__", None)
         if isinstance(owner, Controller) and run == owner.run:
+            if leader_only:
+                self._check_declared_everywhere(owner)
             name, group = f"controller {owner.name}", lifecycle.controllers
         else:
             name, group = str(getattr(run, "__name__", type(run).__name__)), lifecycle.leading
@@ -380,6 +384,10 @@ class Manager:
             if timeout is not None and time.monotonic() - began >= timeout:
                 raise WaitTimeout(f"not ready after {timeout} s: {'; '.join(problems)}")
             time.sleep(_READY_POLL)
+
+    def _check_declared_everywhere(self, controller: Controller) -> None:
+        if (sharding := self._lifecycle.sharding) is not None:
+            check_declared_everywhere(controller.name, sharding.ownership)
 
     def _claim(self) -> None:
         with self._lock:

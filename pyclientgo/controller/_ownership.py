@@ -4,16 +4,22 @@ A shard that `Member` has gained is closed until the caches have caught up. It i
 it is drained or lost. Each term, and each tenure of a shard within it, has a fence of its own.
 """
 
+import logging
 import math
 import threading
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from pyclientgo._cancel import Cancel
+from pyclientgo._reporter import Reporter
 from pyclientgo.client._fence import Fence, Fences
 from pyclientgo.clock import Clock
 from pyclientgo.controller._shard_member import Member, Request, Timings, Work
+from pyclientgo.errors import Stopped
+
+_log = logging.getLogger("pyclientgo.election")
 
 _MAX_PATIENCE = 8  # times `renew_deadline`
 
@@ -33,6 +39,27 @@ class Tenure:
     shard: int
     fence: Fence
     has_opened: bool = False
+    # The pending keys that a new owner would not find in its caches, each with its controller.
+    unfinished: set[tuple[str, str]] = field(default_factory=set)
+
+
+class _TenureEnd(Cancel):
+    """It logs the calls that it refuses, since nobody may be looking at the task that made them."""
+
+    def __init__(self, shard: int, reporter: Reporter) -> None:
+        super().__init__()
+        self._shard = shard
+        self._reporter = reporter
+
+    def check(self) -> None:
+        if self.cancelled:
+            text = (
+                f"a call was stopped, as it comes from a reconcile in shard {self._shard}, which "
+                "this replica has given up or lost since. A task that the reconcile started stays "
+                "fenced even if the shard returns: end it, and let a later reconcile start another"
+            )
+            self._reporter.report(self._shard, text)
+            raise Stopped(text)
 
 
 class Status(NamedTuple):
@@ -43,6 +70,7 @@ class Status(NamedTuple):
     members: int = 0
     loss: str | None = None
     is_stalled: bool = False
+    has_left_keys: bool = False  # `take_left_behind` has some
     failure: str | None = None
     is_over: bool = False
 
@@ -77,12 +105,14 @@ class Ownership:
         self.clock = clock
         self._timings = timings
         self._fence = fence
+        self._reporter = Reporter(_log, clock)
         # Guards the fields below, and the listeners' own. It is taken before a queue's lock.
         self.lock = threading.Condition()
         self._member = member
         self._fences: Fences | None = fences  # None once the work is cut off
         self._term: _Term | None = None  # the latest, even if it is lost
         self._tenures: dict[int, Tenure] = {}
+        self._left_behind: list[tuple[str, str]] = []  # by ended tenures, and not yet logged
         self._open: frozenset[int] = frozenset()
         self._in_hand: dict[int, list[float]] = {}  # when each reconcile began, oldest first
         self._listeners: list[Listener] = []
@@ -103,10 +133,17 @@ class Ownership:
             with self.lock:
                 self._listeners.remove(listener)
 
-    def holds(self, shard: int) -> bool:
-        """Whether it is ours, even if it has not opened yet."""
-        with self.lock:
-            return shard in self._tenures
+    def tenure_locked(self, shard: int) -> Tenure | None:
+        """None unless the shard is ours. It may not have opened yet."""
+        return self._tenures.get(shard)
+
+    def is_around_all_work(self, fence: object) -> bool:
+        """False for the fence of a reconcile, or of a leader's function."""
+        return fence is self._fence
+
+    def may_have_started_caller(self) -> bool:
+        """Whether a reconcile or a leader's function could have started this plain thread."""
+        return (term := self._term) is not None and term.fence.may_have_started_caller()
 
     def is_serving_locked(self, shard: int) -> bool:
         """Whether it has opened in this tenure. It may be draining."""
@@ -139,6 +176,7 @@ class Ownership:
                     {shard: starts[0] for shard, starts in self._in_hand.items()},
                     {shard for shard, tenure in self._tenures.items() if not tenure.has_opened},
                     self._is_stalled_locked(),
+                    {shard for shard, tenure in self._tenures.items() if tenure.unfinished},
                 )
                 request = self._member.plan(now, work)
                 self._follow_locked()
@@ -211,6 +249,7 @@ class Ownership:
                 members=0 if table is None else len(table.members),
                 loss=member.loss,
                 is_stalled=self._is_stalled_locked(),
+                has_left_keys=bool(self._left_behind),
                 failure=self._failure,
                 is_over=self._is_stopped or member.has_left,
             )
@@ -218,9 +257,15 @@ class Ownership:
     def next_status(self, last: Status) -> Status:
         """Block until it differs. The term ends on time only while someone is waiting here."""
         with self.lock:
-            while (status := self.status()) == last:
+            while (status := self.status()) == last and not status.has_left_keys:
                 self.clock.wait_until(self.lock, self._member.deadline)
             return status
+
+    def take_left_behind(self) -> list[tuple[str, str]]:
+        """What was unfinished in the tenures that have ended since the last call."""
+        with self.lock:
+            keys, self._left_behind = self._left_behind, []
+            return keys
 
     def recover(self, seconds: float) -> list[int]:
         """Wait for a lost term's reconciles, and allow a new term. Gives the shards still busy."""
@@ -285,9 +330,12 @@ class Ownership:
 
         if self._tenures.keys() != member.owned:
             for shard in self._tenures.keys() - member.owned:
-                self._tenures.pop(shard).fence.retire()
+                ended = self._tenures.pop(shard)
+                ended.fence.retire()
+                self._left_behind += ended.unfinished
             for shard in member.owned - self._tenures.keys():
-                self._tenures[shard] = Tenure(shard, self.term_fence.inner())
+                fence = self.term_fence.inner(cut=_TenureEnd(shard, self._reporter))
+                self._tenures[shard] = Tenure(shard, fence)
             self.lock.notify_all()
         opened = (shard for shard, tenure in self._tenures.items() if tenure.has_opened)
         before, self._open = self._open, frozenset(opened) - member.draining

@@ -36,6 +36,7 @@ from pyclientgo.controller._shard_record import (
 MAX_MEMBERS = 64  # the server applies their renewals one at a time
 
 _JITTER = 0.2
+_MAX_HOLD = 4  # times `lease_duration`, for a surplus shard whose work would not move with it
 
 
 class Timings(NamedTuple):
@@ -50,6 +51,7 @@ class Work(NamedTuple):
     in_hand: Mapping[int, float]  # the busy shards, with the start of each one's oldest reconcile
     unstarted: Set[int] = frozenset()  # those that wait for the caches to catch up
     is_stalled: bool = False  # the caches are taking too long over that
+    unfinished: Set[int] = frozenset()  # those with pending keys that a new owner would not find
 
 
 class Request(NamedTuple):
@@ -117,6 +119,7 @@ class Member:
         self._read_at = -math.inf
         self._renew_at = -math.inf
         self._keep_until = -math.inf
+        self._surplus_since = math.inf
 
     @property
     def leader(self) -> str:
@@ -332,12 +335,16 @@ class Member:
         if wanted > len(free) and now < self._table_changed_at + 2 * period:
             self.due = min(self.due, self._seen_at + period / 4)  # others are draining them for us
         surplus: list[int] = []
+        self._surplus_since = min(self._surplus_since, now) if len(listed) > share else math.inf
         if len(listed) > share and self._has_come(self._keep_until, now):
             # A reconcile may never return, and must not keep the rest of its shard waiting.
             movable = [s for s in listed if work.in_hand.get(s, now) + lease_duration > now]
+            if not self._has_come(self._surplus_since + _MAX_HOLD * lease_duration, now):
+                movable = [s for s in movable if s not in work.unfinished]
             movable.sort(
                 key=lambda s: (
                     s in self.owned,
+                    s in work.unfinished,
                     s in work.in_hand,
                     s not in self.draining,
                     s not in work.unstarted,
@@ -371,6 +378,7 @@ class Member:
     def _end_term(self) -> None:
         self.deadline, self.is_leader = None, False
         self.owned = self.draining = frozenset()
+        self._surplus_since = math.inf
 
     def _stamps(self) -> tuple[str, str]:
         """A heartbeat that we have never used, and the time for `renewTime`."""

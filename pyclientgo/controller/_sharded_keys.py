@@ -1,8 +1,10 @@
 """What becomes of one controller's keys when the replica owns only some shards."""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._reporter import Reporter
@@ -16,6 +18,31 @@ from pyclientgo.controller._sources import Source
 _MAX_PARKED = 100_000
 _MAX_RECENT = 10_000
 _RECENT_SECONDS = 120.0
+_DECLARE_IT = "declare it before the manager runs, or in manager.add(function, leader_only=False)"
+
+
+class _Place(NamedTuple):
+    shard: int
+    is_cached: bool  # so that a new owner would find the key by itself
+
+
+def on_one_replica(name: str) -> RuntimeError:
+    return RuntimeError(
+        f"the controller {name!r} comes from a leader's function or a reconcile, so it would exist "
+        f"on this replica alone, and nobody would serve its keys in other shards: {_DECLARE_IT}"
+    )
+
+
+def check_declared_everywhere(name: str, ownership: Ownership) -> None:
+    """Raise if the caller runs on this replica alone, and warn if it may."""
+    if isinstance(role.get(), Fence):
+        raise on_one_replica(name)
+    if ownership.may_have_started_caller():
+        log.warning(
+            "%s: declared by the thread %s. Unless every replica does that, nobody serves its "
+            "keys in other shards: %s",
+            *(name, threading.current_thread().name, _DECLARE_IT),
+        )
 
 
 class ShardedKeys:
@@ -24,6 +51,9 @@ class ShardedKeys:
     A key from an informer can be found again in the cache, unless its object was deleted. So it
     is kept only for long enough to cover a handover. Any other key is parked when a worker finds
     its shard closed, and stays parked.
+
+    A key that is in no cache counts as unfinished in its shard's tenure, from each add until the
+    next reconcile starts. Both happen under the ownership's lock, so the count follows the queue.
     """
 
     def __init__(
@@ -40,33 +70,40 @@ class ShardedKeys:
         self._sources = sources
         self._reporter = Reporter(log, self._clock)
         # Both are guarded by the ownership's lock, and have the oldest first.
-        self._parked = OrderedDict[str, tuple[int, int]]()  # with the shard and the priority
-        self._recent = OrderedDict[str, tuple[int, float]]()  # with the shard and the time
-        queue.before_each_add(self._warn_if_out_of_reach)
+        self._parked = OrderedDict[str, tuple[_Place, int]]()  # with the priority
+        self._recent = OrderedDict[str, tuple[_Place, float]]()  # with the time
+        self._enqueue = queue.add  # as it is before the next line
+        queue.around_each_add(self._adding)
 
     def add(self, key: str, priority: int) -> None:
         """For a change that an informer has seen."""
-        shard = shard_of(key, self._ownership.count)
+        place = self._place(key)
         with self._ownership.lock:
-            if self._ownership.is_serving_locked(shard):
-                self._queue.add(key, priority)
+            if self._ownership.is_serving_locked(place.shard):
+                self._enqueue(key, priority)
+                self._note_pending_locked(key, place)
             elif priority >= 0:  # and not a part of the first list, or of a resync
-                self._recent[key] = shard, self._clock.monotonic()
+                self._recent[key] = place, self._clock.monotonic()
+                self._note_pending_locked(key, place)
                 self._recent.move_to_end(key)
                 if len(self._recent) > _MAX_RECENT:
                     self._recent.popitem(last=False)
 
     @contextmanager
     def working_on(self, key: str) -> Iterator[Cancel | None]:
-        """Hold the key's shard, and fence the block with it. Gives what tells of the shard's loss.
+        """Start the key, hold its shard, and fence the block with that.
 
-        None means that the shard is closed, and that the key has been parked.
+        It gives what tells of the shard's loss, or None if the shard is closed and the key parked.
         """
         ownership, priority = self._ownership, self._queue.priority(key)
-        shard, began = shard_of(key, ownership.count), self._clock.monotonic()
+        place, began = self._place(key), self._clock.monotonic()
         with ownership.lock:
-            if (tenure := ownership.enter_locked(shard, began)) is None:
-                self._parked[key] = shard, priority
+            self._queue.start(key)
+            if (tenure := ownership.enter_locked(place.shard, began)) is None:
+                self._parked[key] = place, priority
+                self._note_pending_locked(key, place)
+            else:
+                tenure.unfinished.discard((self._name, key))
         if tenure is None:
             self._limit_parked()
             yield None
@@ -79,37 +116,72 @@ class ShardedKeys:
             role.reset(role_token)
             ambient.reset(ambient_token)
             with ownership.lock:
-                if fence.is_closed():  # the reconcile may have been cut short
-                    self._parked[key] = shard, priority
-                ownership.exit_locked(shard, began)
+                if may_be_cut_short := fence.is_closed():
+                    self._parked[key] = place, priority
+                ownership.exit_locked(place.shard, began)
+            if may_be_cut_short and not place.is_cached:
+                log.warning(
+                    "%s: the shard of %s was lost during its reconcile. The key is in no cache, so "
+                    "the new owner may never reconcile it",
+                    *(self._name, key),
+                )
 
     def resume_locked(self, shards: Set[int]) -> None:
         since = self._clock.monotonic() - _RECENT_SECONDS
-        for key in [key for key, (shard, _) in self._recent.items() if shard in shards]:
-            if self._recent.pop(key)[1] >= since:
-                self._queue.add(key)
-        for key in [key for key, (shard, _) in self._parked.items() if shard in shards]:
-            self._queue.add(key, self._parked.pop(key)[1])
+        for key in [key for key, (place, _) in self._recent.items() if place.shard in shards]:
+            place, seen_at = self._recent.pop(key)
+            if seen_at >= since:
+                self._enqueue(key, 0)
+                self._note_pending_locked(key, place)
+        for key in [key for key, (place, _) in self._parked.items() if place.shard in shards]:
+            place, priority = self._parked.pop(key)
+            self._enqueue(key, priority)
+            self._note_pending_locked(key, place)
 
     def replay(self, shards: Set[int]) -> None:
         """Queue what a new leader would, but only in these shards."""
 
         def add(key: str, priority: int) -> None:
             if shard_of(key, self._ownership.count) in shards:
-                self._queue.add(key, priority)
+                self._enqueue(key, priority)
 
         for source in self._sources():
             source.feeding(add).replay(self._reporter)
 
+    def _place(self, key: str) -> _Place:
+        """Not under the ownership's lock, as an index function may be holding a store's."""
+        is_cached = any(source.has_object(key) for source in self._sources())
+        return _Place(shard_of(key, self._ownership.count), is_cached)
+
+    def _note_pending_locked(self, key: str, place: _Place) -> None:
+        if (tenure := self._ownership.tenure_locked(place.shard)) is not None:
+            if place.is_cached:
+                tenure.unfinished.discard((self._name, key))
+            else:
+                tenure.unfinished.add((self._name, key))
+
+    @contextmanager
+    def _adding(self, key: str) -> Iterator[None]:
+        """Around a requeue, or an add by the program."""
+        place = self._place(key)
+        with self._ownership.lock:
+            yield
+            self._note_pending_locked(key, place)
+            is_ours = self._ownership.tenure_locked(place.shard) is not None
+        if not is_ours:
+            self._warn_if_out_of_reach(key)
+
     def _warn_if_out_of_reach(self, key: str) -> None:
         """A reconcile or a leader's function runs only here, so the key's owner will not hear."""
-        if not isinstance(fence := role.get(), Fence) or fence.is_closed():
-            return
-        if not self._ownership.holds(shard_of(key, self._ownership.count)):
+        fence = role.get()
+        is_certain = isinstance(fence, Fence) and not fence.is_closed()
+        if is_certain or self._ownership.may_have_started_caller():
             self._reporter.report(
                 "out of reach",
                 f"{self._name}: {key} was added to the queue, but is parked until this replica "
-                "owns its shard: add it on every replica, or change an object that is watched",
+                f"owns its shard. Unless every replica adds it as the thread "
+                f"{threading.current_thread().name} did here, its owner will not hear of it: add "
+                "it on every replica, or change an object that is watched",
             )
 
     def _limit_parked(self) -> None:
@@ -120,5 +192,6 @@ class ShardedKeys:
         self._reporter.report(
             "full",
             f"{self._name}: over {_MAX_PARKED} keys wait for shards of other replicas, so {key} "
-            "is forgotten here; add a key only where manager.owns_key(key) is true",
+            "is forgotten here; add so many keys again and again, each time only those for which "
+            "manager.owns_key(key) is true",
         )

@@ -34,6 +34,7 @@ from pyclientgo.informers._present import catch_up
 _log = logging.getLogger("pyclientgo.election")
 
 _JOIN_TIMEOUT = 0.5  # a thread stuck in a name lookup or a callback is left behind
+_MAX_NAMED = 20  # keys in one warning
 
 _OWNED = Gauge(
     "pyclientgo_shard_owned", "1 while this process serves the shard, else 0.", ("name", "shard")
@@ -218,6 +219,14 @@ class Sharding:
             )
             for _ in status.serving - before.serving:
                 _GAINS.inc(self._name)
+        if left := self.ownership.take_left_behind():
+            _log.warning(
+                "%s no longer has the shards of %d pending keys that are in no cache, such as "
+                "those of deleted objects. The new owners may never reconcile them: %s%s",
+                *(identity, len(left)),
+                ", ".join(f"{key} ({controller})" for controller, key in left[:_MAX_NAMED]),
+                ", ..." if len(left) > _MAX_NAMED else "",
+            )
         if status.is_stalled and not before.is_stalled:
             _log.warning("%s leaves new shards to others until its caches catch up", identity)
         if status.leader is not None and status.leader != before.leader:

@@ -91,6 +91,10 @@ class Source:
         source._add = add
         return source
 
+    def has_object(self, key: str) -> bool:
+        """Whether `key` is a cached object's own. What `keys` would give is not looked into."""
+        return self._keys is None and isinstance(key, str) and key in self.informer._cache.store
+
     def replay(self, reporter: Reporter) -> None:
         """Go through the cache as `connect` does at first, but on the calling thread."""
         for stored in self.informer._cache.store.list():

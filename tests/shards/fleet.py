@@ -18,7 +18,7 @@ class Replica:
         self.fleet, self.name, self.client = fleet, name, client
         self.seen = []  # keys, in the order of their reconciles
         self.act = lambda key: None
-        election = {"retry_period": 0.1} | election
+        election = {"retry_period": 0.05} | election
         self.elector = LeaderElector(client, fleet.lease, identity=name, **election)
         self.manager = Manager(
             client,

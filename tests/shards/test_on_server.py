@@ -258,6 +258,109 @@ def test_adding_another_replicas_key_from_a_reconcile_is_warned_of(fleet, caplog
     assert ours not in caplog.text and theirs not in a.seen
 
 
+def test_a_leaders_thread_or_handler_that_adds_another_replicas_key_is_warned_of(fleet, caplog):
+    a, go, added = fleet.replica("a"), threading.Event(), threading.Event()
+    by_thread, by_handler, by_all = (fleet.key_in(3, p) for p in ("thread", "handler", "all"))
+    other = a.manager.controller(SECRETS)(lambda key: None) and a.manager.controllers["secret"]
+
+    def lead(stop):
+        go.wait(30)
+        a.maps.add_handler(on_add=lambda obj: other.queue.add(by_handler))
+        added.wait(30)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(a.queue.add, by_thread)
+
+    a.manager.add(lead)
+    a.maps.add_handler(on_update=lambda old, new: (a.queue.add(by_all), added.set()))
+    fleet.settle(a.start())
+    fleet.settle(a, fleet.replica("b").start())
+    go.set()
+    fleet.admin.patch(MAPS, fleet.keys[0], {"data": {"changed": "yes"}})
+    eventually(lambda: all(f"{key} was added" in caplog.text for key in (by_thread, by_handler)))
+    assert by_all not in caplog.text
+
+
+@pytest.mark.parametrize("how", ["decorator", "add"])
+def test_a_leaders_function_may_not_declare_a_sharded_controller(fleet, how):
+    a = fleet.replica("a")
+
+    def declare(stop):
+        if how == "add":
+            a.manager.add(Controller("late", print).run)
+        else:
+            a.manager.controller(a.maps, name="late")(print)
+
+    a.manager.add(declare)
+    run = fleet.pool.submit(a.manager.run)
+    fleet.stack.callback(a.manager.stop)
+    with pytest.raises(RuntimeError, match=r"'late' .* this replica alone.*leader_only=False"):
+        run.result(10)
+
+
+def test_late_controllers_serve_every_key_or_are_warned_of(fleet, caplog):
+    a, b = fleet.replica("a"), fleet.replica("b")
+    go, shared, led = threading.Event(), set(), set()
+
+    def lead(stop):
+        go.wait(30)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(a.manager.controller(a.maps, name="threaded"), lambda key: None).result()
+        Controller("led", led.add).watch(a.maps).run(stop)
+
+    a.manager.add(lead)
+    for replica in (a, b):
+        declare = replica.manager.controller(replica.maps, name="shared")
+        replica.manager.add(
+            lambda stop, d=declare: go.wait(30) and d(shared.add), leader_only=False
+        )
+    fleet.settle(a.start())
+    fleet.settle(a, b.start())
+    go.set()
+    eventually(lambda: led == shared == set(fleet.keys))
+    assert "threaded: declared by the thread" in caplog.text
+    assert "shared: declared" not in caplog.text
+
+
+def test_shards_with_pending_keys_that_are_in_no_cache_stay_for_a_while(fleet, caplog):
+    a = fleet.replica("a")
+    gone = [fleet.create(fleet.key_in(shard, "gone")) for shard in range(4)]
+    pending = set(gone)
+    a.act = lambda key: Requeue(after=3600) if key in pending or key in fleet.keys else None
+    fleet.settle(a.start())
+    eventually(lambda: pending <= set(a.seen))
+    for key in gone:
+        fleet.admin.delete(MAPS, key)
+    eventually(lambda: all(a.seen.count(key) == 2 for key in gone))
+    b = fleet.replica("b").start()
+    eventually(lambda: "b" in fleet.members())
+    fleet.await_renewals(6)
+    assert not b.owned()
+
+    pending.remove(gone[0])
+    a.queue.add(gone[0])
+    eventually(lambda: b.owned() == {fleet.keys[0]})
+    assert "pending keys" not in caplog.text
+    a.stop()
+    assert all(f"{key} (configmap)" in caplog.text for key in gone[1:])
+    assert not any(key in caplog.text for key in (gone[0], *fleet.keys))
+
+
+def test_a_task_from_before_a_handover_is_told_why_it_stays_fenced(fleet, caplog):
+    a, contexts, key = fleet.replica("a"), [], fleet.keys[3]
+    a.act = lambda seen: contexts.append(contextvars.copy_context()) if seen == key else None
+    fleet.settle(a.start())
+    fleet.settle(a, b := fleet.replica("b").start())
+    b.stop()
+    eventually(lambda: len(contexts) == 2)
+    old, new = contexts
+    with pytest.raises(Stopped, match=r"in shard 3, .* even if the shard returns"):
+        old.run(a.client.get, MAPS, key)
+    with pytest.raises(Stopped, match="in shard 3"):
+        old.run(asyncio.run, a.client.aio.patch(MAPS, key, {"data": {"by": "old"}}))
+    assert caplog.text.count("a reconcile in shard 3") == 1
+    assert new.run(can_write, a)
+
+
 def test_what_a_reconcile_leaves_behind_is_fenced_for_its_own_shard_only(fleet):
     a, contexts = fleet.replica("a"), {}
     a.act = lambda key: contexts.update({key: contextvars.copy_context()})

@@ -57,6 +57,16 @@ def test_a_new_replica_moves_only_the_shards_that_it_gets():
     assert all(r.member.owned <= owned for r, owned in zip(replicas, before, strict=True))
 
 
+def test_shards_with_unfinished_keys_move_last_and_after_a_minute_at_the_latest():
+    world, (old,) = started(4)
+    old.unfinished = {1, 2, 3}
+    new = world.start(4)
+    world.run(58)
+    assert new.member.owned == {0}
+    world.run(10)
+    assert shares([old, new]) == [2, 2] and world.overlaps == []
+
+
 def test_an_orderly_stop_hands_over_within_a_few_seconds():
     world, (a, *rest) = started(16, 16, 16)
     a.stop()

@@ -300,6 +300,7 @@ class Sharded(Replica):
         self.member = Member(name, shards, TIMINGS, partial(timestamp, world), chance)
         self._shard = {key: shard_of(key, shards) for key in KEYS}
         self._opens_at: dict[int, float] = {}  # when the caches will have caught up
+        self.unfinished: set[int] = set()  # shards with pending keys that are in no cache
         self._is_waiting = False  # for an answer
         self._alarm = 0  # only the latest one rings
         self._is_lost = False
@@ -343,7 +344,8 @@ class Sharded(Replica):
         if not self._is_waiting:
             in_hand = {self._shard[k]: t for k, t in reversed(self.in_hand.items()) if k != LEADER}
             unstarted = {shard for shard, moment in self._opens_at.items() if now < moment}
-            if (request := member.plan(now, Work(in_hand, unstarted))) is not None:
+            work = Work(in_hand, unstarted, unfinished=self.unfinished)
+            if (request := member.plan(now, work)) is not None:
                 self._send(request)
             self._follow()
         due = [] if self._is_waiting else [member.due]
