@@ -297,6 +297,15 @@ def test_a_leaders_function_may_not_declare_a_sharded_controller(fleet, how):
         run.result(10)
 
 
+def test_a_reconcile_may_not_run_a_controller_of_its_own(fleet, caplog):
+    a = fleet.replica("a")
+    a.act = lambda key: Controller("inner", print).run(stopped)
+    stopped = threading.Event()
+    stopped.set()
+    a.start()
+    eventually(lambda: "'inner' comes from a leader's function or a reconcile" in caplog.text)
+
+
 def test_late_controllers_serve_every_key_or_are_warned_of(fleet, caplog):
     a, b = fleet.replica("a"), fleet.replica("b")
     go, shared, led = threading.Event(), set(), set()
