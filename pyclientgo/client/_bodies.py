@@ -38,7 +38,8 @@ def manifest(
     check_class(kind, body)
     wire: Any
     if isinstance(body, Object):
-        wire, nulls = body._editable.wire()
+        changes, nulls = body._editable.changes()
+        wire = msgspec.json.decode(body._editable.with_changes(changes))
     else:
         encoder = Encoder(kind, f"{kind.kind} {_name_in(body)}".rstrip())
         with bounded_depth():
@@ -127,12 +128,14 @@ def check_class(resource: Resource[Any], body: object) -> None:
         raise TypeError(f"the body is a {model.__name__}, which is no {resource.kind}")
 
 
-def with_identity(wire: dict[str, Any], obj: Object[Any]) -> dict[str, Any]:
+def with_identity(changes: dict[str, Any], obj: Object[Any]) -> dict[str, Any]:
     """Replacing `metadata` must not turn an update into one that overwrites whatever is there."""
-    metadata = wire.get("metadata") or {}
+    if "metadata" not in changes:
+        return changes
+    metadata = changes["metadata"] if isinstance(changes["metadata"], dict) else {}
     identity = {"name": obj.name, "uid": obj.uid, "resourceVersion": obj.resource_version}
     missing = {key: value for key, value in identity.items() if value and not metadata.get(key)}
-    return wire | {"metadata": metadata | missing}
+    return changes | {"metadata": metadata | missing}
 
 
 def check_nulls(answer: Object[Any], nulls: Sequence[Path]) -> None:
@@ -164,10 +167,14 @@ def warn_if_local(obj: Object[Any]) -> None:
 
 
 def warn_of_ignored_edits(
-    obj: Object[Any], sent: dict[str, Any], written: Object[Any], subresource: str | None
+    obj: Object[Any], changes: dict[str, Any], written: Object[Any], subresource: str | None
 ) -> None:
     """The object and each of its subresources take their own part, and drop the rest in silence."""
-    stored = obj._editable.stored
+    taken = ("metadata", "spec") if subresource is None else ("status",)
+    sent = {name: value for name, value in changes.items() if name not in taken}
+    if not sent:
+        return
+    stored = {name: obj._editable.stored(name) for name in sent}
     paths: list[tuple[str | int, ...]]
     if subresource is None:
         paths = [("status",)]
@@ -181,8 +188,6 @@ def warn_of_ignored_edits(
             paths += [path for path in edited if subresource != "resize" or "resources" not in path]
         advice = "write those with update"
     for path in paths:
-        if sent.get(str(path[0])) is stored.get(str(path[0])):  # this section was not edited
-            continue
         if _at(sent, path) != _at(stored, path) == (written.field(*path) or None):
             message = f"the server ignored the edits to {dotted(path)} of {obj}: {advice}"
             _reporter.report((obj.resource, path), message)
@@ -203,6 +208,7 @@ def _differences(
 
 def _at(wire: Any, path: tuple[str | int, ...]) -> Any:
     try:
-        return reduce(getitem, path, wire) or None
+        found = reduce(getitem, path, wire)
+        return None if found is ABSENT else found or None
     except (LookupError, TypeError):
         return None

@@ -93,12 +93,12 @@ def _as_yaml(json: bytes) -> bytes:
 def update(
     target: Target,
     obj: Object[Any],
-    wire: dict[str, Any],
+    changes: dict[str, Any],
     nulls: Sequence[Path],
     query: dict[str, str],
 ) -> Call:
     kind = obj.resource if obj._record.format.parent else target.resource
-    body = encode(_bodies.with_identity(wire, obj))
+    body = obj._editable.with_changes(_bodies.with_identity(changes, obj))
     return Call(Request.to("PUT", target, query, body=body), kind, nulls)
 
 

@@ -6,7 +6,6 @@ from pyclientgo.client import _bodies, _calls
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._request import Target
 from pyclientgo.objects import Kind, Object, Resource, split_key
-from pyclientgo.objects._json import same
 from pyclientgo.objects._resource import typed_resource
 
 T = TypeVar("T")
@@ -83,15 +82,15 @@ class Writer:
         if subresource not in (None, own):
             raise ValueError(f"{obj} is the {own} of a {resource.kind}: write it back with update")
         body = obj._editable
-        wire, nulls = body.wire()
+        changes, nulls = body.changes()
         # Once an edit has been sent, undoing it is an edit too. The server then reports a conflict.
-        if not body.out_of_step and same(wire, body.stored):
+        if not (changes or body.out_of_step):
             _bodies.warn_if_local(obj)
             return obj.original()
-        call = _calls.update(self.target(resource, obj.key, own), obj, wire, nulls, query)
+        call = _calls.update(self.target(resource, obj.key, own), obj, changes, nulls, query)
         body.out_of_step |= not options.get("dry_run")
         written = self.send(call, options)
-        _bodies.warn_of_ignored_edits(obj, wire, written, own)
+        _bodies.warn_of_ignored_edits(obj, changes, written, own)
         return written
 
 

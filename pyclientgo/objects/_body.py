@@ -12,7 +12,7 @@ from pyclientgo.objects import _json, _sections
 from pyclientgo.objects._conditions import with_members
 from pyclientgo.objects._decoder import Decoded, decode
 from pyclientgo.objects._edits import Editor
-from pyclientgo.objects._encoder import bounded_depth
+from pyclientgo.objects._encoder import ABSENT, bounded_depth
 from pyclientgo.objects._fields import Path, field_model, fields_of, section_model
 from pyclientgo.objects._record import Record
 from pyclientgo.objects._untouched import is_untouched
@@ -24,9 +24,8 @@ class Body:
     def __init__(self, record: Record) -> None:
         self.record = record
         self._model: Any = record.format.resource.model
-        self._json = record.json()
         self._members: dict[str, msgspec.Raw] | None = None
-        self._stored: dict[str, Any] | None = None
+        self._stored: dict[str, Any] = {}
         self._whole: Decoded | None = None
         self._sections: dict[str, Decoded] = {}
         self._assigned: dict[str, BaseModel] = {}  # sections that were replaced without the whole
@@ -36,12 +35,18 @@ class Body:
         self.out_of_step = False
         """Whether the server may not hold the record: after an update, or a dry run."""
 
-    @property
-    def stored(self) -> dict[str, Any]:
-        """The object without the edits. It must not be changed."""
-        if self._stored is None:
-            self._stored = self.record.stored(self._json)
-        return self._stored
+    def members(self) -> dict[str, msgspec.Raw]:
+        """The stored object's own members, as raw JSON."""
+        if self._members is None:
+            self._members = self.record.members()
+        return self._members
+
+    def stored(self, name: str) -> Any:
+        """One of them as a tree, which must not be changed; or `ABSENT`."""
+        if name not in self._stored:
+            raw = self.members().get(name)
+            self._stored[name] = ABSENT if raw is None else _json.decode(raw, self.record)
+        return self._stored[name]
 
     def whole(self) -> Any:
         """The resource's model, or a dict. Raises `DecodeError` if the object does not fit."""
@@ -105,29 +110,52 @@ class Body:
             self._loose_status = stored if isinstance(stored, dict) else {}
         return self._loose_status
 
-    def wire(self) -> tuple[dict[str, Any], list[Path]]:
-        """The stored JSON with the edits, whose parts must not be changed; and `Encoder.nulls`."""
-        editor, wire = Editor(self.record.format.resource, str(self.record)), self.stored
+    def changes(self) -> tuple[dict[str, Any], list[Path]]:
+        """The object's own members that the edits have changed, and `Encoder.nulls`.
+
+        One that was removed is `ABSENT`. The others share parts, and must not be changed.
+        """
+        editor = Editor(self.record.format.resource, str(self.record))
         with bounded_depth():
-            if self._whole is not None:
-                wire = self._edit_whole(editor, wire, self._whole)
-                return with_members(wire, self.condition_members), editor.nulls
-            for name, (value, decoding) in self._sections.items():
-                if name in self._assigned or not self._is_untouched(name):
-                    original = decoding.original() if decoding else (wire[name], wire[name])
-                    after = self._assigned.get(name, value)
-                    wire = wire | {name: editor.edit(*original, after, (name,))}
-            for name in self._assigned.keys() - self._sections.keys():
-                wire = wire | {name: editor.encode(self._assigned[name], (name,))}
-            if self._loose_status:
-                wire = wire | {"status": editor.encode(self._loose_status, ("status",))}
-        return with_members(wire, self.condition_members), editor.nulls
+            if self._whole is None:
+                edited = self._edit_sections(editor)
+            else:
+                edited = dict.fromkeys(self.members(), ABSENT) | self._edit_whole(
+                    editor, self._whole
+                )
+        if self.condition_members:
+            edited = with_members(
+                {"status": self.stored("status")} | edited, self.condition_members
+            )
+        changes = {name: v for name, v in edited.items() if not _json.same(v, self.stored(name))}
+        return changes, editor.nulls
+
+    def with_changes(self, changes: dict[str, Any]) -> bytes:
+        """The JSON of the whole object. What has not changed is copied without being decoded."""
+        members = self.members() | changes
+        return msgspec.json.encode({name: v for name, v in members.items() if v is not ABSENT})
+
+    def status(self) -> Any:
+        """In wire form, with the edits. It must not be changed."""
+        return self.changes()[0].get("status", self.stored("status"))
+
+    def _edit_sections(self, editor: Editor) -> dict[str, Any]:
+        edited = {}
+        for name, (value, decoding) in self._sections.items():
+            if name in self._assigned or not self._is_untouched(name):
+                original = decoding.original() if decoding else (self.stored(name),) * 2
+                edited[name] = editor.edit(*original, self._assigned.get(name, value), (name,))
+        for name in self._assigned.keys() - self._sections.keys():
+            edited[name] = editor.encode(self._assigned[name], (name,))
+        if self._loose_status:
+            edited["status"] = editor.encode(self._loose_status, ("status",))
+        return edited
 
     def _is_untouched(self, name: str) -> bool:
         value = self._sections[name].value
-        return isinstance(value, BaseModel) and is_untouched(value, self.stored.get(name))
+        return isinstance(value, BaseModel) and is_untouched(value, self.stored(name))
 
-    def _edit_whole(self, editor: Editor, stored: dict[str, Any], whole: Decoded) -> Any:
+    def _edit_whole(self, editor: Editor, whole: Decoded) -> Any:
         if whole.decoding is not None:
             stored, before = whole.decoding.original()
             # A section that was decoded alone has origins of its own, so compare it with those.
@@ -138,6 +166,7 @@ class Body:
                 elif decoding and name in stored:
                     stored[name], vars(before)[name] = decoding.original()
             return editor.edit(stored, before, whole.value)
+        stored = {name: self.stored(name) for name in self.members()}
         if self._model is not None and self.record.format.metadata_only:
             return editor.edit(stored, self._decode_whole().value, whole.value)
         return editor.edit(stored, stored, whole.value)
@@ -145,13 +174,11 @@ class Body:
     def _decode_whole(self) -> Decoded:
         model, record = self._model, self.record
         if model is None:
-            return Decoded(record.stored(self._json), None)
+            return Decoded(record.stored(), None)
         fields = fields_of(model) if record.format.metadata_only else {}
         required = [name for name, field in fields.items() if field.info.is_required()]
         if not (required and "metadata" in fields):
-            resource = record.format.resource
-            kind = {"apiVersion": resource.api_version, "kind": resource.kind}  # see Record.stored
-            return decode(model, msgspec.json.encode(self._all_members() | kind), record)
+            return decode(model, self.with_changes({}), record)
         metadata = record.field("metadata")
         if (metadata_model := field_model(model, "metadata")) is not None:
             metadata = decode(metadata_model, self._metadata_json(), record, "metadata").value
@@ -181,13 +208,8 @@ class Body:
 
     def _member(self, name: str) -> bytes | None:
         """The JSON of a section; None if it is absent or null."""
-        json = bytes(self._all_members().get(name, b"null"))
+        json = bytes(self.members().get(name, b"null"))
         return None if json == b"null" else json
-
-    def _all_members(self) -> dict[str, msgspec.Raw]:
-        if self._members is None:
-            self._members = _json.members(self._json)
-        return self._members
 
     def _add_section(self, name: str, model: type[BaseModel], json: _json.Json) -> Any:
         section = self._sections[name] = decode(model, json, self.record, name)

@@ -58,10 +58,6 @@ def decode(data: Json, subject: object) -> Any:
         raise DecodeError(f"{subject} cannot be decoded: {cause}") from None
 
 
-def copy(value: Any) -> Any:
-    return decode(msgspec.json.encode(value), "the body")
-
-
 def plain_copy(value: Any) -> Any:
     """A copy, if `value` holds nothing but JSON's own types, no None and no huge integer.
 

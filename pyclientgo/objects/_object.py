@@ -231,12 +231,13 @@ class Object(Generic[T_co]):
         """A new dict in wire form: the stored JSON, unknown fields included, plus the edits."""
         if self._body is None:
             return self._record.stored()
-        return cast(dict[str, Any], _json.copy(self._body.wire()[0]))
+        wire = self._body.with_changes(self._body.changes()[0])
+        return cast(dict[str, Any], _json.decode(wire, self))
 
     @property
     def modified(self) -> bool:
         """Whether the body differs from the stored object."""
-        return self._body is not None and not _json.same(self._body.wire()[0], self._body.stored)
+        return self._body is not None and bool(self._body.changes()[0])
 
     def original(self) -> "Object[T_co]":
         """A fresh view of the stored object, without this view's edits."""
@@ -279,7 +280,7 @@ class Object(Generic[T_co]):
     def condition(self, type: str) -> Condition | None:
         """The entry of `status.conditions` with that type, if any. It shows this view's edits."""
         self._warn_if_metadata_only("status")
-        status = self._body.wire()[0].get("status") if self._body else self._record.field("status")
+        status = self._body.status() if self._body else self._record.field("status")
         wire = _conditions.find(status, type)
         return None if wire is None else _conditions.parse(wire)
 

@@ -107,13 +107,19 @@ class Record(msgspec.Struct, gc=False):
     def is_secret(self) -> bool:
         return (self.format.resource.api_version, self.format.resource.kind) == ("v1", "Secret")
 
-    def stored(self, json: _json.Json | None = None) -> dict[str, Any]:
-        """The whole object, as a new dict. A caller who has `json()` saves inflating it again."""
-        body: dict[str, Any] = _json.decode(json or self.json(), self)
+    def stored(self) -> dict[str, Any]:
+        """The whole object, as a new dict."""
+        body: dict[str, Any] = _json.decode(self.json(), self)
         # List items lack these two, and metadata-only objects have another kind's.
         resource = self.format.resource
         body["apiVersion"], body["kind"] = resource.api_version, resource.kind
         return body
+
+    def members(self) -> dict[str, Raw]:
+        """Like `stored`, with the values left as JSON."""
+        members, resource = _json.members(self.json()), self.format.resource
+        members["apiVersion"], members["kind"] = _as_json(resource.api_version, resource.kind)
+        return members
 
     def field(self, *path: str | int) -> Any:
         """A new copy of the value at `path`; None if there is none."""
@@ -130,6 +136,11 @@ class Record(msgspec.Struct, gc=False):
         """Replace a Raw body. In this order, a reader who finds the new body finds its format."""
         self.format = format
         self.body = body
+
+
+@lru_cache(maxsize=256)
+def _as_json(*texts: str) -> tuple[Raw, ...]:
+    return tuple(Raw(msgspec.json.encode(text)) for text in texts)
 
 
 class _Envelope(msgspec.Struct, gc=False):

@@ -60,7 +60,7 @@ def _set_undeclared(body: Body, item: Any, wanted: dict[str, Any], stamp: dict[s
     """A stored member that the condition's model lacks must not go on saying the old thing."""
     if not (members := _conditions.undeclared(item, wanted | stamp)):
         return False
-    present = _conditions.find(body.wire()[0].get("status"), wanted["type"]) or {}
+    present = _conditions.find(body.status(), wanted["type"]) or {}
     if present.get("status") == wanted["status"]:
         members.pop("lastTransitionTime", None)
     changes = {key: value for key, value in members.items() if present.get(key, value) != value}
