@@ -3,6 +3,8 @@
 Nothing polls, so a CronJob that is idle costs nothing.
 """
 
+import logging
+
 from kubernetes.client import V1CronJob, V1Job
 
 from examples.cronjob import rules
@@ -16,6 +18,8 @@ from pyclientgo.workqueue import default_controller_rate_limiter
 
 COMPONENT = "cronjob-controller"  # the source of its events
 RESYNC = 12 * 3600  # from the cache; it corrects long timers after the system clock is set
+
+log = logging.getLogger("cronjob")
 
 
 def setup(manager: Manager, workers: int = 5) -> None:
@@ -53,4 +57,5 @@ def setup(manager: Manager, workers: int = 5) -> None:
         if cronjob is None:
             return None  # Kubernetes collects the Jobs along with their owner
         wake = Pass(client, recorder, clock, cronjob, jobs.lister.owned_by(cronjob)).run()
+        log.debug("looked at CronJob %s; its timer: %s", key, wake or "none")
         return Requeue(after=seconds_until(wake, clock.now())) if wake else None

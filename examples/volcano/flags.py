@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 
 from examples.volcano.framework import COMPONENT, Options, Registry
+from examples.volcano.translation import translate
 from pyclientgo import Duration
 
 
@@ -19,23 +20,11 @@ def for_run_operator(registry: Registry, argv: Sequence[str] | None) -> tuple[Na
     argv = sys.argv[1:] if argv is None else argv
     parser = _whole_parser(registry, add_help=False)
     flags = _complete(parser, registry, parser.parse_known_args(argv)[0])
-    given = _election_parser().parse_known_args(argv)[1]
-
-    home = flags.leader_elect_resource_namespace
-    added = []
-    if given[:1] == ["manifests"]:
-        # Volcano may live in that namespace too, so the manifests must not make or delete it.
-        added += [given.pop(0), f"--install-namespace={home}"]
-    if flags.leader_elect:
-        added.append(f"--lease={home}/{flags.leader_elect_resource_name}")
-        added.append(f"--lease-duration={flags.leader_elect_lease_duration:.3f}")
-    if flags.enable_healthz:
-        added.append(f"--probes={flags.healthz_address}")
-    if flags.enable_metrics:
-        added.append(f"--metrics={flags.listen_address}")
-    if flags.v >= 4:
-        added.append("--log-level=debug")
-    return flags, [*added, *given]  # the later of two wins
+    rest = _election_parser().parse_known_args(argv)[1]
+    try:
+        return flags, translate(flags, rest)
+    except ValueError as error:
+        parser.error(str(error))
 
 
 def volcano_parser(registry: Registry) -> ArgumentParser:

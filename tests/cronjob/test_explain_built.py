@@ -183,6 +183,19 @@ def test_an_edit_after_the_deadline_may_as_well_have_been_a_resume():
     }
 
 
+def test_an_edit_that_cannot_be_told_from_a_resume_names_both_and_says_so():
+    body = edited(cronjob(startingDeadlineSeconds=60), ELEVEN + 2 * MINUTE).to_dict()
+    body["metadata"]["managedFields"][0]["fieldsV1"]["f:spec"]["f:suspend"] = {}
+    causes = explained(Object.of(V1CronJob, body)).causes
+    assert found(causes) == {
+        Cause.SCHEDULE_EDITED: Certainty.POSSIBLE,
+        Cause.SUSPENDED: Certainty.POSSIBLE,
+        Cause.DEADLINE_PASSED: Certainty.CERTAIN,
+    }
+    remedies = " ".join(finding.remedy for finding in causes)
+    assert "cannot be told from a resume" in remedies and "Nothing is broken" not in remedies
+
+
 def test_a_past_time_that_starts_after_an_edit_is_not_a_slow_controller():
     subject = edited(cronjob("0 11 * * *", last=ELEVEN, startingDeadlineSeconds=3000), NOON)
     jobs = [job(ELEVEN, delay=2 * HOUR), job(TEN)]

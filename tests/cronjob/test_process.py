@@ -108,7 +108,7 @@ def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane, tm
     with FaultProxy(control_plane, account) as proxy:
         with (
             (tmp_path / "log").open("w") as log,
-            process(proxy.kubeconfig, "-n", stage.namespace, log=log) as child,
+            process(proxy.kubeconfig, "-n", stage.namespace, "--log-level=debug", log=log) as child,
         ):
             eventually(lambda: stage.active() == [job_name("hello", due)], timeout=60)
             assert stage.client.get(V1Lease, lease).spec.holder_identity
@@ -117,6 +117,7 @@ def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane, tm
             assert child.wait(60) == 0
         assert [request.path for request in proxy.requests if request.status == 403] == []
     assert f"started Job {stage.key(job_name('hello', due))}" in (tmp_path / "log").read_text()
+    assert f"looked at CronJob {cronjob.key}" in (tmp_path / "log").read_text()
     assert {event.field("source", "component") for event in stage.events()} == {COMPONENT}
 
 
@@ -130,6 +131,8 @@ def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane, tm
         ("--leader-elect false --namespace explain", "--namespace=explain"),
         ("--namespaces b,a", "--namespace=b,a --lease=pyclientgo-cronjob-a.b"),
         ("--lease mine", "--lease=mine"),
+        ("--shards 2", "--shards=2 --lease=pyclientgo-cronjob"),
+        ("manifests --local --leader-elect=false", "manifests --local"),
     ],
 )
 def test_it_elects_on_the_lease_of_the_last_release_unless_told_not_to(
@@ -139,6 +142,22 @@ def test_it_elects_on_the_lease_of_the_last_release_unless_told_not_to(
     monkeypatch.setattr(program, "run_operator", lambda setup, args, **_: calls.append(args))
     assert main(words.split()) == 0
     assert calls == [passed_on.split()]
+
+
+@pytest.mark.parametrize("words", ["--lease=mine", "--shards=2", "manifests --image=i"])
+def test_what_needs_an_election_is_refused_without_one(words, monkeypatch, capsys):
+    monkeypatch.setattr(program, "run_operator", None)
+    with pytest.raises(SystemExit, match="2"):
+        main([*words.split(), "--leader-elect=false"])
+    assert "needs an election" in capsys.readouterr().err
+
+
+def test_help_names_only_the_lease_that_it_takes(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "300")
+    with pytest.raises(SystemExit, match="0"):
+        main(["--help"])
+    text = capsys.readouterr().out
+    assert "the Lease is pyclientgo-cronjob" in text and COMPONENT not in text
 
 
 def test_flags_may_come_before_the_word_explain(stage, control_plane, capsys):

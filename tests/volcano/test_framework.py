@@ -130,6 +130,12 @@ def test_a_missing_kubeconfig_is_a_failure_that_names_it(tmp_path, caplog):
     [
         ("", "--lease=volcano-system/vc-controller-manager --lease-duration=15.000"),
         ("--leader-elect false --log-format=json", "--log-format=json"),
+        (
+            "--lease b --leader-elect-resource-namespace a --lease-duration 30",
+            "--lease=a/b --lease-duration=30.000 --leader-elect-resource-namespace a",
+        ),
+        ("--leader-elect=0 --leader-elect-resource-name=a", "--leader-elect-resource-name=a"),
+        ("--leader-elect=0 --enable-healthz --probes=:1", "--probes=:1 --enable-healthz"),
         ("--leader-elect=0 -v 4", "--log-level=debug -v 4"),
         (
             "--leader-elect=f --enable-healthz --enable-metrics=true",
@@ -139,6 +145,47 @@ def test_a_missing_kubeconfig_is_a_failure_that_names_it(tmp_path, caplog):
 )
 def test_volcanos_flags_become_those_of_run_operator(given, passed):
     assert for_run_operator(builtin_controllers(), given.split())[1] == passed.split()
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "--lease=a/b --leader-elect-resource-namespace=c",
+        "--lease b --leader-elect-resource-name c",
+        "--lease-duration=30 --leader-elect-lease-duration=50s",
+        "--lease=a --leader-elect=false",
+        "--lease-duration=30 --leader-elect=false",
+        "--shards=2 --leader-elect=false",
+        "manifests --image=i --leader-elect=false",
+        "manifests --image=i --enable-healthz=false",
+        "--probes=:1 --healthz-address=:2",
+        "--probes=:1 --enable-healthz=false",
+        "--metrics=:1 --listen-address=:2",
+        "--log-level=info -v 4",
+        "--log-level=debug -v2",
+    ],
+)
+def test_flags_that_contradict_each_other_are_an_error(given, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        for_run_operator(builtin_controllers(), given.split())
+    message = capsys.readouterr().err.splitlines()[-1]
+    assert given.split()[0].partition("=")[0] in message
+    assert "contradicts" in message or "needs an election" in message
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "--healthz-address=:1 --enable-metrics --listen-address=:2 -v 4",
+        "--lease=b --leader-elect-resource-namespace=a --leader-elect-lease-duration=1m",
+    ],
+)
+def test_the_manager_accepts_the_flags_of_its_own_deployment(given, capsys):
+    assert main(builtin_controllers(), ["manifests", "--image=i", *given.split()]) == 0
+    documents = yaml.safe_load_all(capsys.readouterr().out)
+    (deployment,) = (each for each in documents if each["kind"] == "Deployment")
+    args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+    assert sorted(for_run_operator(builtin_controllers(), args)[1]) == sorted(args)
 
 
 @pytest.mark.parametrize("flag", ["--unknown", "--kube-api-q=5"])

@@ -255,6 +255,7 @@ def test_every_right_in_the_shipped_rbac_is_used(start, user, proxy, vacant_leas
     user.patch(V1ReplicaSet, "w", spec={"replicas": 0})
 
     granted = rights_in(load_manifests(MANIFESTS / "rbac.yaml"))
+    granted.remove(("flow.volcano.sh", "jobflows", "get"))  # for 0.1, during a rollout
 
     def all_used():
         assert {right(request) for request in proxy.requests if request.resource} == granted

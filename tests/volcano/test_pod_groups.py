@@ -196,6 +196,20 @@ def test_a_group_follows_its_workload_from_a_resize_to_zero_replicas(start, user
     assert [r.json() for r in proxy.writes("podgroups") if r.method == "DELETE"] == [{}]
 
 
+def test_an_edit_of_the_group_updates_it_but_an_edit_of_its_pod_does_not(start, user, owner):
+    operator = start(ONLY)
+    name = joined(user).name
+    operator.settle()
+    annotations = {"scheduling.volcano.sh/queue-name": "new"}
+    user.patch(V1Pod, "p", metadata={"annotations": annotations})
+    operator.settle()
+    assert user.get(POD_GROUPS, name).spec.queue == "default"
+
+    user.patch(POD_GROUPS, name, spec={"minMember": 9})
+    eventually(lambda: size(user, owner) == 2)
+    assert user.get(POD_GROUPS, name).spec.queue == "new"
+
+
 def choices(group):
     fields = [group.field("spec", f) for f in ("queue", "priorityClassName", "networkTopology")]
     return [*fields, dict(group.labels), dict(group.annotations)]

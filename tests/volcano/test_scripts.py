@@ -79,7 +79,7 @@ def test_the_manager_and_the_stand_in_run_a_flow_and_a_lost_lease_is_a_failure(
     user.templates("a", "b")
     user.flow("a", "b:a")
     flags = [
-        *("--kubeconfig", proxy.kubeconfig, "--kube-api-qps=20.5", "--kube-api-burst=40"),
+        *("--kubeconfig", proxy.kubeconfig, "--kube-api-qps=20.5", "--kube-api-burst=40", "-v=4"),
         *(
             "--leader-elect",
             "--leader-elect-lease-duration=1m",
@@ -95,6 +95,7 @@ def test_the_manager_and_the_stand_in_run_a_flow_and_a_lost_lease_is_a_failure(
         assert taken.spec.lease_duration_seconds == 60
         output = manager.communicate(timeout=60)[0]
     assert manager.returncode == 1
+    assert re.search(r"DEBUG .* JobFlow \S+ is ", output)
     assert "vc-controller-manager" in output.splitlines()[-1] and "Traceback" not in output
 
 

@@ -7,6 +7,13 @@ from examples.cronjob.explain.causes import Cause, Certainty, Finding
 from examples.cronjob.explain.evidence import last_write
 from examples.cronjob.schedule import Calendar
 
+CANNOT_TELL = (
+    "The cluster records when the spec was edited but not what changed, so a new schedule cannot be"
+    " told from a resume or another edit. Look in the audit log or the manifest's history. To run"
+    " it now, use `kubectl create job --from=cronjob/NAME JOB`."
+)
+IF_RESUMED = "It is not suspended now. If it was then, start the run by hand if it matters."
+
 
 def schedule_edited(case: Case) -> Iterator[Finding]:
     """The cluster keeps no earlier spec, so this is never certain."""
@@ -26,12 +33,18 @@ def schedule_edited(case: Case) -> Iterator[Finding]:
         return
     # Any other edit wakes a working controller, which then starts what is outstanding.
     by_elimination = case.outstanding and not case.deadline_passed and not case.evidence.neglected
-    if not misfit:
-        facts.append(
-            "If that edit was to something else, it was suspended, or the controller down."
-        )
-    certainty = Certainty.LIKELY if misfit or by_elimination else Certainty.POSSIBLE
-    yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), certainty)
+    if misfit:
+        yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), Certainty.LIKELY)
+        return
+    facts.append("If that edit was to something else, it was suspended, or the controller down.")
+    if by_elimination:
+        yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), Certainty.LIKELY)
+        return
+    yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), Certainty.POSSIBLE, CANNOT_TELL)
+    resumer, resumed = last_write(case.cronjob, "suspend")
+    if not case.spec.suspend and resumed is not None and resumed >= case.time:
+        fact = f"{resumer} set spec.suspend, and may have resumed it at {case.show(resumed)}."
+        yield Finding(Cause.SUSPENDED, (fact,), Certainty.POSSIBLE, IF_RESUMED)
 
 
 def _misfit(case: Case) -> Iterator[str]:

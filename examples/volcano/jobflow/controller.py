@@ -1,5 +1,6 @@
 """Carries out what `steps` and `progress` decide: writes status, creates vcjobs, cleans up."""
 
+import logging
 from contextlib import suppress
 
 from examples.volcano.framework import Options, VolcanoController
@@ -11,6 +12,8 @@ from examples.volcano.models import JOB_FLOWS, JOB_TEMPLATES, JOBS, FlowPhase, J
 from pyclientgo import Object, Watch
 from pyclientgo.controller import generation_changed
 from pyclientgo.errors import AlreadyExists, ApiError, Conflict, Error, NotFound
+
+log = logging.getLogger(__name__)
 
 
 class StepError(Error):
@@ -54,6 +57,7 @@ class JobFlowController(VolcanoController):
         # that has changed or gone meanwhile starts nothing, because the write fails.
         flow.status = status = next_status(flow, jobs.values(), self._clock.now())
         self._client.update_status(flow)  # sends nothing if the status is as it was
+        log.debug("JobFlow %s is %s", flow.key, status.state.phase)
         count_if_ended(flow.namespace, status.state.phase)
         self._warn_of_obstacles(flow, steps_to_come(flow, status, jobs))
 

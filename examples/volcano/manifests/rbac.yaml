@@ -1,4 +1,4 @@
-# Everything that `python examples/volcano` needs, and nothing else.
+# Everything that `python examples/volcano` needs, and one right for upgrades.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -28,6 +28,8 @@ rules:
   - {apiGroups: [flow.volcano.sh], resources: [jobtemplates, jobflows], verbs: [list, watch]}
   - {apiGroups: [flow.volcano.sh], resources: [jobtemplates/status, jobflows/status], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  # Only version 0.1 uses this. It keeps that manager working until a rollout has replaced it.
+  - {apiGroups: [flow.volcano.sh], resources: [jobflows], verbs: [get]}
 
   # Those two, gc-controller and quota-enforcer
   - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch, create, delete]}

@@ -1,5 +1,6 @@
 """Creates a PodGroup for each new pod, and keeps it in step with the pod's workload."""
 
+import logging
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +27,8 @@ ANNOTATED_OWNERS: dict[tuple[str, str], type[Any]] = {
     ("apps", "DaemonSet"): V1DaemonSet,
     ("batch", "Job"): V1Job,
 }
+
+log = logging.getLogger(__name__)
 
 
 class PodGroupController(VolcanoController):
@@ -90,10 +93,12 @@ class PodGroupController(VolcanoController):
 
         pod = representative(workload, self._pods.lister.owned_by(workload))
         if pod is None or not self._is_ours(pod):
+            log.debug("%s %s has no pod to make a group from", workload.resource.kind, workload.key)
             return
         joined = pod.annotations.get(GROUP_NAME)
         if joined and joined != name:
             return
+        log.debug("PodGroup %s follows pod %s", name, pod.key)
         if group is None:
             self._create_group(pod)
         else:
@@ -122,6 +127,7 @@ class PodGroupController(VolcanoController):
         patch = {"metadata": {"uid": pod.uid, "annotations": {GROUP_NAME: group_name_for(pod)}}}
         with suppress(NotFound):
             self._client.patch(V1Pod, pod.key, patch, type="strategic")
+            log.debug("pod %s joined %s", pod.key, group_name_for(pod))
 
     def _desired_group(self, pod: Object[V1Pod]) -> PodGroup:
         inherited: dict[str, str] = {}
