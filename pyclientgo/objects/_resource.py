@@ -1,7 +1,8 @@
 """What identifies a kind of object, and the model that its bodies decode to."""
 
 import re
-from typing import Any, Generic, TypeAlias, final, overload
+from functools import lru_cache
+from typing import Any, Generic, TypeAlias, cast, final, overload
 
 from pydantic import BaseModel
 from typing_extensions import TypeVar
@@ -91,16 +92,7 @@ class Resource(Generic[T_co]):
                 "a kind is an official model class such as V1Pod, or a Resource such as "
                 f"Resource('v1', 'Pod'), not a value of type {type(kind).__name__}"
             )
-        for base in kind.__mro__:
-            if base.__module__.startswith("kubernetes.") and base.__name__ in OFFICIAL_KINDS:
-                api_version, name, _, _ = OFFICIAL_KINDS[base.__name__]
-                return Resource(api_version, name, model=kind)
-        if (whole := re.sub(r"(List|Spec|Status)$", "", kind.__name__)) in OFFICIAL_KINDS:
-            raise UnknownKind(f"{kind.__name__} is not a kind: use kubernetes.client.{whole}")
-        raise UnknownKind(
-            f"{kind.__name__} is not a built-in Kubernetes kind; for a custom resource, pass "
-            f"Resource('group/version', 'Kind', model={kind.__name__})"
-        )
+        return _official_resource(cast(Any, kind))
 
     @property
     def api_version(self) -> str:
@@ -146,6 +138,20 @@ class Resource(Generic[T_co]):
     def __repr__(self) -> str:
         model = f", model={self.model.__name__}" if self.model else ""
         return f"Resource({self.api_version!r}, {self.kind!r}{model})"
+
+
+@lru_cache(maxsize=512)
+def _official_resource(kind: type[Any]) -> Resource[Any]:
+    for base in kind.__mro__:
+        if base.__module__.startswith("kubernetes.") and base.__name__ in OFFICIAL_KINDS:
+            api_version, name, _, _ = OFFICIAL_KINDS[base.__name__]
+            return Resource(api_version, name, model=kind)
+    if (whole := re.sub(r"(List|Spec|Status)$", "", kind.__name__)) in OFFICIAL_KINDS:
+        raise UnknownKind(f"{kind.__name__} is not a kind: use kubernetes.client.{whole}")
+    raise UnknownKind(
+        f"{kind.__name__} is not a built-in Kubernetes kind; for a custom resource, pass "
+        f"Resource('group/version', 'Kind', model={kind.__name__})"
+    )
 
 
 def official_model(api_version: str, kind: str) -> type[BaseModel] | None:
