@@ -1,6 +1,7 @@
 """Rules for the whole suite: no ambient cluster or proxy, no leaks, repeatable properties."""
 
 import gc
+import logging
 import os
 import signal
 from pathlib import Path
@@ -41,6 +42,14 @@ class Isolation:
             return (yield)
         with mock.patch.dict(os.environ, self.proxies):  # the first download may need them
             return (yield)
+
+
+@pytest.fixture(autouse=True)
+def _log_level():
+    """An operator's flags set the root logger's level, which the next test must not inherit."""
+    level = logging.root.level
+    yield
+    logging.root.setLevel(level)
 
 
 def pytest_collection_modifyitems(items):

@@ -25,7 +25,17 @@ def timer(clock):
 
 def wait_for_timer(clock, time):
     slack = timedelta(milliseconds=100)
-    eventually(lambda: abs((timer(clock) or TEN) - time - slack) < slack / 100)
+
+    def is_set():
+        if abs((timer(clock) or TEN) - time - slack) < slack / 100:
+            return True
+        # An idle worker may still be waiting for a timer that has since been cancelled.
+        for _, condition in clock._sleepers.copy().values():
+            with condition:
+                condition.notify_all()
+        return False
+
+    eventually(is_set)
 
 
 def run_until(clock, time):

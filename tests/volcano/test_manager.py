@@ -198,9 +198,16 @@ def test_a_negative_limit_retries_until_success_forgets_the_key(start, user, unw
     assert (operator.queue(name).num_requeues(key), user.events()) == (0, [])
 
 
-def test_a_vcjob_and_a_batch_job_have_separate_informers(start):
-    informers = start("--controllers=gc-controller").manager.informers
+def test_a_vcjob_and_a_batch_job_have_separate_informers(start, proxy):
+    operator = start("--controllers=gc-controller")
+    informers = operator.manager.informers
     assert informers.informer(JOBS, optional=True) is not informers.informer(V1Job, optional=True)
+    # Their informer asks for batch Jobs, which the shipped role does not cover.
+    eventually(
+        lambda: any(r.path == "/apis/batch/v1/jobs" and r.status == 403 for r in proxy.requests)
+    )
+    operator.stop()
+    proxy.clear()
 
 
 def test_at_rest_there_are_no_writes_and_one_watch_per_kind(start, user, proxy, writes):
