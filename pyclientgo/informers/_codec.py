@@ -1,6 +1,7 @@
 """From the server's JSON to the objects that are cached."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ from msgspec import Raw, json
 
 from pyclientgo._reporter import Reporter
 from pyclientgo.errors import DecodeError
+from pyclientgo.informers._gil import was_held_up
 from pyclientgo.informers._settings import Settings, Transform
 from pyclientgo.objects import Object
 from pyclientgo.objects._compression import Compressor
@@ -17,6 +19,10 @@ from pyclientgo.objects._object import plain_object
 from pyclientgo.objects._record import Format, Header, Record, make_record, read_header
 
 _BATCH_BYTES = 128 * 1024
+_ARREARS_SECONDS = 0.05  # that one call may spend on what was put off
+_FIRST_SWEEP = 1024
+
+Known = Callable[[str], Object[Any] | None]
 
 
 class Codec:
@@ -34,6 +40,8 @@ class Codec:
         self._compressor = Compressor(self._format)
         self._unpacked: list[Record] = []
         self._unpacked_bytes = 0
+        self._put_off: set[str] = set()  # keys that were left uncompressed, since zlib had to wait
+        self._sweep_at = _FIRST_SWEEP
 
     def decode(self, raw: Raw) -> Object[Any] | None:
         """None for something that is not an object of our kind, which is reported."""
@@ -46,7 +54,7 @@ class Codec:
         self._unpacked_bytes += len(record.body)
         return Object(record)
 
-    def catch_up(self) -> None:
+    def catch_up(self, known: Known) -> None:
         """Compress what `decode` has made, if there is a batch of it.
 
         Between events the CPU's caches go cold, so one at a time would cost twice as much. This
@@ -56,10 +64,19 @@ class Codec:
             for record in self._unpacked:
                 self._pack(record)
             self._unpacked, self._unpacked_bytes = [], 0
+        if self._put_off:
+            self._work_off_arrears(known)
 
-    def decode_listed(
-        self, raw: Raw, known: Callable[[str], Object[Any] | None], trust_versions: bool
-    ) -> Object[Any] | None:
+    def _work_off_arrears(self, known: Known) -> None:
+        if len(self._put_off) >= self._sweep_at:  # deleted keys must not pile up
+            self._put_off = {key for key in self._put_off if known(key) is not None}
+            self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._put_off))
+        end = time.monotonic() + _ARREARS_SECONDS
+        while self._put_off and not was_held_up() and time.monotonic() < end:
+            if (obj := known(self._put_off.pop())) is not None:
+                self._pack(obj._record)
+
+    def decode_listed(self, raw: Raw, known: Known, trust_versions: bool) -> Object[Any] | None:
         """Like `decode`, but an unchanged object is the very one that is `known`.
 
         So a relist takes next to no memory. Equal resourceVersions prove that nothing changed,
@@ -79,7 +96,13 @@ class Codec:
             return None
 
     def _pack(self, record: Record) -> Record:
-        record.repack(*self._compressor.pack(bytes(record.body)))
+        if not isinstance(record.body, Raw):
+            return record
+        if was_held_up():
+            record.body = record.body.copy()  # which lets go of the response
+            self._put_off.add(record.key)
+        else:
+            record.repack(*self._compressor.pack(bytes(record.body)))
         return record
 
     def _record(self, header: Header, raw: Raw) -> Record:

@@ -6,7 +6,7 @@ interpreter's whole switch interval, 5 ms, and so does each other one that is wa
 of them, an informer would handle about a hundred events a second.
 
 So while an informer's thread has work in hand and is being held up in that way, the interval is
-shortened. A program that has set an interval of its own is left alone.
+shortened, and compressing is put off. A program that has set an interval of its own is left alone.
 """
 
 import math
@@ -19,12 +19,19 @@ from pyclientgo._fork import on_fork
 from pyclientgo.informers._threads import join_all, make_thread
 
 _DEFAULT_INTERVAL = 0.005
-_SHORT_INTERVAL = 0.0002
+_SHORT_INTERVAL = 0.00005
 _CHECK_SECONDS = 0.2
 _COMPUTING = 0.1  # of a core; threads that use less than this hold nobody up for long
 _CHECKS_IN_A_ROW = 3  # threads that mostly wait for I/O can cause one long wait, but hardly three
-_IDLE_SECONDS = 0.02  # a thread that waits this long for work has caught up
+_IDLE_SECONDS = 0.1  # longer than reading one batch takes; by then the thread has caught up
 _LONGEST_SECONDS = 2.0  # by then, the threads that compute may have finished
+
+_held_up_until = -math.inf  # replaced whole, by any informer's thread
+
+
+def was_held_up() -> bool:
+    """Whether a check has found so lately. It holds from one shortening to the next."""
+    return time.monotonic() < _held_up_until
 
 
 class GilShare:
@@ -61,12 +68,14 @@ class GilShare:
         join_all(self._restorers, None)
 
     def _check(self) -> None:
+        global _held_up_until
         before, self._others_cpu = self._others_cpu, time.process_time() - time.thread_time()
         if self._others_cpu - before < _COMPUTING * _CHECK_SECONDS:
             return  # which spares a quiet process the sleeps below
         if any(thread.is_alive() for thread in self._restorers):
             return
         if all(_is_held_up() for _ in range(_CHECKS_IN_A_ROW)):
+            _held_up_until = time.monotonic() + 2 * _LONGEST_SECONDS
             self._restorers = [make_thread("pyclientgo-gil", self._shorten_for_a_while)]
             with suppress(RuntimeError):  # with no thread to be had, we merely stay slow
                 self._restorers[0].start()
@@ -78,7 +87,7 @@ class GilShare:
         sys.setswitchinterval(_SHORT_INTERVAL)
         end = time.monotonic() + _LONGEST_SECONDS
         while not self._closed and time.monotonic() < min(end, self._idle_since + _IDLE_SECONDS):
-            time.sleep(_IDLE_SECONDS / 2)
+            time.sleep(_IDLE_SECONDS / 10)
         self._restore()
 
     def _restore(self) -> None:

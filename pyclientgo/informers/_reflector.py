@@ -392,10 +392,10 @@ class ListAndWatch:
         If one of them is an error, those before it are committed, and then it is raised.
         """
         self._lag.batch_read()
-        self._gil.busy()
         store, version, event_type, failure = self._store, self._version, None, None
         try:
             for event_type, raw in events:
+                self._gil.busy()
                 if event_type == "BOOKMARK":
                     version = read_header(raw).resource_version or version
                     continue
@@ -417,7 +417,7 @@ class ListAndWatch:
         if event_type is not None:
             store.commit(version)
             self._version = version
-            self._codec.catch_up()
+            self._codec.catch_up(store.get)
         self._lag.batch_applied(version, cancel)
         self._gil.idle()
         if failure is not None:

@@ -1,13 +1,17 @@
 """The switch interval is short only while an informer has work and other threads hold it up."""
 
+import math
 import sys
 import threading
 from contextlib import closing
 
 import pytest
+from kubernetes.client import V1ConfigMap
+from msgspec import Raw
 
-from pyclientgo.informers import _gil
+from pyclientgo.informers import _codec, _gil
 from pyclientgo.informers._gil import GilShare
+from pyclientgo.informers._settings import Settings
 from pyclientgo.testing import eventually
 
 DEFAULT = pytest.approx(0.005)
@@ -24,6 +28,7 @@ def work_until_short(share):
 @pytest.fixture(autouse=True)
 def default_interval(monkeypatch):
     monkeypatch.setattr(_gil, "_CHECK_SECONDS", 0.1)
+    monkeypatch.setattr(_gil, "_held_up_until", -math.inf)
     before = sys.getswitchinterval()
     sys.setswitchinterval(0.005)
     yield
@@ -100,3 +105,31 @@ def test_an_informer_that_is_held_up_shortens_it_until_it_stops(share, feeder, m
         informer.add_handler(on_add=slow).wait_for_sync(30)
     informer.stop(30)
     assert len(seen) == 1 and sys.getswitchinterval() == DEFAULT
+
+
+def is_compressed(informer, key):
+    return informer.lister.get(key)._record.format.dictionary is not None
+
+
+def test_compressing_is_put_off_while_held_up_and_made_up_afterwards(feeder, monkeypatch):
+    keys = [f"n/{number}" for number in range(5)]
+    for key in keys:
+        feeder.put(key, "x" * 60)
+    monkeypatch.setattr(_gil, "_held_up_until", math.inf)
+    informer = feeder.synced()
+    assert not any(is_compressed(informer, key) for key in keys)
+
+    monkeypatch.setattr(_gil, "_held_up_until", -math.inf)
+    feeder.delete(keys.pop())
+    eventually(lambda: feeder.put("n/other") and all(is_compressed(informer, k) for k in keys))
+    assert {informer.lister.get(key).metadata.labels["value"] for key in keys} == {"x" * 60}
+
+
+def test_the_keys_of_deleted_objects_do_not_pile_up_meanwhile(monkeypatch):
+    monkeypatch.setattr(_gil, "_held_up_until", math.inf)
+    monkeypatch.setattr(_codec, "_BATCH_BYTES", 0)
+    codec = _codec.Codec(Settings.parse(V1ConfigMap, {}), reporter=None)
+    for number in range(5000):
+        codec.decode(Raw(b'{"metadata": {"name": "%d"}}' % number))
+        codec.catch_up(known=lambda key: None)
+    assert 0 < len(codec._put_off) < 1024
