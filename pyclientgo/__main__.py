@@ -9,7 +9,7 @@ from typing import Any
 from pyclientgo.client import Client
 from pyclientgo.errors import Error
 from pyclientgo.manifests import load_manifests
-from pyclientgo.manifests._codegen import module_source
+from pyclientgo.manifests._internal import module_source
 from pyclientgo.objects import Resource
 
 _CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition")

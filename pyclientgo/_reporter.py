@@ -13,7 +13,7 @@ _SUMMARY_PERIOD = 60.0
 
 
 @dataclass
-class _Tally:
+class _Repeats:
     level: int
     message: str
     logged_at: float
@@ -26,8 +26,8 @@ class Reporter:
     def __init__(self, logger: logging.Logger, clock: Clock) -> None:
         self._logger = logger
         self._clock = clock
-        self._lock = threading.RLock()  # guards the tallies
-        self._tallies: LRUCache[object, _Tally] = LRUCache(maxsize=64)
+        self._lock = threading.RLock()  # guards `_repeats`
+        self._repeats: LRUCache[object, _Repeats] = LRUCache(maxsize=64)
 
     def report(
         self,
@@ -40,14 +40,14 @@ class Reporter:
         """Log or count one failure. True if something was logged."""
         now = self._clock.monotonic()
         with self._lock:
-            tally = self._tallies.get(signature)
-            if tally is not None and now - tally.logged_at < _SUMMARY_PERIOD:
-                tally.message = message
-                tally.unlogged += 1
+            repeats = self._repeats.get(signature)
+            if repeats is not None and now - repeats.logged_at < _SUMMARY_PERIOD:
+                repeats.message = message
+                repeats.unlogged += 1
                 return False
-            self._tallies[signature] = _Tally(level, message, now)
-        if tally is not None and tally.unlogged:
-            self._summarise(_Tally(level, message, tally.logged_at, tally.unlogged + 1))
+            self._repeats[signature] = _Repeats(level, message, now)
+        if repeats is not None and repeats.unlogged:
+            self._summarise(_Repeats(level, message, repeats.logged_at, repeats.unlogged + 1))
         else:
             self._logger.log(level, "%s", message, exc_info=exc_info)
         return True
@@ -61,14 +61,18 @@ class Reporter:
     def flush(self) -> None:
         """Log the repeats that have only been counted so far."""
         with self._lock:
-            tallies = list(self._tallies.values())
-            self._tallies.clear()
-        for tally in tallies:
-            if tally.unlogged:
-                self._summarise(tally)
+            pending = list(self._repeats.values())
+            self._repeats.clear()
+        for repeats in pending:
+            if repeats.unlogged:
+                self._summarise(repeats)
 
-    def _summarise(self, tally: _Tally) -> None:
-        seconds = self._clock.monotonic() - tally.logged_at
+    def _summarise(self, repeats: _Repeats) -> None:
+        seconds = self._clock.monotonic() - repeats.logged_at
         self._logger.log(
-            tally.level, "%s (%d more times in %.0f s)", tally.message, tally.unlogged, seconds
+            repeats.level,
+            "%s (%d more times in %.0f s)",
+            repeats.message,
+            repeats.unlogged,
+            seconds,
         )

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.leaks import LeakCheck
 
-SLOW_FOLDERS = ("benchmarks", "cronjob", "faults", "production", "release", "volcano")
+SLOW_FOLDERS = ("benchmarks", "cronjob", "faults", "manual", "production", "release", "volcano")
 
 settings.register_profile(
     "quick",

@@ -32,8 +32,7 @@ from pyclientgo.client._threads import Threads
 from pyclientgo.client._verbs import PODS, SameKind, Verbs
 from pyclientgo.client._writer import WriteOptions
 from pyclientgo.objects import Kind, Object
-from pyclientgo.objects._encoder import bounded_depth
-from pyclientgo.objects._origins import origin_of
+from pyclientgo.objects._internal import bounded_depth, origin_of
 
 if TYPE_CHECKING:
     from kubernetes import client as official

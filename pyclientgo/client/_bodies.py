@@ -13,10 +13,15 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.client._request import Target
 from pyclientgo.clock import Clock
 from pyclientgo.objects import Object, Resource
-from pyclientgo.objects._encoder import ABSENT, Encoder, bounded_depth
-from pyclientgo.objects._fields import Path, dotted
-from pyclientgo.objects._model import is_official
-from pyclientgo.objects._official import OFFICIAL_KINDS
+from pyclientgo.objects._internal import (
+    ABSENT,
+    OFFICIAL_KINDS,
+    Encoder,
+    Path,
+    bounded_depth,
+    dotted,
+    is_official,
+)
 
 _EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 

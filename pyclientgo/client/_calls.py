@@ -12,11 +12,16 @@ from pyclientgo._checks import check_count
 from pyclientgo.client import _bodies
 from pyclientgo.client._request import Request, Target
 from pyclientgo.objects import Object, Resource
-from pyclientgo.objects._encoder import ABSENT, Encoder, bounded_depth
-from pyclientgo.objects._fields import Path
-from pyclientgo.objects._object import plain_object
-from pyclientgo.objects._record import Format, read_kind
-from pyclientgo.objects._resource import typed_resource
+from pyclientgo.objects._internal import (
+    ABSENT,
+    Encoder,
+    Format,
+    Path,
+    bounded_depth,
+    plain_object,
+    read_kind,
+    typed_resource,
+)
 
 PatchType: TypeAlias = Literal["merge", "strategic", "json"]
 Propagation: TypeAlias = Literal["Background", "Foreground", "Orphan"]

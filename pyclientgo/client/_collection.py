@@ -11,7 +11,7 @@ from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._framing import read_list
 from pyclientgo.client._request import Target
 from pyclientgo.errors import Expired, ServerError, TransportError
-from pyclientgo.objects._record import read_header
+from pyclientgo.objects._internal import read_header
 
 PAGE_SIZE = 250
 

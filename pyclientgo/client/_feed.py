@@ -11,11 +11,11 @@ from msgspec import Raw
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._backend import Response
 from pyclientgo.client._dispatch import Dispatcher
-from pyclientgo.client._framing import Event, EventFramer, ListMetadata, read_list
+from pyclientgo.client._framing import EventFramer, ListMetadata, WatchEvent, read_list
 from pyclientgo.client._request import Request, Target
 from pyclientgo.errors import Expired
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Resource
-from pyclientgo.objects._label_selector import as_label_selector
+from pyclientgo.objects._internal import as_label_selector
 
 X = TypeVar("X")
 
@@ -52,7 +52,7 @@ class Stream:
         self._response = response
         self._framer = EventFramer()
 
-    def read(self, timeout: float) -> Iterator[Event] | None:
+    def read(self, timeout: float) -> Iterator[WatchEvent] | None:
         """The next events, perhaps none; None at the end. Raises `Silence` after `timeout`."""
         self._response.timeout = timeout
         piece = self._response.read()

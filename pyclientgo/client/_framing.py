@@ -9,19 +9,19 @@ from msgspec import Raw
 
 from pyclientgo.client._status import api_error
 from pyclientgo.errors import DecodeError
-from pyclientgo.objects import _json
+from pyclientgo.objects._internal import raw_json
 
 MAX_OBJECT_BYTES = 32 * 1024 * 1024
 """The server takes requests of 3 MiB, and escaping for JSON can make them six times as long."""
 
-Event = tuple[str, Raw]
+WatchEvent = tuple[str, Raw]
 """ADDED, MODIFIED, DELETED or BOOKMARK, and the object."""
 
 _ITEMS_START = re.compile(rb'"items"\s*:\s*\[')
 # What msgspec says of input that goes on after one value, and of input that ends inside one.
 _GOES_ON = re.compile(r"trailing characters \(byte (\d+)\)")
 _TRUNCATED = "truncated"
-_SHALLOW_BYTES = 2 * _json.MAX_DEPTH  # nothing shorter can be nested too deeply
+_SHALLOW_BYTES = 2 * raw_json.MAX_DEPTH  # nothing shorter can be nested too deeply
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _PEELINGS = 16
 _TOO_LARGE = f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB"
@@ -43,7 +43,7 @@ class EventFramer:
     def __init__(self) -> None:
         self._unfinished = bytearray()
 
-    def feed(self, piece: bytes) -> Iterator[Event]:
+    def feed(self, piece: bytes) -> Iterator[WatchEvent]:
         """The events that `piece` completes. An ERROR event is raised, after those before it."""
         *lines, rest = piece.split(b"\n")
         if lines and self._unfinished:
@@ -59,12 +59,12 @@ class EventFramer:
             raise DecodeError(_TOO_LARGE)
 
 
-def _parse_event(line: bytes) -> Event:
+def _parse_event(line: bytes) -> WatchEvent:
     try:
         try:
             event = _LINE.decode(line)
         except RecursionError:
-            members = _json.members(line)
+            members = raw_json.members(line)
             event = _LINE.decode(b'{"type":%b,"object":0}' % bytes(members["type"]))
             event.object = members["object"]
     except (msgspec.ValidationError, KeyError, RecursionError):
@@ -109,8 +109,8 @@ class ListFramer:
 
     def finish(self) -> tuple[list[Raw], ListMetadata]:
         try:
-            members = _json.members((self._head or b"") + self._buffer)
-            items = [] if bytes(members["items"]) == b"null" else _json.items(members["items"])
+            members = raw_json.members((self._head or b"") + self._buffer)
+            items = [] if bytes(members["items"]) == b"null" else raw_json.items(members["items"])
             return _checked(items), msgspec.json.decode(
                 members.get("metadata", b"{}"), type=ListMetadata
             )
@@ -125,7 +125,7 @@ class ListFramer:
             return False
         head = bytes(self._buffer[: found.end() - 1])
         try:
-            _json.members(head + b"[]}")
+            raw_json.members(head + b"[]}")
         except _MALFORMED:
             return False
         self._head = head
@@ -140,7 +140,7 @@ class ListFramer:
                 items.append(Raw(text[start : start + end]))
                 start += end + 1
         except (*_MALFORMED, RecursionError):
-            rest, end = _json.leading_items(b"[" + text[start:])
+            rest, end = raw_json.leading_items(b"[" + text[start:])
             items += rest
             start += end - 1
         del self._buffer[1:start]
@@ -186,15 +186,15 @@ def _check_depth(text: bytes) -> None:
     Nothing is deeper than its number of opening brackets. Peeling off the innermost pairs takes
     most of those away from a wide object, and at most two levels from its depth.
     """
-    if _openings(text) <= _json.MAX_DEPTH:
+    if _openings(text) <= raw_json.MAX_DEPTH:
         return
     rest = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     for peelings in range(1, _PEELINGS + 1):
         # The quotes that stay keep a bracket inside a string from pairing with one outside it.
         rest = rest.replace(b'""', b"").replace(b"{}", b"").replace(b"[]", b"")
-        if _openings(rest) + 2 * peelings <= _json.MAX_DEPTH:
+        if _openings(rest) + 2 * peelings <= raw_json.MAX_DEPTH:
             return
-    _json.check_depth(text)
+    raw_json.check_depth(text)
 
 
 def _openings(text: bytes) -> int:

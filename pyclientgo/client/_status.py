@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from pyclientgo import errors
-from pyclientgo.objects._json import Json
+from pyclientgo.objects._internal import Json
 
 _MAX_TEXT = 2048
 

@@ -18,10 +18,7 @@ from pyclientgo.client._subresource import Subresource
 from pyclientgo.client._writer import WriteOptions, Writer
 from pyclientgo.errors import NotFound
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Object, Resource
-from pyclientgo.objects._field_selector import as_field_selector
-from pyclientgo.objects._label_selector import as_label_selector
-from pyclientgo.objects._object import plain_object
-from pyclientgo.objects._record import Format
+from pyclientgo.objects._internal import Format, as_field_selector, as_label_selector, plain_object
 
 if TYPE_CHECKING:
     from kubernetes import client as official

@@ -6,7 +6,7 @@ from pyclientgo.client import _bodies, _calls
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._request import Target
 from pyclientgo.objects import Kind, Object, Resource, split_key
-from pyclientgo.objects._resource import typed_resource
+from pyclientgo.objects._internal import typed_resource
 
 T = TypeVar("T")
 

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from pyclientgo.client._framing import read_list
 from pyclientgo.client._request import Request, Target
 from pyclientgo.errors import ServerError, TransportError
-from pyclientgo.objects import Object, Resource, _json
-from pyclientgo.objects._object import plain_object
-from pyclientgo.objects._record import Format, read_header
+from pyclientgo.objects import Object, Resource
+from pyclientgo.objects._internal import Format, plain_object, raw_json, read_header
 
 # These take a POST, but leave the object as it is.
 _STORE_NOTHING = ("attach", "exec", "portforward", "proxy", "token")
@@ -140,7 +139,7 @@ def _required_uid(request: Request) -> str:
 
 
 def _sent(request: Request, *path: str) -> str:
-    found = _json.find(request.body or b"{}", path)
+    found = raw_json.find(request.body or b"{}", path)
     value = None if found is None else msgspec.json.decode(found)
     return value if isinstance(value, str) else ""
 

@@ -17,8 +17,7 @@ from pyclientgo._checks import (
     check_name,
     check_timeout,
 )
-from pyclientgo.client._fence import role
-from pyclientgo.client._journal import journal
+from pyclientgo.client._internal import journal, role
 from pyclientgo.clock import Clock
 from pyclientgo.controller._bridge import Bridge
 from pyclientgo.controller._host import Host, current_host

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from pyclientgo.controller._lease import is_dns_subdomain
+from pyclientgo.objects._internal import is_dns_subdomain
 
 _CACHE_SIZE = 4096
 _COMBINE_AT = 10  # distinct messages

@@ -18,7 +18,7 @@ from contextvars import copy_context
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_function, check_positive
 from pyclientgo.client import Client
-from pyclientgo.client._fence import exempt_context
+from pyclientgo.client._internal import exempt_context
 from pyclientgo.clock import Clock
 from pyclientgo.controller._events import EventRecorder
 from pyclientgo.controller._lease import LEADING, Lease, LeaseLock

@@ -13,7 +13,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_timeout
 from pyclientgo._instruments import Counter
 from pyclientgo.client import Client
-from pyclientgo.client._fence import exempt_context
+from pyclientgo.client._internal import exempt_context
 from pyclientgo.clock import Clock
 from pyclientgo.controller._correlator import Correlator, Occurrence, Subject, Tally
 from pyclientgo.errors import (

@@ -6,13 +6,13 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pyclientgo._checks import check_clock, check_positive
 from pyclientgo.client import Client
-from pyclientgo.client._writes import Effect, Write, may_have_landed
+from pyclientgo.client._internal import Effect, Write, may_have_landed
 from pyclientgo.clock import Clock
 from pyclientgo.controller._ledger import Entry, Ledger
 from pyclientgo.controller._logging import log
 from pyclientgo.errors import Conflict, ServerError, TransportError
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._catching_up import checked_write, covers, may_select
+from pyclientgo.informers._internal import checked_write, covers, may_select
 from pyclientgo.objects import Object
 
 T = TypeVar("T")

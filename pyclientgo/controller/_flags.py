@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pyclientgo.controller._server import Address
 from pyclientgo.controller._shard_record import MAX_SHARDS
 from pyclientgo.objects import Quantity
+from pyclientgo.objects._internal import is_dns_label
 
-_LABEL = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 _LEVELS = ("debug", "info", "warning", "error")
 
 
@@ -61,7 +61,7 @@ def has_election(flags: argparse.Namespace) -> bool:
 
 
 def label(text: str) -> str:
-    if not _LABEL.fullmatch(text):
+    if not is_dns_label(text):
         raise argparse.ArgumentTypeError(
             f"{text!r} is not a name of up to 63 lower-case letters, digits and inner hyphens"
         )

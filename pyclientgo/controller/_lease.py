@@ -1,7 +1,6 @@
 """One candidate's reads and writes of a Lease, in the format that Go programs use."""
 
 import math
-import re
 from datetime import UTC
 from typing import Any
 
@@ -10,6 +9,7 @@ from pyclientgo.client import Client
 from pyclientgo.clock import Clock
 from pyclientgo.errors import AlreadyExists, ApiError, Conflict, NotFound, TransportError
 from pyclientgo.objects import Object, Resource
+from pyclientgo.objects._internal import is_dns_label, is_dns_subdomain
 
 Lease = Object[dict[str, Any]]
 
@@ -17,7 +17,6 @@ Lease = Object[dict[str, Any]]
 LEASES: Resource[dict[str, Any]] = Resource(
     "coordination.k8s.io/v1", "Lease", plural="leases", namespaced=True
 )
-_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _RELEASE_TRIES = 5
 
 LEADING = Gauge(
@@ -28,11 +27,6 @@ _SLOW_PATH = Counter(
 )
 
 
-def is_dns_subdomain(name: str) -> bool:
-    """Whether the server accepts `name` for a Lease or an Event."""
-    return len(name) <= 253 and re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", name) is not None
-
-
 class LeaseLock:
     """Remembers the last record seen, and when it changed. For one thread at a time.
 
@@ -41,7 +35,7 @@ class LeaseLock:
 
     def __init__(self, key: str, identity: str, duration: float, clock: Clock) -> None:
         self.namespace, _, self.name = key.partition("/")
-        if len(self.namespace) > 63 or not re.fullmatch(_LABEL, self.namespace):
+        if not is_dns_label(self.namespace):
             raise ValueError(f"lease {key!r}: {self.namespace!r} is not a valid namespace")
         if not is_dns_subdomain(self.name):
             raise ValueError(

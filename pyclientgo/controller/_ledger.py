@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from pyclientgo.client._writes import Effect, Write
+from pyclientgo.client._internal import Effect, Write
 from pyclientgo.clock import Clock
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._catching_up import Awaited, Trail, Verdict
+from pyclientgo.informers._internal import Awaited, Trail, Verdict
 
 _SERVER_REQUEST_TIMEOUT = 60.0  # after this, a write whose answer was lost will not land any more
 _FIRST_SWEEP = 64

@@ -10,7 +10,7 @@ from contextvars import Context, copy_context
 from typing import TYPE_CHECKING
 
 from pyclientgo._cancel import ambient
-from pyclientgo.client._fence import Fence, Fences, role
+from pyclientgo.client._internal import Fence, Fences, role
 from pyclientgo.controller._bridge import Bridge
 from pyclientgo.controller._caches import Caches
 from pyclientgo.controller._election import LeaderElector
@@ -20,7 +20,7 @@ from pyclientgo.controller._sharding import Candidate, Sharding
 from pyclientgo.errors import Error, LeadershipLost, Stopped, WaitTimeout
 
 if TYPE_CHECKING:
-    from pyclientgo.webhooks._replica import Replica
+    from pyclientgo.webhooks._internal import Replica
 
 _log = logging.getLogger("pyclientgo.manager")
 

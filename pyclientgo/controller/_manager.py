@@ -20,7 +20,7 @@ from pyclientgo._checks import (
     check_timeout,
 )
 from pyclientgo.client import Client
-from pyclientgo.client._fence import Fences
+from pyclientgo.client._internal import Fences
 from pyclientgo.clock import Clock
 from pyclientgo.controller._bridge import Bridge, await_thread, is_on_event_loop
 from pyclientgo.controller._caches import Caches
@@ -43,7 +43,7 @@ from pyclientgo.errors import Error, Stopped, WaitTimeout
 from pyclientgo.informers import SharedInformer, SharedInformerFactory
 from pyclientgo.objects import Kind
 from pyclientgo.webhooks import WebhookSettings
-from pyclientgo.webhooks._registry import Convert, Handler, HookOptions
+from pyclientgo.webhooks._internal import Convert, Handler, HookOptions
 from pyclientgo.workqueue import RateLimiter
 
 R = TypeVar("R", bound=Reconcile)

@@ -9,9 +9,14 @@ from typing import Any
 from pyclientgo.controller._manager import Manager
 from pyclientgo.controller._server import Address
 from pyclientgo.errors import ConfigError
-from pyclientgo.manifests._rbac import rights_in, roles
-from pyclientgo.manifests._workload import NAME_LABEL, Workload, restricted_namespace
-from pyclientgo.webhooks._installation import Installation
+from pyclientgo.manifests._internal import (
+    NAME_LABEL,
+    Workload,
+    restricted_namespace,
+    rights_in,
+    roles,
+)
+from pyclientgo.webhooks._internal import Installation
 
 _log = logging.getLogger("pyclientgo.manager")
 

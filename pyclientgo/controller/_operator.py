@@ -4,7 +4,6 @@ import argparse
 import concurrent.futures.thread
 import logging
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -17,7 +16,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_function
 from pyclientgo._version import __version__
 from pyclientgo.client import Client
-from pyclientgo.client._request import Request
+from pyclientgo.client._internal import Request
 from pyclientgo.controller import _flags, _manifests
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._log_output import configure_logging
@@ -25,13 +24,13 @@ from pyclientgo.controller._manager import Manager
 from pyclientgo.controller._server import Address
 from pyclientgo.controller._signals import handling_signals
 from pyclientgo.errors import ConfigError, Error
-from pyclientgo.manifests._workload import INSTANCE_LABEL, NAME_LABEL
+from pyclientgo.manifests._internal import INSTANCE_LABEL, NAME_LABEL
+from pyclientgo.objects._internal import is_dns_label
 from pyclientgo.webhooks import WebhookSettings
 
 _log = logging.getLogger("pyclientgo.manager")
 
 # It begins the names of a Service and a Secret, which must fit in 63 characters.
-_NAME = re.compile(r"[a-z](?:[a-z0-9]|-(?=[a-z0-9])){0,49}")
 
 
 class _Options(TypedDict, total=False):
@@ -91,7 +90,7 @@ def run_operator(
     with status 2 for a wrong command line, and with 1 for anything else.
     """
     check_function("setup", setup, takes=("manager",) if parser is None else ("manager", "flags"))
-    if not _NAME.fullmatch(name):
+    if not (is_dns_label(name) and name[0].isalpha() and len(name) <= 50 and "--" not in name):
         raise ValueError(
             f"name must be like 'db-operator', with at most 50 characters, not {name!r}"
         )

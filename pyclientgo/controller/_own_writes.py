@@ -13,16 +13,14 @@ from msgspec.structs import replace
 
 from pyclientgo._reporter import Reporter
 from pyclientgo.client import Client
-from pyclientgo.client._journal import Finish, Journal
-from pyclientgo.client._request import Request
-from pyclientgo.client._writes import Write, may_lack_version
+from pyclientgo.client._internal import Finish, Journal, Request, Write, may_lack_version
 from pyclientgo.clock import Clock
 from pyclientgo.controller._key_queue import KeyQueue
 from pyclientgo.controller._ledger import Entry, Ledger
 from pyclientgo.controller._logging import log, log_scope
 from pyclientgo.controller._meter import Meter
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._catching_up import Trail, covers
+from pyclientgo.informers._internal import Trail, covers
 from pyclientgo.objects import Object, Resource
 
 _TTL = 300.0

@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._reporter import Reporter
-from pyclientgo.client._fence import Fence, Fences
+from pyclientgo.client._internal import Fence, Fences
 from pyclientgo.clock import Clock
 from pyclientgo.controller._shard_member import Member, Request, Timings, Work
 from pyclientgo.errors import Stopped

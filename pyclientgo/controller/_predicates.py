@@ -7,7 +7,7 @@ from typing_extensions import TypeVar
 
 from pyclientgo._checks import check_function
 from pyclientgo.objects import LabelSelector, Object
-from pyclientgo.objects._label_selector import as_label_selector
+from pyclientgo.objects._internal import as_label_selector
 
 T = TypeVar("T", default=Any)
 

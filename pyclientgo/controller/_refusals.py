@@ -3,11 +3,11 @@
 import re
 from weakref import ref
 
-from pyclientgo.client._request import Request, Target
+from pyclientgo.client._internal import Request, Target
 from pyclientgo.controller._rights import Rights
 from pyclientgo.errors import Forbidden
-from pyclientgo.manifests._rbac import Right
-from pyclientgo.objects._resource import official_model
+from pyclientgo.manifests._internal import Right
+from pyclientgo.objects._internal import official_model
 
 # Quotas and webhooks answer 403 too, and they may quote a refusal of their own.
 _BY_RBAC = re.compile(r'[^:]*(?: "[^"]*")? is forbidden: User ".*?" cannot (\w+) resource "')

@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pyclientgo.client._request import segment
+from pyclientgo.client._internal import segment
 from pyclientgo.controller._caches import Caches
 from pyclientgo.errors import ConfigError
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._settings import check_namespaces
-from pyclientgo.manifests._plurals import plural_of
-from pyclientgo.manifests._rbac import Right
+from pyclientgo.informers._internal import check_namespaces
+from pyclientgo.manifests._internal import Right, plural_of
 from pyclientgo.objects import Kind, Resource
-from pyclientgo.objects._resource import official_model
-from pyclientgo.webhooks._registry import Registry
+from pyclientgo.objects._internal import official_model
+from pyclientgo.webhooks._internal import Registry
 
 _EVENTS = Resource("v1", "Event")
 _LEASES = Resource("coordination.k8s.io/v1", "Lease")

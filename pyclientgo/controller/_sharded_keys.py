@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._reporter import Reporter
-from pyclientgo.client._fence import Fence, role
+from pyclientgo.client._internal import Fence, role
 from pyclientgo.controller._key_queue import KeyQueue
 from pyclientgo.controller._logging import log
 from pyclientgo.controller._ownership import Ownership

@@ -12,7 +12,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._instruments import Counter, Gauge, Labels
 from pyclientgo._reporter import Reporter
 from pyclientgo.client import Client
-from pyclientgo.client._fence import Fence, Fences, exempt_context
+from pyclientgo.client._internal import Fence, Fences, exempt_context
 from pyclientgo.clock import Clock
 from pyclientgo.controller._lease import LEADING, LEASES, Lease, timestamp
 from pyclientgo.controller._ownership import Ownership, Status
@@ -29,7 +29,7 @@ from pyclientgo.errors import (
     NotFound,
 )
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._present import catch_up
+from pyclientgo.informers._internal import catch_up
 
 _log = logging.getLogger("pyclientgo.election")
 

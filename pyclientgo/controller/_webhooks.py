@@ -13,18 +13,21 @@ from pyclientgo.controller._bridge import Bridge
 from pyclientgo.errors import Stopped
 from pyclientgo.informers import SharedInformer
 from pyclientgo.webhooks import WebhookSettings
-from pyclientgo.webhooks._calling import Environment
-from pyclientgo.webhooks._installation import Installation
-from pyclientgo.webhooks._registry import Registry
+from pyclientgo.webhooks._internal import (
+    Environment,
+    Installation,
+    Registry,
+    new_replica,
+    replica_on_loopback,
+)
 
 if TYPE_CHECKING:
     from pyclientgo.controller._lifecycle import Lifecycle
-    from pyclientgo.webhooks._replica import Replica
+    from pyclientgo.webhooks._internal import Replica
 
 _POLL = 0.02
 _PATIENCE = 10  # real seconds for a cache that may be waiting for this very replica
 _LAST_CHANCE = 5
-_EXTRA = ("aiohttp", "cryptography", "jsonpatch", "jsonpointer")
 
 
 class Webhooks:
@@ -69,9 +72,7 @@ class Webhooks:
                 install_crds(*crds)
             yield
             return
-        with _naming_the_extra():
-            from pyclientgo.webhooks._loopback import on_loopback
-        with on_loopback(admin, installation, install_crds) as self.replica:
+        with replica_on_loopback(admin, installation, install_crds) as self.replica:
             yield
 
     @contextmanager
@@ -82,10 +83,10 @@ class Webhooks:
         if not (self.registry.has_handlers and self.is_served):
             yield bridge
             return
-        with _naming_the_extra():
-            from pyclientgo.webhooks._replica import Replica
         if self.replica is None:
-            self.replica = Replica(self._client, self.installation(), self.settings, self._clock)
+            self.replica = new_replica(
+                self._client, self.installation(), self.settings, self._clock
+            )
         with ExitStack() as stack:
             loop = bridge._running_loop()
             stack.callback(bridge.close, _LAST_CHANCE)
@@ -125,15 +126,3 @@ def _wait_for_caches(lifecycle: "Lifecycle") -> None:
 
 def _cancellation() -> Cancel:
     return ambient.get() or Cancel()
-
-
-@contextmanager
-def _naming_the_extra() -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        if (package := (error.name or "").partition(".")[0]) not in _EXTRA:
-            raise
-        raise ImportError(
-            f"webhooks need {package}: pip install 'pyclientgo[webhooks]'", name=package
-        ) from error

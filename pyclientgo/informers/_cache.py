@@ -16,7 +16,7 @@ from pyclientgo.informers._inbox import Change, Inbox
 from pyclientgo.informers._metrics import LATENCY
 from pyclientgo.informers._progress import Progress
 from pyclientgo.listers import Indexer
-from pyclientgo.listers._lister import NAMESPACE_INDEX
+from pyclientgo.listers._internal import NAMESPACE_INDEX
 from pyclientgo.objects import Object
 
 _KEY = attrgetter("_record.key")  # `Object.key`, without a call into Python for each event

@@ -15,7 +15,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from pyclientgo.client._writes import Effect, Write
+from pyclientgo.client._internal import Effect, Write
 from pyclientgo.informers._cache import Cache
 from pyclientgo.informers._progress import State, Waiter, as_number
 from pyclientgo.informers._settings import Settings

@@ -13,10 +13,16 @@ from pyclientgo.errors import DecodeError
 from pyclientgo.informers._gil import was_held_up
 from pyclientgo.informers._settings import Settings, Transform
 from pyclientgo.objects import Object
-from pyclientgo.objects._compression import Compressor
-from pyclientgo.objects._encoder import to_wire
-from pyclientgo.objects._object import plain_object
-from pyclientgo.objects._record import Format, Header, Record, make_record, read_header
+from pyclientgo.objects._internal import (
+    Compressor,
+    Format,
+    Header,
+    Record,
+    make_record,
+    plain_object,
+    read_header,
+    to_wire,
+)
 
 _BATCH_BYTES = 128 * 1024
 _ARREARS_SECONDS = 0.05  # that one call may spend on what was put off

@@ -7,7 +7,7 @@ it was listed gets no bookmarks, so its watch is as silent as a dead one.
 import enum
 from dataclasses import dataclass, replace
 
-from pyclientgo.client._backend import Silence
+from pyclientgo.client._internal import Silence
 from pyclientgo.errors import Error, TransportError
 from pyclientgo.informers._settings import Settings
 

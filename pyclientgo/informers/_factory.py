@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from pyclientgo._checks import check_clock, check_timeout
 from pyclientgo._fork import on_fork
-from pyclientgo.client._feed import Source, check_source
+from pyclientgo.client._internal import Source, check_source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped
 from pyclientgo.informers._failure import FailureCallback

@@ -7,7 +7,7 @@ from typing import Self
 
 from pyclientgo._fork import on_fork
 from pyclientgo.informers._inbox import Change
-from pyclientgo.objects._record import Record
+from pyclientgo.objects._internal import Record
 
 
 class Follower:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from pyclientgo.informers._health import log
-from pyclientgo.objects._record import Record
+from pyclientgo.objects._internal import Record
 
 _FIRST_WARNING = 1000
 

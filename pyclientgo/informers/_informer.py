@@ -12,7 +12,7 @@ from typing import Any, Generic, NoReturn, Self, TypeVar, Unpack, final
 from pyclientgo import _instruments
 from pyclientgo._checks import check_clock, check_function, check_name, check_seconds, check_timeout
 from pyclientgo._fork import free_locks, notice_fork, on_fork
-from pyclientgo.client._feed import Source
+from pyclientgo.client._internal import Source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers import _metrics
@@ -28,8 +28,7 @@ from pyclientgo.informers._settings import InformerOptions, Settings
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all, make_thread
 from pyclientgo.informers._until import Predicate, await_until, block_until
 from pyclientgo.listers import Lister
-from pyclientgo.listers._lister import NAMESPACE_INDEX
-from pyclientgo.listers._scope import Scope
+from pyclientgo.listers._internal import NAMESPACE_INDEX, Scope
 from pyclientgo.objects import Kind, Object, Resource, split_key
 
 T = TypeVar("T")

@@ -6,11 +6,10 @@ from typing import Any
 
 from msgspec import Raw
 
-from pyclientgo.client._feed import Stream
-from pyclientgo.client._framing import Event
+from pyclientgo.client._internal import Stream, WatchEvent
 from pyclientgo.errors import DecodeError
-from pyclientgo.objects import Object, _json
-from pyclientgo.objects._record import read_header
+from pyclientgo.objects import Object
+from pyclientgo.objects._internal import raw_json, read_header
 
 PARAMETERS = {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan"}
 
@@ -20,7 +19,7 @@ _PATIENCE = 10.0  # a server that ignores the parameters never marks the end
 
 def read_initial_events(
     stream: Stream, decode: Callable[[Raw], Object[Any] | None], idle_timeout: float
-) -> tuple[list[Object[Any]], str, Iterator[Event]]:
+) -> tuple[list[Object[Any]], str, Iterator[WatchEvent]]:
     """The objects, their resourceVersion, and the later events that were read along with them."""
     patience = min(_PATIENCE, idle_timeout)
     objects: dict[str, Object[Any]] = {}
@@ -28,7 +27,7 @@ def read_initial_events(
     while (events := stream.read(patience)) is not None:
         for event_type, raw in events:
             if event_type == "BOOKMARK":
-                if bytes(_json.find(raw, _END) or b"") == b'"true"':
+                if bytes(raw_json.find(raw, _END) or b"") == b'"true"':
                     return list(objects.values()), read_header(raw).resource_version or "", events
             elif (obj := decode(raw)) is not None:
                 if event_type == "DELETED":

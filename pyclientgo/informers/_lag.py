@@ -20,7 +20,7 @@ from functools import partial
 from pyclientgo import errors
 from pyclientgo._cancel import Cancel
 from pyclientgo.informers._threads import join_all, make_thread
-from pyclientgo.objects._keys import version_reached
+from pyclientgo.objects._internal import version_reached
 
 _log = logging.getLogger("pyclientgo.informer")
 

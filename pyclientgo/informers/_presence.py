@@ -6,8 +6,7 @@ from typing import Any
 
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._fork import on_fork
-from pyclientgo.client._discovery import SeveralPlurals
-from pyclientgo.client._feed import Source
+from pyclientgo.client._internal import SeveralPlurals, Source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import UnknownKind
 from pyclientgo.informers._health import log

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._feed import PAGE_SIZE, Query
+from pyclientgo.client._internal import PAGE_SIZE, Query
 from pyclientgo.errors import UnknownKind, WaitTimeout
 from pyclientgo.informers._informer import SharedInformer
 from pyclientgo.informers._progress import as_number
-from pyclientgo.objects._record import read_header
+from pyclientgo.objects._internal import read_header
 
 _BUSY_WITHIN = 0.1
 _SILENT_AFTER = 2.0  # a watch that owes us a change and says nothing for this long is replaced

@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 
 from pyclientgo.informers._delta_fifo import Delta
 from pyclientgo.objects import Object
-from pyclientgo.workqueue._heap import KeyedHeap
+from pyclientgo.workqueue._internal import KeyedHeap
 
 
 def as_number(version: str | None) -> int | None:

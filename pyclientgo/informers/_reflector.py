@@ -49,8 +49,15 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock
 from pyclientgo._fork import notice_fork
 from pyclientgo._reporter import Reporter
-from pyclientgo.client._feed import PAGE_SIZE, Gap, Query, Source, Stream, check_source
-from pyclientgo.client._framing import Event
+from pyclientgo.client._internal import (
+    PAGE_SIZE,
+    Gap,
+    Query,
+    Source,
+    Stream,
+    WatchEvent,
+    check_source,
+)
 from pyclientgo.clock import Clock
 from pyclientgo.informers import _initial_events
 from pyclientgo.informers._backoff import Backoff
@@ -77,8 +84,7 @@ from pyclientgo.informers._states import (
 )
 from pyclientgo.informers._stores import BatchedStore, Store, Unbatched
 from pyclientgo.objects import Kind, Object
-from pyclientgo.objects._keys import version_reached
-from pyclientgo.objects._record import read_header
+from pyclientgo.objects._internal import read_header, version_reached
 
 T = TypeVar("T")
 
@@ -386,7 +392,7 @@ class ListAndWatch:
         ending.advanced = self._version != start
         return self._after_watch(ending)
 
-    def _apply(self, events: Iterable[Event], cancel: Cancel) -> bool:
+    def _apply(self, events: Iterable[WatchEvent], cancel: Cancel) -> bool:
         """Write the events of one read to the store, and commit them. False if there were none.
 
         If one of them is an error, those before it are committed, and then it is raised.

@@ -12,10 +12,9 @@ from pyclientgo._checks import (
     check_positive,
     check_seconds,
 )
-from pyclientgo.client._request import segment
+from pyclientgo.client._internal import segment
 from pyclientgo.objects import FieldSelector, Kind, LabelSelector, Resource
-from pyclientgo.objects._field_selector import as_field_selector
-from pyclientgo.objects._label_selector import as_label_selector
+from pyclientgo.objects._internal import as_field_selector, as_label_selector
 
 Transform: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | None]
 

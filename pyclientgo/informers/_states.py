@@ -6,8 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from pyclientgo.client._feed import Stream
-from pyclientgo.client._framing import Event
+from pyclientgo.client._internal import Stream, WatchEvent
 
 
 class Trust(enum.IntEnum):
@@ -48,7 +47,7 @@ class Watching:
     stream: Stream
     began: float
     is_trial: bool = False  # the server was asked to end it early, to prove that it can be heard
-    pending: Iterable[Event] = ()  # read along with the end of a streamed snapshot
+    pending: Iterable[WatchEvent] = ()  # read along with the end of a streamed snapshot
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from typing import Any, Literal, TypeAlias
 from pyclientgo.informers._cache import Cache
 from pyclientgo.informers._followers import Follower
 from pyclientgo.objects import Object
-from pyclientgo.objects._record import Record
+from pyclientgo.objects._internal import Record
 
 Predicate: TypeAlias = Callable[[Object[Any] | None], object]
 Result: TypeAlias = Object[Any] | Literal[False] | None

@@ -8,7 +8,7 @@ from pyclientgo.errors import UnknownIndex
 from pyclientgo.listers._indexer import Indexer
 from pyclientgo.listers._scope import Scope
 from pyclientgo.objects import LabelSelector, Object, split_key
-from pyclientgo.objects._label_selector import as_label_selector
+from pyclientgo.objects._internal import as_label_selector
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from pyclientgo.manifests import _identifiers as identifiers
 from pyclientgo.manifests._served import Served, served_versions
 from pyclientgo.manifests._shapes import Class, Member, Shapes, Type
 from pyclientgo.manifests._structural import Schema
-from pyclientgo.objects._model import wire_name
+from pyclientgo.objects._internal import wire_name
 
 _HEADER = '''"""Generated from CRDs by `python -m pyclientgo models`. Do not edit."""
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import permutations
 from typing import Any, TypeVar
@@ -13,12 +12,12 @@ from pyclientgo.manifests._rules import finish, immutable_paths
 from pyclientgo.manifests._schema import schema_of
 from pyclientgo.manifests._structural import PRESERVE, Inexpressible, Schema
 from pyclientgo.objects import Resource
+from pyclientgo.objects._internal import is_dns_label
 
 log = logging.getLogger("pyclientgo.manifests")
 
 T = TypeVar("T")
 
-_LABEL = re.compile(r"[a-z](?:[-a-z0-9]{0,61}[a-z0-9])?")
 _ANNOTATION_LIMIT = 256 * 1024  # `kubectl apply` keeps a copy of the object in an annotation
 _MAX_SELECTABLE = 8
 
@@ -110,7 +109,7 @@ def _agreed(name: str, values: list[T | None], otherwise: T) -> T:
 
 
 def _label(what: str, name: str) -> str:
-    if not _LABEL.fullmatch(name):
+    if not (is_dns_label(name) and name[0].isalpha()):
         raise ValueError(
             f"{what} must be up to 63 lower-case letters, digits and '-', starting with a letter, "
             f"not {name!r}"

@@ -18,9 +18,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from pyclientgo.objects import Duration, Quantity, Resource
-from pyclientgo.objects._encoder import LISTS, to_wire
-from pyclientgo.objects._fields import Field, is_model
-from pyclientgo.objects._members import SECRETS, field_values
+from pyclientgo.objects._internal import LISTS, SECRETS, Field, field_values, is_model, to_wire
 
 _STEADY_TYPES = (*LISTS, dict, str, int, float, bool, Decimal, timedelta, Duration, Quantity)
 

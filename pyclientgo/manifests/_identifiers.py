@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 
 from pyclientgo.objects import Model
-from pyclientgo.objects._model import wire_name
+from pyclientgo.objects._internal import wire_name
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+")
 _PLURAL_ENDINGS = (("ies", "y"), ("(?:(?<=ss|ch|sh|us)|(?<=lias))es", ""), ("(?<![sui])s", ""))

@@ -50,9 +50,14 @@ from pyclientgo.manifests._structural import (
     type_of,
 )
 from pyclientgo.manifests._unions import union
-from pyclientgo.objects._encoder import to_wire
-from pyclientgo.objects._fields import Field, alternatives, fields_of, is_model
-from pyclientgo.objects._model import is_official
+from pyclientgo.objects._internal import (
+    Field,
+    alternatives,
+    fields_of,
+    is_model,
+    is_official,
+    to_wire,
+)
 
 _MARKERS = (Rule, Immutable, Keyed)
 _SIMPLE = {str: "string", int: "integer", bool: "boolean", float: "number"}

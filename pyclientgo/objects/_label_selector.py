@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, final
 
 from pyclientgo.errors import SelectorError
 from pyclientgo.objects._encoder import to_wire
+from pyclientgo.objects._names import is_dns_subdomain, is_plain_name
 
 if TYPE_CHECKING:
     from kubernetes.client import V1LabelSelector
 
-_NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
 _INTEGER = re.compile(r"[+-]?0*[0-9]{1,19}")
 
 _BLANKS = " \t\r\n"
@@ -163,12 +161,12 @@ def _from_expression(expression: Mapping[str, Any]) -> _Requirement:
 def _requirement(key: str, operator: str, values: list[str]) -> _Requirement:
     rule = "1 to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
     prefix, slash, name = key.rpartition("/")
-    if slash and not (len(prefix) <= 253 and _SUBDOMAIN.fullmatch(prefix)):
+    if slash and not is_dns_subdomain(prefix):
         raise SelectorError(f"the prefix of key {key!r} must be a lower-case DNS name")
-    if not _NAME.fullmatch(name):
+    if not is_plain_name(name):
         raise SelectorError(f"the name in key {key!r} must be {rule}")
     for value in values:
-        if not isinstance(value, str) or (value and not _NAME.fullmatch(value)):
+        if not isinstance(value, str) or (value and not is_plain_name(value)):
             raise SelectorError(f"value {value!r} must be empty or text of {rule}")
     if operator in ("<", ">") and _integer(values[0]) is None:
         raise SelectorError(f"{operator} needs a 64-bit integer, not {values[0]!r}")

@@ -8,13 +8,12 @@ from pydantic import BaseModel
 from typing_extensions import TypeVar
 
 from pyclientgo.errors import UnknownKind
+from pyclientgo.objects._names import is_dns_label, is_dns_subdomain
 from pyclientgo.objects._official import OFFICIAL_KINDS
 
 T_co = TypeVar("T_co", covariant=True, default=dict[str, Any])
 T = TypeVar("T")
 
-_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_API_VERSION = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?{_LABEL}")
 _NAME = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
 _OFFICIAL_BY_KIND = {(row[0], row[1]): row for row in OFFICIAL_KINDS.values()}
 _CLASS_NAMES = {(row[0], row[1]): name for name, row in OFFICIAL_KINDS.items()} | {
@@ -68,7 +67,7 @@ class Resource(Generic[T_co]):
         plural: str | None = None,
         namespaced: bool | None = None,
     ) -> None:
-        if not _API_VERSION.fullmatch(api_version):
+        if not _is_api_version(api_version):
             raise ValueError(f"api_version {api_version!r} is not like 'v1' or 'example.com/v1'")
         for name in (kind, plural):
             if name is not None and not _NAME.fullmatch(name):
@@ -171,3 +170,8 @@ def typed_resource(api_version: str, kind: str) -> Resource[Any]:
 
 Kind: TypeAlias = type[T] | Resource[T]
 """An official model class such as `V1Pod`, or a `Resource`."""
+
+
+def _is_api_version(text: str) -> bool:
+    group, slash, version = text.rpartition("/")
+    return is_dns_label(version) and (not slash or is_dns_subdomain(group))

@@ -42,7 +42,7 @@ class ControlPlane:
     def __init__(
         self,
         *,
-        crds: _crds.Source | Iterable[_crds.Source] = (),
+        crds: _crds.CrdInput | Iterable[_crds.CrdInput] = (),
         controllers: Iterable[str] = (),
         version: str | None = None,
         etcd: str | os.PathLike[str] | None = None,
@@ -191,7 +191,7 @@ class ControlPlane:
         }
         return sandbox.write("kubeconfig", _yaml.dump(config).encode())
 
-    def install_crds(self, *sources: _crds.Source) -> None:
+    def install_crds(self, *sources: _crds.CrdInput) -> None:
         """Apply the CRDs in YAML or JSON files, folders or dicts, and wait until served."""
         self._running()
         _crds.install(self._admin, _crds.read(sources), self._timeout)

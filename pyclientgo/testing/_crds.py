@@ -8,17 +8,17 @@ from typing import Any, TypeAlias
 from urllib.parse import quote
 
 from pyclientgo import _yaml
-from pyclientgo.manifests._files import find_files, read_text
+from pyclientgo.manifests._internal import find_files, read_text
 from pyclientgo.testing._admin import Admin
 from pyclientgo.testing._errors import ControlPlaneError
 
-Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+CrdInput: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 _KIND = "CustomResourceDefinition"
 _PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
-def read(sources: Iterable[Source]) -> list[dict[str, Any]]:
+def read(sources: Iterable[CrdInput]) -> list[dict[str, Any]]:
     """The CRDs among the sources. Other documents are skipped, but each source must hold one."""
     crds: list[dict[str, Any]] = []
     for source in sources:

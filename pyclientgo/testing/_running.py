@@ -10,7 +10,7 @@ from pyclientgo._checks import check_function
 from pyclientgo.client import Client
 from pyclientgo.controller import Manager
 from pyclientgo.errors import WaitTimeout
-from pyclientgo.manifests._rbac import Right, roles
+from pyclientgo.manifests._internal import Right, roles
 from pyclientgo.objects import Resource
 from pyclientgo.testing._errors import ControlPlaneError
 

@@ -12,8 +12,7 @@ from pyclientgo._cancel import ambient
 from pyclientgo._instruments import Counter
 from pyclientgo.errors import DecodeError
 from pyclientgo.objects import Object
-from pyclientgo.objects._object import plain_object
-from pyclientgo.objects._record import Format
+from pyclientgo.objects._internal import Format, plain_object
 from pyclientgo.webhooks._calling import BadReview, Environment, Failures
 from pyclientgo.webhooks._misfits import mended, misfit, only_lets_go
 from pyclientgo.webhooks._registry import Hook, Json

@@ -10,10 +10,8 @@ from pydantic import BaseModel
 
 from pyclientgo._cancel import ambient
 from pyclientgo._instruments import Counter
-from pyclientgo.objects import Object, Resource, _json
-from pyclientgo.objects._encoder import to_wire
-from pyclientgo.objects._object import plain_object
-from pyclientgo.objects._record import Format
+from pyclientgo.objects import Object, Resource
+from pyclientgo.objects._internal import Format, plain_object, raw_json, to_wire
 from pyclientgo.webhooks import _annotations, _fragments, _leftovers, _schema
 from pyclientgo.webhooks._calling import BadReview, Environment, Failures
 from pyclientgo.webhooks._misfits import UNCONVERTED, misfit
@@ -78,7 +76,7 @@ class Conversion:
 
     def _convert(self, data: Raw, wanted: str) -> Raw:
         try:
-            body = _json.decode(data, "an object")
+            body = raw_json.decode(data, "an object")
             group, _, version = body["apiVersion"].rpartition("/")
             definition = self._registry.definitions[group, body["kind"]]
             route = self._registry.route(definition, version, wanted.removeprefix(f"{group}/"))
@@ -160,7 +158,7 @@ class Conversion:
         # Anyone who writes the object can write the annotation, and its values may be out of date.
         # So they must fit, and must not change what the writer's version shows.
         shown, after = (self._back(definition, converter, body) for body in (result, whole))
-        if misfit(_view(converter.target, whole)) or (shown and not _json.same(shown, after)):
+        if misfit(_view(converter.target, whole)) or (shown and not raw_json.same(shown, after)):
             return result, ["its fields"]
         return whole, dropped
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from pyclientgo.objects._json import same
+from pyclientgo.objects._internal import same
 from pyclientgo.webhooks._schema import ANY, member_schema
 
 # Where these have a "#", each of the two variants has a digit of its own.
@@ -42,7 +42,7 @@ def completions(
 @lru_cache(maxsize=64)
 def _schema_of(model: Any) -> dict[str, Any] | None:
     """A model may require more than a CRD that was written by hand."""
-    from pyclientgo.manifests._schema import schema_of
+    from pyclientgo.manifests._internal import schema_of
 
     try:
         return None if model is None else schema_of(model)

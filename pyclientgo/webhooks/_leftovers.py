@@ -6,7 +6,7 @@ and back makes of it; and `current`, what converting back gives later, perhaps a
 
 from typing import Any
 
-from pyclientgo.objects._json import same
+from pyclientgo.objects._internal import same
 
 _ABSENT: Any = object()
 _IDENTITIES = ("name", "type", "uid")

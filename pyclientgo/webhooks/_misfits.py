@@ -5,7 +5,7 @@ from typing import Any
 from pyclientgo._cancel import ambient
 from pyclientgo.errors import DecodeError
 from pyclientgo.objects import Object, Resource
-from pyclientgo.objects._json import same
+from pyclientgo.objects._internal import same
 
 UNCONVERTED = "conversion.pyclientgo/unconverted"
 """The annotation that says why an object was converted to an empty one."""

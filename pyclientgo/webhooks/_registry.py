@@ -9,8 +9,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, get_args
 from pyclientgo._checks import check_count, check_function, check_name
 from pyclientgo.errors import ConfigError, SelectorError
 from pyclientgo.objects import Kind, LabelSelector, Object, Resource
-from pyclientgo.objects._encoder import to_wire
-from pyclientgo.objects._label_selector import as_label_selector
+from pyclientgo.objects._internal import as_label_selector, to_wire
 from pyclientgo.webhooks import _schema
 from pyclientgo.webhooks._request import AdmissionRequest, Operation
 

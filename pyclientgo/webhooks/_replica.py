@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client import Client
-from pyclientgo.client._fence import exempt_context, role
+from pyclientgo.client._internal import exempt_context, role
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError
 from pyclientgo.webhooks._admission import Admission

@@ -7,7 +7,7 @@ from typing import Generic, Literal, TypeAlias, final
 from pyclientgo._checks import check_count
 from pyclientgo.errors import Error
 from pyclientgo.objects import Object
-from pyclientgo.objects._resource import T_co
+from pyclientgo.objects._internal import T_co
 
 Operation: TypeAlias = Literal["CREATE", "UPDATE", "DELETE"]
 

@@ -13,7 +13,7 @@ from kubernetes.client import V1Lease
 from examples.volcano import stand_in
 from examples.volcano.models import JOBS
 from pyclientgo.testing import eventually
-from tests.release.test_docs import FENCED, code_of
+from tests.manual.pages import FENCED, code_of
 from tests.volcano import build
 from tests.volcano.harness import ROOT
 

@@ -69,7 +69,7 @@ def _present(context: ssl.SSLContext, certificate: str, key: str) -> None:
     if "PRIVATE KEY-----" not in key:
         raise CredentialError("the client key holds no PEM private key")
     try:
-        with _briefly_named("\n".join([*chain, ""])) as chain_path, _briefly_named(key) as key_path:
+        with briefly_named("\n".join([*chain, ""])) as chain_path, briefly_named(key) as key_path:
             context.load_cert_chain(chain_path, key_path, password=_refuse_password)
     except ssl.SSLError as error:
         if error.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
@@ -87,7 +87,7 @@ def _refuse_password() -> NoReturn:
 
 
 @contextmanager
-def _briefly_named(text: str) -> Iterator[str]:
+def briefly_named(text: str) -> Iterator[str]:
     """A path to `text`, since the ssl module loads keys only from files. In memory on Linux."""
     data = text.encode(errors="replace")
     if sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():

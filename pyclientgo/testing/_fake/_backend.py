@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._backend import Response, Silence
-from pyclientgo.client._request import Request
+from pyclientgo.client._internal import Request, Response, Silence
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,14 @@ from pyclientgo import errors
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_count
 from pyclientgo.client import Client
-from pyclientgo.client._backend import Response
-from pyclientgo.client._client import default_user_agent
-from pyclientgo.client._discovery import DiscoveryRequest
-from pyclientgo.client._request import Request, segment
-from pyclientgo.client._writer import FieldValidation
+from pyclientgo.client._internal import (
+    DiscoveryRequest,
+    FieldValidation,
+    Request,
+    Response,
+    default_user_agent,
+    segment,
+)
 from pyclientgo.clock import Clock
 from pyclientgo.objects import Kind, Resource, split_key
 from pyclientgo.testing import _crds
@@ -57,7 +60,7 @@ class FakeCluster:
     def __init__(
         self,
         *,
-        crds: _crds.Source | Iterable[_crds.Source] | None = None,
+        crds: _crds.CrdInput | Iterable[_crds.CrdInput] | None = None,
         clock: Clock | None = None,
     ) -> None:
         self._server = Server(check_clock(clock), guess_kinds=crds is None)

@@ -8,7 +8,7 @@ import msgspec
 
 from pyclientgo import errors
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._backend import Silence
+from pyclientgo.client._internal import Silence
 from pyclientgo.testing._fake._selection import Selection
 from pyclientgo.testing._fake._shapes import Json
 from pyclientgo.testing._fake._storage import Change, Storage, at_version

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, final
 
 import msgspec
 
-from pyclientgo.client._request import Request
+from pyclientgo.client._internal import Request
 from pyclientgo.objects import Resource
 
 Verb: TypeAlias = Literal[

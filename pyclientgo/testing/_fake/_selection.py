@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from pyclientgo.client._request import Request
+from pyclientgo.client._internal import Request
 from pyclientgo.objects import FieldSelector, LabelSelector
 from pyclientgo.testing._fake import _refusals
 from pyclientgo.testing._fake._fields import dig

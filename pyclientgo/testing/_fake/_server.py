@@ -8,9 +8,7 @@ import msgspec
 
 from pyclientgo import errors
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._backend import Response
-from pyclientgo.client._request import Request
-from pyclientgo.client._status import NoSuchPath
+from pyclientgo.client._internal import NoSuchPath, Request, Response
 from pyclientgo.clock import Clock
 from pyclientgo.testing._fake import (
     _bodies,

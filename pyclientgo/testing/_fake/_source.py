@@ -8,9 +8,7 @@ from typing import Any, TypeVar, final
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client import Client
-from pyclientgo.client._backend import Response
-from pyclientgo.client._feed import Feed, Gap, Query
-from pyclientgo.client._request import Request
+from pyclientgo.client._internal import Feed, Gap, Query, Request, Response
 from pyclientgo.errors import AlreadyExists, NotFound
 from pyclientgo.objects import Kind, Object, Resource
 from pyclientgo.testing._fake._backend import MemoryBackend

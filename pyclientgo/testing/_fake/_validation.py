@@ -2,6 +2,7 @@
 
 import re
 
+from pyclientgo.objects._internal import is_qualified_name
 from pyclientgo.testing._fake import _builtin, _refusals
 from pyclientgo.testing._fake._fields import dig
 from pyclientgo.testing._fake._kinds import Kind
@@ -10,10 +11,6 @@ from pyclientgo.testing._fake._shapes import Json
 DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 
 _PROPAGATION = {"foregroundDeletion", "orphan"}
-_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_QUALIFIED_NAME = re.compile(
-    rf"((?=[^/]{{1,253}}/){_LABEL}(\.{_LABEL})*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{{0,61}}[A-Za-z0-9])?"
-)
 
 
 def check_metadata(kind: Kind, metadata: Json, subresource: str) -> None:
@@ -39,7 +36,7 @@ def _check_owners(owners: list[Json]) -> None:
 def _check_finalizers(names: list[str], needs_domain: bool) -> None:
     field = "metadata.finalizers"
     for place, name in enumerate(names):
-        if not _QUALIFIED_NAME.fullmatch(name):
+        if not is_qualified_name(name):
             raise _refusals.invalid(field, "each must be a name such as example.com/cleanup")
         if needs_domain and "/" not in name and name not in (*_PROPAGATION, "kubernetes"):
             why = "name is neither a standard finalizer name nor is it fully qualified"

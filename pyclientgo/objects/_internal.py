@@ -1,0 +1,58 @@
+"""What the library's other packages may use of `objects`, besides its public names."""
+
+from pyclientgo.objects import _json as raw_json
+from pyclientgo.objects._compression import Compressor
+from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder, bounded_depth, to_wire
+from pyclientgo.objects._field_selector import as_field_selector
+from pyclientgo.objects._fields import Field, Path, alternatives, dotted, fields_of, is_model
+from pyclientgo.objects._json import Json, same
+from pyclientgo.objects._keys import version_reached
+from pyclientgo.objects._label_selector import as_label_selector
+from pyclientgo.objects._members import SECRETS, field_values
+from pyclientgo.objects._model import is_official, wire_name
+from pyclientgo.objects._names import is_dns_label, is_dns_subdomain, is_qualified_name
+from pyclientgo.objects._object import plain_object
+from pyclientgo.objects._official import OFFICIAL_KINDS
+from pyclientgo.objects._origins import origin_of
+from pyclientgo.objects._record import Format, Header, Record, make_record, read_header, read_kind
+from pyclientgo.objects._resource import T_co, official_model, typed_resource
+
+__all__ = [
+    "ABSENT",
+    "LISTS",
+    "OFFICIAL_KINDS",
+    "SECRETS",
+    "Compressor",
+    "Encoder",
+    "Field",
+    "Format",
+    "Header",
+    "Json",
+    "Path",
+    "Record",
+    "T_co",
+    "alternatives",
+    "as_field_selector",
+    "as_label_selector",
+    "bounded_depth",
+    "dotted",
+    "field_values",
+    "fields_of",
+    "is_dns_label",
+    "is_dns_subdomain",
+    "is_model",
+    "is_official",
+    "is_qualified_name",
+    "make_record",
+    "official_model",
+    "origin_of",
+    "plain_object",
+    "raw_json",
+    "read_header",
+    "read_kind",
+    "same",
+    "to_wire",
+    "typed_resource",
+    "version_reached",
+    "wire_name",
+]
