@@ -18,9 +18,12 @@ from pyclientgo.objects._internal import (
     OFFICIAL_KINDS,
     Encoder,
     Path,
+    body_of,
     bounded_depth,
+    controller_reference_to,
     dotted,
     is_official,
+    record_of,
 )
 
 _EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
@@ -43,8 +46,8 @@ def manifest(
     check_class(kind, body)
     wire: Any
     if isinstance(body, Object):
-        changes, nulls = body._editable.changes()
-        wire = msgspec.json.decode(body._editable.with_changes(changes))
+        changes, nulls = body_of(body).changes()
+        wire = msgspec.json.decode(body_of(body).with_changes(changes))
     else:
         encoder = Encoder(kind, f"{kind.kind} {_name_in(body)}".rstrip())
         with bounded_depth():
@@ -99,7 +102,7 @@ def _namespace(place: Place, own: str | None) -> str:
 def _add_controller(metadata: dict[str, Any], owner: Object[Any]) -> None:
     if not isinstance(owner, Object):
         raise TypeError(f"owner is an Object from get or a lister, not a {type(owner).__name__}")
-    if not owner.uid or owner._record.format.parent:
+    if not owner.uid or record_of(owner).format.parent:
         raise ValueError(f"{owner} cannot be an owner: pass the object as the server stores it")
     others = [ref for ref in metadata.get("ownerReferences") or () if ref.get("uid") != owner.uid]
     for ref in others:
@@ -108,7 +111,7 @@ def _add_controller(metadata: dict[str, Any], owner: Object[Any]) -> None:
                 f"the body already has a controller, {ref.get('kind')} {ref.get('name')!r}, "
                 f"so {owner} cannot be its owner"
             )
-    metadata["ownerReferences"] = [*others, owner._controller_reference()]
+    metadata["ownerReferences"] = [*others, controller_reference_to(owner)]
 
 
 def check_updatable(obj: object) -> None:
@@ -117,7 +120,7 @@ def check_updatable(obj: object) -> None:
             f"update takes an Object from get, list or a lister, not a {type(obj).__name__}; "
             "to write a bare body, use apply or patch"
         )
-    format = obj._record.format
+    format = record_of(obj).format
     if format.metadata_only or format.transformed:
         raise ValueError(
             f"{obj} is {'metadata-only' if format.metadata_only else 'transformed'}, and "
@@ -163,7 +166,7 @@ def check_nulls(answer: Object[Any], nulls: Sequence[Path]) -> None:
 
 
 def warn_if_local(obj: Object[Any]) -> None:
-    if obj._record.format.local:
+    if record_of(obj).format.local:
         _reporter.report(
             (obj.resource, obj.key),
             f"update sent nothing, since {obj} was made by Object.of and has not been edited; "
@@ -179,7 +182,7 @@ def warn_of_ignored_edits(
     sent = {name: value for name, value in changes.items() if name not in taken}
     if not sent:
         return
-    stored = {name: obj._editable.stored(name) for name in sent}
+    stored = {name: body_of(obj).stored(name) for name in sent}
     paths: list[tuple[str | int, ...]]
     if subresource is None:
         paths = [("status",)]

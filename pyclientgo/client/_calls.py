@@ -17,9 +17,11 @@ from pyclientgo.objects._internal import (
     Encoder,
     Format,
     Path,
+    body_of,
     bounded_depth,
     plain_object,
     read_kind,
+    record_of,
     typed_resource,
 )
 
@@ -102,8 +104,8 @@ def update(
     nulls: Sequence[Path],
     query: dict[str, str],
 ) -> Call:
-    kind = obj.resource if obj._record.format.parent else target.resource
-    body = obj._editable.with_changes(_bodies.with_identity(changes, obj))
+    kind = obj.resource if record_of(obj).format.parent else target.resource
+    body = body_of(obj).with_changes(_bodies.with_identity(changes, obj))
     return Call(Request.to("PUT", target, query, body=body), kind, nulls)
 
 

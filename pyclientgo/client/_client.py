@@ -186,3 +186,13 @@ def default_user_agent() -> str:
     return (
         f"{name if name.isascii() and name.isidentifier() else 'python'}/pyclientgo-{__version__}"
     )
+
+
+def client_on(backend: Backend, field_validation: FieldValidation | None = None) -> Client:
+    """A client that sends its requests to `backend` instead of over HTTP."""
+    return Client._on(backend, field_validation)
+
+
+def dispatcher_of(client: Client) -> Dispatcher:
+    """What every request of `client` passes through. A Manager sets its hooks there."""
+    return client._dispatcher

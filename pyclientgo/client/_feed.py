@@ -76,6 +76,11 @@ def check_source(client: Source) -> Source:
     return client
 
 
+def feed_of(source: Source, query: Query) -> "Feed":
+    """The lists and watches of the objects that `query` selects."""
+    return source._feed(query)
+
+
 class Feed:
     def __init__(self, dispatcher: Dispatcher, query: Query) -> None:
         self._dispatcher = dispatcher

@@ -1,10 +1,19 @@
 """What the library's other packages may use of `client`, besides its public names."""
 
 from pyclientgo.client._backend import Response, Silence
-from pyclientgo.client._client import default_user_agent
+from pyclientgo.client._client import client_on, default_user_agent, dispatcher_of
 from pyclientgo.client._config._tls import briefly_named
 from pyclientgo.client._discovery import DiscoveryRequest, SeveralPlurals
-from pyclientgo.client._feed import PAGE_SIZE, Feed, Gap, Query, Source, Stream, check_source
+from pyclientgo.client._feed import (
+    PAGE_SIZE,
+    Feed,
+    Gap,
+    Query,
+    Source,
+    Stream,
+    check_source,
+    feed_of,
+)
 from pyclientgo.client._fence import Fence, Fences, exempt_context, role
 from pyclientgo.client._framing import WatchEvent
 from pyclientgo.client._journal import Finish, Journal, journal
@@ -37,8 +46,11 @@ __all__ = [
     "Write",
     "briefly_named",
     "check_source",
+    "client_on",
     "default_user_agent",
+    "dispatcher_of",
     "exempt_context",
+    "feed_of",
     "journal",
     "may_have_landed",
     "may_lack_version",

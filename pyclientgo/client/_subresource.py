@@ -7,6 +7,7 @@ from pyclientgo.client import _bodies, _calls
 from pyclientgo.client._request import Target, segment
 from pyclientgo.client._writer import WriteOptions, Writer
 from pyclientgo.objects import Kind, Object, Resource
+from pyclientgo.objects._internal import record_of
 
 T = TypeVar("T")
 A = TypeVar("A")
@@ -40,7 +41,7 @@ class Subresource(Generic[T, A]):
         """Write the edits of what `get` returned, or of the whole object if it has that kind."""
         _bodies.check_updatable(obj)
         target, kind = self._locate()
-        owner, _ = obj._record.format.parent or (obj.resource, None)
+        owner, _ = record_of(obj).format.parent or (obj.resource, None)
         given = (owner.group, owner.kind, obj.resource.kind, obj.key)
         if given != (target.resource.group, target.resource.kind, kind.kind, target.key):
             raise ValueError(f"{obj} is not {self}: edit what its get() returns")

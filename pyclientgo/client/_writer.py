@@ -6,7 +6,7 @@ from pyclientgo.client import _bodies, _calls
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._request import Target
 from pyclientgo.objects import Kind, Object, Resource, split_key
-from pyclientgo.objects._internal import typed_resource
+from pyclientgo.objects._internal import body_of, record_of, typed_resource
 
 T = TypeVar("T")
 
@@ -72,16 +72,16 @@ class Writer:
         dry_run = options.get("dry_run", False)
         answer = self.dispatcher.send(call, dry_run=dry_run)
         if dry_run:  # an update of it must not be skipped, as if the server held it already
-            answer._editable.out_of_step = True
+            body_of(answer).out_of_step = True
         return answer
 
     def update(self, obj: Object[T], subresource: str | None, options: WriteOptions) -> Object[T]:
         _bodies.check_updatable(obj)
         query = self.query(options)
-        resource, own = obj._record.format.parent or (obj.resource, subresource)
+        resource, own = record_of(obj).format.parent or (obj.resource, subresource)
         if subresource not in (None, own):
             raise ValueError(f"{obj} is the {own} of a {resource.kind}: write it back with update")
-        body = obj._editable
+        body = body_of(obj)
         changes, nulls = body.changes()
         # Once an edit has been sent, undoing it is an edit too. The server then reports a conflict.
         if not (changes or body.out_of_step):

@@ -20,7 +20,7 @@ from pyclientgo._checks import (
     check_timeout,
 )
 from pyclientgo.client import Client
-from pyclientgo.client._internal import Fences
+from pyclientgo.client._internal import Fences, dispatcher_of
 from pyclientgo.clock import Clock
 from pyclientgo.controller._bridge import Bridge, await_thread, is_on_event_loop
 from pyclientgo.controller._caches import Caches
@@ -112,7 +112,7 @@ class Manager:
             )
         self._elector = leader_election
         # A test may give a FakeSource in place of a client, and nothing is written through that.
-        fences = client._dispatcher.fences if isinstance(client, Client) else Fences()
+        fences = dispatcher_of(client).fences if isinstance(client, Client) else Fences()
         self._lifecycle = Lifecycle(
             self._caches, fences, leader_election, shards, self._sync_timeout, shutdown_timeout
         )
@@ -122,7 +122,7 @@ class Manager:
         self._rights = Rights(self._caches, self._webhooks.registry, lease_key, namespaces)
         self._refusals = Refusals(self._rights)
         if isinstance(client, Client):
-            client._dispatcher.on_forbidden = self._refusals.explain
+            dispatcher_of(client).on_forbidden = self._refusals.explain
         self._probes = Probes(self._lifecycle, self._caches, leader_election, self._webhooks)
         self._sites = Sites()
         if self._probes_at is not None:

@@ -16,7 +16,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_function
 from pyclientgo._version import __version__
 from pyclientgo.client import Client
-from pyclientgo.client._internal import Request
+from pyclientgo.client._internal import Request, client_on
 from pyclientgo.controller import _flags, _manifests
 from pyclientgo.controller._election import LeaderElector
 from pyclientgo.controller._log_output import configure_logging
@@ -153,7 +153,7 @@ class _Program:
         defaults = {"lease": name, "probes": ":8081", "webhooks": ":9443"}
         added = {flag: value for flag, value in defaults.items() if getattr(flags, flag) is None}
         vars(flags).update(added)
-        with Client._on(_NoCluster(namespace)) as client:
+        with client_on(_NoCluster(namespace)) as client:
             with redirect_stdout(sys.stderr):  # a stray print must not end up among the YAML
                 manager = self._manager(client)
             if not manager._webhooks.registry.has_handlers:

@@ -12,7 +12,7 @@ from pyclientgo.informers import SharedInformer
 from pyclientgo.informers._internal import check_namespaces
 from pyclientgo.manifests._internal import Right, plural_of
 from pyclientgo.objects import Kind, Resource
-from pyclientgo.objects._internal import official_model
+from pyclientgo.objects._internal import official_model, terms_of
 from pyclientgo.webhooks._internal import Registry
 
 _EVENTS = Resource("v1", "Event")
@@ -119,7 +119,7 @@ class Rights:
     def _needs(self) -> Iterator[_Need]:
         for informer in self._caches:
             settings = informer._settings
-            terms = settings.field_selector._terms
+            terms = terms_of(settings.field_selector)
             names = tuple(value for *term, value in terms if term == ["metadata.name", "="])
             # A `get` shows nothing that a `list` does not.
             yield _Need(

@@ -12,6 +12,7 @@ from pyclientgo.controller._predicates import Predicate, T
 from pyclientgo.errors import Error, UnknownKind
 from pyclientgo.informers import Registration, SharedInformer
 from pyclientgo.objects import Object, Resource
+from pyclientgo.objects._internal import record_of
 from pyclientgo.workqueue import Queue
 
 Keys: TypeAlias = Callable[[Object[T]], Iterable[str]]
@@ -99,7 +100,7 @@ class Source:
         """Go through the cache as `connect` does at first, but on the calling thread."""
         for stored in self.informer._cache.store.list():
             try:
-                self._added(Object(stored._record, True))
+                self._added(Object(record_of(stored), True))
             except BaseException as error:
                 reporter.raised(f"{self._queue.name}: keys= or when=", stored.key, error)
 

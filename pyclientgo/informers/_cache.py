@@ -18,6 +18,7 @@ from pyclientgo.informers._progress import Progress
 from pyclientgo.listers import Indexer
 from pyclientgo.listers._internal import NAMESPACE_INDEX
 from pyclientgo.objects import Object
+from pyclientgo.objects._internal import record_of
 
 _KEY = attrgetter("_record.key")  # `Object.key`, without a call into Python for each event
 
@@ -46,7 +47,7 @@ class Cache:
             self.inboxes = (*(other for other in self.inboxes if not other.closed), inbox)
             if self._closed:
                 inbox.close()
-            inbox.put([Change(None, obj._record, True) for obj in self.store], snapshot=True)
+            inbox.put([Change(None, record_of(obj), True) for obj in self.store], snapshot=True)
             if self.has_synced:
                 inbox.end_initial_list()
 
@@ -67,11 +68,11 @@ class Cache:
 
     def _introduce_locked(self, follower: Follower) -> None:
         stored = self.store.get(follower.key)
-        follower.put(None if stored is None else stored._record)
+        follower.put(None if stored is None else record_of(stored))
 
     def resync(self, inbox: Inbox) -> None:
         with self.lock:
-            inbox.put([Change(obj._record, obj._record) for obj in self.store], snapshot=True)
+            inbox.put([Change(record_of(obj), record_of(obj)) for obj in self.store], snapshot=True)
 
     def close(self) -> None:
         """Close every inbox. If a large batch holds the lock, waking is left to the reflector."""
@@ -132,20 +133,20 @@ class Cache:
         self, delta: Delta[Object[Any]], initial: bool, changes: list[Change]
     ) -> None:
         obj, stored = delta.item, self.store.get(delta.key)
-        old = None if stored is None else stored._record
-        if old is not None and old.uid != obj._record.uid:
+        old = None if stored is None else record_of(stored)
+        if old is not None and old.uid != record_of(obj).uid:
             changes.append(Change(old, None, True))  # another object has taken the name
             old = None
         if delta.type is DeltaType.DELETED:
             self.store.delete(obj)
             if old is not None:
-                changes.append(Change(obj._record, None, delta.final_state_unknown))
+                changes.append(Change(record_of(obj), None, delta.final_state_unknown))
             return
         if stored is not None:  # the store keeps the first string that it got for a key
-            obj._record.key = stored._record.key
+            record_of(obj).key = record_of(stored).key
         if obj is not stored:
             self.store.add(obj)
-        changes.append(Change(old, obj._record, initial))
+        changes.append(Change(old, record_of(obj), initial))
 
     def _deliver_snapshot_locked(self, partition: "Partition", changes: list[Change]) -> None:
         # What vanished goes first, as it may well have made room for what came.

@@ -20,6 +20,7 @@ from pyclientgo.informers._cache import Cache
 from pyclientgo.informers._progress import State, Waiter, as_number
 from pyclientgo.informers._settings import Settings
 from pyclientgo.objects import Object, Resource
+from pyclientgo.objects._internal import fields_may_match, record_of
 
 _EVENT_GROUPS = {"", "events.k8s.io"}  # both serve the same objects
 
@@ -42,12 +43,12 @@ def covers(settings: Settings, resource: Resource[Any], namespace: str) -> bool:
 
 def may_select(settings: Settings, obj: Object[Any]) -> bool:
     """False only if the server is sure to leave the object out."""
-    format = obj._record.format
+    format = record_of(obj).format
     whole = obj.resource.api_version == settings.resource.api_version and not (
         format.metadata_only or format.transformed
     )
     labels, fields = settings.label_selector, settings.field_selector
-    return labels.matches(obj.labels) and fields._may_match(obj, whole=whole)
+    return labels.matches(obj.labels) and fields_may_match(fields, obj, whole=whole)
 
 
 def checked_write(settings: Settings, written: Object[Any]) -> Write:
@@ -203,9 +204,9 @@ class Awaited:
     def _is_shown_by(self, cached: Object[Any], before: list[str]) -> bool:
         if self.effect is not Effect.BOUND:
             return self.effect is Effect.DELETED and cached.deletion_timestamp is not None
-        if self._enters_when_bound or cached._record.field("spec", "nodeName"):
+        if self._enters_when_bound or record_of(cached).field("spec", "nodeName"):
             return True
-        if not (cached._record.format.transformed or cached._record.format.metadata_only):
+        if not (record_of(cached).format.transformed or record_of(cached).format.metadata_only):
             return False
         # This cache does not keep the field that would tell, so any later change has to do.
         return all(_is_later(cached.resource_version, version) for version in before if version)

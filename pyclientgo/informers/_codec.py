@@ -21,6 +21,7 @@ from pyclientgo.objects._internal import (
     make_record,
     plain_object,
     read_header,
+    record_of,
     to_wire,
 )
 
@@ -80,7 +81,7 @@ class Codec:
         end = time.monotonic() + _ARREARS_SECONDS
         while self._put_off and not was_held_up() and time.monotonic() < end:
             if (obj := known(self._put_off.pop())) is not None:
-                self._pack(obj._record)
+                self._pack(record_of(obj))
 
     def decode_listed(self, raw: Raw, known: Known, trust_versions: bool) -> Object[Any] | None:
         """Like `decode`, but an unchanged object is the very one that is `known`.

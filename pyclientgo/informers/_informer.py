@@ -30,6 +30,7 @@ from pyclientgo.informers._until import Predicate, await_until, block_until
 from pyclientgo.listers import Lister
 from pyclientgo.listers._internal import NAMESPACE_INDEX, Scope
 from pyclientgo.objects import Kind, Object, Resource, split_key
+from pyclientgo.objects._internal import record_of
 
 T = TypeVar("T")
 
@@ -402,7 +403,7 @@ class _OnFreshView:
     function: Callable[[Object[Any]], Iterable[str]]
 
     def __call__(self, stored: Object[Any]) -> Iterable[str]:
-        return self.function(Object(stored._record))
+        return self.function(Object(record_of(stored)))
 
 
 def wait_for_sync(informers: Sequence[SharedInformer[Any]], timeout: float | None) -> None:

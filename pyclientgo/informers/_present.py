@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._internal import PAGE_SIZE, Query
+from pyclientgo.client._internal import PAGE_SIZE, Query, feed_of
 from pyclientgo.errors import UnknownKind, WaitTimeout
 from pyclientgo.informers._informer import SharedInformer
 from pyclientgo.informers._progress import as_number
@@ -47,7 +47,9 @@ class _Part:
     ) -> None:
         settings = informer._settings
         selectors = settings.label_selector, settings.field_selector
-        self._feed = informer._source._feed(Query(settings.resource, namespace, *selectors, True))
+        self._feed = feed_of(
+            informer._source, Query(settings.resource, namespace, *selectors, True)
+        )
         self._informer = informer
         self._cache = informer._cache
         self._namespace = namespace

@@ -8,7 +8,7 @@ from pyclientgo.errors import UnknownIndex
 from pyclientgo.listers._indexer import Indexer
 from pyclientgo.listers._scope import Scope
 from pyclientgo.objects import LabelSelector, Object, split_key
-from pyclientgo.objects._internal import as_label_selector
+from pyclientgo.objects._internal import as_label_selector, record_of
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ class Lister(Generic[T]):
             if self._scope is not None:
                 self._scope.check("the key", key, namespace)
             return None
-        return Object(stored._record)
+        return Object(record_of(stored))
 
     def list(
         self, *, namespace: str | None = None, selector: str | LabelSelector | None = None
@@ -50,7 +50,7 @@ class Lister(Generic[T]):
         if not stored and namespace and self._scope is not None:
             self._scope.check("a list of the namespace", namespace, namespace)
         if matches is not None:
-            stored = [obj for obj in stored if matches(obj._record.labels)]
+            stored = [obj for obj in stored if matches(record_of(obj).labels)]
         return _views(stored)
 
     def owned_by(self, parent: Object[Any]) -> builtins.list[Object[T]]:
@@ -93,11 +93,11 @@ class Lister(Generic[T]):
 
     def __iter__(self) -> Iterator[Object[T]]:
         """Views are made one at a time, so a scan holds one decoded body and not all of them."""
-        return (Object(obj._record) for obj in self._indexer.list())
+        return map(Object, map(record_of, self._indexer.list()))
 
 
 def _namespace(obj: Object[Any]) -> tuple[str]:
-    return (obj._record.key.rpartition("/")[0],)
+    return (record_of(obj).key.rpartition("/")[0],)
 
 
 def _controller_uid(obj: Object[Any]) -> list[str]:
@@ -105,4 +105,4 @@ def _controller_uid(obj: Object[Any]) -> list[str]:
 
 
 def _views(stored: Iterable[Object[T]]) -> list[Object[T]]:
-    return [Object(obj._record) for obj in stored]
+    return [*map(Object, map(record_of, stored))]

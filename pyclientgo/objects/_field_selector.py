@@ -91,3 +91,13 @@ def as_field_selector(selector: str | FieldSelector | None) -> FieldSelector:
 
 def _as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def terms_of(selector: FieldSelector) -> tuple[tuple[str, str, str], ...]:
+    """Each term as its field, its operator (`=` or `!=`) and its value."""
+    return selector._terms
+
+
+def fields_may_match(selector: FieldSelector, obj: Object[Any], *, whole: bool) -> bool:
+    """Like `selector.matches`. Unless `obj` is `whole`, a field that it lacks may match."""
+    return selector._may_match(obj, whole=whole)

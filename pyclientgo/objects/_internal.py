@@ -3,15 +3,15 @@
 from pyclientgo.objects import _json as raw_json
 from pyclientgo.objects._compression import Compressor
 from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder, bounded_depth, to_wire
-from pyclientgo.objects._field_selector import as_field_selector
+from pyclientgo.objects._field_selector import as_field_selector, fields_may_match, terms_of
 from pyclientgo.objects._fields import Field, Path, alternatives, dotted, fields_of, is_model
 from pyclientgo.objects._json import Json, same
 from pyclientgo.objects._keys import version_reached
-from pyclientgo.objects._label_selector import as_label_selector
+from pyclientgo.objects._label_selector import as_label_selector, requirements_of
 from pyclientgo.objects._members import SECRETS, field_values
 from pyclientgo.objects._model import is_official, wire_name
 from pyclientgo.objects._names import is_dns_label, is_dns_subdomain, is_qualified_name
-from pyclientgo.objects._object import plain_object
+from pyclientgo.objects._object import body_of, controller_reference_to, plain_object, record_of
 from pyclientgo.objects._official import OFFICIAL_KINDS
 from pyclientgo.objects._origins import origin_of
 from pyclientgo.objects._record import Format, Header, Record, make_record, read_header, read_kind
@@ -34,9 +34,12 @@ __all__ = [
     "alternatives",
     "as_field_selector",
     "as_label_selector",
+    "body_of",
     "bounded_depth",
+    "controller_reference_to",
     "dotted",
     "field_values",
+    "fields_may_match",
     "fields_of",
     "is_dns_label",
     "is_dns_subdomain",
@@ -50,7 +53,10 @@ __all__ = [
     "raw_json",
     "read_header",
     "read_kind",
+    "record_of",
+    "requirements_of",
     "same",
+    "terms_of",
     "to_wire",
     "typed_resource",
     "version_reached",

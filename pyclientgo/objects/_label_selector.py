@@ -175,3 +175,8 @@ def _requirement(key: str, operator: str, values: list[str]) -> _Requirement:
 
 def _integer(text: str) -> int | None:
     return int(text) if _INTEGER.fullmatch(text) and -(2**63) <= int(text) < 2**63 else None
+
+
+def requirements_of(selector: LabelSelector) -> tuple[_Requirement, ...]:
+    """Each requirement as its key, its operator and its values."""
+    return selector._requirements

@@ -1,8 +1,9 @@
 """The view through which every object is read and edited."""
 
 import copy
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from datetime import datetime
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast, final, overload
 
 import msgspec
@@ -247,17 +248,7 @@ class Object(Generic[T_co]):
         """For a child's `ownerReferences`, in a dict or a model: names this as its controller."""
         from kubernetes.client import V1OwnerReference
 
-        return V1OwnerReference.model_validate(self._controller_reference())
-
-    def _controller_reference(self) -> dict[str, Any]:
-        return {
-            "apiVersion": self.resource.api_version,
-            "kind": self.resource.kind,
-            "name": self.name,
-            "uid": self.uid,
-            "controller": True,
-            "blockOwnerDeletion": True,
-        }
+        return V1OwnerReference.model_validate(controller_reference_to(self))
 
     # Edits that work on any body, even one that does not fit its model
 
@@ -340,3 +331,26 @@ def plain_object(format: Format, data: _json.Json) -> Object[Any]:
 
 def _parse_time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+# For the library's other packages. As attributes of `Object`, these would be public.
+
+record_of: Callable[[Object[Any]], Record] = attrgetter("_record")
+"""The stored form of the object that a view shows."""
+
+
+def body_of(obj: Object[Any]) -> Body:
+    """The view's editable body, which is made on first use."""
+    return obj._editable
+
+
+def controller_reference_to(obj: Object[Any]) -> dict[str, Any]:
+    """An entry of `ownerReferences`, in wire form, that names `obj` as the controller."""
+    return {
+        "apiVersion": obj.resource.api_version,
+        "kind": obj.resource.kind,
+        "name": obj.name,
+        "uid": obj.uid,
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, get_args
 from pyclientgo._checks import check_count, check_function, check_name
 from pyclientgo.errors import ConfigError, SelectorError
 from pyclientgo.objects import Kind, LabelSelector, Object, Resource
-from pyclientgo.objects._internal import as_label_selector, to_wire
+from pyclientgo.objects._internal import as_label_selector, requirements_of, to_wire
 from pyclientgo.webhooks import _schema
 from pyclientgo.webhooks._request import AdmissionRequest, Operation
 
@@ -250,7 +250,7 @@ def _parse(role: Role, options: HookOptions) -> dict[str, Any]:
 
 def _expressions(selector: str | LabelSelector | None) -> list[Json]:
     expressions = []
-    for key, operator, values in as_label_selector(selector)._requirements:
+    for key, operator, values in requirements_of(as_label_selector(selector)):
         if operator not in _OPERATORS:
             raise SelectorError(f"a webhook's selector cannot use {operator}")
         expression: Json = {"key": key, "operator": _OPERATORS[operator]}

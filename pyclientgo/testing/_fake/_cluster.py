@@ -17,6 +17,7 @@ from pyclientgo.client._internal import (
     FieldValidation,
     Request,
     Response,
+    client_on,
     default_user_agent,
     segment,
 )
@@ -84,7 +85,7 @@ class FakeCluster:
         segment("namespace", namespace)
         agent = (user_agent or default_user_agent()).partition("/")[0]
         backend = MemoryBackend(partial(self._answer, agent), self._address, namespace)
-        return Client._on(backend, field_validation)
+        return client_on(backend, field_validation)
 
     @property
     def requests(self) -> list[FakeRequest]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from pyclientgo.client._internal import Request
 from pyclientgo.objects import FieldSelector, LabelSelector
+from pyclientgo.objects._internal import terms_of
 from pyclientgo.testing._fake import _refusals
 from pyclientgo.testing._fake._fields import dig
 from pyclientgo.testing._fake._kinds import Kind
@@ -26,7 +27,7 @@ class Selection:
         assert request.target is not None
         self.resource = request.target.resource
         self.collection = collection
-        self.terms = FieldSelector(request.query.get("fieldSelector", ""))._terms
+        self.terms = terms_of(FieldSelector(request.query.get("fieldSelector", "")))
         self._namespace = request.target.namespace
         self._labels = LabelSelector(request.query.get("labelSelector", ""))
         self._metadata_only = "as=PartialObjectMetadata" in request.accept

@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar, final
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client import Client
-from pyclientgo.client._internal import Feed, Gap, Query, Request, Response
+from pyclientgo.client._internal import Feed, Gap, Query, Request, Response, client_on, feed_of
 from pyclientgo.errors import AlreadyExists, NotFound
 from pyclientgo.objects import Kind, Object, Resource
 from pyclientgo.testing._fake._backend import MemoryBackend
@@ -34,7 +33,7 @@ class FakeSource:
         self._changed = self._storage.changed  # also guards the two fields below
         self._outages = 0
         self._oldest = 1  # a watch cannot go on from before this version
-        self._client = Client._on(MemoryBackend(self._answer, "memory://source"))
+        self._client = client_on(MemoryBackend(self._answer, "memory://source"))
 
     def add(self, kind: Kind[T], body: T | Mapping[str, Any]) -> Object[T]:
         """Create an object. Raises `AlreadyExists`."""
@@ -81,7 +80,7 @@ class FakeSource:
         given = query.resource
         plural = given.plural or guess_plural(given.kind)
         resource = Resource(given.api_version, given.kind, plural=plural, namespaced=True)
-        return self._client._feed(replace(query, resource=resource))
+        return feed_of(self._client, replace(query, resource=resource))
 
     def _stored_locked(self, resource: Resource[Any], key: str) -> Json:
         if (stored := self._storage.get(_collection(resource), key)) is None:
