@@ -1,9 +1,9 @@
 import pytest
 
-from tests.faults.scene import Scene
+from tests.faults.harness import FaultHarness
 
 
 @pytest.fixture
-def scene(control_plane):
-    with Scene(control_plane) as scene:
-        yield scene
+def harness(control_plane):
+    with FaultHarness(control_plane) as harness:
+        yield harness

@@ -10,7 +10,7 @@ import pytest
 
 from pyclientgo import errors
 from pyclientgo.testing import eventually
-from tests.faults.scene import failure, is_watch, skip_pause, skip_pauses
+from tests.faults.harness import failure, is_watch, skip_pause, skip_pauses
 from tests.support.faultproxy import faults
 
 
@@ -18,23 +18,23 @@ def warnings(caplog):
     return [r.getMessage() for r in caplog.records if r.levelno >= logging.WARNING]
 
 
-def test_health_through_a_whole_life(scene):
+def test_health_through_a_whole_life(harness):
     def state():
         health = informer.health()
         return health.synced, health.healthy, health.last_error
 
-    informer = scene.informer(name="settings")
+    informer = harness.informer(name="settings")
     assert state() == (False, False, None)
     assert (informer.health().name, informer.health().last_contact) == ("settings", None)
 
     before = datetime.now(UTC)
     informer.start()
-    scene.stays_live(informer)
+    harness.stays_live(informer)
     assert state() == (True, True, None)
     assert before < informer.health().last_contact <= datetime.now(UTC)
 
-    with scene.proxy.inject(faults.status(503)) as rule:
-        scene.proxy.reset()
+    with harness.proxy.inject(faults.status(503)) as rule:
+        harness.proxy.reset()
         failure(informer, errors.ServerError)
         first, seen = informer.health(), len(rule.hits)
         eventually(lambda: len(rule.hits) > seen + 3)
@@ -43,7 +43,7 @@ def test_health_through_a_whole_life(scene):
     assert later.staleness > first.staleness  # a refusal is not contact
     assert later.last_contact == first.last_contact
 
-    scene.converges(informer)
+    harness.converges(informer)
     assert state() == (True, True, None)
     assert informer.health().last_contact > later.last_contact
 
@@ -51,49 +51,49 @@ def test_health_through_a_whole_life(scene):
     assert state() == (True, False, None)
 
 
-def test_a_repeated_error_is_logged_once_and_then_summarised(scene, fake_clock, caplog):
+def test_a_repeated_error_is_logged_once_and_then_summarised(harness, fake_clock, caplog):
     caplog.set_level("INFO", "pyclientgo")
-    with scene.proxy.inject(faults.status(401, "Unauthorized")):
-        informer = scene.started(clock=fake_clock)
+    with harness.proxy.inject(faults.status(401, "Unauthorized")):
+        informer = harness.started(clock=fake_clock)
         attempts = len(skip_pauses(fake_clock, seconds=600)) + 1
     first, *summaries = warnings(caplog)
     assert all(part in first for part in ("ConfigMap", "list failed", "401", "credentials"))
     assert 6 <= len(summaries) <= 10 < attempts
     assert all(summary.startswith(first) and "more times" in summary for summary in summaries)
     skip_pause(fake_clock)
-    scene.stays_live(informer)
+    harness.stays_live(informer)
     assert f"recovered after {attempts} failed attempts" in caplog.text
 
 
-def test_a_new_sort_of_error_is_logged_at_once(scene, fake_clock, caplog):
+def test_a_new_sort_of_error_is_logged_at_once(harness, fake_clock, caplog):
     with (
-        scene.proxy.inject(faults.status(500), times=1),
-        scene.proxy.inject(faults.status(403), times=1),
+        harness.proxy.inject(faults.status(500), times=1),
+        harness.proxy.inject(faults.status(403), times=1),
     ):
-        scene.started(clock=fake_clock)
+        harness.started(clock=fake_clock)
         skip_pause(fake_clock)
         fake_clock.wait_for_sleepers(timeout=30)
     assert ["RBAC" in message for message in warnings(caplog)] == [False, True]
 
 
-def test_a_selector_that_the_server_rejects_is_named(scene, caplog):
-    informer = scene.started(field_selector="data.colour=red")
+def test_a_selector_that_the_server_rejects_is_named(harness, caplog):
+    informer = harness.started(field_selector="data.colour=red")
     assert "data.colour" in str(failure(informer, errors.BadRequest))
     eventually(lambda: "check the selectors" in caplog.text)
 
 
-def test_a_growing_backlog_is_shown_and_warned_about_ever_more_rarely(scene, caplog):
+def test_a_growing_backlog_is_shown_and_warned_about_ever_more_rarely(harness, caplog):
     release = threading.Event()
-    stored, informer = scene.put("a"), scene.informer()
-    scene.callback(release.set)
+    stored, informer = harness.put("a"), harness.informer()
+    harness.callback(release.set)
     informer.add_handler(on_update=lambda old, new: release.wait(60), name="sluggish")
     event = faults.event("MODIFIED", stored.to_dict())
     version = b'"resourceVersion": "%b"' % stored.resource_version.encode()
     flood = [event.replace(version, b'"resourceVersion": "%d"' % n) for n in range(1, 3502)]
-    with scene.proxy.inject(faults.edit(lambda _: flood), is_watch):
+    with harness.proxy.inject(faults.edit(lambda _: flood), is_watch):
         informer.start()
-        eventually(scene.proxy.open_watches)
-        scene.put("trigger")
+        eventually(harness.proxy.open_watches)
+        harness.put("trigger")
         eventually(lambda: informer.health().backlog == 3500)
     assert informer.health().healthy  # the cache itself is current
     assert 1 <= sum("sluggish is falling behind" in text for text in warnings(caplog)) <= 2
@@ -101,7 +101,7 @@ def test_a_growing_backlog_is_shown_and_warned_about_ever_more_rarely(scene, cap
     eventually(lambda: informer.health().backlog == 0)
 
 
-def test_a_reflector_that_is_held_up_turns_unhealthy_without_an_error(scene, monkeypatch):
+def test_a_reflector_that_is_held_up_turns_unhealthy_without_an_error(harness, monkeypatch):
     monkeypatch.setattr("pyclientgo.informers._health._RECONNECT_ALLOWANCE", 0)
     entered, release = threading.Event(), threading.Event()
 
@@ -109,41 +109,41 @@ def test_a_reflector_that_is_held_up_turns_unhealthy_without_an_error(scene, mon
         entered.set()
         release.wait(60)
 
-    informer = scene.watching(transform=stuck, idle_timeout=1)
-    scene.callback(release.set)
-    scene.put("a")
+    informer = harness.watching(transform=stuck, idle_timeout=1)
+    harness.callback(release.set)
+    harness.put("a")
     assert entered.wait(30)
     eventually(lambda: not informer.health().healthy)
     assert informer.health().staleness >= 1
     release.set()
-    scene.converges(informer)
+    harness.converges(informer)
 
 
-def drop_after_a_while(scene, informer, clock):
+def drop_after_a_while(harness, informer, clock):
     """As a load balancer does with a connection that it takes for idle."""
     eventually(lambda: informer.health().healthy)
     clock.advance(5)
-    scene.proxy.reset()
+    harness.proxy.reset()
 
 
-def test_watches_that_open_but_deliver_nothing_are_found_out(scene, fake_clock):
-    scene.populate()
-    with scene.proxy.inject(faults.stall, is_watch):
-        informer = scene.watching(idle_timeout=4, clock=fake_clock)
-        drop_after_a_while(scene, informer, fake_clock)
-        scene.change_everything()
+def test_watches_that_open_but_deliver_nothing_are_found_out(harness, fake_clock):
+    harness.populate()
+    with harness.proxy.inject(faults.stall, is_watch):
+        informer = harness.watching(idle_timeout=4, clock=fake_clock)
+        drop_after_a_while(harness, informer, fake_clock)
+        harness.change_everything()
         assert "proxy buffers" in str(failure(informer, errors.TransportError))
         skip_pause(fake_clock)
-        eventually(lambda: scene.key("added") in informer.lister)  # by a list
-        eventually(lambda: scene.proxy.watches()[2:] and scene.proxy.open_watches())
+        eventually(lambda: harness.key("added") in informer.lister)  # by a list
+        eventually(lambda: harness.proxy.watches()[2:] and harness.proxy.open_watches())
         assert not informer.health().healthy
     fake_clock.advance(5)
-    scene.put("proof")
-    scene.proxy.reset()
-    scene.stays_live(informer)
+    harness.put("proof")
+    harness.proxy.reset()
+    harness.stays_live(informer)
 
 
-def test_a_proxy_that_buffers_and_then_drops_watches_is_made_to_deliver(scene, fake_clock):
+def test_a_proxy_that_buffers_and_then_drops_watches_is_made_to_deliver(harness, fake_clock):
     async def buffer(exchange):
         events = []
 
@@ -157,43 +157,46 @@ def test_a_proxy_that_buffers_and_then_drops_watches_is_made_to_deliver(scene, f
         finish, exchange.end = exchange.end, end
         await exchange.forward(keep)
 
-    with scene.proxy.inject(buffer, is_watch):
-        informer = scene.watching(clock=fake_clock)
-        scene.put("a")
-        drop_after_a_while(scene, informer, fake_clock)
-        scene.converges(informer)
-    assert len(scene.proxy.lists()) == 1
+    with harness.proxy.inject(buffer, is_watch):
+        informer = harness.watching(clock=fake_clock)
+        harness.put("a")
+        drop_after_a_while(harness, informer, fake_clock)
+        harness.converges(informer)
+    assert len(harness.proxy.lists()) == 1
 
 
 @pytest.mark.parametrize("then", ["reset", "hang"])
-def test_an_event_that_never_gets_through_is_reported_and_fetched_by_a_list(scene, then):
+def test_an_event_that_never_gets_through_is_reported_and_fetched_by_a_list(harness, then):
     async def cut_slowly(exchange):
         with suppress(ConnectionResetError):
             await faults.cut(then=then)(exchange)
         await asyncio.sleep(1.05)  # so that the watch seems to have lasted
         raise ConnectionResetError
 
-    with scene.proxy.inject(cut_slowly, is_watch):
-        informer = scene.watching(idle_timeout=0.5 if then == "hang" else 70)
-        stored = scene.put("a")
+    with harness.proxy.inject(cut_slowly, is_watch):
+        informer = harness.watching(idle_timeout=0.5 if then == "hang" else 70)
+        stored = harness.put("a")
         assert "inside an event" in str(failure(informer, errors.TransportError))
         eventually(lambda: stored.key in informer.lister)
-    scene.stays_live(informer)
+    harness.stays_live(informer)
 
 
-def test_a_kind_that_gets_no_bookmarks_stays_healthy_and_is_not_relisted(scene, caplog):
-    informer = scene.informer(idle_timeout=4)
-    scene.enter_context(scene.proxy.inject(faults.edit(lambda event: []), is_watch))
+def test_a_kind_that_gets_no_bookmarks_stays_healthy_and_is_not_relisted(harness, caplog):
+    informer = harness.informer(idle_timeout=4)
+    harness.enter_context(harness.proxy.inject(faults.edit(lambda event: []), is_watch))
     informer.start()
     eventually(lambda: informer.health().healthy)
 
     def third_watch():
         if not informer.health().healthy:
             pytest.fail(f"unhealthy: {informer.health()}")
-        return len(scene.proxy.watches()) >= 3
+        return len(harness.proxy.watches()) >= 3
 
     eventually(third_watch)
-    silent, probe, usual = (int(r.query["timeoutSeconds"]) for r in scene.proxy.watches())
+    silent, probe, usual = (int(r.query["timeoutSeconds"]) for r in harness.proxy.watches())
     assert probe == 2 < min(silent, usual)
-    assert [request.query for request in scene.proxy.lists()] == [{"limit": "500"}, {"limit": "1"}]
+    assert [request.query for request in harness.proxy.lists()] == [
+        {"limit": "500"},
+        {"limit": "1"},
+    ]
     assert warnings(caplog) == []

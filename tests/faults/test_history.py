@@ -10,7 +10,7 @@ import pytest
 from pyclientgo import errors
 from pyclientgo.testing import ControlPlane, eventually
 from pyclientgo.testing._admin import Admin
-from tests.faults.scene import Scene, failure, is_later_page, is_list, record
+from tests.faults.harness import FaultHarness, failure, is_later_page, is_list, record
 from tests.support.faultproxy import faults
 
 FUTURE = "9000000000"
@@ -25,14 +25,14 @@ def uncached_plane():
 
 @pytest.fixture
 def uncached(uncached_plane):
-    with Scene(uncached_plane) as scene:
-        yield scene
+    with FaultHarness(uncached_plane) as harness:
+        yield harness
 
 
-def compact(scene):
-    [flag] = [flag for flag in scene.plane._apiserver_flags if flag.startswith("--etcd-servers")]
+def compact(harness):
+    [flag] = [flag for flag in harness.plane._apiserver_flags if flag.startswith("--etcd-servers")]
     etcd = Admin(int(flag.rpartition(":")[2]))
-    scene.new_namespace()  # so that every revision that matters is an old one
+    harness.new_namespace()  # so that every revision that matters is an old one
     revision = etcd.call("POST", "/v3/maintenance/status", {})["header"]["revision"]
     etcd.call("POST", "/v3/kv/compaction", {"revision": revision})
 
@@ -49,16 +49,16 @@ def assert_the_gap_is_told(events):
     assert events.index(("inferred delete", "recreated")) < events.index(("add", "recreated"))
 
 
-def miss_changes(scene, **options):
-    scene.populate()
-    informer = scene.watching(**options)
+def miss_changes(harness, **options):
+    harness.populate()
+    informer = harness.watching(**options)
     events = record(informer)
-    with scene.proxy.cut_off():
-        scene.change_everything()
-        compact(scene)
-    scene.converges(informer)
+    with harness.proxy.cut_off():
+        harness.change_everything()
+        compact(harness)
+    harness.converges(informer)
     assert_the_gap_is_told(events)
-    scene.stays_live(informer)
+    harness.stays_live(informer)
 
 
 def test_a_version_that_expires_inside_the_stream_leads_to_a_relist(uncached):
@@ -100,20 +100,20 @@ def test_an_expired_continue_token_discards_the_pages_so_far(uncached):
     assert whole.query == {}
 
 
-def test_a_restart_of_the_server_under_churn(scene):
-    scene.populate()
-    informer, churn = scene.watching(), scene.churn()
+def test_a_restart_of_the_server_under_churn(harness):
+    harness.populate()
+    informer, churn = harness.watching(), harness.churn()
     events = record(informer)
-    with scene.proxy.hold_events():
-        scene.change_everything()
-        with scene.plane.outage():
-            scene.proxy.reset()
+    with harness.proxy.hold_events():
+        harness.change_everything()
+        with harness.plane.outage():
+            harness.proxy.reset()
             failure(informer, errors.TransportError)
-    scene.converges(informer)
+    harness.converges(informer)
     assert_the_gap_is_told(events)  # the new process knows no history
     with churn.running(per_second=100):
         eventually(lambda: churn.count > 10)
-    scene.converges(informer)
+    harness.converges(informer)
 
 
 def date_forward(body):
@@ -125,34 +125,34 @@ def date_forward(body):
     return [json.dumps(page).encode()]
 
 
-def from_before_a_restore(scene, **options):
-    scene.put("a")
-    with scene.proxy.inject(faults.edit(date_forward), is_list, times=1):
-        informer = scene.watching(**options)
-    assert scene.proxy.watches()[0].query["resourceVersion"] == FUTURE
-    scene.put("b")
+def from_before_a_restore(harness, **options):
+    harness.put("a")
+    with harness.proxy.inject(faults.edit(date_forward), is_list, times=1):
+        informer = harness.watching(**options)
+    assert harness.proxy.watches()[0].query["resourceVersion"] == FUTURE
+    harness.put("b")
     return informer
 
 
-def test_a_forced_relist_follows_the_server_back_in_time(scene):
-    informer = from_before_a_restore(scene)
-    assert scene.key("lost") in informer.lister
+def test_a_forced_relist_follows_the_server_back_in_time(harness):
+    informer = from_before_a_restore(harness)
+    assert harness.key("lost") in informer.lister
     informer.relist()
-    scene.stays_live(informer)
-    assert "resourceVersion" not in scene.proxy.lists()[-1].query
+    harness.stays_live(informer)
+    assert "resourceVersion" not in harness.proxy.lists()[-1].query
 
 
-def test_a_watch_from_the_future_is_found_out_though_the_server_never_complains(scene, caplog):
-    informer = from_before_a_restore(scene, idle_timeout=0.5)
-    scene.stays_live(informer)
+def test_a_watch_from_the_future_is_found_out_though_the_server_never_complains(harness, caplog):
+    informer = from_before_a_restore(harness, idle_timeout=0.5)
+    harness.stays_live(informer)
     assert re.search("ConfigMap.*etcd restored", caplog.text)
 
 
-def test_a_version_that_is_too_large_leads_to_a_list_of_the_present(scene):
-    informer = from_before_a_restore(scene)
-    with scene.proxy.inject(faults.error_event(500, "InternalError"), times=1):
-        scene.proxy.reset()
-        scene.stays_live(informer)
-    _, refused, fresh = scene.proxy.lists()
+def test_a_version_that_is_too_large_leads_to_a_list_of_the_present(harness):
+    informer = from_before_a_restore(harness)
+    with harness.proxy.inject(faults.error_event(500, "InternalError"), times=1):
+        harness.proxy.reset()
+        harness.stays_live(informer)
+    _, refused, fresh = harness.proxy.lists()
     assert (refused.query["resourceVersion"], refused.status) == (FUTURE, 504)
     assert "resourceVersion" not in fresh.query

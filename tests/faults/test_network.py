@@ -6,110 +6,110 @@ import pytest
 
 from pyclientgo import errors
 from pyclientgo.testing import eventually
-from tests.faults.scene import failure, is_list, is_watch, record
+from tests.faults.harness import failure, is_list, is_watch, record
 from tests.support.faultproxy import faults
 
 
-def test_resets_under_churn_lose_nothing(scene):
-    informer, churn = scene.watching(), scene.churn()
+def test_resets_under_churn_lose_nothing(harness):
+    informer, churn = harness.watching(), harness.churn()
     events = record(informer)
     with churn.running(per_second=100):
         for _ in range(8):
             eventually(lambda seen=len(events): len(events) > seen + 2)  # noqa: B008
-            scene.proxy.reset()
-    scene.converges(informer)
+            harness.proxy.reset()
+    harness.converges(informer)
     assert eventually(lambda: len(events) == churn.count)
-    assert len(scene.proxy.watches()) >= 8
-    assert len(scene.proxy.lists()) == 1
+    assert len(harness.proxy.watches()) >= 8
+    assert len(harness.proxy.lists()) == 1
 
 
 @pytest.mark.parametrize("then", ["reset", "end", "hang"])
-def test_an_event_that_is_cut_in_half_is_fetched_again(scene, then):
-    scene.populate()
-    with scene.proxy.inject(faults.cut(after=2, then=then), is_watch, times=1):
-        informer = scene.watching(idle_timeout=1.5)
-        scene.change_everything()
-        scene.stays_live(informer)
-    assert scene.proxy.watches()[0].finished
-    assert len(scene.proxy.lists()) == 1
+def test_an_event_that_is_cut_in_half_is_fetched_again(harness, then):
+    harness.populate()
+    with harness.proxy.inject(faults.cut(after=2, then=then), is_watch, times=1):
+        informer = harness.watching(idle_timeout=1.5)
+        harness.change_everything()
+        harness.stays_live(informer)
+    assert harness.proxy.watches()[0].finished
+    assert len(harness.proxy.lists()) == 1
 
 
 @pytest.mark.parametrize("then", ["reset", "end", "hang"])
-def test_a_list_that_is_cut_in_half_never_reaches_the_cache(scene, then):
-    scene.populate()
-    informer = scene.watching(idle_timeout=0.5)
+def test_a_list_that_is_cut_in_half_never_reaches_the_cache(harness, then):
+    harness.populate()
+    informer = harness.watching(idle_timeout=0.5)
     events = record(informer)
-    with scene.proxy.inject(faults.cut(then=then), is_list) as rule:
+    with harness.proxy.inject(faults.cut(then=then), is_list) as rule:
         informer.relist()
         eventually(lambda: len(rule.hits) >= 2)
         assert len(informer.lister) == 4
-    scene.converges(informer)
+    harness.converges(informer)
     assert events == []
 
 
 @pytest.mark.parametrize("when", [is_list, is_watch], ids=["list", "watch"])
-def test_a_server_that_never_sends_headers_is_reported_and_asked_again(scene, when):
-    scene.populate()
-    with scene.proxy.inject(faults.hang, when) as rule:
-        informer = scene.started(client=scene.client(timeout=0.4))
+def test_a_server_that_never_sends_headers_is_reported_and_asked_again(harness, when):
+    harness.populate()
+    with harness.proxy.inject(faults.hang, when) as rule:
+        informer = harness.started(client=harness.client(timeout=0.4))
         assert "timed out" in str(failure(informer, errors.TransportError))
         eventually(lambda: len(rule.hits) >= 2)
-        scene.change_everything()
-    scene.stays_live(informer)
+        harness.change_everything()
+    harness.stays_live(informer)
 
 
-def test_a_silent_connection_is_replaced_without_a_relist_or_a_warning(scene, caplog):
-    scene.populate()
-    informer = scene.watching(idle_timeout=1.5)
-    scene.proxy.silence()
-    scene.change_everything()
-    scene.stays_live(informer)
-    assert len(scene.full_lists()) == 1
+def test_a_silent_connection_is_replaced_without_a_relist_or_a_warning(harness, caplog):
+    harness.populate()
+    informer = harness.watching(idle_timeout=1.5)
+    harness.proxy.silence()
+    harness.change_everything()
+    harness.stays_live(informer)
+    assert len(harness.full_lists()) == 1
     assert informer.health().last_error is None
     assert [r for r in caplog.records if r.levelno >= logging.WARNING] == []
 
 
-def test_pooled_connections_are_dropped_with_a_silent_one(scene):
-    client = scene.client(timeout=120)
-    informer = scene.watching(client=client, idle_timeout=1.5)
-    client.list(informer.resource, namespace=scene.namespace)  # leaves a connection in the pool
-    scene.proxy.silence()
-    dead = scene.proxy.connections
-    scene.proxy.clear()
-    scene.put("a")
-    scene.converges(informer)
-    assert all(request.connection > dead for request in scene.proxy.requests)
+def test_pooled_connections_are_dropped_with_a_silent_one(harness):
+    client = harness.client(timeout=120)
+    informer = harness.watching(client=client, idle_timeout=1.5)
+    client.list(informer.resource, namespace=harness.namespace)  # leaves a connection in the pool
+    harness.proxy.silence()
+    dead = harness.proxy.connections
+    harness.proxy.clear()
+    harness.put("a")
+    harness.converges(informer)
+    assert all(request.connection > dead for request in harness.proxy.requests)
 
 
-def test_a_path_that_swallows_everything_turns_the_informer_unhealthy(scene):
-    scene.populate()
-    informer = scene.watching(client=scene.client(timeout=0.4), idle_timeout=0.4)
-    with scene.proxy.black_hole():
-        scene.change_everything()
+def test_a_path_that_swallows_everything_turns_the_informer_unhealthy(harness):
+    harness.populate()
+    informer = harness.watching(client=harness.client(timeout=0.4), idle_timeout=0.4)
+    with harness.proxy.black_hole():
+        harness.change_everything()
         assert "timed out" in str(failure(informer, errors.TransportError))
-    scene.stays_live(informer)
+    harness.stays_live(informer)
 
 
-def test_an_informer_may_start_before_the_server_does(scene):
-    scene.populate()
-    with scene.proxy.cut_off():
-        informer = scene.started()
+def test_an_informer_may_start_before_the_server_does(harness):
+    harness.populate()
+    with harness.proxy.cut_off():
+        informer = harness.started()
         failure(informer, errors.TransportError)
         with pytest.raises(errors.WaitTimeout, match=r"ConfigMap.*connection refused"):
             informer.wait_for_sync(0.01)
-    scene.stays_live(informer)
+    harness.stays_live(informer)
 
 
-def test_the_cache_is_served_through_an_outage_and_catches_up_without_a_relist(scene):
-    scene.populate()
-    informer = scene.watching()
+def test_the_cache_is_served_through_an_outage_and_catches_up_without_a_relist(harness):
+    harness.populate()
+    informer = harness.watching()
     events = record(informer)
-    with scene.proxy.cut_off():
+    with harness.proxy.cut_off():
         failure(informer, errors.TransportError)
-        scene.change_everything()
+        harness.change_everything()
         assert informer.has_synced
-        assert informer.lister.get(scene.key("deleted"))
-    scene.converges(informer)
+        assert informer.lister.get(harness.key("deleted"))
+    harness.converges(informer)
     eventually(lambda: len(events) == 5)
     assert events == [
         ("update", "updated"),
@@ -118,4 +118,4 @@ def test_the_cache_is_served_through_an_outage_and_catches_up_without_a_relist(s
         ("add", "recreated"),
         ("add", "added"),
     ]
-    assert len(scene.proxy.lists()) == 1
+    assert len(harness.proxy.lists()) == 1

@@ -6,7 +6,7 @@ import pytest
 
 from pyclientgo import Model, Resource, errors
 from pyclientgo.testing import eventually
-from tests.faults.scene import failure, is_list, is_watch, record, skip_pause
+from tests.faults.harness import failure, is_list, is_watch, record, skip_pause
 from tests.support.crds import crd
 from tests.support.faultproxy import faults
 
@@ -23,24 +23,24 @@ def value_of(informer, key):
     ["x" * 1_000_000, "<" * 1_000_000, AWKWARD],
     ids=["1 MB", "1 MB that is escaped to 6", "line separators"],
 )
-def test_a_value_arrives_whole_by_list_and_by_watch(scene, text):
-    listed = scene.create("listed", text)
-    informer = scene.watching()
-    watched = scene.create("watched", text)
-    scene.converges(informer)
+def test_a_value_arrives_whole_by_list_and_by_watch(harness, text):
+    listed = harness.create("listed", text)
+    informer = harness.watching()
+    watched = harness.create("watched", text)
+    harness.converges(informer)
     assert {value_of(informer, listed.key), value_of(informer, watched.key)} == {text}
-    assert len(scene.proxy.requests) == 2
+    assert len(harness.proxy.requests) == 2
 
 
 @pytest.mark.parametrize("size", [1, 3])
-def test_characters_may_be_split_across_chunks(scene, size):
-    listed = scene.create("listed", AWKWARD)
-    with scene.proxy.inject(faults.split(size)):
-        informer = scene.watching()
-        watched = scene.create("watched", AWKWARD)
-        scene.converges(informer)
+def test_characters_may_be_split_across_chunks(harness, size):
+    listed = harness.create("listed", AWKWARD)
+    with harness.proxy.inject(faults.split(size)):
+        informer = harness.watching()
+        watched = harness.create("watched", AWKWARD)
+        harness.converges(informer)
     assert value_of(informer, listed.key) == value_of(informer, watched.key) == AWKWARD
-    assert len(scene.proxy.requests) == 2
+    assert len(harness.proxy.requests) == 2
 
 
 class WidgetSpec(Model):
@@ -57,42 +57,42 @@ def widgets(control_plane):
     return Resource("payloads.example.com/v1", "Widget", model=Widget)
 
 
-def widgets_in(scene):
-    return f"/apis/payloads.example.com/v1/namespaces/{scene.namespace}/widgets"
+def widgets_in(harness):
+    return f"/apis/payloads.example.com/v1/namespaces/{harness.namespace}/widgets"
 
 
-def test_an_object_that_its_model_rejects_is_cached_like_any_other(scene, widgets):
+def test_an_object_that_its_model_rejects_is_cached_like_any_other(harness, widgets):
     def make(name, size):
         body = {"metadata": {"name": name}, "spec": {"size": size}}
-        return scene.admin.create(widgets, body, namespace=scene.namespace).key
+        return harness.admin.create(widgets, body, namespace=harness.namespace).key
 
     good, listed = make("good", 1), make("listed", "large")
-    informer = scene.watching(widgets)
+    informer = harness.watching(widgets)
     watched, later = make("watched", []), make("later", 2)
-    scene.converges(informer, widgets_in(scene))
+    harness.converges(informer, widgets_in(harness))
     assert [informer.lister.get(key).spec.size for key in (good, later)] == [1, 2]
     for key in (listed, watched):
         with pytest.raises(errors.DecodeError, match=key):
             informer.lister.get(key).spec  # noqa: B018
-        scene.admin.delete(widgets, key)
-    scene.converges(informer, widgets_in(scene))
+        harness.admin.delete(widgets, key)
+    harness.converges(informer, widgets_in(harness))
 
 
-def test_the_deepest_object_that_the_server_stores_stalls_nothing(scene, widgets):
+def test_the_deepest_object_that_the_server_stores_stalls_nothing(harness, widgets):
     def make(name, depth=9_990):
         head = {"apiVersion": widgets.api_version, "kind": "Widget", "metadata": {"name": name}}
         body = f'{json.dumps(head)[:-1]}, "deep": {"[" * depth}{"]" * depth}}}'.encode()
         headers = {"Content-Type": "application/json"}
-        assert scene.plane._admin._send("POST", widgets_in(scene), body, headers)[0] == 201
+        assert harness.plane._admin._send("POST", widgets_in(harness), body, headers)[0] == 201
 
     make("listed")
-    informer = scene.watching(widgets)
+    informer = harness.watching(widgets)
     make("watched")
     make("plain", depth=1)
     names = {"listed", "watched", "plain"}
     eventually(lambda: {obj.name for obj in informer.lister.list()} == names)
     assert informer.health().healthy
-    assert len(scene.proxy.watches()) == 1
+    assert len(harness.proxy.watches()) == 1
 
 
 def endless(start):
@@ -117,26 +117,26 @@ PHASES = pytest.mark.parametrize(
 
 @PHASES
 def test_an_object_over_the_size_limit_is_refused_without_reading_it_all(
-    scene, fake_clock, when, start, end
+    harness, fake_clock, when, start, end
 ):
-    scene.populate()
-    with scene.proxy.inject(fault := endless(start), when, times=1):
-        informer = scene.started(clock=fake_clock)
+    harness.populate()
+    with harness.proxy.inject(fault := endless(start), when, times=1):
+        informer = harness.started(clock=fake_clock)
         assert "limit of 32 MiB" in str(failure(informer, errors.DecodeError))
     assert 30 <= fault.sent < 64  # the sockets' buffers hold a little
     skip_pause(fake_clock)
-    scene.stays_live(informer)
+    harness.stays_live(informer)
 
 
 @PHASES
 @pytest.mark.parametrize("depth", [10_101, 200_000])
-def test_an_object_over_the_depth_limit_is_refused(scene, when, start, end, depth):
-    scene.populate()
+def test_an_object_over_the_depth_limit_is_refused(harness, when, start, end, depth):
+    harness.populate()
     deep = b'{"metadata":{"name":"deep"},"x":%b%b}' % (b"[" * depth, b"]" * depth)
-    with scene.proxy.inject(faults.answer(start + deep + end), when):
-        informer = scene.started()
+    with harness.proxy.inject(faults.answer(start + deep + end), when):
+        informer = harness.started()
         assert "limit of 10100 levels" in str(failure(informer, errors.DecodeError))
-    scene.stays_live(informer)
+    harness.stays_live(informer)
 
 
 @pytest.mark.parametrize("when", [is_list, is_watch], ids=["list", "watch"])
@@ -145,16 +145,16 @@ def test_an_object_over_the_depth_limit_is_refused(scene, when, start, end, dept
     [b"<html>Sign in</html>\n", b'{"type":"RENAMED","object":{}}\n', b'"\xff"\n', b"null\n"],
     ids=["html", "unknown type", "not UTF-8", "null"],
 )
-def test_a_malformed_answer_is_reported_and_leaves_the_cache_alone(scene, when, body):
-    scene.populate()
-    informer = scene.watching()
+def test_a_malformed_answer_is_reported_and_leaves_the_cache_alone(harness, when, body):
+    harness.populate()
+    informer = harness.watching()
     events = record(informer)
-    with scene.proxy.inject(faults.answer(body), when):
+    with harness.proxy.inject(faults.answer(body), when):
         informer.relist()
         failure(informer, errors.DecodeError)
-    scene.converges(informer)
+    harness.converges(informer)
     assert events == []
-    scene.stays_live(informer)
+    harness.stays_live(informer)
 
 
 @pytest.mark.parametrize(
@@ -162,9 +162,9 @@ def test_a_malformed_answer_is_reported_and_leaves_the_cache_alone(scene, when, 
     [{}, {"kind": "Table", "metadata": {"resourceVersion": "1"}}, {"metadata": []}, 7],
     ids=["no metadata", "a table", "bad metadata", "a number"],
 )
-def test_an_event_that_holds_no_object_is_reported_and_never_cached(scene, caplog, body):
-    scene.populate()
-    with scene.proxy.inject(faults.answer(faults.event("ADDED", body)), is_watch, times=1):
-        informer = scene.watching()
-    scene.stays_live(informer)
+def test_an_event_that_holds_no_object_is_reported_and_never_cached(harness, caplog, body):
+    harness.populate()
+    with harness.proxy.inject(faults.answer(faults.event("ADDED", body)), is_watch, times=1):
+        informer = harness.watching()
+    harness.stays_live(informer)
     assert "ConfigMap" in caplog.text

@@ -19,7 +19,7 @@ from kubernetes.client import V1ConfigMap
 from pyclientgo import Client, Object, Resource, SharedInformerFactory, errors
 from pyclientgo.testing import eventually
 from pyclientgo.workqueue import RateLimitingQueue
-from tests.faults.scene import failure, is_list, is_watch
+from tests.faults.harness import failure, is_list, is_watch
 from tests.support.faultproxy import faults
 
 PROMPT = 5  # seconds; leaves room for a busy machine
@@ -49,45 +49,45 @@ def is_in(function, threads):
     return False
 
 
-def client_that_cannot_connect(scene):
+def client_that_cannot_connect(harness):
     """Its server has a full accept queue, so the system ignores further attempts."""
-    listener = scene.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+    listener = harness.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
     for _ in range(3):
-        filler = scene.enter_context(socket.socket())
+        filler = harness.enter_context(socket.socket())
         filler.setblocking(False)
         filler.connect_ex(listener.getsockname())
     server = f"https://127.0.0.1:{listener.getsockname()[1]}"
-    path = scene.proxy.kubeconfig.with_name("stalled")
-    path.write_text(scene.proxy.kubeconfig.read_text().replace(scene.proxy.server, server))
-    return scene.enter_context(Client.from_kubeconfig(path))
+    path = harness.proxy.kubeconfig.with_name("stalled")
+    path.write_text(harness.proxy.kubeconfig.read_text().replace(harness.proxy.server, server))
+    return harness.enter_context(Client.from_kubeconfig(path))
 
 
-def connecting(scene):
-    informer = scene.started(client=client_that_cannot_connect(scene))
+def connecting(harness):
+    informer = harness.started(client=client_that_cannot_connect(harness))
     eventually(lambda: is_in("_connect", our_threads()))
     return informer
 
 
-def shaking_hands(scene):
-    scene.enter_context(scene.proxy.black_hole())
-    informer = scene.started()
+def shaking_hands(harness):
+    harness.enter_context(harness.proxy.black_hole())
+    informer = harness.started()
     eventually(lambda: is_in("do_handshake", our_threads()))
     return informer
 
 
 def stalled(fault, when=None, kind=V1ConfigMap, status=None, **options):
-    def phase(scene):
-        rule = scene.enter_context(scene.proxy.inject(fault, when))
-        informer = scene.started(kind, **options)
+    def phase(harness):
+        rule = harness.enter_context(harness.proxy.inject(fault, when))
+        informer = harness.started(kind, **options)
         eventually(lambda: rule.hits and rule.hits[0].status == status)
         return informer
 
     return phase
 
 
-def backing_off(scene):
-    scene.enter_context(scene.proxy.cut_off())
-    informer = scene.started(min_backoff=60, max_backoff=60)
+def backing_off(harness):
+    harness.enter_context(harness.proxy.cut_off())
+    informer = harness.started(min_backoff=60, max_backoff=60)
     failure(informer)
     return informer
 
@@ -100,7 +100,7 @@ PHASES = {
     "list body": stalled(faults.cut(then="hang"), is_list, status=200),
     "streaming list": stalled(faults.stall, is_watch, status=200, streaming=True),
     "watch headers": stalled(faults.hang, is_watch),
-    "idle watch": lambda scene: scene.watching(),
+    "idle watch": lambda harness: harness.watching(),
     "Retry-After": stalled(faults.status(429, retry_after=60), status=429),
     "backoff": backing_off,
 }
@@ -132,22 +132,22 @@ def signalled_once_blocked(number, handler):
 
 
 @pytest.mark.parametrize("phase", PHASES.values(), ids=PHASES)
-def test_stop_is_prompt_may_be_repeated_and_leaves_nothing(scene, phase):
-    informer = phase(scene)
+def test_stop_is_prompt_may_be_repeated_and_leaves_nothing(harness, phase):
+    informer = phase(harness)
     assert our_threads()
     with promptly():
         assert informer.stop(60)
         assert our_threads() == set()
         assert informer.stop()
-    eventually(lambda: all(request.finished for request in scene.proxy.requests))
+    eventually(lambda: all(request.finished for request in harness.proxy.requests))
     assert not informer.health().healthy
 
 
 @pytest.mark.parametrize("phase", PHASES.values(), ids=PHASES)
-def test_stop_from_a_signal_handler_ends_the_wait_that_it_interrupted(scene, phase):
-    informer = phase(scene)
-    with scene.proxy.hold_events():
-        never = Object.of(informer.resource, scene.put("unseen").to_dict())
+def test_stop_from_a_signal_handler_ends_the_wait_that_it_interrupted(harness, phase):
+    informer = phase(harness)
+    with harness.proxy.hold_events():
+        never = Object.of(informer.resource, harness.put("unseen").to_dict())
         with (
             promptly(),
             signalled_once_blocked(signal.SIGTERM, lambda *_: informer.stop()),
@@ -158,7 +158,7 @@ def test_stop_from_a_signal_handler_ends_the_wait_that_it_interrupted(scene, pha
 
 
 @pytest.mark.parametrize("whole_factory", [False, True], ids=["informer", "factory"])
-def test_stop_from_two_handlers_at_once(scene, whole_factory):
+def test_stop_from_two_handlers_at_once(harness, whole_factory):
     together, returned = threading.Barrier(2, timeout=30), []
 
     def stop(_):
@@ -166,9 +166,9 @@ def test_stop_from_two_handlers_at_once(scene, whole_factory):
         (factory if whole_factory else informer).stop()
         returned.append(True)
 
-    scene.populate()
-    with SharedInformerFactory(scene.client()) as factory:
-        informer = factory.informer(V1ConfigMap, namespaces=[scene.namespace])
+    harness.populate()
+    with SharedInformerFactory(harness.client()) as factory:
+        informer = factory.informer(V1ConfigMap, namespaces=[harness.namespace])
         informer.add_handler(on_add=stop)
         informer.add_handler(on_add=stop)
         factory.start()
@@ -177,20 +177,20 @@ def test_stop_from_two_handlers_at_once(scene, whole_factory):
     assert len(returned) == 2  # and the rest of each backlog was dropped
 
 
-def test_stop_from_a_transform(scene):
-    scene.populate()
+def test_stop_from_a_transform(harness):
+    harness.populate()
     returned = []
-    informer = scene.informer(transform=lambda body: returned.append(informer.stop()))
+    informer = harness.informer(transform=lambda body: returned.append(informer.stop()))
     informer.start()
     eventually(lambda: returned)
     eventually(lambda: not our_threads(), PROMPT)
-    assert scene.proxy.watches() == [] and not informer.health().healthy
+    assert harness.proxy.watches() == [] and not informer.health().healthy
 
 
-def test_stop_from_a_signal_handler_that_interrupts_any_call(scene):
+def test_stop_from_a_signal_handler_that_interrupts_any_call(harness):
     """The signal lands at each line in turn, so also while the main thread holds our locks."""
-    scene.populate()
-    client = scene.client()
+    harness.populate()
+    client = harness.client()
 
     def stopped_at(line_number):
         lines = 0
@@ -205,7 +205,7 @@ def test_stop_from_a_signal_handler_that_interrupts_any_call(scene):
             return trace
 
         with SharedInformerFactory(client) as factory:
-            informer = factory.informer(V1ConfigMap, namespaces=[scene.namespace])
+            informer = factory.informer(V1ConfigMap, namespaces=[harness.namespace])
             informer.add_handler(on_add=id)
             factory.start()
             factory.wait_for_sync(30)
@@ -213,7 +213,7 @@ def test_stop_from_a_signal_handler_that_interrupts_any_call(scene):
             sys.settrace(trace)
             try:
                 with promptly(), suppress(errors.Stopped):
-                    informer.lister.get(scene.key("kept"))
+                    informer.lister.get(harness.key("kept"))
                     informer.add_handler(on_add=id).remove()
                     factory.health()
                     factory.stop()
@@ -229,7 +229,7 @@ def test_stop_from_a_signal_handler_that_interrupts_any_call(scene):
     assert line_number > 50
 
 
-def test_stop_does_not_wait_for_a_name_server(scene, monkeypatch):
+def test_stop_does_not_wait_for_a_name_server(harness, monkeypatch):
     asked, answer, resolve = threading.Event(), threading.Event(), socket.getaddrinfo
 
     def resolve_slowly(*args, **options):
@@ -238,18 +238,18 @@ def test_stop_does_not_wait_for_a_name_server(scene, monkeypatch):
         return resolve(*args, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve_slowly)
-    informer = scene.started()
+    informer = harness.started()
     assert asked.wait(30)
     with promptly():
         informer.stop()
     answer.set()
     assert informer.stop(30)
-    assert scene.proxy.requests == []
+    assert harness.proxy.requests == []
 
 
-def test_closing_the_client_stops_its_informers_with_a_reason(scene):
-    client = scene.client()
-    informer = scene.watching(client=client)
+def test_closing_the_client_stops_its_informers_with_a_reason(harness):
+    client = harness.client()
+    informer = harness.watching(client=client)
     client.close()
     assert "closed" in str(failure(informer, errors.Stopped))
 
@@ -259,29 +259,29 @@ def get(client):
 
 
 def client_meeting(fault):
-    def prepare(scene):
-        scene.enter_context(scene.proxy.inject(fault))
-        return lambda: scene.client().list(V1ConfigMap)
+    def prepare(harness):
+        harness.enter_context(harness.proxy.inject(fault))
+        return lambda: harness.client().list(V1ConfigMap)
 
     return prepare
 
 
-def client_in_handshake(scene):
-    scene.enter_context(scene.proxy.black_hole())
-    return get(scene.client())
+def client_in_handshake(harness):
+    harness.enter_context(harness.proxy.black_hole())
+    return get(harness.client())
 
 
-def throttled_client(scene):
-    client = scene.client(qps=0.01, burst=1)
-    client.list(V1ConfigMap, namespace=scene.namespace)
+def throttled_client(harness):
+    client = harness.client(qps=0.01, burst=1)
+    client.list(V1ConfigMap, namespace=harness.namespace)
     return get(client)
 
 
 def unsynced(call):
-    def prepare(scene):
-        scene.enter_context(scene.proxy.inject(faults.hang))
-        factory = scene.enter_context(SharedInformerFactory(scene.client()))
-        informer, written = factory.informer(V1ConfigMap), scene.put("a")
+    def prepare(harness):
+        harness.enter_context(harness.proxy.inject(faults.hang))
+        factory = harness.enter_context(SharedInformerFactory(harness.client()))
+        informer, written = factory.informer(V1ConfigMap), harness.put("a")
         factory.start()
         return lambda: call(factory, informer, written)
 
@@ -289,11 +289,11 @@ def unsynced(call):
 
 
 def with_a_stuck_handler(call):
-    def prepare(scene):
+    def prepare(harness):
         entered, release = threading.Event(), threading.Event()
-        scene.put("a")
-        informer = scene.watching()
-        scene.callback(release.set)
+        harness.put("a")
+        informer = harness.watching()
+        harness.callback(release.set)
         registration = informer.add_handler(on_add=lambda _: (entered.set(), release.wait(60)))
         assert entered.wait(30)
         return lambda: call(informer, registration)
@@ -301,13 +301,13 @@ def with_a_stuck_handler(call):
     return prepare
 
 
-def empty_queue(scene):
+def empty_queue(harness):
     queue = RateLimitingQueue()
-    scene.callback(queue.shutdown)
+    harness.callback(queue.shutdown)
     return queue.get
 
 
-def queue_with_work(scene):
+def queue_with_work(harness):
     queue = RateLimitingQueue()
     queue.add("a")
     return lambda: queue.shutdown(drain=True)
@@ -320,7 +320,7 @@ async def first_event(informer):
 
 
 BLOCKING_CALLS = {
-    "connect": lambda scene: get(client_that_cannot_connect(scene)),
+    "connect": lambda harness: get(client_that_cannot_connect(harness)),
     "TLS": client_in_handshake,
     "headers": client_meeting(faults.hang),
     "body": client_meeting(faults.cut(then="hang")),
@@ -342,8 +342,8 @@ BLOCKING_CALLS = {
 # Python leaves a socket whose handshake was interrupted to the garbage collector.
 @pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning")
 @pytest.mark.parametrize("prepare", BLOCKING_CALLS.values(), ids=BLOCKING_CALLS)
-def test_ctrl_c_interrupts(scene, prepare):
-    call = prepare(scene)
+def test_ctrl_c_interrupts(harness, prepare):
+    call = prepare(harness)
     with (
         promptly(),
         pytest.raises(KeyboardInterrupt),

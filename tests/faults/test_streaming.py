@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from pyclientgo.testing import ControlPlane, eventually
-from tests.faults.scene import Scene, record
+from tests.faults.harness import FaultHarness, record
 from tests.support.faultproxy import faults
 
 END = b"k8s.io/initial-events-end"
@@ -38,19 +38,19 @@ def streaming_plane(control_plane):
 
 @pytest.fixture
 def streams(streaming_plane):
-    with Scene(streaming_plane) as scene:
-        scene.populate()
-        yield scene
+    with FaultHarness(streaming_plane) as harness:
+        harness.populate()
+        yield harness
 
 
 def is_stream(request):
     return "sendInitialEvents" in request.query
 
 
-def asked(scene):
+def asked(harness):
     return [
         "stream" if is_stream(r) else "watch" if r.is_watch else "list"
-        for r in scene.proxy.requests
+        for r in harness.proxy.requests
     ]
 
 
@@ -72,13 +72,13 @@ def test_one_connection_syncs_and_goes_on_as_the_watch(streams, metadata_only):
     }
 
 
-def test_a_server_that_cannot_stream_is_listed_without_a_warning(scene, caplog):
-    if can_stream(scene.plane):
+def test_a_server_that_cannot_stream_is_listed_without_a_warning(harness, caplog):
+    if can_stream(harness.plane):
         pytest.skip("this server streams: unset PYCLIENTGO_ETCD to test the fallback")
-    scene.populate()
-    informer = scene.watching(streaming=True)
-    scene.stays_live(informer)
-    assert asked(scene) == ["stream", "list", "watch"]
+    harness.populate()
+    informer = harness.watching(streaming=True)
+    harness.stays_live(informer)
+    assert asked(harness) == ["stream", "list", "watch"]
     assert informer.health().last_error is None
     assert caplog.text == ""
 

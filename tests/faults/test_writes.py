@@ -41,23 +41,23 @@ def is_write(request):
 
 @each_write
 @pytest.mark.parametrize("fault", [faults.lose_answer, faults.cut()], ids=["lost", "cut"])
-def test_a_write_whose_answer_is_lost_is_sent_once(scene, write, fault):
-    key = scene.put("a").key
-    before, client = scene.truth(), scene.client()
+def test_a_write_whose_answer_is_lost_is_sent_once(harness, write, fault):
+    key = harness.put("a").key
+    before, client = harness.truth(), harness.client()
     client.get(V1ConfigMap, key)  # a reused connection is the one that tempts a client to resend
-    with scene.proxy.inject(fault, is_write), pytest.raises(errors.TransportError) as error:
+    with harness.proxy.inject(fault, is_write), pytest.raises(errors.TransportError) as error:
         write(client, key)
     assert error.value.maybe_applied
     assert "may have been applied" in str(error.value)
-    assert len(scene.proxy.writes()) == 1
-    assert scene.truth() != before
+    assert len(harness.proxy.writes()) == 1
+    assert harness.truth() != before
 
 
-def test_a_write_that_is_never_answered_times_out_and_is_sent_once(scene):
-    key, client = scene.put("a").key, scene.client()
+def test_a_write_that_is_never_answered_times_out_and_is_sent_once(harness):
+    key, client = harness.put("a").key, harness.client()
     client.get(V1ConfigMap, key)
     with (
-        scene.proxy.inject(faults.withhold_answer) as rule,
+        harness.proxy.inject(faults.withhold_answer) as rule,
         pytest.raises(errors.TransportError, match="timed out") as error,
         client.deadline(0.3),
     ):
@@ -67,52 +67,52 @@ def test_a_write_that_is_never_answered_times_out_and_is_sent_once(scene):
 
 
 @each_write
-def test_a_write_is_not_resent_after_a_server_error_even_if_invited(scene, write):
-    key = scene.put("a").key
+def test_a_write_is_not_resent_after_a_server_error_even_if_invited(harness, write):
+    key = harness.put("a").key
     fault = faults.status(504, "Timeout", retry_after=0)
-    with scene.proxy.inject(fault, is_write), pytest.raises(errors.ServerError):
-        write(scene.client(), key)
-    assert len(scene.proxy.writes()) == 1
+    with harness.proxy.inject(fault, is_write), pytest.raises(errors.ServerError):
+        write(harness.client(), key)
+    assert len(harness.proxy.writes()) == 1
 
 
-def test_a_write_that_could_not_connect_is_known_not_to_be_applied(scene):
-    with scene.proxy.cut_off(), pytest.raises(errors.TransportError, match="refused") as error:
-        create(scene.client(), f"{scene.namespace}/")
+def test_a_write_that_could_not_connect_is_known_not_to_be_applied(harness):
+    with harness.proxy.cut_off(), pytest.raises(errors.TransportError, match="refused") as error:
+        create(harness.client(), f"{harness.namespace}/")
     assert not error.value.maybe_applied
 
 
-def test_a_write_avoids_a_pooled_connection_that_was_reset(scene):
-    key, client = scene.put("a").key, scene.client()
+def test_a_write_avoids_a_pooled_connection_that_was_reset(harness):
+    key, client = harness.put("a").key, harness.client()
     client.get(V1ConfigMap, key)
-    scene.proxy.reset()
+    harness.proxy.reset()
     assert client.delete(V1ConfigMap, key)
-    assert scene.truth() == {}
+    assert harness.truth() == {}
 
 
-def test_a_throttled_write_is_resent_after_the_wait_and_applied_once(scene):
-    with scene.proxy.inject(faults.status(429, retry_after=1), times=1):
-        create(scene.client(), f"{scene.namespace}/")
-    refused, accepted = scene.proxy.writes()
+def test_a_throttled_write_is_resent_after_the_wait_and_applied_once(harness):
+    with harness.proxy.inject(faults.status(429, retry_after=1), times=1):
+        create(harness.client(), f"{harness.namespace}/")
+    refused, accepted = harness.proxy.writes()
     assert accepted.time - refused.time >= 1
-    assert len(scene.truth()) == 1
+    assert len(harness.truth()) == 1
 
 
-def test_a_request_is_tried_eleven_times_at_most_and_never_in_a_hot_loop(scene):
+def test_a_request_is_tried_eleven_times_at_most_and_never_in_a_hot_loop(harness):
     with (
-        scene.proxy.inject(faults.status(429, retry_after=0)),
+        harness.proxy.inject(faults.status(429, retry_after=0)),
         pytest.raises(errors.TooManyRequests),
     ):
-        scene.client().get(V1ConfigMap, "a")
-    assert len(scene.proxy.requests) == 11
-    assert all(b.time - a.time >= 0.1 for a, b in pairwise(scene.proxy.requests))
+        harness.client().get(V1ConfigMap, "a")
+    assert len(harness.proxy.requests) == 11
+    assert all(b.time - a.time >= 0.1 for a, b in pairwise(harness.proxy.requests))
 
 
 @pytest.mark.parametrize("retry_after", [None, "Wed, 21 Oct 2015 07:28:00 GMT", "-1"])
-def test_a_refusal_without_a_wait_in_seconds_is_not_retried(scene, retry_after):
+def test_a_refusal_without_a_wait_in_seconds_is_not_retried(harness, retry_after):
     fault = faults.status(503, "ServiceUnavailable", retry_after=retry_after)
-    with scene.proxy.inject(fault), pytest.raises(errors.ServerError):
-        scene.client().get(V1ConfigMap, "a")
-    assert len(scene.proxy.requests) == 1
+    with harness.proxy.inject(fault), pytest.raises(errors.ServerError):
+        harness.client().get(V1ConfigMap, "a")
+    assert len(harness.proxy.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -120,9 +120,9 @@ def test_a_refusal_without_a_wait_in_seconds_is_not_retried(scene, retry_after):
     [faults.lose_answer, faults.status(503, retry_after=0)],
     ids=["reset", "unavailable"],
 )
-def test_a_read_is_sent_again(scene, fault):
-    stored, client = scene.put("a"), scene.client()
+def test_a_read_is_sent_again(harness, fault):
+    stored, client = harness.put("a"), harness.client()
     client.get(V1ConfigMap, stored.key)
-    with scene.proxy.inject(fault, times=1) as rule:
+    with harness.proxy.inject(fault, times=1) as rule:
         assert client.get(V1ConfigMap, stored.key).uid == stored.uid
     assert len(rule.hits) == 1

@@ -8,7 +8,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo.errors import TooManyRequests
 from pyclientgo.informers._lag import Lag
 from pyclientgo.testing import eventually
-from tests.faults.scene import Scene
+from tests.faults.harness import FaultHarness
 
 
 class Traffic:
@@ -83,16 +83,16 @@ def test_an_informer_behind_its_watch_is_unhealthy_until_it_has_caught_up(
     monkeypatch.setattr("pyclientgo.informers._lag._ASK_SECONDS", 0.1)
     monkeypatch.setattr("pyclientgo.informers._lag._LIMIT_SECONDS", 0.5)
     slow = [True]
-    with Scene(control_plane) as scene:
-        informer = scene.watching(transform=lambda body: time.sleep(0.05 * len(slow)))
-        scene.callback(slow.clear)
-        with scene.proxy.hold_events():
+    with FaultHarness(control_plane) as harness:
+        informer = harness.watching(transform=lambda body: time.sleep(0.05 * len(slow)))
+        harness.callback(slow.clear)
+        with harness.proxy.hold_events():
             for number in range(100):
-                scene.create(f"n{number}", "x" * 20_000)  # so that a read gets only a few
+                harness.create(f"n{number}", "x" * 20_000)  # so that a read gets only a few
         eventually(lambda: "behind its watch" in caplog.text)
         health = informer.health()
         assert (health.healthy, health.last_error, health.staleness >= 0.5) == (False, None, True)
         assert 0 < len(informer.lister) < 100
-        eventually(lambda: len(scene.proxy.lists()) > len(scene.full_lists()) == 1)
+        eventually(lambda: len(harness.proxy.lists()) > len(harness.full_lists()) == 1)
         slow.clear()
-        scene.converges(informer)
+        harness.converges(informer)

@@ -13,119 +13,125 @@ from pyclientgo.informers import DeltaFIFO, Reflector
 from pyclientgo.listers import Indexer
 from pyclientgo.objects._official import OFFICIAL_KINDS
 from pyclientgo.testing import eventually
-from tests.faults.scene import Scene, record
+from tests.faults.harness import FaultHarness, record
 
 
 @pytest.fixture
-def scene(control_plane):
-    with Scene(control_plane) as scene:
-        yield scene
+def harness(control_plane):
+    with FaultHarness(control_plane) as harness:
+        yield harness
 
 
-def label(scene, name, value):
-    return scene.admin.patch(V1ConfigMap, scene.key(name), {"metadata": {"labels": {"x": value}}})
+def label(harness, name, value):
+    return harness.admin.patch(
+        V1ConfigMap, harness.key(name), {"metadata": {"labels": {"x": value}}}
+    )
 
 
-def test_an_object_enters_and_leaves_a_label_selector(scene):
-    scene.put("a")
-    informer = scene.watching(label_selector="x in (yes)")
+def test_an_object_enters_and_leaves_a_label_selector(harness):
+    harness.put("a")
+    informer = harness.watching(label_selector="x in (yes)")
     events = record(informer)
-    label(scene, "a", "yes")
-    informer.wait_for(label(scene, "a", "no"), 30)
+    label(harness, "a", "yes")
+    informer.wait_for(label(harness, "a", "no"), 30)
     eventually(lambda: events == [("add", "a"), ("delete", "a")])
     assert len(informer.lister) == 0
 
 
-def test_a_field_selector_is_applied_by_the_server(scene):
-    scene.populate()
-    informer = scene.watching(field_selector="metadata.name=kept")
-    assert informer.lister.keys() == [scene.key("kept")]
+def test_a_field_selector_is_applied_by_the_server(harness):
+    harness.populate()
+    informer = harness.watching(field_selector="metadata.name=kept")
+    assert informer.lister.keys() == [harness.key("kept")]
 
 
-def test_several_namespaces_have_a_watch_each_and_one_cache(scene):
-    namespaces = [scene.namespace, scene.new_namespace()]
-    scene.put("a", namespace=scene.new_namespace())
-    informer = scene.watching(namespaces=namespaces)
+def test_several_namespaces_have_a_watch_each_and_one_cache(harness):
+    namespaces = [harness.namespace, harness.new_namespace()]
+    harness.put("a", namespace=harness.new_namespace())
+    informer = harness.watching(namespaces=namespaces)
     for namespace in namespaces:
-        informer.wait_for(scene.put("a", namespace=namespace), 30)
+        informer.wait_for(harness.put("a", namespace=namespace), 30)
     assert sorted(informer.lister.keys()) == sorted(f"{namespace}/a" for namespace in namespaces)
-    assert len(scene.proxy.watches()) == 2
+    assert len(harness.proxy.watches()) == 2
 
 
-def test_callers_of_a_factory_share_one_watch(scene):
-    with SharedInformerFactory(scene.client()) as factory:
-        informers = [factory.informer(V1ConfigMap, namespaces=[scene.namespace]) for _ in range(3)]
+def test_callers_of_a_factory_share_one_watch(harness):
+    with SharedInformerFactory(harness.client()) as factory:
+        informers = [
+            factory.informer(V1ConfigMap, namespaces=[harness.namespace]) for _ in range(3)
+        ]
         factory.start()
         factory.wait_for_sync(30)
-        informers[2].wait_for(scene.put("a"), 30)
-        assert (len(scene.proxy.lists()), len(scene.proxy.watches())) == (1, 1)
+        informers[2].wait_for(harness.put("a"), 30)
+        assert (len(harness.proxy.lists()), len(harness.proxy.watches())) == (1, 1)
 
 
-def test_a_list_comes_in_pages(scene):
-    scene.populate()
-    assert len(scene.watching(page_size=1).lister) == len(scene.proxy.lists()) == 4
+def test_a_list_comes_in_pages(harness):
+    harness.populate()
+    assert len(harness.watching(page_size=1).lister) == len(harness.proxy.lists()) == 4
 
 
-def test_metadata_only_holds_no_body_and_cannot_erase_one(scene):
-    scene.put("listed")
-    informer = scene.watching(metadata_only=True)
-    informer.wait_for(scene.put("watched"), 30)
+def test_metadata_only_holds_no_body_and_cannot_erase_one(harness):
+    harness.put("listed")
+    informer = harness.watching(metadata_only=True)
+    informer.wait_for(harness.put("watched"), 30)
     assert len(informer.lister) == 2
     for obj in informer.lister:
         assert (obj.to_dict()["kind"], obj.model.data) == ("ConfigMap", None)
         obj.metadata.labels = {"x": "y"}
         with pytest.raises(ValueError, match="metadata-only"):
-            scene.admin.update(obj)
+            harness.admin.update(obj)
 
 
-def test_a_transform_shapes_what_is_cached_but_not_who_it_is(scene):
+def test_a_transform_shapes_what_is_cached_but_not_who_it_is(harness):
     def shout(body):
         return {"data": {"value": body["data"]["value"].upper()}}
 
-    informer = scene.watching(transform=shout)
-    written = scene.put("a", "quiet")
+    informer = harness.watching(transform=shout)
+    written = harness.put("a", "quiet")
     informer.wait_for(written, 30)
     cached = informer.lister.get(written.key)
     assert (cached.model.data, cached.uid) == ({"value": "QUIET"}, written.uid)
     with pytest.raises(ValueError, match="transformed"):
-        scene.admin.update(cached)
+        harness.admin.update(cached)
 
 
-def test_a_transform_that_raises_is_reported_and_loses_no_object(scene, caplog):
+def test_a_transform_that_raises_is_reported_and_loses_no_object(harness, caplog):
     def drop_data(body):
         if body.pop("data") == {"value": "bad"}:
             raise RuntimeError
 
-    scene.put("bad", "bad")
-    scene.put("good")
-    informer = scene.watching(transform=drop_data)
+    harness.put("bad", "bad")
+    harness.put("good")
+    informer = harness.watching(transform=drop_data)
     data = {obj.name: obj.model.data for obj in informer.lister}
     assert data == {"bad": {"value": "bad"}, "good": None}
-    assert f"transform raised RuntimeError for {scene.key('bad')}" in caplog.text
+    assert f"transform raised RuntimeError for {harness.key('bad')}" in caplog.text
 
 
-def test_cached_fields_follow_updates_and_stay_private(scene):
-    informer = scene.watching(cache_fields=True)
+def test_cached_fields_follow_updates_and_stay_private(harness):
+    informer = harness.watching(cache_fields=True)
     for value in ("first", "second"):
-        informer.wait_for(scene.put("a", value), 30)
+        informer.wait_for(harness.put("a", value), 30)
         for _ in range(3):
-            assert informer.lister.get(scene.key("a")).field("data").pop("value") == value
+            assert informer.lister.get(harness.key("a")).field("data").pop("value") == value
 
 
-def test_wait_for_blocks_until_the_write_has_arrived(scene):
-    informer = scene.watching()
-    with scene.proxy.hold_events():
-        written = scene.put("a")
-        scene.delete("a")
+def test_wait_for_blocks_until_the_write_has_arrived(harness):
+    informer = harness.watching()
+    with harness.proxy.hold_events():
+        written = harness.put("a")
+        harness.delete("a")
         with pytest.raises(WaitTimeout, match="no sign of <ConfigMap"):
             informer.wait_for(written, 0.05)
     informer.wait_for(written, 30)  # although the object is gone again
 
 
-def test_wait_for_refuses_what_can_never_arrive(scene):
-    informer = scene.watching()
-    secret = scene.admin.create(V1Secret, {"metadata": {"name": "a"}}, namespace=scene.namespace)
-    for stranger in (secret, scene.put("a", namespace=scene.new_namespace())):
+def test_wait_for_refuses_what_can_never_arrive(harness):
+    informer = harness.watching()
+    secret = harness.admin.create(
+        V1Secret, {"metadata": {"name": "a"}}, namespace=harness.namespace
+    )
+    for stranger in (secret, harness.put("a", namespace=harness.new_namespace())):
         with pytest.raises(ValueError, match="cannot appear"):
             informer.wait_for(stranger, 30)
 
@@ -167,41 +173,41 @@ def test_every_built_in_kind_that_the_server_can_watch_syncs_and_decodes(
 
 
 @pytest.mark.parametrize("store_type", [Indexer, DeltaFIFO])
-def test_a_reflector_feeds_a_bare_store(scene, store_type):
+def test_a_reflector_feeds_a_bare_store(harness, store_type):
     store = store_type()
-    reflector = Reflector(scene.admin, V1ConfigMap, store, namespace=scene.namespace)
-    listed = scene.put("listed")
+    reflector = Reflector(harness.admin, V1ConfigMap, store, namespace=harness.namespace)
+    listed = harness.put("listed")
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(reflector.run)
         try:
             assert eventually(partial(store.get, listed.key)) == listed
-            watched = scene.put("watched")
+            watched = harness.put("watched")
             assert eventually(partial(store.get, watched.key)) == watched
         finally:
             reflector.stop()
     running.result()
 
 
-def test_wait_for_outlasts_the_object_whose_last_finalizer_was_removed(scene):
+def test_wait_for_outlasts_the_object_whose_last_finalizer_was_removed(harness):
     body = {"metadata": {"name": "a", "finalizers": ["example.com/keep"]}}
-    key = scene.admin.create(V1ConfigMap, body, namespace=scene.namespace).key
-    scene.delete("a")
-    informer = scene.watching()
+    key = harness.admin.create(V1ConfigMap, body, namespace=harness.namespace).key
+    harness.delete("a")
+    informer = harness.watching()
     doomed = informer.lister.get(key)
     doomed.remove_finalizer("example.com/keep")
-    with scene.proxy.hold_events():
-        written = scene.admin.update(doomed)
+    with harness.proxy.hold_events():
+        written = harness.admin.update(doomed)
         with pytest.raises(WaitTimeout):
             informer.wait_for(written, 0.05)
     informer.wait_for(written, 30)
     assert key not in informer.lister
 
 
-def test_wait_for_leaves_it_to_the_server_what_an_absent_field_selects(scene):
-    informer = scene.watching(V1Node, namespaces=None, field_selector="spec.unschedulable=false")
-    with scene.proxy.hold_events():
+def test_wait_for_leaves_it_to_the_server_what_an_absent_field_selects(harness):
+    informer = harness.watching(V1Node, namespaces=None, field_selector="spec.unschedulable=false")
+    with harness.proxy.hold_events():
         nodes = [
-            scene.admin.create(V1Node, {"metadata": {"generateName": "n-"}, "spec": spec})
+            harness.admin.create(V1Node, {"metadata": {"generateName": "n-"}, "spec": spec})
             for spec in ({}, {"unschedulable": True})
         ]
         informer.wait_for(nodes[1], 30)  # it is sure never to come
@@ -212,8 +218,8 @@ def test_wait_for_leaves_it_to_the_server_what_an_absent_field_selects(scene):
 
 
 @pytest.mark.parametrize("selector", ["spec.nodeName=node-1", "spec.nodeName!="])
-def test_wait_for_does_not_wait_for_what_lacks_the_selected_field(scene, selector):
-    informer = scene.watching(V1Pod, field_selector=selector)
+def test_wait_for_does_not_wait_for_what_lacks_the_selected_field(harness, selector):
+    informer = harness.watching(V1Pod, field_selector=selector)
     body = {"metadata": {"name": "a"}, "spec": {"containers": [{"name": "c", "image": "c"}]}}
-    informer.wait_for(scene.admin.create(V1Pod, body, namespace=scene.namespace), 0)
+    informer.wait_for(harness.admin.create(V1Pod, body, namespace=harness.namespace), 0)
     assert len(informer.lister) == 0

@@ -10,26 +10,26 @@ from pyclientgo import Resource, SharedInformerFactory, errors
 from pyclientgo.informers import Reflector
 from pyclientgo.listers import Indexer
 from pyclientgo.testing import eventually
-from tests.faults.scene import Scene, failure, record, skip_pause
+from tests.faults.harness import FaultHarness, failure, record, skip_pause
 from tests.faults.test_access import as_account
 from tests.support.crds import crd
 from tests.support.faultproxy import faults
 
 
 @pytest.fixture
-def scene(control_plane):
-    with Scene(control_plane) as scene:
-        yield scene
+def harness(control_plane):
+    with FaultHarness(control_plane) as harness:
+        yield harness
 
 
-def widgets(scene, **known):
-    return Resource(f"{scene.namespace}.example.com/v1", "Widget", **known)
+def widgets(harness, **known):
+    return Resource(f"{harness.namespace}.example.com/v1", "Widget", **known)
 
 
-def install(scene, name):
-    scene.plane.install_crds(crd("Widget", widgets(scene).group))
+def install(harness, name):
+    harness.plane.install_crds(crd("Widget", widgets(harness).group))
     body = {"metadata": {"name": name}}
-    return scene.admin.create(widgets(scene), body, namespace=scene.namespace)
+    return harness.admin.create(widgets(harness), body, namespace=harness.namespace)
 
 
 def is_discovery(request):
@@ -47,69 +47,69 @@ def assert_synced_healthy_and_empty(informer):
     [{}, {"plural": "widgets", "namespaced": True}],
     ids=["by discovery", "fully described"],
 )
-def test_it_is_empty_until_the_kind_is_installed_and_after_it_is_removed(scene, caplog, options):
-    informer = scene.started(widgets(scene, **options), optional=True)
+def test_it_is_empty_until_the_kind_is_installed_and_after_it_is_removed(harness, caplog, options):
+    informer = harness.started(widgets(harness, **options), optional=True)
     informer.wait_for_sync(30)
     assert_synced_healthy_and_empty(informer)
     events = record(informer)
 
-    informer.wait_for(install(scene, "first"), 30)
-    eventually(scene.proxy.open_watches)
-    informer.wait_for(install(scene, "second"), 30)
-    scene.admin.delete(V1CustomResourceDefinition, f"widgets.{widgets(scene).group}")
-    eventually(lambda: not scene.proxy.open_watches())
-    scene.proxy.clear()
-    eventually(lambda: [is_discovery(r) for r in scene.proxy.requests[-5:]] == [True] * 5)
+    informer.wait_for(install(harness, "first"), 30)
+    eventually(harness.proxy.open_watches)
+    informer.wait_for(install(harness, "second"), 30)
+    harness.admin.delete(V1CustomResourceDefinition, f"widgets.{widgets(harness).group}")
+    eventually(lambda: not harness.proxy.open_watches())
+    harness.proxy.clear()
+    eventually(lambda: [is_discovery(r) for r in harness.proxy.requests[-5:]] == [True] * 5)
     assert_synced_healthy_and_empty(informer)
     assert [what for what, _ in events] == ["add", "add", "delete", "delete"]
     assert [r.getMessage() for r in caplog.records if r.levelno >= logging.WARNING] == []
 
 
-def test_objects_whose_deletion_was_missed_go_with_their_kind(scene):
-    install(scene, "a")
-    informer = scene.watching(widgets(scene), optional=True)
+def test_objects_whose_deletion_was_missed_go_with_their_kind(harness):
+    install(harness, "a")
+    informer = harness.watching(widgets(harness), optional=True)
     events = record(informer)
     gone = faults.answer(b"404 page not found", code=404)
-    with scene.proxy.inject(gone, lambda request: "example.com" in request.path):
-        scene.proxy.reset()
+    with harness.proxy.inject(gone, lambda request: "example.com" in request.path):
+        harness.proxy.reset()
         assert eventually(lambda: events) == [("inferred delete", "a")]
         assert_synced_healthy_and_empty(informer)
     eventually(lambda: events[1:] == [("add", "a")])
 
 
-def test_it_asks_every_few_seconds_however_many_namespaces_wait(scene, fake_clock):
-    informer = scene.started(
-        widgets(scene), optional=True, namespaces=["a", "b", "c"], clock=fake_clock
+def test_it_asks_every_few_seconds_however_many_namespaces_wait(harness, fake_clock):
+    informer = harness.started(
+        widgets(harness), optional=True, namespaces=["a", "b", "c"], clock=fake_clock
     )
     informer.wait_for_sync(30)
     fake_clock.wait_for_sleepers(3, timeout=30)
-    scene.proxy.clear()
+    harness.proxy.clear()
     for _ in range(10):
         assert 0 < fake_clock.next_deadline - fake_clock.monotonic() <= 2.5
         fake_clock.advance(2.5)
         fake_clock.wait_for_sleepers(3, timeout=30)
-    assert [is_discovery(request) for request in scene.proxy.requests] == [True] * 10
+    assert [is_discovery(request) for request in harness.proxy.requests] == [True] * 10
     assert_synced_healthy_and_empty(informer)
 
 
-def test_a_forbidden_kind_is_not_absent(scene):
-    install(scene, "a")
-    as_account(scene)
-    informer = scene.started(widgets(scene), optional=True)
+def test_a_forbidden_kind_is_not_absent(harness):
+    install(harness, "a")
+    as_account(harness)
+    informer = harness.started(widgets(harness), optional=True)
     failure(informer, errors.Forbidden)
     assert not informer.has_synced
 
 
 @pytest.mark.parametrize("code", [403, 503])
-def test_a_discovery_that_fails_proves_no_absence(scene, fake_clock, code):
-    with scene.proxy.inject(faults.status(code), is_discovery):
-        kind = widgets(scene, plural="widgets", namespaced=True)
-        informer = scene.started(kind, optional=True, clock=fake_clock)
+def test_a_discovery_that_fails_proves_no_absence(harness, fake_clock, code):
+    with harness.proxy.inject(faults.status(code), is_discovery):
+        kind = widgets(harness, plural="widgets", namespaced=True)
+        informer = harness.started(kind, optional=True, clock=fake_clock)
         assert failure(informer, errors.ApiError).code == code
         assert not informer.has_synced
     skip_pause(fake_clock)
     informer.wait_for_sync(30)
-    with scene.proxy.inject(faults.status(code), is_discovery):
+    with harness.proxy.inject(faults.status(code), is_discovery):
         skip_pause(fake_clock)
         failure(informer, errors.ApiError)
 
@@ -117,38 +117,42 @@ def test_a_discovery_that_fails_proves_no_absence(scene, fake_clock, code):
 @pytest.mark.parametrize(
     "where", [None, lambda request: "widgets" in request.path], ids=["everything", "the collection"]
 )
-def test_a_stray_404_does_not_empty_the_cache(scene, caplog, where):
-    install(scene, "a")
-    informer = scene.watching(widgets(scene), optional=True)
-    with scene.proxy.inject(faults.answer(b"404 page not found", code=404), where):
-        scene.proxy.reset()
+def test_a_stray_404_does_not_empty_the_cache(harness, caplog, where):
+    install(harness, "a")
+    informer = harness.watching(widgets(harness), optional=True)
+    with harness.proxy.inject(faults.answer(b"404 page not found", code=404), where):
+        harness.proxy.reset()
         eventually(lambda: "does not serve" in caplog.text)
         failure(informer, errors.UnknownKind)
         assert len(informer.lister) == 1
 
 
-def test_a_kind_with_several_plurals_is_not_absent(scene):
+def test_a_kind_with_several_plurals_is_not_absent(harness):
     entries = [{"name": name, "kind": "Widget", "namespaced": True} for name in ("big", "small")]
-    with scene.proxy.inject(
+    with harness.proxy.inject(
         faults.answer(json.dumps({"resources": entries}).encode()), is_discovery
     ):
-        informer = scene.started(widgets(scene), optional=True)
+        informer = harness.started(widgets(harness), optional=True)
         assert "plural=" in str(failure(informer, errors.UnknownKind))
         assert not informer.has_synced
 
 
-def test_a_stop_interrupts_the_question_to_discovery(scene):
-    with scene.proxy.inject(faults.hang, is_discovery) as rule:
-        informer = scene.started(widgets(scene, plural="widgets", namespaced=True), optional=True)
+def test_a_stop_interrupts_the_question_to_discovery(harness):
+    with harness.proxy.inject(faults.hang, is_discovery) as rule:
+        informer = harness.started(
+            widgets(harness, plural="widgets", namespaced=True), optional=True
+        )
         eventually(lambda: rule.hits)
         assert informer.stop(10)
 
 
-def test_a_caller_who_needs_the_kind_never_gets_the_optional_informer(scene):
-    with SharedInformerFactory(scene.client()) as factory:
-        optional, required = (factory.informer(widgets(scene), optional=it) for it in (True, False))
-        assert factory.informer(widgets(scene)) is required
-        assert factory.informer(widgets(scene), optional=True) is optional
+def test_a_caller_who_needs_the_kind_never_gets_the_optional_informer(harness):
+    with SharedInformerFactory(harness.client()) as factory:
+        optional, required = (
+            factory.informer(widgets(harness), optional=it) for it in (True, False)
+        )
+        assert factory.informer(widgets(harness)) is required
+        assert factory.informer(widgets(harness), optional=True) is optional
         factory.start()
         optional.wait_for_sync(30)
         failure(required, errors.UnknownKind)

@@ -23,7 +23,7 @@ def is_later_page(request):
     return "continue" in request.query
 
 
-class Scene(ExitStack):
+class FaultHarness(ExitStack):
     """The test writes straight to the server; informers read through the proxy."""
 
     def __init__(self, plane):
@@ -46,7 +46,7 @@ class Scene(ExitStack):
     def put(self, name, value="old", namespace=None):
         body = {"metadata": {"name": name}, "data": {"value": value}}
         namespace = namespace or self.namespace
-        return self.admin.apply(V1ConfigMap, body, namespace=namespace, field_manager="scene")
+        return self.admin.apply(V1ConfigMap, body, namespace=namespace, field_manager="harness")
 
     def create(self, name, value):
         """Unlike `put`, this keeps the value clear of the server's YAML parser."""
