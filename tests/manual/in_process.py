@@ -1,9 +1,13 @@
 """Runs a page's code inside the test's process, which is quicker than starting another."""
 
+import ast
+import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import ModuleType
+
+from tests.manual.pages import block_of
 
 
 def load(code, monkeypatch, name="page"):
@@ -12,6 +16,17 @@ def load(code, monkeypatch, name="page"):
     monkeypatch.setitem(sys.modules, name, module)
     exec(code, vars(module))
     return module
+
+
+def run_fragment(page, containing, /, **names):
+    """Run the block with this text in it, given the `names` that it takes for granted.
+
+    The block may use `await`. The result has those names and the ones that the block defines.
+    """
+    code = compile(block_of(page, containing), page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    if (coroutine := eval(code, names)) is not None:
+        asyncio.run(coroutine)
+    return names
 
 
 @contextmanager
