@@ -192,3 +192,8 @@ class TerminalError(Error):
 
 class LeadershipLost(Error):
     """The Lease could not be renewed in time, or another candidate holds it."""
+
+
+def add_remedy(error: Forbidden, remedy: str) -> None:
+    """For the library's own use: append advice to the error's text, but not to its `message`."""
+    error._remedy = remedy

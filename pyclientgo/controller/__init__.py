@@ -19,7 +19,7 @@ from pyclientgo.controller._predicates import (
     negate,
     resource_version_changed,
 )
-from pyclientgo.controller._sources import Watch
+from pyclientgo.controller._triggers import Watch
 
 __all__ = [
     "Controller",

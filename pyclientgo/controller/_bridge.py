@@ -9,7 +9,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Generic, TypeVar
 
-from pyclientgo._cancel import Cancel
+from pyclientgo._cancel import Cancel, Subscription
 from pyclientgo.errors import Stopped
 
 T = TypeVar("T")
@@ -32,6 +32,10 @@ class Bridge:
         """Cancel each awaitable that is running, and each that comes later. Does not block."""
         self._cancel.cancel()
 
+    def on_cancel(self, callback: Callable[[], object]) -> Subscription:
+        """Call `callback` if `cancel` is called before the subscription is closed."""
+        return self._cancel.calling(callback)
+
     def limited_by(self, cancel: Cancel) -> "Bridge":
         """A bridge to the same loop, whose awaitables `cancel` cancels as well."""
         return _Limited(self, cancel)
@@ -48,7 +52,7 @@ class Bridge:
         try:
             if cancel.cancelled:
                 raise asyncio.CancelledError
-            loop = self._running_loop()
+            loop = self.running_loop()
             loop.call_soon_threadsafe(call.start)
         except BaseException:
             call.discard()
@@ -71,7 +75,8 @@ class Bridge:
             closing.get_loop().call_soon_threadsafe(closing.set_result, None)
             thread.join(timeout)
 
-    def _running_loop(self) -> asyncio.AbstractEventLoop:
+    def running_loop(self) -> asyncio.AbstractEventLoop:
+        """The loop, which is started now if it is our own and has not been needed yet."""
         with self._lock:
             if self._loop is None:
                 if self.cancelled:  # `close` may have come and gone, and nobody would stop it
@@ -97,7 +102,7 @@ class _Limited(Bridge):
         return self._whole.cancelled or self._limit.cancelled
 
     def _wait(self, awaitable: Awaitable[T], cancel: Cancel) -> T:
-        with self._whole._cancel.calling(cancel.cancel), self._limit.calling(cancel.cancel):
+        with self._whole.on_cancel(cancel.cancel), self._limit.calling(cancel.cancel):
             return self._whole._wait(awaitable, cancel)
 
 

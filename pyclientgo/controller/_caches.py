@@ -4,8 +4,9 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pyclientgo.controller._sources import Watchable
+from pyclientgo.controller._triggers import Watchable
 from pyclientgo.informers import SharedInformer, SharedInformerFactory
+from pyclientgo.informers._internal import InformerCore, core_of, for_each_informer, informer_for
 
 
 class Caches:
@@ -15,21 +16,21 @@ class Caches:
         self.factory = factory
         self._lock = threading.Lock()  # guards _borrowed
         self._borrowed: list[SharedInformer[Any]] = []
-        self._on_failure: Callable[[Exception], None] = lambda error: None
+        self._observer: Callable[[InformerCore], None] = lambda informer: None
 
-    def on_failure(self, callback: Callable[[Exception], None]) -> None:
-        """Report each informer that stops for good by itself. Set it before `informer` is used."""
-        self._on_failure = callback
-        self.factory._on_failure(callback)
+    def for_each(self, observer: Callable[[InformerCore], None]) -> None:
+        """Call `observer` once for each informer. Set it before `informer` is used."""
+        self._observer = observer
+        for_each_informer(self.factory, observer)
 
     def informer(self, source: Watchable) -> SharedInformer[Any]:
         if not isinstance(source, SharedInformer):
-            return self.factory._informer_for(source)
+            return informer_for(self.factory, source)
         if source not in self.factory:
             with self._lock:
                 if source not in self._borrowed:
                     self._borrowed.append(source)
-                    source._on_failure(self._on_failure)
+                    self._observer(core_of(source))
         return source
 
     def __iter__(self) -> Iterator[SharedInformer[Any]]:

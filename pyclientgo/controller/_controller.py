@@ -2,13 +2,12 @@
 
 import asyncio
 import threading
-import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from contextvars import copy_context
-from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
+from pyclientgo._cancel import Cancel
 from pyclientgo._checks import (
     check_clock,
     check_count,
@@ -17,27 +16,27 @@ from pyclientgo._checks import (
     check_name,
     check_timeout,
 )
+from pyclientgo._waiting import as_cancel, wait_for_any
 from pyclientgo.client._internal import journal, role
 from pyclientgo.clock import Clock
 from pyclientgo.controller._bridge import Bridge
 from pyclientgo.controller._host import Host, current_host
-from pyclientgo.controller._key_queue import KeyQueue
 from pyclientgo.controller._logging import log, log_scope
-from pyclientgo.controller._meter import Meter
+from pyclientgo.controller._metrics import ControllerMetrics
 from pyclientgo.controller._outcomes import OnGiveUp, Outcomes, Requeue
 from pyclientgo.controller._own_writes import OwnWrites
 from pyclientgo.controller._predicates import Predicate
 from pyclientgo.controller._sharded_keys import ShardedKeys, on_one_replica
-from pyclientgo.controller._sources import Keys, OwnerKeys, Source, Watchable
-from pyclientgo.errors import Error, ShutDown, Stopped, WaitTimeout
+from pyclientgo.controller._startup import Startup
+from pyclientgo.controller._triggers import Keys, OwnerKeys, Trigger, Watchable
+from pyclientgo.errors import ShutDown
 from pyclientgo.informers import Registration, SharedInformer
+from pyclientgo.informers._internal import InformerCore, core_of
 from pyclientgo.workqueue import ExponentialRateLimiter, RateLimiter, RateLimitingQueue
+from pyclientgo.workqueue._internal import KeyQueue
 
 T = TypeVar("T")
 
-_SYNC_POLL = 0.05
-_STOP_POLL = 0.5  # never delays a stop; only noticing that someone shut the queue down
-_START_RETRY = 2
 _FALLBACK_DELAY = 10
 
 Reconcile: TypeAlias = Callable[[str], Requeue | Awaitable[Requeue | None] | None]
@@ -84,20 +83,20 @@ class Controller:
         self._sync_timeout = check_timeout("sync_timeout", sync_timeout)
         self._clock = check_clock(clock)
         self._queue = KeyQueue(rate_limiter, name=name, clock=clock)
-        self._meter = Meter(name)
-        self._outcomes = Outcomes(name, self._queue, self._meter, max_retries)
+        self._metrics = ControllerMetrics(name)
+        self._outcomes = Outcomes(name, self._queue, self._metrics, max_retries)
         if on_give_up is not None:
             self._outcomes.on_give_up.append(on_give_up)
         self._consistent = check_flag("consistent", consistent)
-        self._own_writes = OwnWrites(name, self._queue, self._informers, self._meter, self._clock)
+        self._own_writes = OwnWrites(name, self._queue, self._informers, self._metrics, self._clock)
         self._host: Host | None = None  # set by `run`, before there are workers
         self._sharded: ShardedKeys | None = None  # likewise
 
         self._lock = threading.Lock()  # guards the fields below
         self._started = False
-        self._sources: list[Source] = []  # those given before the start
+        self._triggers: list[Trigger] = []  # those given before the start
         self._registrations: list[Registration] | None = None  # a list while running
-        self._connected: tuple[Source, ...] = ()
+        self._connected: tuple[Trigger, ...] = ()
         self._watched: tuple[SharedInformer[Any], ...] = ()  # replaced whole, and read freely
 
     @property
@@ -123,14 +122,14 @@ class Controller:
         filters changes. `resync` overrides the informer's period. A watch that is added while the
         controller runs does not hold up the workers until it has synced.
         """
-        source = Source(informer, self._queue, keys, when, resync)
+        trigger = Trigger(informer, self._queue, keys, when, resync)
         with self._lock:
             self._watched = (*self._watched, informer)
             if not self._started:
-                self._sources.append(source)
+                self._triggers.append(trigger)
                 return self
-        source.prepare()
-        self._attach(source)
+        trigger.prepare()
+        self._attach(trigger)
         return self
 
     def owns(
@@ -162,10 +161,10 @@ class Controller:
             self._started = True
             self._registrations = []
         self._host = current_host.get()
-        with log_scope(self._name), self._following_shards():
+        with log_scope(self._name), self._following_shards(), as_cancel(stop) as stopping:
             try:
-                if self._connect(stop):
-                    self._run_workers(stop)
+                if self._connect(stop, stopping):
+                    self._run_workers(stop, stopping)
             finally:
                 self._queue.shutdown()
                 self._disconnect()
@@ -176,61 +175,37 @@ class Controller:
             return nullcontext()
         if not ownership.is_around_all_work(role.get()):
             raise on_one_replica(self._name)
-        self._sharded = ShardedKeys(self._name, ownership, self._queue, self._connected_sources)
+        self._sharded = ShardedKeys(self._name, ownership, self._queue, self._connected_triggers)
         return ownership.listening(self._sharded)
 
-    def _connected_sources(self) -> tuple[Source, ...]:
+    def _connected_triggers(self) -> tuple[Trigger, ...]:
         with self._lock:
             return self._connected
 
-    def _informers(self) -> set[SharedInformer[Any]]:
+    def _informers(self) -> set[InformerCore]:
         """Those that a reconcile may be expected to read."""
-        return {*self._watched, *(() if self._host is None else self._host.informers)}
+        managed = () if self._host is None else self._host.informers
+        return set(map(core_of, (*self._watched, *managed)))
 
-    def _connect(self, stop: threading.Event) -> bool:
+    def _connect(self, stop: threading.Event, stopping: Cancel) -> bool:
+        """Wait for the caches, then add the handlers. Returns False if a stop came first."""
         # Handlers join only now: a standby replica's queue would collect every key it ever saw,
         # and `keys` functions may read the other caches, so those are filled first.
-        began = time.monotonic()
-
-        def complete(steps: Iterable[Callable[[], object]]) -> bool:
-            return all(self._persist(step, stop, began) for step in steps)
-
+        start = Startup(self._name, self._sync_timeout, stop, stopping)
         return (
-            complete(partial(s.informer.wait_for_sync, _SYNC_POLL) for s in self._sources)
-            and complete(source.prepare for source in self._sources)
-            and complete(partial(r.wait_for_sync, _SYNC_POLL) for r in self._attach(*self._sources))
+            all(start.wait_for(trigger.informer) for trigger in self._triggers)
+            and all(start.retry(trigger.prepare) for trigger in self._triggers)
+            and all(start.wait_for(handler) for handler in self._attach(*self._triggers))
         )
 
-    def _persist(self, step: Callable[[], object], stop: threading.Event, began: float) -> bool:
-        """Repeat a step of the start until it works. False if a stop came first."""
-        while not stop.is_set():
-            try:
-                step()
-                return True
-            except Stopped:
-                if not stop.is_set():
-                    raise
-            except Error as error:
-                limit = self._sync_timeout
-                if limit is not None and time.monotonic() - began >= limit:
-                    why = str(error).removeprefix(f"not synced after {_SYNC_POLL} s: ")
-                    raise WaitTimeout(
-                        f"the controller {self._name!r} could not start within {limit:g} s, "
-                        f"waiting for: {why}"
-                    ) from error
-                if not isinstance(error, WaitTimeout):
-                    log.warning("%s: cannot start yet: %s", self._name, error)
-                    stop.wait(_START_RETRY if limit is None else min(_START_RETRY, limit))
-        return False
-
-    def _attach(self, *sources: Source) -> list[Registration]:
+    def _attach(self, *triggers: Trigger) -> list[Registration]:
         with self._lock:
             if self._registrations is None:
                 return []
-            for source in sources:
-                feeder = source if self._sharded is None else source.feeding(self._sharded.add)
+            for trigger in triggers:
+                feeder = trigger if self._sharded is None else trigger.feeding(self._sharded.add)
                 self._registrations.append(feeder.connect())
-            self._connected += sources
+            self._connected += triggers
             return list(self._registrations)
 
     def _disconnect(self) -> None:
@@ -239,7 +214,7 @@ class Controller:
         for registration in registrations:
             registration.remove(wait=True)
 
-    def _run_workers(self, stop: threading.Event) -> None:
+    def _run_workers(self, stop: threading.Event, stopping: Cancel) -> None:
         with ExitStack() as stack:
             if self._host is None:
                 bridge = Bridge()
@@ -247,7 +222,7 @@ class Controller:
             else:
                 bridge = self._host.bridge
             active, waiting = lambda: len(self._queue.held()), self._own_writes.waiting
-            stack.enter_context(self._meter.running(self._workers, active, waiting))
+            stack.enter_context(self._metrics.running(self._workers, active, waiting))
             try:
                 for number in range(self._workers):
                     # A daemon, so that a stuck reconcile cannot keep a deposed leader alive.
@@ -260,8 +235,7 @@ class Controller:
                     worker.start()
                     stack.callback(worker.join)
                 log.info("%s: started %d workers", self._name, self._workers)
-                while not stop.wait(_STOP_POLL) and not self._queue.is_shut_down:
-                    pass
+                wait_for_any(stopping, self._queue.closed)
             finally:
                 self._queue.shutdown()
                 if held := self._queue.held():

@@ -43,7 +43,7 @@ class Occurrence:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class EventSeries:
     """The Event that should stand on the server after an occurrence."""
 
     name: str
@@ -62,7 +62,6 @@ class _Group:
 class _Bucket:
     last: float
     tokens: float = _BURST
-    refused: int = 0
 
 
 class Correlator:
@@ -70,33 +69,31 @@ class Correlator:
 
     def __init__(self) -> None:
         self._groups = LRUCache[tuple[Subject, str, str], _Group](_CACHE_SIZE)
-        self._tallies = LRUCache[tuple[Subject, str, str, str | None], Tally](_CACHE_SIZE)
+        self._series = LRUCache[tuple[Subject, str, str, str | None], EventSeries](_CACHE_SIZE)
         self._buckets = LRUCache[tuple[Subject, str], _Bucket](_CACHE_SIZE)
         self._last_suffix = 0
 
-    def count(self, event: Occurrence) -> Tally:
+    def count(self, event: Occurrence) -> EventSeries:
         """Count `event`. Do so even if it is then filtered: the next write carries the total."""
         combined = self._is_one_of_many(event)
         key = (event.subject, event.type, event.reason, None if combined else event.message)
         message = f"(combined from similar events): {event.message}" if combined else event.message
-        if (before := self._tallies.get(key)) is None:
-            tally = Tally(self._new_name(event), message, 1, event.time)
+        if (before := self._series.get(key)) is None:
+            series = EventSeries(self._new_name(event), message, 1, event.time)
         else:
-            tally = Tally(before.name, message, before.count + 1, before.first_time)
-        self._tallies[key] = tally
-        return tally
+            series = EventSeries(before.name, message, before.count + 1, before.first_time)
+        self._series[key] = series
+        return series
 
-    def filter(self, event: Occurrence) -> int:
-        """0 if `event` may be written; else the refusals in a row for its object and type."""
+    def allows(self, event: Occurrence) -> bool:
+        """Whether `event` may be written. Each object has a token bucket for each type of event."""
         bucket = self._buckets.setdefault((event.subject, event.type), _Bucket(event.monotonic))
         earned = max(event.monotonic - bucket.last, 0) / _SECONDS_PER_TOKEN
         bucket.tokens, bucket.last = min(bucket.tokens + earned, _BURST), event.monotonic
-        if bucket.tokens >= 1:
-            bucket.tokens -= 1
-            bucket.refused = 0
-        else:
-            bucket.refused += 1
-        return bucket.refused
+        if bucket.tokens < 1:
+            return False
+        bucket.tokens -= 1
+        return True
 
     def _is_one_of_many(self, event: Occurrence) -> bool:
         key = (event.subject, event.type, event.reason)

@@ -6,7 +6,6 @@ The thread that keeps that deadline does no I/O and runs no user code, so nothin
 """
 
 import logging
-import math
 import queue
 import random
 import socket
@@ -17,6 +16,8 @@ from contextvars import copy_context
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_function, check_positive
+from pyclientgo._reporter import Reporter
+from pyclientgo._waiting import StopEvent, as_cancel
 from pyclientgo.client import Client
 from pyclientgo.client._internal import exempt_context
 from pyclientgo.clock import Clock
@@ -29,9 +30,7 @@ from pyclientgo.errors import Error, Forbidden, LeadershipLost, Stopped
 _log = logging.getLogger("pyclientgo.election")
 
 _JITTER = 0.2  # spreads the candidates out; a larger one only delays a hand-over
-_REPEAT_WARNING_AFTER = 60.0
 _JOIN_TIMEOUT = 0.5  # a thread stuck in a name lookup or a callback is left behind
-_STOP_POLL = 0.1
 
 
 class LeaderElector:
@@ -92,10 +91,10 @@ class LeaderElector:
 
         self._lost = threading.Event()
         """Set as soon as leadership is lost, and not by an orderly stop."""
-        self._ended = threading.Event()
+        self._ended = StopEvent()
         self._finished = Cancel()  # tells the helper threads that `run` is on its way out
         self._holders: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._warned = ("", -math.inf)  # the last warning and its time; one thread at a time
+        self._reporter = Reporter(_log, self._clock)
 
         self._changed = threading.Condition()  # guards the fields below
         self._started = False
@@ -181,14 +180,16 @@ class LeaderElector:
         if not isinstance(stop, threading.Event):
             raise TypeError(f"stop must be a threading.Event, not {stop!r}")
         self._claim()
-        if stop.is_set():
-            return
+        if not stop.is_set():
+            with as_cancel(stop) as stopping, stopping.calling(self._on_stop):
+                self._run(lead)
+
+    def _run(self, lead: Callable[[threading.Event], object]) -> None:
         LEADING.set(0, self._lock.name)
         _log.info("%s is campaigning for Lease %s", self._identity, self._lock.key)
         # A connection of our own, so that a renewal never queues behind the workers' requests.
         client = self._client.clone()
         writer = self._spawn("lease", lambda: self._campaign_and_renew(client))
-        relay = self._spawn("stop", lambda: self._relay(stop))
         announcer = self._spawn("announce", self._announce) if self._on_new_leader else None
         worker = None
         try:
@@ -212,7 +213,7 @@ class LeaderElector:
             if idle and self._release and self._lock.claimed and not self._lost.is_set():
                 self._give_up_lease()
             self._holders.put(None)
-            relay.join()
+            self._reporter.flush()
             if announcer is not None:
                 announcer.join(_JOIN_TIMEOUT)
         if self._lead_error is not None:
@@ -341,16 +342,14 @@ class LeaderElector:
             return None
         with self._changed:
             self._last_error = None
-        self._warned = ("", -math.inf)
+        self._reporter.flush()  # so that the next failure is logged at once
         return held
 
     def _warn(self, verb: str, error: Exception) -> None:
-        text, now = f"could not {verb} Lease {self._lock.key}: {error}", self._clock.monotonic()
+        text = f"could not {verb} Lease {self._lock.key}: {error}"
         if isinstance(error, Forbidden):
             text += '; grant the RBAC verbs "get", "create" and "update" on leases there'
-        if text != self._warned[0] or now >= self._warned[1] + _REPEAT_WARNING_AFTER:
-            self._warned = (text, now)
-            _log.warning("%s", text, exc_info=None if isinstance(error, Error) else error)
+        self._reporter.report(text, text, exc_info=None if isinstance(error, Error) else error)
 
     def _note_holder_locked(self) -> None:
         holder = self._lock.holder or ""
@@ -374,11 +373,7 @@ class LeaderElector:
         if failure is not None and unheard:
             _log.error("the leader's work failed after its term", exc_info=failure)
 
-    def _relay(self, stop: threading.Event) -> None:
-        # Waiting on an Event cannot be interrupted, hence the timeout. It does not delay a stop.
-        while not stop.wait(_STOP_POLL):
-            if self._finished.cancelled:
-                return
+    def _on_stop(self) -> None:
         self._ended.set()
         with self._changed:
             self._stopping = True

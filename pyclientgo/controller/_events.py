@@ -1,7 +1,6 @@
 """Writes Kubernetes Events in the background."""
 
 import logging
-import math
 import random
 import socket
 import threading
@@ -12,10 +11,11 @@ from typing import Any, Self
 from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_clock, check_timeout
 from pyclientgo._instruments import Counter
+from pyclientgo._reporter import Reporter
 from pyclientgo.client import Client
 from pyclientgo.client._internal import exempt_context
 from pyclientgo.clock import Clock
-from pyclientgo.controller._correlator import Correlator, Occurrence, Subject, Tally
+from pyclientgo.controller._correlator import Correlator, EventSeries, Occurrence, Subject
 from pyclientgo.errors import (
     AlreadyExists,
     ApiError,
@@ -33,7 +33,6 @@ _QUEUE_SIZE = 1000
 _MAX_MESSAGE = 4096  # characters; bounds the queue and the correlator's caches
 _TRIES = 12
 _RETRY_WAIT = 10.0
-_REPEAT_WARNING_AFTER = 10.0
 _JOIN_TIMEOUT = 0.5
 
 _DROPPED = Counter(
@@ -61,6 +60,7 @@ class EventRecorder:
         self._host = socket.gethostname()
         self._clock = check_clock(clock)
         self._correlator = Correlator()  # belongs to the writing thread
+        self._reporter = Reporter(_log, self._clock)
         self._closing = Cancel()  # no more events and no more retries
         self._aborting = Cancel()  # no more requests
 
@@ -68,8 +68,6 @@ class EventRecorder:
         self._queue: deque[Occurrence] = deque()
         self._writing = False
         self._thread: threading.Thread | None = None
-        self._warned: dict[str, float] = {}  # by cause
-        self._unreported: dict[str, int] = {}  # drops since that warning
 
     def normal(self, obj: Object[Any], reason: str, message: str) -> None:
         """Record something expected. `reason` is a short CamelCase word, such as "Scaled"."""
@@ -96,7 +94,7 @@ class EventRecorder:
         self._aborting.cancel()
         if thread is not None:
             thread.join(_JOIN_TIMEOUT)
-        self._report_drops()
+        self._reporter.flush()
 
     def __enter__(self) -> Self:
         return self
@@ -180,45 +178,39 @@ class EventRecorder:
 
     def _deliver(self, client: Client, event: Occurrence) -> None:
         self._aborting.check()
-        tally = self._correlator.count(event)
-        if refused := self._correlator.filter(event):
-            _DROPPED.inc(self._component, "spam")
-            _log.log(
-                logging.WARNING if refused == 1 else logging.DEBUG,
-                "too many %s events about %s: holding back %s and those that follow for a while",
-                event.type,
-                event.subject,
-                event.reason,
-            )
+        series = self._correlator.count(event)
+        if not self._correlator.allows(event):
+            why = f"there are too many {event.type} events about it"
+            self._drop("spam", _title(event), f"{why}, so some are held back for a while")
             return
         # The first wait is random, so that recorders do not all return at once after an outage.
         for wait in [random.uniform(0, _RETRY_WAIT), *[_RETRY_WAIT] * (_TRIES - 2)]:
             try:
-                self._write(client, event, tally)
+                self._write(client, event, series)
                 return
             except (TransportError, CredentialError) as error:
                 _log.debug("will try %s again: %s", _title(event), error)
                 if not self._closing.sleep(wait, self._clock):
                     break
-        self._write(client, event, tally)
+        self._write(client, event, series)
 
-    def _write(self, client: Client, event: Occurrence, tally: Tally) -> None:
+    def _write(self, client: Client, event: Occurrence, series: EventSeries) -> None:
         subject = event.subject
         namespace = subject.namespace or "default"
         latest = {
-            "count": tally.count,
-            "message": tally.message,
+            "count": series.count,
+            "message": series.message,
             "lastTimestamp": _timestamp(event.time),
         }
-        if tally.count > 1:
+        if series.count > 1:
             try:
-                client.patch(_EVENTS, f"{namespace}/{tally.name}", latest, type="strategic")
+                client.patch(_EVENTS, f"{namespace}/{series.name}", latest, type="strategic")
             except NotFound:
                 pass  # it expired, or was never written
             else:
                 return
         body = latest | {
-            "metadata": {"namespace": namespace, "name": tally.name},
+            "metadata": {"namespace": namespace, "name": series.name},
             "involvedObject": {
                 "apiVersion": subject.api_version,
                 "kind": subject.kind,
@@ -229,7 +221,7 @@ class EventRecorder:
             },
             "type": event.type,
             "reason": event.reason,
-            "firstTimestamp": _timestamp(tally.first_time),
+            "firstTimestamp": _timestamp(series.first_time),
             "source": {"component": self._component, "host": self._host},
             "reportingComponent": self._component,
             "reportingInstance": self._host,
@@ -242,20 +234,7 @@ class EventRecorder:
     def _drop(self, cause: str, what: str, why: object) -> None:
         """Count a drop and log it, though not so often that the log becomes the flood."""
         _DROPPED.inc(self._component, cause)
-        now = self._clock.monotonic()
-        with self._changed:
-            if now < self._warned.get(cause, -math.inf) + _REPEAT_WARNING_AFTER:
-                self._unreported[cause] = self._unreported.get(cause, 0) + 1
-                return
-            self._warned[cause] = now
-        self._report_drops()
-        _log.warning("%s dropped %s: %s", self._component, what, why)
-
-    def _report_drops(self) -> None:
-        with self._changed:
-            unreported, self._unreported = self._unreported, {}
-        for cause, count in unreported.items():
-            _log.warning("%s dropped %d more event(s), cause: %s", self._component, count, cause)
+        self._reporter.report(cause, f"{self._component} dropped {what}: {why}")
 
 
 def _title(event: Occurrence) -> str:

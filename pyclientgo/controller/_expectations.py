@@ -12,7 +12,7 @@ from pyclientgo.controller._ledger import Entry, Ledger
 from pyclientgo.controller._logging import log
 from pyclientgo.errors import Conflict, ServerError, TransportError
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._internal import checked_write, covers, may_select
+from pyclientgo.informers._internal import checked_write, core_of, covers, may_select
 from pyclientgo.objects import Object
 
 T = TypeVar("T")
@@ -43,7 +43,8 @@ class Expectations(Generic[T]):
         if not isinstance(informer, SharedInformer):
             raise TypeError(f"informer must be the children's SharedInformer, not {informer!r}")
         self._client = client
-        self._informer = informer
+        self._informer = core_of(informer)
+        self._resource = informer.resource
         self._writes = Ledger(
             check_clock(clock), check_positive("ttl", ttl), self._lapsed, skip_stopped=False
         )
@@ -52,7 +53,7 @@ class Expectations(Generic[T]):
         """Whether the cache shows every write made for the key `owner`. It does not wait."""
         if self._writes.blocker(owner) is None:
             return True
-        self._informer._refuse_if_stopped()
+        self._informer.refuse_if_stopped()
         return False
 
     def create(
@@ -67,12 +68,12 @@ class Expectations(Generic[T]):
         _check_owner(owner)
         watched = self._watched_namespace(body, namespace)
         try:
-            child = self._client.create(self._informer.resource, body, namespace=namespace)
+            child = self._client.create(self._resource, body, namespace=namespace)
         except (TransportError, ServerError) as error:
             if may_have_landed(error):
                 self._writes.add(owner, self._informer, Write(Effect.UNKNOWN, watched, lost=True))
             raise
-        if not may_select(self._informer._settings, child):
+        if not may_select(self._informer.settings, child):
             log.warning(
                 "%s created %s, which the selectors of the informer %s leave out: it will never be "
                 "counted, and may be created again",
@@ -110,7 +111,7 @@ class Expectations(Generic[T]):
 
     def expect(self, owner: str, written: Object[T]) -> None:
         """Expect to see `written`, which an update, patch or apply of your own returned."""
-        self._writes.add(owner, self._informer, checked_write(self._informer._settings, written))
+        self._writes.add(owner, self._informer, checked_write(self._informer.settings, written))
 
     def forget(self, owner: str) -> None:
         """Drop what is expected for `owner`. Calling it for deleted owners is optional."""
@@ -118,9 +119,9 @@ class Expectations(Generic[T]):
 
     def _watched_namespace(self, body: T | Mapping[str, Any], namespace: str | None) -> str:
         """Which of the informer's namespaces the child is for; "" if it watches them all."""
-        if not (watched := self._informer._settings.namespaces):
+        if not (watched := self._informer.settings.namespaces):
             return ""
-        child = body if isinstance(body, Object) else Object.of(self._informer.resource, body)
+        child = body if isinstance(body, Object) else Object.of(self._resource, body)
         namespace = child.namespace or namespace or self._client.namespace
         if namespace not in watched:
             raise ValueError(
@@ -130,7 +131,7 @@ class Expectations(Generic[T]):
         return namespace
 
     def _expect_deletion(self, owner: str, deletion: Write) -> None:
-        settings = self._informer._settings
+        settings = self._informer.settings
         if deletion.obj is not None and covers(settings, deletion.obj.resource, deletion.namespace):
             self._writes.add(owner, self._informer, deletion)
 

@@ -3,14 +3,12 @@
 import math
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 
 from pyclientgo.client._internal import Effect, Write
 from pyclientgo.clock import Clock
-from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._internal import Awaited, Trail, Verdict
+from pyclientgo.informers._internal import Awaited, InformerCore, Trail, Verdict
 
 _SERVER_REQUEST_TIMEOUT = 60.0  # after this, a write whose answer was lost will not land any more
 _FIRST_SWEEP = 64
@@ -18,7 +16,7 @@ _MAX_DOUBTFUL = 128  # of one key's writes that are shown for now, and are looke
 
 
 class Entry(msgspec.Struct, frozen=True, eq=False):
-    informer: SharedInformer[Any]
+    informer: InformerCore
     awaited: Awaited
     began: float
     lapses_at: float
@@ -56,12 +54,12 @@ class Ledger:
     def add(
         self,
         key: str,
-        informer: SharedInformer[Any],
+        informer: InformerCore,
         write: Write,
         trail: Trail | None = None,
         began: float | None = None,
     ) -> Awaited:
-        awaited = Awaited(informer._cache, informer._settings, write, trail)
+        awaited = Awaited(informer.cache, informer.settings, write, trail)
         now = self._clock.monotonic()
         lapses_at = now + (_SERVER_REQUEST_TIMEOUT if write.lost else self._ttl)
         entry = Entry(informer, awaited, now if began is None else began, lapses_at)
@@ -127,7 +125,7 @@ class Ledger:
 
     def _judge(self, entry: Entry) -> Verdict | None:
         """None if it has lapsed."""
-        if self._skip_stopped and entry.informer._stopped:
+        if self._skip_stopped and entry.informer.stopped:
             return Verdict.SHOWN
         verdict = entry.awaited.verdict()
         if verdict is Verdict.SHOWN or self._clock.monotonic() < entry.lapses_at:

@@ -4,12 +4,13 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING
 
-from pyclientgo._cancel import ambient
+from pyclientgo._cancel import Cancel, ambient
+from pyclientgo._waiting import Wakeup
 from pyclientgo.client._internal import Fence, Fences, role
 from pyclientgo.controller._bridge import Bridge
 from pyclientgo.controller._caches import Caches
@@ -18,14 +19,14 @@ from pyclientgo.controller._host import Host, current_host
 from pyclientgo.controller._runnables import Runnables
 from pyclientgo.controller._sharding import Candidate, Sharding
 from pyclientgo.errors import Error, LeadershipLost, Stopped, WaitTimeout
+from pyclientgo.informers._internal import InformerCore
 
 if TYPE_CHECKING:
     from pyclientgo.webhooks._internal import Replica
 
 _log = logging.getLogger("pyclientgo.manager")
 
-_POLL = 0.25  # lets a signal's handler run if the system delivered it to another thread
-_SYNC_POLL = 0.02
+_DRAIN_POLL = 0.02  # the webhooks' drain ends when no request has come for a while: nothing says so
 _LAST_CHANCE = 0.5  # for interrupted work to unwind, once there is no time left for a drain
 
 
@@ -48,9 +49,10 @@ class Lifecycle:
         self._sync_timeout = sync_timeout
         self._elector = elector
         self._shutdown_timeout = shutdown_timeout
-        # Released to wake the supervising thread. Unlike setting an Event that is safe in a signal
-        # handler, and so are the flags, which only ever turn true.
-        self._bell = threading.Lock()
+        self._wakeup = Wakeup()  # of the thread that calls `run`
+        self.end_of_start = Cancel()
+        """Set once the caches are filled and the work begins, or once the manager is stopping."""
+        # These flags only ever turn true, so they need no lock, and a signal handler may set them.
         self._interrupted = False
         self.started = False
         self.stopping = False
@@ -58,7 +60,7 @@ class Lifecycle:
         self._errors: queue.SimpleQueue[BaseException] = queue.SimpleQueue()
         self._fences = fences  # those of the manager's client
         self.fence = Fence(self._is_deposed)
-        self.everywhere = Runnables(self._work_failed, self._wake)
+        self.everywhere = Runnables(self._work_failed, self._wakeup.wake)
         self.leading = Runnables(self._work_failed, self._leading_function_ended)
         self.controllers = self.leading
         self.sharding: Sharding | None = None
@@ -69,16 +71,17 @@ class Lifecycle:
 
             self.sharding = elector._shard(make)
             self.controllers = Runnables(self._work_failed, self._leading_function_ended)
-        self._election = Runnables(self._fail, self._wake)
+        self._election = Runnables(self._fail, self._wakeup.wake)
         self.webhooks: Replica | None = None
-        caches.on_failure(self._informer_failed)
+        caches.for_each(self._observe)
 
     def stop(self, *, hurry: bool = False) -> None:
         """Begin the drain, or with `hurry` skip what is left of it. Safe in a signal handler."""
         if hurry:
             self.hurried = True
         self.stopping = True
-        self._wake()
+        self.end_of_start.cancel()
+        self._wakeup.wake()
 
     def interrupt(self) -> None:
         """For a signal or a cancellation: the first begins the drain, and the next skips it."""
@@ -90,9 +93,9 @@ class Lifecycle:
         try:
             if self._sync():
                 self._start(bridge)
-                self._wait_for(lambda: self.stopping, None)
+                self._wakeup.wait_for(lambda: self.stopping, None)
         finally:
-            self.stopping = True
+            self.stop()
             try:
                 with self._draining_webhooks():
                     self._wind_down(bridge)
@@ -101,31 +104,20 @@ class Lifecycle:
         if not self._errors.empty():
             raise self._errors.get()
 
-    def _wait_for(
-        self, condition: Callable[[], bool], timeout: float | None, poll: float = _POLL
-    ) -> bool:
-        """Block the supervising thread, for `timeout` real seconds at most."""
-        began = time.monotonic()
-        while not condition():
-            left = poll if timeout is None else timeout - (time.monotonic() - began)
-            if left <= 0:
-                return False
-            self._bell.acquire(timeout=min(left, poll))
-        return True
-
     def _sync(self) -> bool:
         """Fill the caches. False if a stop came first."""
         if self.stopping:
             return False
         self._caches.factory.start()
         unsynced = self._caches.unsynced
-        self._wait_for(lambda: self.stopping or not unsynced(), self._sync_timeout, _SYNC_POLL)
+        self._wakeup.wait_for(lambda: self.stopping or not unsynced(), self._sync_timeout)
         if not self.stopping and (late := unsynced()):
             raise WaitTimeout(f"not synced after {self._sync_timeout} s: {'; '.join(late)}")
         return not self.stopping
 
     def _start(self, bridge: Bridge) -> None:
         self.started = True
+        self.end_of_start.cancel()
         host = Host(bridge, self._caches, lambda: self.stopping or self.fence.is_closed())
         self.everywhere.start(_context(host, None))
         if self.sharding is not None:
@@ -175,7 +167,9 @@ class Lifecycle:
         webhooks.begin_drain()
         yield
         limit = self._shutdown_timeout
-        self._wait_for(lambda: self.hurried or webhooks.finish_drain(), limit, _SYNC_POLL)
+        self._wakeup.wait_for(
+            lambda: self.hurried or webhooks.finish_drain(), limit, poll=_DRAIN_POLL
+        )
 
     def _wind_down(self, bridge: Bridge) -> None:
         _log.info("stopping")
@@ -185,14 +179,14 @@ class Lifecycle:
         unfinished = self._running()
         self._cut_off(bridge)
         if not drained:
-            self._wait_for(lambda: not self._running(), _LAST_CHANCE)
+            self._wakeup.wait_for(lambda: not self._running(), _LAST_CHANCE)
             if self.leading.running() and self._elector is not None:
                 # A successor must not start beside work that is still going on.
                 self._elector._release = False
         if self.sharding is not None:
             self.sharding.finish(is_idle=not self._fenced_work())
         self._election.stop()
-        self._wait_for(lambda: not self._election.running(), None)
+        self._wakeup.wait_for(lambda: not self._election.running(), None)
         for group in (self.everywhere, self.leading, self.controllers, self._election):
             group.join_finished()
         if unfinished:
@@ -204,10 +198,12 @@ class Lifecycle:
         began, limit = time.monotonic(), self._shutdown_timeout
         # These may need the leader's functions to the last, but must leave them time to stop too.
         self.everywhere.stop()
-        self._wait_for(lambda: self.hurried or not self.everywhere.running(), limit and limit / 2)
+        self._wakeup.wait_for(
+            lambda: self.hurried or not self.everywhere.running(), limit and limit / 2
+        )
         self._stop_fenced_work()
         left = None if limit is None else limit - (time.monotonic() - began)
-        self._wait_for(lambda: self.hurried or not self._running(), left)
+        self._wakeup.wait_for(lambda: self.hurried or not self._running(), left)
         return not self._running()
 
     def _cut_off(self, bridge: Bridge) -> None:
@@ -223,7 +219,7 @@ class Lifecycle:
     def _leading_function_ended(self) -> None:
         if self.fence.cut.cancelled and not self._fenced_work():
             self.fence.work_has_returned()
-        self._wake()
+        self._wakeup.wake()
 
     def _running(self) -> list[str]:
         return [*self.everywhere.running(), *self._fenced_work()]
@@ -250,6 +246,10 @@ class Lifecycle:
         else:
             _log.error("%s failed after it was cut off: %s", name, error, exc_info=error)
 
+    def _observe(self, informer: InformerCore) -> None:
+        informer.failure.subscribe(self._informer_failed)
+        informer.cache.end_of_sync.calling(self._wakeup.wake)
+
     def _informer_failed(self, error: Exception) -> None:
         if not self.stopping:  # a program may close its client as soon as it has asked for a stop
             self._fail("an informer", error)
@@ -259,10 +259,6 @@ class Lifecycle:
         _log.error("stopping, as %s failed: %s", name, error, exc_info=unexplained)
         self._errors.put(error)
         self.stop(hurry=isinstance(error, LeadershipLost))
-
-    def _wake(self) -> None:
-        with suppress(RuntimeError):  # already rung
-            self._bell.release()
 
 
 def _context(host: Host, fence: Fence | None) -> Context:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any, TypeVar, Unpack
+from typing import Any, NamedTuple, TypeVar, Unpack
 
 import pyclientgo.metrics
 from pyclientgo._checks import (
@@ -37,10 +37,11 @@ from pyclientgo.controller._server import Address, Sites, metrics_page
 from pyclientgo.controller._shard_record import MAX_SHARDS
 from pyclientgo.controller._sharded_keys import check_declared_everywhere
 from pyclientgo.controller._signals import handling_signals
-from pyclientgo.controller._sources import Watch, Watchable, resource_of
+from pyclientgo.controller._triggers import Watch, Watchable, resource_of
 from pyclientgo.controller._webhooks import Webhooks
 from pyclientgo.errors import Error, Stopped, WaitTimeout
 from pyclientgo.informers import SharedInformer, SharedInformerFactory
+from pyclientgo.informers._internal import check_namespaces, core_of
 from pyclientgo.objects import Kind
 from pyclientgo.webhooks import WebhookSettings
 from pyclientgo.webhooks._internal import Convert, Handler, HookOptions
@@ -51,7 +52,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _RESYNC = 10 * 3600
-_READY_POLL = 0.02
+_READY_POLL = 0.02  # readiness depends on the time and on users' checks, which cannot call back
 
 
 class Manager:
@@ -104,7 +105,9 @@ class Manager:
             lease = leader_election if isinstance(leader_election, str) else ""
             name = lease.rpartition("/")[2] or "pyclientgo"
         self._client = client
-        self._caches = Caches(SharedInformerFactory(client, namespaces=namespaces, clock=clock))
+        namespaces = check_namespaces(namespaces)
+        factory = SharedInformerFactory(client, namespaces=namespaces or None, clock=clock)
+        self._caches = Caches(factory)
         self._recorder = EventRecorder(client, check_name(name), clock=clock)
         if isinstance(leader_election, str):
             leader_election = LeaderElector(
@@ -117,13 +120,20 @@ class Manager:
             self._caches, fences, leader_election, shards, self._sync_timeout, shutdown_timeout
         )
         lease_key = None if leader_election is None else leader_election._lock.key
-        namespaces = self._caches.factory._namespaces
         self._webhooks = Webhooks(client, name, lease_key, namespaces, webhooks, self._clock)
         self._rights = Rights(self._caches, self._webhooks.registry, lease_key, namespaces)
         self._refusals = Refusals(self._rights)
         if isinstance(client, Client):
             dispatcher_of(client).on_forbidden = self._refusals.explain
         self._probes = Probes(self._lifecycle, self._caches, leader_election, self._webhooks)
+        self._parts = Parts(
+            self._rights,
+            self._refusals,
+            self._webhooks,
+            self._probes_at,
+            self._metrics_at,
+            shutdown_timeout,
+        )
         self._sites = Sites()
         if self._probes_at is not None:
             self._sites.add(self._probes_at, self._probes.pages())
@@ -398,7 +408,7 @@ class Manager:
         self._lifecycle.fence.run_begins()
 
     def _record_give_up(self, informer: SharedInformer[Any], key: str, error: Exception) -> None:
-        if (obj := informer._cache.store.get(key)) is not None:
+        if (obj := core_of(informer).cache.store.get(key)) is not None:
             # More people can read Events than the log, and a stray error may quote anything.
             why = str(error) if isinstance(error, Error) else f"{type(error).__name__}; see the log"
             self._recorder.warning(obj, "ReconcileFailed", f"Gave up until the next change: {why}")
@@ -410,6 +420,21 @@ class Manager:
         finally:
             self._lifecycle.stop()
             self._recorder.close(0.5 if self._lifecycle.hurried else 2)
+
+
+class Parts(NamedTuple):
+    """What has been declared on a manager: for its manifests, and for running it in a test."""
+
+    rights: Rights
+    refusals: Refusals
+    webhooks: Webhooks
+    probes_at: Address | None
+    metrics_at: Address | None
+    shutdown_timeout: float | None
+
+
+def parts_of(manager: Manager) -> Parts:
+    return manager._parts
 
 
 def _as_list(name: str, items: Iterable[Any]) -> list[Any]:

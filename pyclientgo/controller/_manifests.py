@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from pyclientgo.controller._manager import Manager
+from pyclientgo.controller._manager import Manager, parts_of
 from pyclientgo.controller._server import Address
 from pyclientgo.errors import ConfigError
 from pyclientgo.manifests._internal import (
@@ -26,7 +26,7 @@ _RELEASE = 15  # for the Lease, the last Events and the exit
 
 def for_local_run(manager: Manager) -> list[dict[str, Any]]:
     """For an operator outside the cluster, which runs with its user's own rights."""
-    installation = manager._webhooks.installation()
+    installation = parts_of(manager).webhooks.installation()
     if installation.url is not None:
         return [*installation.crds(), *_configurations(manager, installation)]
     crds = installation.crds()
@@ -49,14 +49,15 @@ def for_cluster(
     with_namespace: bool,
 ) -> list[dict[str, Any]]:
     """`options` are the flags of the command. `name`, `labels` and `args` are the Deployment's."""
-    settings, installation = manager._webhooks.settings, manager._webhooks.installation()
+    parts = parts_of(manager)
+    settings, installation = parts.webhooks.settings, parts.webhooks.installation()
     if options.instance:  # the instances share their webhooks, whatever each one watches
         installation = replace(installation, namespaces=())
     namespace, has_webhooks = installation.namespace, installation.registry.has_handlers
     webhooks_at = Address(settings.host, settings.port) if has_webhooks else None
-    addresses = {"probes": manager._probes_at, "metrics": manager._metrics_at}
+    addresses = {"probes": parts.probes_at, "metrics": parts.metrics_at}
     is_mounted = has_webhooks and settings.cert_dir is not None
-    drain = manager._lifecycle._shutdown_timeout
+    drain = parts.shutdown_timeout
     workload = Workload(
         name=name,
         namespace=namespace,
@@ -69,7 +70,7 @@ def for_cluster(
         secrets={str(settings.cert_dir): installation.secret_name} if is_mounted else {},
         grace_period=math.ceil(max(3600 if drain is None else drain, _WEBHOOK_DRAIN)) + _RELEASE,
     )
-    rights = set(manager._rights)
+    rights = set(parts.rights)
     if not is_mounted:
         rights |= {*rights_in(installation.role_rules(), namespace)}
         rights |= {*rights_in(installation.cluster_rules())}
@@ -88,7 +89,7 @@ def for_cluster(
 
 
 def _configurations(manager: Manager, installation: Installation) -> list[dict[str, Any]]:
-    plurals = manager._rights.guessed_plurals()
+    plurals = parts_of(manager).rights.guessed_plurals()
     for resource, plural in plurals.items():
         _log.warning("guessed %r as the plural of %s: give its Resource plural=", plural, resource)
     return installation.configurations(plurals)

@@ -10,10 +10,10 @@ from typing import TypeAlias
 from pyclientgo._cancel import ambient
 from pyclientgo._checks import check_seconds
 from pyclientgo.controller._bridge import Bridge
-from pyclientgo.controller._key_queue import KeyQueue
 from pyclientgo.controller._logging import log
-from pyclientgo.controller._meter import Meter
+from pyclientgo.controller._metrics import ControllerMetrics
 from pyclientgo.errors import AlreadyExists, Conflict, Stopped, TerminalError
+from pyclientgo.workqueue._internal import KeyQueue
 
 _ROUTINE_CONFLICTS = 5
 
@@ -38,11 +38,13 @@ OnGiveUp: TypeAlias = Callable[[str, Exception], object]
 class Outcomes:
     """Its methods are called by the worker that holds the key."""
 
-    def __init__(self, name: str, queue: KeyQueue, meter: Meter, max_retries: int | None) -> None:
+    def __init__(
+        self, name: str, queue: KeyQueue, metrics: ControllerMetrics, max_retries: int | None
+    ) -> None:
         self.on_give_up: list[OnGiveUp] = []  # filled before the controller runs
         self._name = name
         self._queue = queue
-        self._meter = meter
+        self._metrics = metrics
         self._max_retries = max_retries
         self._lock = threading.Lock()  # guards _failures
         self._failures: dict[str, int] = {}  # in a row; not every limiter counts them
@@ -51,13 +53,13 @@ class Outcomes:
         with self._lock:
             self._failures.pop(key, None)
         if result is None:
-            self._meter.returned("success", seconds)
+            self._metrics.returned("success", seconds)
             self._queue.forget(key)
         elif result.after is None:
-            self._meter.returned("requeue", seconds)
+            self._metrics.returned("requeue", seconds)
             self._queue.add_rate_limited(key, self._queue.priority(key))
         else:
-            self._meter.returned("requeue_after", seconds)
+            self._metrics.returned("requeue_after", seconds)
             self._queue.forget(key)
             self._queue.add_after(key, result.after, self._queue.priority(key))
 
@@ -80,9 +82,9 @@ class Outcomes:
         # A write that loses to someone else's is what a cache that lags looks like.
         lost_race = isinstance(error, Conflict | AlreadyExists)
         if routine := retry and lost_race and attempt <= _ROUTINE_CONFLICTS:
-            self._meter.conflicted(seconds)
+            self._metrics.conflicted(seconds)
         else:
-            self._meter.raised(error, seconds)
+            self._metrics.raised(error, seconds)
         if not retry:
             self._give_up(key, error, attempt, bridge)
             return

@@ -15,18 +15,17 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.client import Client
 from pyclientgo.client._internal import Finish, Journal, Request, Write, may_lack_version
 from pyclientgo.clock import Clock
-from pyclientgo.controller._key_queue import KeyQueue
 from pyclientgo.controller._ledger import Entry, Ledger
 from pyclientgo.controller._logging import log, log_scope
-from pyclientgo.controller._meter import Meter
-from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._internal import Trail, covers
+from pyclientgo.controller._metrics import ControllerMetrics
+from pyclientgo.informers._internal import InformerCore, Trail, covers
 from pyclientgo.objects import Object, Resource
+from pyclientgo.workqueue._internal import KeyQueue
 
 _TTL = 300.0
 _SLOW_WAIT = 10.0
 _REPEAT_WARNING_AFTER = 60.0
-_HEALTH_POLL = 5.0  # for a write that would have lapsed, but for an unhealthy informer
+_RECHECK_HEALTH_AFTER = 5.0  # for a write that would have lapsed, but for an unhealthy informer
 # A task that a reconcile leaves behind may never stop writing, and must not starve the key. So a
 # write that begins this long into a wait does not prolong it.
 _LATE_WRITE = 10.0
@@ -49,14 +48,14 @@ class OwnWrites:
         self,
         name: str,
         queue: KeyQueue,
-        informers: Callable[[], Iterable[SharedInformer[Any]]],
-        meter: Meter,
+        informers: Callable[[], Iterable[InformerCore]],
+        metrics: ControllerMetrics,
         clock: Clock,
     ) -> None:
         self._name = name
         self._queue = queue
         self._informers = informers
-        self._meter = meter
+        self._metrics = metrics
         self._clock = clock
         self._ledger = Ledger(clock, _TTL, self._lapsed, skip_stopped=True)
         self._reporter = Reporter(log, clock)
@@ -93,10 +92,11 @@ class OwnWrites:
         if blocker is None:
             return wait.warn_at
         wait.cancel = blocker.awaited.on_progress(partial(self._queue.wake, key))
-        if blocker.informer._stopped:  # just now, so that its last wake may have been missed
+        if blocker.informer.stopped:  # just now, so that its last wake may have been missed
             return now
         return min(
-            wait.warn_at, blocker.lapses_at if now < blocker.lapses_at else now + _HEALTH_POLL
+            wait.warn_at,
+            blocker.lapses_at if now < blocker.lapses_at else now + _RECHECK_HEALTH_AFTER,
         )
 
     def forget(self, key: str) -> None:
@@ -123,23 +123,23 @@ class OwnWrites:
         target = request.target
         assert target is not None
 
-        def covering() -> list[SharedInformer[Any]]:
+        def covering() -> list[InformerCore]:
             # One that has not started will list after the write, and so shows it from the first.
             return [
                 informer
                 for informer in self._informers()
-                if covers(informer._settings, target.resource, target.namespace)
-                and informer._started
+                if covers(informer.settings, target.resource, target.namespace)
+                and informer.started
                 and not _is_unserved_version(informer, target.resource)
-                and isinstance(informer._source, Client)
-                and informer._source.server == server
+                and isinstance(informer.source, Client)
+                and informer.source.server == server
             ]
 
         if not (before := covering()):
             return None
-        trails = {i: Trail(i._cache, target.key) for i in before if may_lack_version(request)}
+        trails = {i: Trail(i.cache, target.key) for i in before if may_lack_version(request)}
         pod = _whole_object(before, target.key) if target.subresource == "binding" else None
-        lists = {informer: informer._cache.progress.snapshots for informer in before}
+        lists = {informer: informer.cache.progress.snapshots for informer in before}
         began = self._clock.monotonic()
         with self._lock:
             self._in_flight.setdefault(key, []).append(began)
@@ -166,7 +166,7 @@ class OwnWrites:
 
     def _warn(self, key: str, wait: _Wait, blocker: Entry | None, now: float) -> None:
         if not wait.counted:
-            self._meter.waited_long()
+            self._metrics.waited_long()
         wait.counted, wait.warn_at = True, now + _REPEAT_WARNING_AFTER
         if blocker is None:
             informer, what = "", "the answer to a write that its last reconcile left running"
@@ -183,7 +183,7 @@ class OwnWrites:
     def _lapsed(self, key: str, entries: list[Entry]) -> None:
         with log_scope(self._name, key):
             for entry in entries:
-                self._meter.write_lapsed()
+                self._metrics.write_lapsed()
                 informer = entry.informer.name
                 self._reporter.report(
                     ("lapsed", informer),
@@ -192,15 +192,16 @@ class OwnWrites:
                 )
 
 
-def _is_unserved_version(informer: SharedInformer[Any], written: Resource[Any]) -> bool:
+def _is_unserved_version(informer: InformerCore, written: Resource[Any]) -> bool:
     """Whether it is an optional informer of another version, which the server does not have."""
-    absent = informer._presence is not None and informer._presence.was_absent
-    return absent and informer.resource.api_version != written.api_version
+    return (
+        informer.kind_was_absent and informer.settings.resource.api_version != written.api_version
+    )
 
 
-def _whole_object(informers: list[SharedInformer[Any]], key: str) -> Object[Any] | None:
-    whole = (i for i in informers if not (i._settings.metadata_only or i._settings.transform))
-    return next(filter(None, (informer._cache.store.get(key) for informer in whole)), None)
+def _whole_object(informers: list[InformerCore], key: str) -> Object[Any] | None:
+    whole = (i for i in informers if not (i.settings.metadata_only or i.settings.transform))
+    return next(filter(None, (informer.cache.store.get(key) for informer in whole)), None)
 
 
 def _as_bound(write: Write, pod: Object[Any]) -> Write:

@@ -15,6 +15,7 @@ from pyclientgo.controller._lifecycle import Lifecycle
 from pyclientgo.controller._server import Page, Reply
 from pyclientgo.controller._webhooks import Webhooks
 from pyclientgo.informers import SharedInformer
+from pyclientgo.informers._internal import core_of
 
 _log = logging.getLogger("pyclientgo.manager")
 
@@ -72,7 +73,7 @@ class Probes:
         # Stale caches are left out: they heal by themselves, and during an outage of the API
         # server a restart would only add a crash loop, then a full list from every replica.
         # One that has stopped under a running manager never heals.
-        dead = [i for i in self._caches if i._stopped and not self._lifecycle.stopping]
+        dead = [i for i in self._caches if core_of(i).stopped and not self._lifecycle.stopping]
         lost = self._elector is not None and not self._elector.healthy
         replica = self._webhooks.replica
         return [
@@ -101,7 +102,7 @@ class Probes:
 
 def _informer_finding(informer: SharedInformer[Any]) -> Finding:
     health, problem = informer.health(), None
-    if informer._stopped:
+    if core_of(informer).stopped:
         problem = "stopped"
     elif not health.synced:
         problem = "not synced"

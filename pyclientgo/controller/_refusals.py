@@ -5,7 +5,7 @@ from weakref import ref
 
 from pyclientgo.client._internal import Request, Target
 from pyclientgo.controller._rights import Rights
-from pyclientgo.errors import Forbidden
+from pyclientgo.errors import Forbidden, add_remedy
 from pyclientgo.manifests._internal import Right
 from pyclientgo.objects._internal import official_model
 
@@ -26,7 +26,8 @@ class Refusals:
         if rights is None or target is None or found is None:
             return
         verbs = _verbs(rights, request, target, found[1])
-        error._remedy = remedy = _remedy(rights, target, verbs)
+        remedy = _remedy(rights, target, verbs)
+        add_remedy(error, remedy)
         if len(self.remedies) < _MAX_REMEMBERED:
             self.remedies[remedy] = None
 

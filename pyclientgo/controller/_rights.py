@@ -9,7 +9,7 @@ from pyclientgo.client._internal import segment
 from pyclientgo.controller._caches import Caches
 from pyclientgo.errors import ConfigError
 from pyclientgo.informers import SharedInformer
-from pyclientgo.informers._internal import check_namespaces
+from pyclientgo.informers._internal import check_namespaces, core_of
 from pyclientgo.manifests._internal import Right, plural_of
 from pyclientgo.objects import Kind, Resource
 from pyclientgo.objects._internal import official_model, terms_of
@@ -74,11 +74,13 @@ class Rights:
         self._permitted.append(_Need(resource, verbs, scope, subresource, _check_names(names)))
 
     def reconciles(self, informer: SharedInformer[Any]) -> None:
-        self._reconciled.append((informer.resource, informer._settings.namespaces))
+        self._reconciled.append((informer.resource, core_of(informer).settings.namespaces))
 
     def owns(self, informer: SharedInformer[Any]) -> None:
         verbs = ("create", "update", "patch", "delete")
-        self._permitted.append(_Need(informer.resource, verbs, informer._settings.namespaces))
+        self._permitted.append(
+            _Need(informer.resource, verbs, core_of(informer).settings.namespaces)
+        )
 
     def seal(self) -> None:
         """The manager starts. Manifests know nothing of what is added to it from now on."""
@@ -110,7 +112,7 @@ class Rights:
     def check(self) -> None:
         """Raise `ConfigError` for an informer that no right could make work."""
         for informer in self._caches:
-            if informer._settings.namespaces and not self._is_namespaced(informer.resource):
+            if core_of(informer).settings.namespaces and not self._is_namespaced(informer.resource):
                 raise ConfigError(
                     f"{informer.resource} is cluster-scoped, but is watched in namespaces: give "
                     "its Resource namespaced=False"
@@ -118,7 +120,7 @@ class Rights:
 
     def _needs(self) -> Iterator[_Need]:
         for informer in self._caches:
-            settings = informer._settings
+            settings = core_of(informer).settings
             terms = terms_of(settings.field_selector)
             names = tuple(value for *term, value in terms if term == ["metadata.name", "="])
             # A `get` shows nothing that a `list` does not.

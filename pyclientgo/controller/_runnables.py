@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from contextvars import Context
 
+from pyclientgo._waiting import StopEvent
+
 Runnable = Callable[[threading.Event], object]
 
 
@@ -15,7 +17,7 @@ class Runnables:
     ) -> None:
         self._on_error = on_error
         self._on_exit = on_exit
-        self._stop = threading.Event()
+        self._stop = StopEvent()
         self._lock = threading.Lock()  # guards the fields below
         self._context: Context | None = None  # None until started
         self._waiting: list[tuple[str, Runnable]] = []

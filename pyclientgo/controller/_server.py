@@ -2,6 +2,7 @@
 
 import logging
 import re
+import selectors
 import socket
 import socketserver
 import sys
@@ -19,7 +20,6 @@ from pyclientgo.errors import ConfigError
 _log = logging.getLogger("pyclientgo.manager")
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\[\]]+)\]|(?P<host>[^:/\[\]\s]*)):(?P<port>[0-9]{1,5})")
-_STOP_POLL = 0.1
 _JOIN_TIMEOUT = 0.5
 _MAX_CONNECTIONS = 64  # each takes a thread and a descriptor, which the operator needs too
 _CLIENT_TIMEOUT = 5.0  # to send the whole request, and again to take the whole answer
@@ -117,6 +117,7 @@ class _Server(socketserver.TCPServer):
 
     allow_reuse_address = sys.platform != "win32"  # where it would let two servers share a port
     request_queue_size = socket.SOMAXCONN  # a connection that waits there takes no descriptor
+    timeout = 0  # `handle_request` must not wait for a connection that has gone again
 
     def __init__(self, address: Address, pages: Mapping[str, Page]) -> None:
         self.pages = pages
@@ -130,9 +131,8 @@ class _Server(socketserver.TCPServer):
         except OSError as error:
             raise ConfigError(f"cannot serve {', '.join(pages)} on {address}: {error}") from error
         self.address = Address(address.host, self.socket.getsockname()[1])
-        self._thread = threading.Thread(
-            target=self.serve_forever, args=(_STOP_POLL,), name="pyclientgo-http", daemon=True
-        )
+        self._stop_reader, self._stop_writer = socket.socketpair()
+        self._thread = threading.Thread(target=self._serve, name="pyclientgo-http", daemon=True)
         self._thread.start()
 
     def server_bind(self) -> None:
@@ -154,11 +154,28 @@ class _Server(socketserver.TCPServer):
             thread.start()
             self._visits[request] = _Visit(thread, time.monotonic())
 
-    def service_actions(self) -> None:
-        """`serve_forever` calls this after each new connection, and ten times a second."""
+    def _serve(self) -> None:
+        """Like `serve_forever`, which would poll for `shutdown`."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.socket, selectors.EVENT_READ)
+            selector.register(self._stop_reader, selectors.EVENT_READ)
+            while True:
+                ready = {key.fileobj for key, _ in selector.select(self._drop_slow_clients())}
+                if self._stop_reader in ready:
+                    return
+                if ready:
+                    self.handle_request()
+
+    def _drop_slow_clients(self) -> float | None:
+        """Returns the seconds until another client may be too slow, or None if there is none."""
+        now, longest_wait = time.monotonic(), 0.0
         for since, connection in self._waiting():
-            if time.monotonic() - since >= _CLIENT_TIMEOUT:
+            if now - since >= _CLIENT_TIMEOUT:
                 self._drop(connection)
+            else:
+                longest_wait = max(longest_wait, now - since)
+        with self._lock:
+            return _CLIENT_TIMEOUT - longest_wait if self._visits else None
 
     @contextmanager
     def making_page(self, connection: socket.socket) -> Iterator[None]:
@@ -214,8 +231,10 @@ class _Server(socketserver.TCPServer):
         _log.exception("could not answer a request on %s", self.address)
 
     def close(self) -> None:
-        self.shutdown()
+        self._stop_writer.send(b"x")
         self._thread.join()
+        self._stop_writer.close()
+        self._stop_reader.close()
         self.server_close()
         with self._lock:
             connections = list(self._visits)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from pyclientgo._cancel import Cancel, ambient
 from pyclientgo._reporter import Reporter
 from pyclientgo.client._internal import Fence, role
-from pyclientgo.controller._key_queue import KeyQueue
 from pyclientgo.controller._logging import log
 from pyclientgo.controller._ownership import Ownership
 from pyclientgo.controller._shard_record import shard_of
-from pyclientgo.controller._sources import Source
+from pyclientgo.controller._triggers import Trigger
+from pyclientgo.workqueue._internal import KeyQueue
 
 _MAX_PARKED = 100_000
 _MAX_RECENT = 10_000
@@ -61,13 +61,13 @@ class ShardedKeys:
         name: str,
         ownership: Ownership,
         queue: KeyQueue,
-        sources: Callable[[], Iterable[Source]],
+        triggers: Callable[[], Iterable[Trigger]],
     ) -> None:
         self._name = name
         self._ownership = ownership
         self._clock = ownership.clock
         self._queue = queue
-        self._sources = sources
+        self._triggers = triggers
         self._reporter = Reporter(log, self._clock)
         # Both are guarded by the ownership's lock, and have the oldest first.
         self._parked = OrderedDict[str, tuple[_Place, int]]()  # with the priority
@@ -145,12 +145,12 @@ class ShardedKeys:
             if shard_of(key, self._ownership.count) in shards:
                 self._enqueue(key, priority)
 
-        for source in self._sources():
-            source.feeding(add).replay(self._reporter)
+        for trigger in self._triggers():
+            trigger.feeding(add).replay(self._reporter)
 
     def _place(self, key: str) -> _Place:
         """Not under the ownership's lock, as an index function may be holding a store's."""
-        is_cached = any(source.has_object(key) for source in self._sources())
+        is_cached = any(trigger.has_object(key) for trigger in self._triggers())
         return _Place(shard_of(key, self._ownership.count), is_cached)
 
     def _note_pending_locked(self, key: str, place: _Place) -> None:

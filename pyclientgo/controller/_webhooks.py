@@ -7,9 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pyclientgo._cancel import Cancel, ambient
+from pyclientgo._waiting import wait_for_any
 from pyclientgo.client import Client
 from pyclientgo.clock import Clock
 from pyclientgo.controller._bridge import Bridge
+from pyclientgo.controller._lifecycle import Lifecycle
 from pyclientgo.errors import Stopped
 from pyclientgo.informers import SharedInformer
 from pyclientgo.webhooks import WebhookSettings
@@ -22,10 +24,8 @@ from pyclientgo.webhooks._internal import (
 )
 
 if TYPE_CHECKING:
-    from pyclientgo.controller._lifecycle import Lifecycle
     from pyclientgo.webhooks._internal import Replica
 
-_POLL = 0.02
 _PATIENCE = 10  # real seconds for a cache that may be waiting for this very replica
 _LAST_CHANCE = 5
 
@@ -76,7 +76,7 @@ class Webhooks:
             yield
 
     @contextmanager
-    def serving(self, lifecycle: "Lifecycle", bridge: Bridge) -> Iterator[Bridge]:
+    def serving(self, lifecycle: Lifecycle, bridge: Bridge) -> Iterator[Bridge]:
         """Serve during the block. Closing the bridge that it gets leaves the loop running."""
         self.registry.closed = True
         self.registry.check()
@@ -88,10 +88,10 @@ class Webhooks:
                 self._client, self.installation(), self.settings, self._clock
             )
         with ExitStack() as stack:
-            loop = bridge._running_loop()
+            loop = bridge.running_loop()
             stack.callback(bridge.close, _LAST_CHANCE)
             for_the_rest = Bridge(loop)
-            stack.enter_context(bridge._cancel.calling(for_the_rest.cancel))
+            stack.enter_context(bridge.on_cancel(for_the_rest.cancel))
 
             def result(value: Any) -> Any:
                 own = Bridge(loop)
@@ -118,10 +118,11 @@ class Webhooks:
         return not (is_late and self.registry.converts(resource.group, resource.kind))
 
 
-def _wait_for_caches(lifecycle: "Lifecycle") -> None:
-    while not lifecycle.started:
-        if lifecycle.stopping or not _cancellation().sleep(_POLL):
-            raise Stopped("the caches have not been filled")
+def _wait_for_caches(lifecycle: Lifecycle) -> None:
+    if not lifecycle.started:
+        wait_for_any(lifecycle.end_of_start, _cancellation())
+    if not lifecycle.started:
+        raise Stopped("the caches have not been filled")
 
 
 def _cancellation() -> Cancel:

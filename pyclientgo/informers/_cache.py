@@ -7,9 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
+from pyclientgo._cancel import Cancel
 from pyclientgo.informers._delta_fifo import Delta, DeltaFIFO, DeltaType
 from pyclientgo.informers._followers import Follower, Followers
 from pyclientgo.informers._inbox import Change, Inbox
@@ -18,20 +18,20 @@ from pyclientgo.informers._progress import Progress
 from pyclientgo.listers import Indexer
 from pyclientgo.listers._internal import NAMESPACE_INDEX
 from pyclientgo.objects import Object
-from pyclientgo.objects._internal import record_of
-
-_KEY = attrgetter("_record.key")  # `Object.key`, without a call into Python for each event
+from pyclientgo.objects._internal import key_of, record_of
 
 
 class Cache:
     """Changing the store and telling the inboxes are one step, so a late inbox sees no gap."""
 
     def __init__(self, namespaces: Iterable[str | None], metric_labels: tuple[str, ...]) -> None:
-        self.store: Indexer[Object[Any]] = Indexer(_KEY)
+        self.store: Indexer[Object[Any]] = Indexer(key_of)
         self._transaction = self.store.transaction()
         self.partitions = {namespace: Partition(self, namespace) for namespace in namespaces}
         self._metric_labels = metric_labels
         self.followers = Followers()  # added and told under the lock, so that they see no gap
+        self.end_of_sync = Cancel()
+        """Set once the cache has synced, or has been closed and so never will."""
         self.lock = threading.RLock()  # guards the fields below, and writes to the store
         self._changed = threading.Condition(self.lock)
         self._waiters = 0
@@ -80,6 +80,7 @@ class Cache:
         for inbox in self.inboxes:
             inbox.close()
         self.followers.close()
+        self.end_of_sync.cancel()
         self.wake_waiters(timeout=0.1)
 
     def wait_for(self, condition: Callable[[], bool], timeout: float | None) -> None:
@@ -126,6 +127,7 @@ class Cache:
                     inbox.end_initial_list()
                 for follower in self.followers.all():
                     self._introduce_locked(follower)
+                self.end_of_sync.cancel()
         if deltas:
             LATENCY.observe(time.perf_counter() - began, *self._metric_labels)
 
@@ -153,7 +155,7 @@ class Cache:
         changes.sort(key=lambda change: change.new is not None)
         news = [change for change in changes if change.old is not change.new]
         for inbox in self.inboxes:
-            inbox.put(changes if inbox.wants_resync else news, snapshot=True, source=partition)
+            inbox.put(changes if inbox.wants_resync else news, snapshot=True, partition=partition)
 
 
 class Partition:
@@ -166,7 +168,7 @@ class Partition:
     def __init__(self, cache: Cache, namespace: str | None) -> None:
         self._apply_snapshot = partial(cache.apply, namespace, True)
         self._apply_changes = partial(cache.apply, namespace, False)
-        self.fifo = DeltaFIFO[Object[Any]](_Slice(cache.store, namespace), key=_KEY)
+        self.fifo = DeltaFIFO[Object[Any]](_Slice(cache.store, namespace), key=key_of)
         self.add, self.update, self.delete = self.fifo.add, self.fifo.update, self.fifo.delete
         self.get = self.fifo.get
 

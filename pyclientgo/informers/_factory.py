@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self, TypeVar, Unpack, final
 from weakref import WeakSet
@@ -13,10 +13,11 @@ from pyclientgo._fork import on_fork
 from pyclientgo.client._internal import Source, check_source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped
-from pyclientgo.informers._failure import FailureCallback
+from pyclientgo.informers._core import InformerCore
 from pyclientgo.informers._health import Health, inherited
-from pyclientgo.informers._informer import SharedInformer, synced, wait_for_sync
+from pyclientgo.informers._informer import SharedInformer, core_of
 from pyclientgo.informers._settings import InformerOptions, Settings, check_namespaces
+from pyclientgo.informers._sync import synced, wait_for_sync
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all
 from pyclientgo.objects import Kind, Resource
 
@@ -48,7 +49,7 @@ class SharedInformerFactory:
         self._informers: list[SharedInformer[Any]] = []
         self._retired: WeakSet[SharedInformer[Any]] = WeakSet()  # stopped on their own
         self._leftover_threads: list[threading.Thread] = []  # of the retired
-        self._failure_callbacks: list[FailureCallback] = []
+        self._observers: list[Callable[[InformerCore], object]] = []  # see `for_each_informer`
         self._started = False
         self._stopped = False
         self._inherited = False  # it was running in the parent when this process was forked
@@ -70,12 +71,12 @@ class SharedInformerFactory:
                 raise inherited("the informer factory")
             if self._stopped:
                 raise Stopped("the informer factory has been stopped")
-            same = [each for each in self if each._settings.caches_the_same_as(settings)]
-            for stopped in (each for each in same if each._stopped):
+            same = [each for each in self if core_of(each).settings.caches_the_same_as(settings)]
+            for stopped in (each for each in same if core_of(each).stopped):
                 self._retire(stopped)
                 self._retired.discard(stopped)
-            if informer := next((each for each in same if not each._stopped), None):
-                _refuse_conflicts(informer._settings, settings, options)
+            if informer := next((each for each in same if not core_of(each).stopped), None):
+                _refuse_conflicts(core_of(informer).settings, settings, options)
             else:
                 options["namespaces"] = settings.namespaces or None  # an iterator is used up by now
                 informer = SharedInformer(self._client, kind, clock=self._clock, **options)
@@ -90,35 +91,21 @@ class SharedInformerFactory:
             options = options | {"namespaces": self._namespaces or None}
         return Settings.parse(kind, options)
 
-    def _informer_for(self, kind: Kind[T]) -> SharedInformer[T]:
-        """For a caller who can pass no options: the optional informer, if there is one."""
-        optional = self._parse(kind, {"optional": True})
-        declared = any(each._settings.caches_the_same_as(optional) for each in self._kept())
-        return self.informer(kind, optional=declared)
-
     def _adopt_locked(self, informer: SharedInformer[Any]) -> None:
         informer._after_stop = self._retire
-        for callback in self._failure_callbacks:
-            informer._on_failure(callback)
+        for observer in self._observers:
+            observer(core_of(informer))
         self._informers.append(informer)
 
     def _retire(self, informer: SharedInformer[Any]) -> None:
         """Let go of a stopped informer, so that its cache goes when its other users do."""
-        its_threads = informer._threads()
+        its_threads = core_of(informer).threads()
         with self._lock:
             threads = dict.fromkeys([*self._leftover_threads, *its_threads])
             self._leftover_threads = [thread for thread in threads if thread.is_alive()]
             with suppress(ValueError):  # `stop` can be repeated
                 self._informers.remove(informer)
                 self._retired.add(informer)
-
-    def _on_failure(self, callback: FailureCallback) -> None:
-        """`SharedInformer._on_failure` for each present and future informer."""
-        with self._lock:
-            self._failure_callbacks.append(callback)
-            present = list(self)
-        for informer in present:
-            informer._on_failure(callback)
 
     def start(self) -> None:
         """Start every informer in the background. Does nothing after `stop`."""
@@ -134,8 +121,8 @@ class SharedInformerFactory:
             self._stopped = True
             informers, threads = list(self), self._leftover_threads.copy()
         for informer in informers:
-            informer._halt()
-            threads += informer._threads()
+            core_of(informer).halt()
+            threads += core_of(informer).threads()
         return join_all(threads, timeout, began)
 
     def wait_for_sync(self, timeout: float | None = None) -> None:
@@ -156,9 +143,9 @@ class SharedInformerFactory:
         with self._lock:
             return iter([*self._informers, *(self._retired or ())])  # a WeakSet is slow to read
 
-    def _kept(self) -> list[SharedInformer[Any]]:
+    def _kept(self) -> list[InformerCore]:
         with self._lock:
-            return self._informers.copy()
+            return [core_of(informer) for informer in self._informers]
 
     def __enter__(self) -> Self:
         return self
@@ -172,6 +159,24 @@ class SharedInformerFactory:
     async def __aexit__(self, *exc_info: object) -> None:
         # Shielded, so that a second cancellation cannot leave the informers running.
         await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.stop, None))
+
+
+def informer_for(factory: SharedInformerFactory, kind: Kind[T]) -> SharedInformer[T]:
+    """`factory.informer(kind)`, or the optional informer of that kind if the factory has one."""
+    optional = factory._parse(kind, {"optional": True})
+    declared = any(each.settings.caches_the_same_as(optional) for each in factory._kept())
+    return factory.informer(kind, optional=declared)
+
+
+def for_each_informer(
+    factory: SharedInformerFactory, observer: Callable[[InformerCore], object]
+) -> None:
+    """Call `observer` once for each present and future informer. It must not block."""
+    with factory._lock:
+        factory._observers.append(observer)
+        present = list(factory)
+    for informer in present:
+        observer(core_of(informer))
 
 
 def _refuse_conflicts(existing: Settings, wanted: Settings, given: InformerOptions) -> None:

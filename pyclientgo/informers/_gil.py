@@ -15,6 +15,7 @@ import threading
 import time
 from contextlib import suppress
 
+from pyclientgo._cancel import Cancel
 from pyclientgo._fork import on_fork
 from pyclientgo.informers._threads import join_all, make_thread
 
@@ -44,9 +45,8 @@ class GilShare:
         self._check_at = 0.0
         self._others_cpu = -math.inf  # the seconds that other threads had used at the last check
         self._restorers: list[threading.Thread] = []  # at most one
-        # The restorer reads the first two. Each is replaced whole, so they need no lock.
-        self._idle_since = math.inf
-        self._closed = False
+        self._closed = Cancel()
+        self._idle_since = math.inf  # the restorer reads it; replaced whole, so it needs no lock
         self._shortened = False
         on_fork(self, GilShare._restore)
 
@@ -64,7 +64,7 @@ class GilShare:
         self._idle_since = time.monotonic()
 
     def close(self) -> None:
-        self._closed = True
+        self._closed.cancel()
         join_all(self._restorers, None)
 
     def _check(self) -> None:
@@ -86,8 +86,10 @@ class GilShare:
         self._shortened = True
         sys.setswitchinterval(_SHORT_INTERVAL)
         end = time.monotonic() + _LONGEST_SECONDS
-        while not self._closed and time.monotonic() < min(end, self._idle_since + _IDLE_SECONDS):
-            time.sleep(_IDLE_SECONDS / 10)
+        while (left := min(end, self._idle_since + _IDLE_SECONDS) - time.monotonic()) > 0:
+            # If the owner is busy, it cannot have been idle for long enough any sooner than this.
+            if not self._closed.sleep(min(left, _IDLE_SECONDS)):
+                break
         self._restore()
 
     def _restore(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from pyclientgo._cancel import Cancel
 from pyclientgo.informers._health import log
 from pyclientgo.objects._internal import Record
 
@@ -32,8 +33,10 @@ class Inbox:
         self.name = name
         self.wants_resync = wants_resync
         self._wake = wake
+        self.end_of_sync = Cancel()
+        """Set once the reader has synced, or the inbox has been closed and so it never will."""
         self._lock = threading.RLock()  # guards the fields below
-        self.changed = threading.Condition(self._lock)
+        self._changed = threading.Condition(self._lock)
         self.closed = False
         self.has_synced = False
         self._changes: deque[Change] = deque()
@@ -43,7 +46,7 @@ class Inbox:
         self._flushing = 0  # how many threads wait for that count
         self._idle = False
         # A snapshot arrives all at once, which is no sign of slowness. But only the latest from
-        # each source is excused, or relists would hide the backlog of a reader that is stuck.
+        # each partition is excused, or relists would hide the backlog of a reader that is stuck.
         self._snapshot_sizes: dict[object, int] = {}
         self._allowance = 0  # their sum
         self._warn_at = _FIRST_WARNING
@@ -53,7 +56,7 @@ class Inbox:
             return len(self._changes)
 
     def put(
-        self, changes: Sequence[Change], *, snapshot: bool = False, source: object = None
+        self, changes: Sequence[Change], *, snapshot: bool = False, partition: object = None
     ) -> None:
         with self._lock:
             if self.closed or not changes:  # a wake-up for nothing would use up the only one
@@ -63,8 +66,8 @@ class Inbox:
                 if self._allowance:
                     self._allowance, self._snapshot_sizes = 0, {}
             if snapshot:
-                self._allowance += len(changes) - self._snapshot_sizes.get(source, 0)
-                self._snapshot_sizes[source] = len(changes)
+                self._allowance += len(changes) - self._snapshot_sizes.get(partition, 0)
+                self._snapshot_sizes[partition] = len(changes)
             self._changes.extend(changes)
             backlog = len(self._changes)
             growing = backlog - self._allowance >= self._warn_at
@@ -85,24 +88,26 @@ class Inbox:
         with self._lock:
             if not self.closed:
                 self._unfinished_initial = len(self._changes) + self._in_hand
-                self.has_synced = self._unfinished_initial == 0
-                self.changed.notify_all()
+                self._note_if_synced_locked()
 
     def take(self) -> Change | None:
         """The next change, if there is one. Asking means that the previous one is finished."""
         with self._lock:
             self._finished += self._in_hand
             if self._flushing:
-                self.changed.notify_all()
+                self._changed.notify_all()
             if self._in_hand and self._unfinished_initial:
                 self._unfinished_initial -= 1
-                if not self._unfinished_initial:
-                    self.has_synced = True
-                    self.changed.notify_all()
+                self._note_if_synced_locked()
             change = self._changes.popleft() if self._changes else None
             self._idle = change is None
             self._in_hand = not self._idle
             return change
+
+    def _note_if_synced_locked(self) -> None:
+        if self._unfinished_initial == 0:
+            self.has_synced = True
+            self.end_of_sync.cancel()
 
     def flush(self, timeout: float | None) -> bool:
         """Wait until the reader has finished with what it has been given so far. False if not."""
@@ -110,7 +115,7 @@ class Inbox:
             wanted = self._finished + self._in_hand + len(self._changes)
             self._flushing += 1
             try:
-                self.changed.wait_for(lambda: self.closed or self._finished >= wanted, timeout)
+                self._changed.wait_for(lambda: self.closed or self._finished >= wanted, timeout)
             finally:
                 self._flushing -= 1
             return not self.closed and self._finished >= wanted
@@ -120,5 +125,6 @@ class Inbox:
         with self._lock:
             self.closed = True
             self._changes = deque()
-            self.changed.notify_all()
+            self._changed.notify_all()
+        self.end_of_sync.cancel()
         self._wake()

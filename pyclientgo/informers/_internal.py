@@ -8,16 +8,25 @@ from pyclientgo.informers._catching_up import (
     covers,
     may_select,
 )
+from pyclientgo.informers._core import InformerCore
+from pyclientgo.informers._factory import for_each_informer, informer_for
+from pyclientgo.informers._informer import core_of
 from pyclientgo.informers._present import catch_up
+from pyclientgo.informers._registration import end_of_sync
 from pyclientgo.informers._settings import check_namespaces
 
 __all__ = [
     "Awaited",
+    "InformerCore",
     "Trail",
     "Verdict",
     "catch_up",
     "check_namespaces",
     "checked_write",
+    "core_of",
     "covers",
+    "end_of_sync",
+    "for_each_informer",
+    "informer_for",
     "may_select",
 ]

@@ -7,18 +7,19 @@ objects' metadata instead.
 
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._internal import PAGE_SIZE, Query, feed_of
 from pyclientgo.errors import UnknownKind, WaitTimeout
-from pyclientgo.informers._informer import SharedInformer
+from pyclientgo.informers._core import InformerCore
+from pyclientgo.informers._informer import SharedInformer, core_of
 from pyclientgo.informers._progress import as_number
 from pyclientgo.objects._internal import read_header
 
 _BUSY_WITHIN = 0.1
 _SILENT_AFTER = 2.0  # a watch that owes us a change and says nothing for this long is replaced
-_CANCEL_POLL = 0.1  # it never delays the end of a wait, only noticing a cancellation
 
 
 def catch_up(informers: Iterable[SharedInformer[Any]], timeout: float, cancel: Cancel) -> None:
@@ -28,9 +29,9 @@ def catch_up(informers: Iterable[SharedInformer[Any]], timeout: float, cancel: C
     """
     parts = [
         _Part(informer, namespace, timeout, cancel)
-        for informer in informers
-        if informer._started and not informer._stopped
-        for namespace in informer._cache.partitions
+        for informer in map(core_of, informers)
+        if informer.started and not informer.stopped
+        for namespace in informer.cache.partitions
     ]
     behind = [part for part in parts if not part.ask_for_version()]
     until = time.monotonic() + _BUSY_WITHIN
@@ -43,15 +44,13 @@ class _Part:
     """One namespace of one informer, or all of them."""
 
     def __init__(
-        self, informer: SharedInformer[Any], namespace: str | None, timeout: float, cancel: Cancel
+        self, informer: InformerCore, namespace: str | None, timeout: float, cancel: Cancel
     ) -> None:
-        settings = informer._settings
+        settings = informer.settings
         selectors = settings.label_selector, settings.field_selector
-        self._feed = feed_of(
-            informer._source, Query(settings.resource, namespace, *selectors, True)
-        )
+        self._feed = feed_of(informer.source, Query(settings.resource, namespace, *selectors, True))
         self._informer = informer
-        self._cache = informer._cache
+        self._cache = informer.cache
         self._namespace = namespace
         self._timeout = timeout
         self._cancel = cancel
@@ -64,7 +63,7 @@ class _Part:
         try:
             self._version = self._feed.present_version(timeout=self._timeout, cancel=self._cancel)
         except UnknownKind:
-            if self._informer._settings.optional and not len(self._cache.store):
+            if self._informer.settings.optional and not len(self._cache.store):
                 return True
             raise
         return False
@@ -90,19 +89,22 @@ class _Part:
             if self._position() != position:
                 continue
             if has_relisted:
-                raise WaitTimeout(f"informer {self._informer._state()} is behind the server")
+                raise WaitTimeout(f"informer {self._informer.describe()} is behind the server")
             self._informer.relist()  # which also cuts short a pause after failures
             has_relisted = True
 
     def wait(self, condition: Callable[[], bool], seconds: float) -> bool:
-        until = time.monotonic() + seconds
-        with self._cache.lock:
-            while not (condition() or self._informer._stopped):
-                self._cancel.check()
-                if (left := until - time.monotonic()) <= 0:
-                    return False
-                self._cache.wait_for(condition, min(left, _CANCEL_POLL))
-        return True
+        def is_over() -> bool:
+            return condition() or self._informer.stopped
+
+        # The callback must not block for long. A batch that holds the lock wakes the waiters too.
+        wake = partial(self._cache.wake_waiters, timeout=0.1)
+        with self._cancel.calling(wake), self._cache.lock:
+            self._cache.wait_for(lambda: is_over() or self._cancel.cancelled, max(seconds, 0))
+            if is_over():
+                return True
+        self._cancel.check()
+        return False
 
     def _shows_list(self) -> bool:
         """Any change since the list takes the cache past the list's version."""

@@ -7,8 +7,10 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, final
 
+from pyclientgo._cancel import Cancel
 from pyclientgo._checks import check_timeout
 from pyclientgo._reporter import Reporter
+from pyclientgo._waiting import wait_for_any
 from pyclientgo.clock import Clock
 from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers._cache import Cache
@@ -42,9 +44,9 @@ class Registration:
         self._period = max(resync, _MIN_RESYNC) if resync and on_update is not None else None
         self._on_add, self._on_update, self._on_delete = on_add, on_update, on_delete
         self._reporter = Reporter(log, clock)
-        self._bell: SimpleQueue[None] = SimpleQueue()  # far cheaper than a Condition
+        self._wakeups: SimpleQueue[None] = SimpleQueue()  # far cheaper than a Condition
         self._timer = threading.Condition()  # what a clock can wait on, between resyncs
-        wake = partial(self._bell.put, None) if self._period is None else self._interrupt_timer
+        wake = partial(self._wakeups.put, None) if self._period is None else self._interrupt_timer
         self._inbox = Inbox(name, wake, wants_resync=self._period is not None)
         self._thread = make_thread("pyclientgo-handler", self._run)
         self._resync_at: float | None = None
@@ -62,8 +64,7 @@ class Registration:
     def wait_for_sync(self, timeout: float | None = None) -> None:
         """Block until `has_synced`. Raises `WaitTimeout`, or `Stopped` if that cannot happen."""
         inbox, timeout = self._inbox, check_timeout("timeout", timeout)
-        with inbox.changed:
-            inbox.changed.wait_for(lambda: inbox.has_synced or inbox.closed, timeout)
+        wait_for_any(inbox.end_of_sync, timeout=timeout)
         if inbox.has_synced:
             return
         if inbox.closed:
@@ -116,7 +117,7 @@ class Registration:
                 gil.close()
                 return self._reporter.flush()
             if self._resync_at is None:
-                self._bell.get()
+                self._wakeups.get()
             elif self._clock.monotonic() >= self._resync_at:
                 # Only with nothing waiting, so that resyncs never pile up on a slow handler.
                 self._schedule_resync()
@@ -155,3 +156,8 @@ class Registration:
         except BaseException as error:  # SystemExit too, which would end only this thread
             record = new or old
             self._reporter.raised(self._inbox.name, record and record.key, error)
+
+
+def end_of_sync(registration: Registration) -> Cancel:
+    """What is set once the handler has synced, or has been removed and so never will."""
+    return registration._inbox.end_of_sync

@@ -27,37 +27,43 @@ _LONGEST_WAIT = 86400.0  # locks refuse a timeout that is too large
 
 def block_until(cache: Cache, key: str, predicate: Predicate, timeout: float | None) -> Result:
     began = time.monotonic()
-    bell: SimpleQueue[None] = SimpleQueue()  # a signal handler may ring it
-    with Follower(cache.followers, key, lambda: bell.put(None)) as follower:
+    wakeups: SimpleQueue[None] = SimpleQueue()  # safe in a signal handler
+    with Follower(cache.followers, key, lambda: wakeups.put(None)) as follower:
         cache.follow(follower)
         while True:
             is_last_look = follower.closed or _time_left(timeout, began) <= 0
             if (found := _first_match(follower.states, predicate)) is not False or is_last_look:
                 return found
             with suppress(Empty):
-                bell.get(timeout=_time_left(timeout, began))
+                wakeups.get(timeout=_time_left(timeout, began))
 
 
 async def await_until(
     cache: Cache, key: str, predicate: Predicate, timeout: float | None
 ) -> Result:
-    began, loop, bell = time.monotonic(), asyncio.get_running_loop(), asyncio.Event()
-
-    def ring() -> None:
-        with suppress(RuntimeError):  # the loop has been closed
-            loop.call_soon_threadsafe(bell.set)
-
-    with Follower(cache.followers, key, ring) as follower:
+    began, changed = time.monotonic(), asyncio.Event()
+    with Follower(cache.followers, key, waker(changed)) as follower:
         if not cache.follow(follower, blocking=False):  # a large batch must not hold up the loop
             await asyncio.to_thread(cache.follow, follower)
         while True:
-            bell.clear()
+            changed.clear()
             is_last_look = follower.closed or _time_left(timeout, began) <= 0
             if (found := _first_match(follower.states, predicate)) is not False or is_last_look:
                 return found
             with suppress(TimeoutError):
                 async with asyncio.timeout(_time_left(timeout, began)):
-                    await bell.wait()
+                    await changed.wait()
+
+
+def waker(event: asyncio.Event) -> Callable[[], None]:
+    """A function that sets `event` from any thread. Call this on the event's loop."""
+    loop = asyncio.get_running_loop()
+
+    def wake() -> None:
+        with suppress(RuntimeError):  # the loop has been closed
+            loop.call_soon_threadsafe(event.set)
+
+    return wake
 
 
 def _first_match(states: deque[Record | None], predicate: Predicate) -> Result:

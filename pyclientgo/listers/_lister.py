@@ -28,7 +28,7 @@ class Lister(Generic[T]):
     def __init__(self, indexer: Indexer[Object[T]]) -> None:
         indexer.add_index(NAMESPACE_INDEX, _namespace)
         self._indexer = indexer
-        self._scope: Scope | None = None  # an informer sets it
+        self._scope: Scope | None = None  # see `scoped_lister`
 
     def get(self, key: str) -> Object[T] | None:
         """The object with the key `namespace/name`, or `name` if it is cluster-scoped."""
@@ -94,6 +94,13 @@ class Lister(Generic[T]):
     def __iter__(self) -> Iterator[Object[T]]:
         """Views are made one at a time, so a scan holds one decoded body and not all of them."""
         return map(Object, map(record_of, self._indexer.list()))
+
+
+def scoped_lister(indexer: Indexer[Object[T]], scope: Scope) -> Lister[T]:
+    """An informer's lister, which warns of reads that lie outside `scope`."""
+    lister = Lister(indexer)
+    lister._scope = scope
+    return lister
 
 
 def _namespace(obj: Object[Any]) -> tuple[str]:

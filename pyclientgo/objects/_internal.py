@@ -11,7 +11,13 @@ from pyclientgo.objects._label_selector import as_label_selector, requirements_o
 from pyclientgo.objects._members import SECRETS, field_values
 from pyclientgo.objects._model import is_official, wire_name
 from pyclientgo.objects._names import is_dns_label, is_dns_subdomain, is_qualified_name
-from pyclientgo.objects._object import body_of, controller_reference_to, plain_object, record_of
+from pyclientgo.objects._object import (
+    body_of,
+    controller_reference_to,
+    key_of,
+    plain_object,
+    record_of,
+)
 from pyclientgo.objects._official import OFFICIAL_KINDS
 from pyclientgo.objects._origins import origin_of
 from pyclientgo.objects._record import Format, Header, Record, make_record, read_header, read_kind
@@ -46,6 +52,7 @@ __all__ = [
     "is_model",
     "is_official",
     "is_qualified_name",
+    "key_of",
     "make_record",
     "official_model",
     "origin_of",

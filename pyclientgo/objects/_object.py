@@ -338,6 +338,9 @@ def _parse_time(text: str | None) -> datetime | None:
 record_of: Callable[[Object[Any]], Record] = attrgetter("_record")
 """The stored form of the object that a view shows."""
 
+key_of: Callable[[Object[Any]], str] = attrgetter("_record.key")
+"""`Object.key`, without the cost of a call into Python."""
+
 
 def body_of(obj: Object[Any]) -> Body:
     """The view's editable body, which is made on first use."""

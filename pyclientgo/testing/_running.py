@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pyclientgo._checks import check_function
 from pyclientgo.client import Client
 from pyclientgo.controller import Manager
+from pyclientgo.controller._internal import parts_of
 from pyclientgo.errors import WaitTimeout
 from pyclientgo.manifests._internal import Right, roles
 from pyclientgo.objects import Resource
@@ -39,9 +40,9 @@ def running(
             manager, missing = operator, dict[str, None]()
         else:
             manager = stack.enter_context(_with_its_own_rights(plane, admin, operator, options))
-            missing = manager._refusals.remedies
-        manager._rights.check()
-        stack.enter_context(manager._webhooks.on_loopback(admin, plane.install_crds))
+            missing = parts_of(manager).refusals.remedies
+        parts_of(manager).rights.check()
+        stack.enter_context(parts_of(manager).webhooks.on_loopback(admin, plane.install_crds))
         stack.enter_context(_on_a_thread(manager))
         _wait_until_ready(manager, missing, plane._timeout)
         yield manager
@@ -90,7 +91,7 @@ def _with_its_own_rights(
     with Client.from_kubeconfig(plane.kubeconfig_for(f"{home}/{_ACCOUNT}")) as client:
         manager = Manager(client, **options)
         setup(manager)
-        _grant(admin, set(manager._rights), home, plane._timeout)
+        _grant(admin, set(parts_of(manager).rights), home, plane._timeout)
         try:
             yield manager
         except BaseException as error:
@@ -102,7 +103,7 @@ def _with_its_own_rights(
 
 
 def _describe_refusals(manager: Manager) -> str:
-    lines = "".join(f"\n- {remedy}" for remedy in manager._refusals.remedies.copy())
+    lines = "".join(f"\n- {remedy}" for remedy in parts_of(manager).refusals.remedies.copy())
     return lines and f"RBAC refused some of the operator's requests:{lines}"
 
 

@@ -46,8 +46,8 @@ class DelayingQueue(Queue[T]):
                 self._add_locked(item, priority)
             else:
                 self._set_timer_locked(item, self._clock.monotonic() + delay, priority)
-            if self._meter:
-                self._meter.retried()
+            if self._metrics:
+                self._metrics.retried()
 
     def _set_timer_locked(self, item: T, due: float, priority: int) -> None:
         self._timer_priorities[item] = max(priority, self._timer_priorities.get(item, priority))

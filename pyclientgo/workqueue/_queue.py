@@ -10,7 +10,7 @@ from pyclientgo._checks import check_clock, check_count, check_name, check_timeo
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ShutDown, WaitTimeout
 from pyclientgo.workqueue._levels import Levels
-from pyclientgo.workqueue._meter import Meter
+from pyclientgo.workqueue._metrics import QueueMetrics
 
 T = TypeVar("T", bound=Hashable)
 
@@ -54,10 +54,10 @@ class Queue(Generic[T]):
         self._again: dict[T, int] = {}  # held items that were added meanwhile, with their priority
         self._shut_down_at: float | None = None
         self._plain_shutdowns = 0  # each one releases the threads that wait for a drain
-        self._meter: Meter | None = None
+        self._metrics: QueueMetrics | None = None
         if name is not None:
-            self._meter = Meter(name, self._clock, self._lock, self._depths)
-            self._meter.publish_while_alive(self)
+            self._metrics = QueueMetrics(name, self._clock, self._lock, self._depths)
+            self._metrics.publish_while_alive(self)
 
     @property
     def name(self) -> str | None:
@@ -111,8 +111,8 @@ class Queue(Generic[T]):
                 self._available.notify()
             elif self._shut_down_at is not None:
                 self._drained.notify_all()
-            if self._meter:
-                self._meter.finished(item)
+            if self._metrics:
+                self._metrics.finished(item)
 
     @contextmanager
     def processing(self, timeout: float | None = None) -> Iterator[T]:
@@ -159,14 +159,14 @@ class Queue(Generic[T]):
         else:
             self._waiting.put(item, priority)
             self._available.notify()
-        if self._meter:
-            self._meter.added(item, at)
+        if self._metrics:
+            self._metrics.added(item, at)
 
     def _take_locked(self) -> T:
         item, priority = self._waiting.pop()
         self._held[item] = priority
-        if self._meter:
-            self._meter.taken(item)
+        if self._metrics:
+            self._metrics.taken(item)
         return item
 
     def _await_item_locked(self, timeout: float | None) -> None:

@@ -63,15 +63,16 @@ def test_ten_quiet_minutes_end_a_group(correlator, gap, combined):
 
 
 def test_the_filter_allows_a_burst_of_25_and_then_one_in_five_minutes(correlator):
-    assert [correlator.filter(event(reason=f"R{i}")) for i in range(27)] == [0] * 25 + [1, 2]
-    assert [correlator.filter(event(at=at)) for at in (299, 301, 302)] == [3, 0, 1]
-    assert [correlator.filter(event(at=10**6)) for _ in range(26)] == [0] * 25 + [1]
+    burst = [True] * 25 + [False]
+    assert [correlator.allows(event(reason=f"R{i}")) for i in range(26)] == burst
+    assert [correlator.allows(event(at=at)) for at in (299, 301, 302)] == [False, True, False]
+    assert [correlator.allows(event(at=10**6)) for _ in range(26)] == burst
 
 
 def test_a_flood_of_normal_events_hides_neither_warnings_nor_other_objects(correlator):
-    assert [correlator.filter(event()) for _ in range(30)][-1] > 0
-    assert correlator.filter(event(type="Warning")) == 0
-    assert correlator.filter(event(subject=WEB._replace(name="db"))) == 0
+    assert not [correlator.allows(event()) for _ in range(30)][-1]
+    assert correlator.allows(event(type="Warning"))
+    assert correlator.allows(event(subject=WEB._replace(name="db")))
 
 
 @pytest.mark.parametrize(("others", "count"), [(4095, 2), (4096, 1)])

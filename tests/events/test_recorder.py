@@ -119,7 +119,7 @@ def test_spam_is_held_back_reported_and_included_in_the_next_count(
     assert written()[0]["count"] == 25
     assert dropped("spam") == 15
     [warning] = caplog.messages
-    assert f"too many Normal events about ConfigMap {subject.key}" in warning
+    assert f"about ConfigMap {subject.key}: there are too many Normal events" in warning
     fake_clock.advance(300)
     recorder.normal(subject, "Synced", "fine")
     assert written()[0]["count"] == 41
@@ -212,7 +212,7 @@ def test_a_stuck_server_blocks_neither_recording_nor_closing_and_every_drop_is_c
     assert not recorder.flush(0)
     recorder.close(timeout=0)
     assert "1000 events are already waiting" in caplog.text
-    assert "dropped 49 more event(s), cause: queue_full" in caplog.text
+    assert "1000 events are already waiting (49 more times" in caplog.text
     resume.set()
     assert eventually(lambda: dropped("closed") == 1001)
     assert len(caplog.messages) <= 6

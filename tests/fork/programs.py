@@ -169,7 +169,7 @@ def an_inherited_informer_says_that_it_is_frozen(client, namespace):
 
     cache = informer._cache
     with held_by_another_thread(
-        factory._lock, informer._lock, cache.lock, cache.store._lock, handler._inbox._lock
+        factory._lock, informer._core._lock, cache.lock, cache.store._lock, handler._inbox._lock
     ):
         child = start_child(work)
     join(child)

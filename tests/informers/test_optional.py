@@ -8,6 +8,7 @@ from kubernetes.client import V1ConfigMap, V1CustomResourceDefinition
 
 from pyclientgo import Resource, SharedInformerFactory, errors
 from pyclientgo.informers import Reflector
+from pyclientgo.informers._internal import informer_for
 from pyclientgo.listers import Indexer
 from pyclientgo.testing import eventually
 from tests.faults.harness import FaultHarness, failure, record, skip_pause
@@ -161,9 +162,9 @@ def test_a_caller_who_needs_the_kind_never_gets_the_optional_informer(harness):
 
 def test_a_bare_kind_stands_for_the_optional_informer_once_there_is_one(feeder):
     with SharedInformerFactory(feeder.source) as factory:
-        assert factory._informer_for(V1ConfigMap) is factory.informer(V1ConfigMap)
+        assert informer_for(factory, V1ConfigMap) is factory.informer(V1ConfigMap)
         optional = factory.informer(V1ConfigMap, optional=True)
-        assert factory._informer_for(V1ConfigMap) is optional
+        assert informer_for(factory, V1ConfigMap) is optional
 
 
 def test_the_option_is_checked(feeder):

@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry
 from pyclientgo import SharedInformer, SharedInformerFactory, metrics
 from pyclientgo._cancel import Cancel
 from pyclientgo.errors import Stopped
+from pyclientgo.informers._internal import core_of, for_each_informer
 from pyclientgo.informers._metrics import LATENCY
 from pyclientgo.informers._threads import make_thread
 from pyclientgo.testing import eventually
@@ -82,12 +83,12 @@ def test_a_closed_client_is_reported_once_however_many_watches_end(control_plane
     early, late = [], []
     client = control_plane.client()
     with client, SharedInformer(client, V1ConfigMap, namespaces=["a", "b", "c"]) as informer:
-        informer._on_failure(early.append)
+        core_of(informer).failure.subscribe(early.append)
         informer.start()
         informer.wait_for_sync(30)
         client.close()
         eventually(lambda: early)
-    informer._on_failure(late.append)
+    core_of(informer).failure.subscribe(late.append)
     [error] = early
     assert isinstance(error, Stopped) and "its client was closed" in str(error)
     assert late == [error] == [informer.health().last_error]
@@ -98,8 +99,10 @@ def test_a_closed_client_is_reported_once_however_many_watches_end(control_plane
 def test_a_factory_reports_the_death_of_present_and_future_informers(feeder, factory, caplog):
     failures = []
     present = factory.informer(V1ConfigMap, transform=die)
-    present._on_failure(lambda _: 1 / 0)  # which must not keep the others from hearing
-    factory._on_failure(failures.append)
+    core_of(present).failure.subscribe(
+        lambda _: 1 / 0
+    )  # which must not keep the others from hearing
+    for_each_informer(factory, lambda informer: informer.failure.subscribe(failures.append))
     factory.informer(V1Secret, transform=die)
     feeder.put("n/a")
     feeder.source.add(V1Secret, {"metadata": {"namespace": "n", "name": "a"}})
@@ -113,7 +116,7 @@ def test_a_factory_reports_the_death_of_present_and_future_informers(feeder, fac
 
 def test_a_stop_by_the_program_is_no_failure(factory):
     failures = []
-    factory._on_failure(failures.append)
+    for_each_informer(factory, lambda informer: informer.failure.subscribe(failures.append))
     maps, _ = factory.informer(V1ConfigMap), factory.informer(V1Secret)
     factory.wait_for_sync(30)
     assert maps.stop(30) and factory.stop(30)
@@ -160,11 +163,11 @@ def test_a_stop_does_not_wait_for_the_other_namespaces_to_start(feeder, monkeypa
     def stop_meanwhile(*args):
         if not made:
             stopper.start()
-            eventually(lambda: informer._stopped)
+            eventually(lambda: core_of(informer).stopped)
         made.append(make_thread(*args))
         return made[-1]
 
-    monkeypatch.setattr("pyclientgo.informers._informer.make_thread", stop_meanwhile)
+    monkeypatch.setattr("pyclientgo.informers._core.make_thread", stop_meanwhile)
     informer.start()
     stopper.join()
     assert [thread.is_alive() for thread in made] == [False]

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from pyclientgo._cancel import Cancel
+from pyclientgo._checks import check_timeout
 from pyclientgo.clock import Clock
-from pyclientgo.workqueue import RateLimiter, RateLimitingQueue
+from pyclientgo.workqueue._delaying import RateLimitingQueue
+from pyclientgo.workqueue._limiters import RateLimiter
 
 
 class KeyQueue(RateLimitingQueue[str]):
@@ -22,7 +25,16 @@ class KeyQueue(RateLimitingQueue[str]):
         # Guarded by the queue's lock. Set first, since a scrape can come at any time after that.
         self._offered: dict[str, int] = {}  # priorities, from a key's first offer to its start
         self._woken: set[str] = set()  # since the offer that a worker is looking at now
+        self.closed = Cancel()
+        """Set by `shutdown`."""
         super().__init__(rate_limiter, name=name, clock=clock)
+
+    def shutdown(self, drain: bool = False, *, timeout: float | None = None) -> None:
+        check_timeout("timeout", timeout)
+        if not self.is_shut_down:
+            super().shutdown()
+        self.closed.cancel()  # before a drain, which may take long
+        super().shutdown(drain, timeout=timeout)
 
     def around_each_add(self, adding: Callable[[str], AbstractContextManager[None]]) -> None:
         """Add inside `adding(key)`. It wraps the methods, so other queues pay nothing."""
@@ -51,8 +63,8 @@ class KeyQueue(RateLimitingQueue[str]):
             self._held[key] = self._offered.pop(key)
             self._woken.discard(key)
             self._cancel_timer_locked(key)
-            if self._meter:
-                self._meter.taken(key)
+            if self._metrics:
+                self._metrics.taken(key)
 
     def set_aside(self, key: str, until: float) -> None:
         with self._lock:

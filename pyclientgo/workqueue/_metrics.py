@@ -1,7 +1,7 @@
 """What a named queue reports about itself."""
 
+import collections
 import threading
-from collections import Counter as Tally
 from collections.abc import Callable, Hashable, Iterable
 from weakref import WeakMethod, finalize
 
@@ -34,14 +34,18 @@ _WORKED = Histogram(
 )
 
 
-class Meter:
+class QueueMetrics:
     """Times items whether or not metrics are enabled, so that enabling late loses no state.
 
     The queue calls `added`, `taken` and `finished` with `lock` held. It guards every field here.
     """
 
     def __init__(
-        self, name: str, clock: Clock, lock: threading.RLock, depths: Callable[[], Tally[int]]
+        self,
+        name: str,
+        clock: Clock,
+        lock: threading.RLock,
+        depths: Callable[[], collections.Counter[int]],
     ) -> None:
         self._name = name
         self._clock = clock
@@ -85,7 +89,7 @@ class Meter:
 
     def _depths(self) -> Iterable[tuple[Labels, float]]:
         read = self._read_depths()
-        depths = read() if read else Tally[int]()
+        depths = read() if read else collections.Counter[int]()
         with self._lock:
             room = _MAX_PRIORITY_LABELS - len(self._labelled)
             self._labelled.update(sorted(depths.keys() - self._labelled)[:room])

@@ -11,6 +11,7 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.controller._predicates import Predicate, T
 from pyclientgo.errors import Error, UnknownKind
 from pyclientgo.informers import Registration, SharedInformer
+from pyclientgo.informers._internal import core_of
 from pyclientgo.objects import Object, Resource
 from pyclientgo.objects._internal import record_of
 from pyclientgo.workqueue import Queue
@@ -49,7 +50,7 @@ def check_callbacks(keys: Keys | None, when: Predicate | None) -> None:
         check_function("when", when, takes=("old", "new"))
 
 
-class Source:
+class Trigger:
     """Feeds one informer's changes to a queue. Its methods run on the handler's thread."""
 
     def __init__(
@@ -66,6 +67,7 @@ class Source:
             )
         check_callbacks(keys, when)
         self.informer = informer
+        self._store = core_of(informer).cache.store
         self._queue = queue
         self._add: Callable[[str, int], None] = queue.add
         self._keys = keys
@@ -86,19 +88,19 @@ class Source:
             resync=self._resync,
         )
 
-    def feeding(self, add: Callable[[str, int], None]) -> "Source":
+    def feeding(self, add: Callable[[str, int], None]) -> "Trigger":
         """A copy that calls `add(key, priority)` in place of the queue's."""
-        source = copy.copy(self)
-        source._add = add
-        return source
+        trigger = copy.copy(self)
+        trigger._add = add
+        return trigger
 
     def has_object(self, key: str) -> bool:
         """Whether `key` is a cached object's own. What `keys` would give is not looked into."""
-        return self._keys is None and isinstance(key, str) and key in self.informer._cache.store
+        return self._keys is None and isinstance(key, str) and key in self._store
 
     def replay(self, reporter: Reporter) -> None:
         """Go through the cache as `connect` does at first, but on the calling thread."""
-        for stored in self.informer._cache.store.list():
+        for stored in self._store.list():
             try:
                 self._added(Object(record_of(stored), True))
             except BaseException as error:
@@ -151,9 +153,8 @@ class OwnerKeys:
         self._children = children
         self._owner = resource_of(owner)
         self._kind = (self._owner.group, self._owner.kind)
-        self._optional = (
-            owner if isinstance(owner, SharedInformer) and owner._settings.optional else None
-        )
+        owners = core_of(owner) if isinstance(owner, SharedInformer) else None
+        self._optional = owners if owners is not None and owners.settings.optional else None
         self._scope_is_known = self._owner.namespaced is not None
         self._controller_only = controller_only
 
@@ -165,7 +166,7 @@ class OwnerKeys:
     def _learn_scope(self) -> None:
         """A reference does not say whether a custom owner has a namespace, so ask the server."""
         if not self._scope_is_known:
-            self._owner = self._children._source.resolve(self._owner)
+            self._owner = core_of(self._children).source.resolve(self._owner)
             self._scope_is_known = True
 
     def __call__(self, child: Object[Any]) -> list[str]:
@@ -179,7 +180,7 @@ class OwnerKeys:
             return names
         keys = [f"{child.namespace}/{name}" for name in names]
         if self._optional is not None:  # its CRD may have come back with another scope
-            store = self._optional._cache.store
+            store = self._optional.cache.store
             cached = [key for key in (*keys, *names) if key in store]
             if len(cached) == len(names):
                 return cached

@@ -53,7 +53,7 @@ _LAPSES = Counter(
 )
 
 
-class Meter:
+class ControllerMetrics:
     def __init__(self, name: str) -> None:
         self._name = name
         for result in _RESULTS:
@@ -69,7 +69,7 @@ class Meter:
             _LAPSES,
         ):
             instrument.declare(name)
-        # Sources add to these, so a standby replica shows zeros instead of gaps.
+        # `running` adds to these. Until then a standby replica shows zeros instead of gaps.
         for gauge in (_WORKERS, _ACTIVE, _WAITING):
             gauge.set(0, name)
 
