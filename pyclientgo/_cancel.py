@@ -1,4 +1,4 @@
-"""A one-way signal that interrupts sleeps and blocked sockets."""
+"""A flag that interrupts sleeps, waits and blocked sockets when it is set."""
 
 import math
 import threading
@@ -15,14 +15,17 @@ _REAL_CLOCK = Clock()
 
 
 class Cancel:
-    """Set once, from any thread or from a signal handler.
+    """A flag that is set once, from any thread or from a signal handler, and is never cleared.
 
-    It also carries a request's `deadline`, on the monotonic clock. Passing that does not set it:
-    code that blocks limits its waits to `time_left`.
+    Unlike `threading.Event` it can call back, so a thread can wait for it and for something else at
+    once: see `calling`, and `_waiting.py`.
+
+    It also holds a request's `deadline`, on the monotonic clock. The flag is not set when the
+    deadline passes. Instead, code that blocks limits its waits to `time_left`.
     """
 
     before_send: Callable[[], None] | None = None
-    """A backend calls it just before each attempt at the request goes out. It may raise."""
+    """A backend calls this just before it sends each attempt at the request. It may raise."""
 
     def __init__(self, deadline: float = math.inf) -> None:
         self.deadline = deadline
@@ -41,6 +44,7 @@ class Cancel:
                 callback()
 
     def check(self) -> None:
+        """Raise `Stopped` if the flag is set."""
         if self.cancelled:
             raise Stopped("the call was interrupted: its client was closed or its owner stopped")
 
@@ -48,7 +52,7 @@ class Cancel:
         return self.deadline - time.monotonic()
 
     def sleep(self, seconds: float, clock: Clock | None = None) -> bool:
-        """Wait for `seconds`. False means that the wait was cancelled."""
+        """Wait for `seconds`. Returns False if the flag is set first."""
         clock = clock or _REAL_CLOCK
         deadline = clock.monotonic() + seconds
         changed = threading.Condition(self._lock)
@@ -58,7 +62,10 @@ class Cancel:
             return not self.cancelled
 
     def calling(self, callback: Callable[[], object]) -> "Subscription":
-        """Call `callback`, which must not block, if cancelled before the subscription is closed."""
+        """Call `callback` when the flag is set, or now if it is set already.
+
+        The callback must not block. Closing the returned subscription removes it.
+        """
         subscription = Subscription(self._lock, self._callbacks)
         with self._lock:
             self._callbacks[subscription] = callback
@@ -67,12 +74,15 @@ class Cancel:
         return subscription
 
     def _forget_callbacks(self) -> None:
-        """They would interrupt the parent's calls."""
+        """In a forked child, the callbacks would shut down sockets that the parent is using."""
         self._callbacks.clear()
 
 
 class Subscription:
-    """A `with` block closes it. From then on, its callback is not running and will not run."""
+    """A callback's place on a `Cancel`. Leaving its `with` block closes it.
+
+    Once it is closed, the callback is not running and will not run.
+    """
 
     __slots__ = ("_callbacks", "_lock")
 
@@ -91,7 +101,10 @@ class Subscription:
 
 
 class AnyOf(Cancel):
-    """Inside a `with` block, it is set as soon as one of `signals` is. Entering checks it."""
+    """A `Cancel` that is set as soon as one of `signals` is, until its `with` block ends.
+
+    Entering the block raises `Stopped` if one of them is set already.
+    """
 
     def __init__(self, deadline: float, *signals: Cancel | None) -> None:
         super().__init__(deadline)
@@ -101,7 +114,7 @@ class AnyOf(Cancel):
     def check(self) -> None:
         if self.cancelled:
             for signal in filter(None, self._signals):
-                signal.check()  # it may know more of the cause
+                signal.check()  # a subclass may raise a more specific error
             super().check()
 
     def __enter__(self) -> Self:
@@ -111,10 +124,14 @@ class AnyOf(Cancel):
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self.before_send = None  # it leads back here, and only a collection would free that circle
+        # The hook refers to this object, and that cycle would wait for the garbage collector.
+        self.before_send = None
         for subscription in self._subscriptions:
             subscription.close()
 
 
 ambient: ContextVar[Cancel | None] = ContextVar("pyclientgo_cancel", default=None)
-"""Also interrupts every client call in this context. It fences off a leader that lost its Lease."""
+"""When this is set, every client call in the context is interrupted.
+
+That is how the work of a leader that has lost its Lease is stopped.
+"""

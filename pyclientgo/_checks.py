@@ -38,7 +38,7 @@ def check_positive(name: str, value: object) -> float:
 
 
 def check_timeout(name: str, value: object) -> float | None:
-    """Seconds, or None for no limit, which infinity also means."""
+    """Returns the seconds, or None for no limit. Infinity counts as no limit."""
     return None if value is None or value == math.inf else check_seconds(name, value)
 
 
@@ -65,7 +65,7 @@ def check_name(value: object) -> str:
 
 
 def check_clock(value: object) -> Clock:
-    """The given clock, or the real one for None."""
+    """Returns the given clock, or the real one if `value` is None."""
     if value is None:
         return Clock()
     if not isinstance(value, Clock):
@@ -81,7 +81,10 @@ def check_function(
     allow_async: bool = False,
     instead: str = "use a plain def",
 ) -> None:
-    """Refuse what cannot be called, and coroutine functions where nothing would await them."""
+    """Raise `TypeError` unless `function` can be called with the arguments named in `takes`.
+
+    An `async def` is refused too, unless `allow_async` is true. `instead` is the advice for that.
+    """
     if not allow_async and (inspect.iscoroutinefunction(function) or inspect.iscoroutine(function)):
         raise TypeError(f"{name} runs on a thread and cannot be `async def`: {instead}")
     if not callable(function):

@@ -1,7 +1,7 @@
-"""Putting objects right in a forked child, which has its parent's memory but none of its threads.
+"""Repairing objects in a forked child, which has its parent's memory but none of its threads.
 
-A lock that another thread held at the fork would stay locked for ever, and a socket is shared
-with the parent, which is still using it.
+A lock that another thread held at the fork would stay locked for ever, and a socket is shared with
+the parent, which is still using it.
 """
 
 import os
@@ -15,7 +15,7 @@ T = TypeVar("T")
 _LOCKS = (type(threading.Lock()), type(threading.RLock()), threading.Condition)
 
 _owners: WeakKeyDictionary[Any, Callable[[Any], object] | None] = WeakKeyDictionary()
-_pid = os.getpid()  # the process that the owners are right for
+_pid = os.getpid()  # the process for which the registered objects have been repaired
 _repairing = _pid
 _turns: dict[int, Any] = {}  # a lock for each process, so that none is inherited while it is held
 
@@ -30,6 +30,7 @@ def on_fork(owner: T, repair: Callable[[T], object] | None = None) -> None:
 
 
 def free_locks(*owners: object) -> None:
+    """Release each lock and condition among the attributes of `owners`, whoever held it."""
     for owner in owners:
         for value in vars(owner).values():
             if isinstance(value, _LOCKS):
@@ -52,7 +53,7 @@ def notice_fork() -> None:
         _repairing = pid
         owners = list(_owners.items())
         free_locks(*(owner for owner, _ in owners))
-        for owner, repair in reversed(owners):  # the parts of an owner are younger than it is
+        for owner, repair in reversed(owners):  # youngest first: parts before their whole
             if repair is not None:
                 repair(owner)
         _pid = pid

@@ -27,7 +27,7 @@ class Instrument:
     """A metric family: a name, a line of help and the names of its labels."""
 
     connect: ClassVar[Callable[["Accumulator"], Sink] | None] = None
-    """Set once, when metrics are enabled. Gives the place where an instrument's values go."""
+    """Set when metrics are enabled. It returns the function that takes an instrument's values."""
 
     def __init__(self, name: str, help: str, labels: Sequence[str] = ()) -> None:
         self.name = name
@@ -40,8 +40,8 @@ class Instrument:
 class Accumulator(Instrument):
     """An instrument whose values add up over time.
 
-    Its series last as long as the process. With `tracked_only`, each lasts only while some owner
-    `track`s it, which suits owners that come and go.
+    Its series last as long as the process. With `tracked_only`, a series exists only between a call
+    to `track` and the call that undoes it. That suits things that come and go, like informers.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class Accumulator(Instrument):
         super().__init__(name, help, labels)
 
     def declare(self, *label_values: str) -> None:
-        """Export this series as zero until something happens, so that `rate` sees the first."""
+        """Export this series as zero until something happens, so that `rate` counts that."""
         with _lock:
             self._declared.add(label_values)
 
@@ -105,7 +105,7 @@ class Histogram(Accumulator):
 
 
 class Gauge(Instrument):
-    """A current value. Where several sources report the same labels, `merge` combines them."""
+    """A current value. If several readers report the same labels, `merge` combines them."""
 
     def __init__(
         self,
@@ -129,7 +129,7 @@ class Gauge(Instrument):
         return self.track_series(lambda: [(label_values, read())])
 
     def track_series(self, read: Reader) -> Callable[[], None]:
-        """Like `track`, for a source whose label values vary."""
+        """Like `track`, for a reader that returns several series, with their labels."""
         ticket = object()
         with _lock:
             self._readers[ticket] = read

@@ -21,7 +21,11 @@ class _Repeats:
 
 
 class Reporter:
-    """Thread-safe. Failures with the same hashable signature count as repeats."""
+    """Logs a failure in full the first time, and its repeats at most once a minute, with a count.
+
+    Failures count as repeats if they have the same `signature`, which is any hashable value.
+    Thread-safe.
+    """
 
     def __init__(self, logger: logging.Logger, clock: Clock) -> None:
         self._logger = logger
@@ -37,7 +41,7 @@ class Reporter:
         level: int = logging.WARNING,
         exc_info: BaseException | None = None,
     ) -> bool:
-        """Log or count one failure. True if something was logged."""
+        """Log one failure, or count it if it is a repeat. Returns True if something was logged."""
         now = self._clock.monotonic()
         with self._lock:
             repeats = self._repeats.get(signature)
@@ -59,7 +63,7 @@ class Reporter:
         self.report((what, type(error), lines), message, level=logging.ERROR, exc_info=error)
 
     def flush(self) -> None:
-        """Log the repeats that have only been counted so far."""
+        """Log the repeats that have only been counted so far, and forget all failures."""
         with self._lock:
             pending = list(self._repeats.values())
             self._repeats.clear()

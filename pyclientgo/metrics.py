@@ -68,7 +68,7 @@ class _Family:
     def record(self, value: float, labels: Labels) -> None:
         if (series := self._series.get(labels)) is None:
             with self._lock:
-                if len(self._series) >= self._prune_at:  # there may never be a scrape to do it
+                if len(self._series) >= self._prune_at:  # a scrape prunes too, but may never come
                     self._prune_locked()
                 series = self._add_locked(labels)
         if hasattr(series, "observe"):
@@ -91,7 +91,11 @@ class _Family:
         return series
 
     def _prune_locked(self) -> None:
-        """Their owners cannot drop series: one may stop in a signal handler, and wait for us."""
+        """Drop the series that are no longer tracked.
+
+        An informer cannot do this itself when it stops. It may be stopped by a signal handler whose
+        thread holds our lock, and would then wait for ever.
+        """
         if self._instrument.tracked_only:
             for labels in self._series.keys() - self._instrument.declared():
                 self._metric.remove(*labels)

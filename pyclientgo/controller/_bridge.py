@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Bridge:
-    """Hands awaitables to `loop`, or without one to a loop of its own that starts on first use."""
+    """Runs awaitables on `loop`. If none is given, it starts its own when one is first needed."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
         self._cancel = Cancel()
@@ -37,11 +37,11 @@ class Bridge:
         return self._cancel.calling(callback)
 
     def limited_by(self, cancel: Cancel) -> "Bridge":
-        """A bridge to the same loop, whose awaitables `cancel` cancels as well."""
+        """A bridge to the same loop. Its awaitables are also cancelled when `cancel` is set."""
         return _Limited(self, cancel)
 
     def result(self, value: T | Awaitable[T]) -> T:
-        """`value` itself, or what it gives when awaited on the loop in this thread's context.
+        """Return `value`. If it is awaitable, await it on the loop, in this thread's context.
 
         Even after `cancel` this blocks until the awaitable has ended, `finally` blocks included.
         """
@@ -79,7 +79,7 @@ class Bridge:
         """The loop, which is started now if it is our own and has not been needed yet."""
         with self._lock:
             if self._loop is None:
-                if self.cancelled:  # `close` may have come and gone, and nobody would stop it
+                if self.cancelled:  # `close` may be over, and would not stop a new loop
                     raise asyncio.CancelledError
                 loop = self._loop = asyncio.new_event_loop()
                 closing = loop.create_future()
@@ -128,7 +128,7 @@ async def await_thread(name: str, run: Callable[[], None], on_cancel: Callable[[
             run()
         except BaseException as error:
             failure = error
-        with suppress(RuntimeError):  # the loop was closed under us
+        with suppress(RuntimeError):  # the loop has been closed meanwhile
             loop.call_soon_threadsafe(outcome.set_result, failure)
 
     thread = threading.Thread(target=copy_context().run, args=(report,), name=name, daemon=True)
@@ -154,7 +154,7 @@ def _run_until(closing: asyncio.Future[None]) -> None:
 
 
 class _Call(Generic[T]):
-    """One awaitable on its way through the loop. `start` and `interrupt` run on the loop."""
+    """One awaitable that runs on the loop. `start` and `interrupt` run on the loop."""
 
     def __init__(self, awaitable: Awaitable[T]) -> None:
         self._awaitable = awaitable

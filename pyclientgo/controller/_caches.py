@@ -10,7 +10,10 @@ from pyclientgo.informers._internal import InformerCore, core_of, for_each_infor
 
 
 class Caches:
-    """Those of `factory`, and any others that a controller watches, which are not ours to run."""
+    """The informers of `factory`, and any others that a controller watches.
+
+    The manager neither starts nor stops those others: whoever made them does.
+    """
 
     def __init__(self, factory: SharedInformerFactory) -> None:
         self.factory = factory
@@ -24,6 +27,7 @@ class Caches:
         for_each_informer(self.factory, observer)
 
     def informer(self, source: Watchable) -> SharedInformer[Any]:
+        """The informer for a kind. Given an informer, keep track of that one and return it."""
         if not isinstance(source, SharedInformer):
             return informer_for(self.factory, source)
         if source not in self.factory:
@@ -38,7 +42,7 @@ class Caches:
             return iter([*self.factory, *self._borrowed])
 
     def unsynced(self) -> list[str]:
-        """Each one that is not filled yet, with the reason."""
+        """The name of each informer that has not synced, with the reason."""
         return [
             f"{health.name} ({health.last_error or 'no error so far; was it started?'})"
             for health in map(SharedInformer.health, self)

@@ -45,16 +45,16 @@ Reconcile: TypeAlias = Callable[[str], Requeue | Awaitable[Requeue | None] | Non
 class Controller:
     """Calls `reconcile(key)` whenever something that it watches changes.
 
-    Up to `workers` keys are reconciled at once, and never one key twice at once. `reconcile` may
-    be a coroutine function. It returns None when done, or a `Requeue`. If it raises, the key is
+    Up to `workers` keys are reconciled at once, and never one key twice at once. `reconcile` may be
+    a coroutine function. It returns None when done, or a `Requeue`. If it raises, the key is
     retried after the delay of `rate_limiter`, by default 5 ms doubling up to 1000 s.
 
     A `TerminalError`, or a failure after `max_retries` retries in a row, ends the retries and calls
     `on_give_up(key, error)`. The key's next change is reconciled as usual.
 
-    A reconcile sees its key's earlier writes: the key waits in the queue until the watched
-    informers show them, and under a `Manager` all of the manager's. `consistent=False` turns that
-    off.
+    A reconcile sees the writes that earlier reconciles of its key made. To ensure that, the key
+    waits in the queue until the watched informers show those writes. Under a `Manager`, it waits
+    for all of the manager's informers. `consistent=False` turns this off.
     """
 
     def __init__(
@@ -105,7 +105,10 @@ class Controller:
 
     @property
     def queue(self) -> RateLimitingQueue[str]:
-        """For keys from outside the cluster. Starting a reconcile cancels that key's timer."""
+        """The queue of keys. Add to it to reconcile a key for a cause outside the cluster.
+
+        When a reconcile starts, a pending `add_after` for its key is cancelled.
+        """
         return self._queue
 
     def watch(
@@ -116,11 +119,11 @@ class Controller:
         *,
         resync: float | None = None,
     ) -> Self:
-        """Reconcile each changed object's own key, or else the keys that `keys(obj)` gives.
+        """When an object changes, reconcile its key, or else the keys that `keys(obj)` returns.
 
-        On an update, `keys` is asked about both the old and the new object. `when(old, new)`
-        filters changes. `resync` overrides the informer's period. A watch that is added while the
-        controller runs does not hold up the workers until it has synced.
+        On an update, `keys` is called for both the old and the new object. `when(old, new)` filters
+        changes. `resync` overrides the informer's period. If a watch is added while the controller
+        runs, the workers do not wait for its informer to sync.
         """
         trigger = Trigger(informer, self._queue, keys, when, resync)
         with self._lock:
@@ -149,9 +152,9 @@ class Controller:
     def run(self, stop: threading.Event) -> None:
         """Wait for the informers to sync, then work until `stop` is set. It runs only once.
 
-        Starting the informers is up to the caller. Reconciles in hand finish before this returns,
-        and no others start. Raises `WaitTimeout` if syncing takes more than `sync_timeout` real
-        seconds.
+        Starting the informers is up to the caller. After `stop` is set, no new reconcile starts,
+        and this returns when the running ones have finished. Raises `WaitTimeout` if syncing takes
+        more than `sync_timeout` real seconds.
         """
         if not callable(getattr(stop, "is_set", None)) or isinstance(stop, asyncio.Event):
             raise TypeError(f"stop must be a threading.Event, not {stop!r}")
@@ -183,14 +186,14 @@ class Controller:
             return self._connected
 
     def _informers(self) -> set[InformerCore]:
-        """Those that a reconcile may be expected to read."""
+        """The informers that a reconcile may read, and that must therefore show its writes."""
         managed = () if self._host is None else self._host.informers
         return set(map(core_of, (*self._watched, *managed)))
 
     def _connect(self, stop: threading.Event, stopping: Cancel) -> bool:
         """Wait for the caches, then add the handlers. Returns False if a stop came first."""
-        # Handlers join only now: a standby replica's queue would collect every key it ever saw,
-        # and `keys` functions may read the other caches, so those are filled first.
+        # Handlers are added this late for two reasons. On a standby replica, they would fill the
+        # queue with every key that ever changed. And `keys` functions may read the other caches.
         start = Startup(self._name, self._sync_timeout, stop, stopping)
         return (
             all(start.wait_for(trigger.informer) for trigger in self._triggers)
@@ -251,25 +254,26 @@ class Controller:
                 self._queue.done(key)
                 return
             with log_scope(self._name, key):
-                if (look_again := self._next_look(key)) is not None:
-                    self._queue.set_aside(key, look_again)
+                if (until := self._blocked_until(key)) is not None:
+                    self._queue.set_aside(key, until)
                 elif self._sharded is None:
                     self._queue.start(key)
                     self._process(key, bridge)
                 else:
                     self._process_if_owned(key, bridge)
 
-    def _next_look(self, key: str) -> float | None:
+    def _blocked_until(self, key: str) -> float | None:
         try:
-            return self._own_writes.next_look(key)
+            return self._own_writes.blocked_until(key)
         except Exception:
-            # A malformed object, say. It must cost us neither the worker nor the key.
+            # Perhaps an object is malformed. That must neither end the worker nor lose the key.
             log.exception("%s: cannot tell whether the writes for %s show", self._name, key)
             self._own_writes.forget(key)
             return None
 
     def _is_stopping(self, stop: threading.Event) -> bool:
-        # A manager sets `stop` only once the functions for every replica have had their turn.
+        # A manager first stops the functions that run on every replica, and sets `stop` only then.
+        # No new reconcile should start meanwhile.
         draining = self._host is not None and self._host.is_stopping()
         return draining or stop.is_set() or self._queue.is_shut_down
 
@@ -290,7 +294,7 @@ class Controller:
         try:
             self._call(key, bridge)
         except Exception:
-            # It must cost us neither the worker nor the key.
+            # A user's rate limiter that raises must neither end the worker nor lose the key.
             log.exception("%s: the rate limiter failed for %s", self._name, key)
             self._queue.add_after(key, _FALLBACK_DELAY)
         finally:

@@ -16,7 +16,7 @@ _BURST = 25
 _SECONDS_PER_TOKEN = 300.0
 
 
-class Subject(NamedTuple):
+class InvolvedObject(NamedTuple):
     """The object that an event is about."""
 
     api_version: str
@@ -33,7 +33,7 @@ class Subject(NamedTuple):
 class Occurrence:
     """One call to the recorder."""
 
-    subject: Subject
+    subject: InvolvedObject
     resource_version: str
     type: str
     reason: str
@@ -44,7 +44,7 @@ class Occurrence:
 
 @dataclass(frozen=True, slots=True)
 class EventSeries:
-    """The Event that should stand on the server after an occurrence."""
+    """The Event that the server should hold for an occurrence and its earlier repeats."""
 
     name: str
     message: str
@@ -54,6 +54,8 @@ class EventSeries:
 
 @dataclass(slots=True)
 class _Group:
+    """The recent messages about one object with one reason. Many different ones are combined."""
+
     last: float
     messages: dict[int, None] = field(default_factory=dict)  # hashes, oldest first
 
@@ -65,16 +67,18 @@ class _Bucket:
 
 
 class Correlator:
-    """Aggregates, counts and filters the events of one source. For one thread."""
+    """Aggregates, counts and filters the events of one recorder. Not thread-safe."""
 
     def __init__(self) -> None:
-        self._groups = LRUCache[tuple[Subject, str, str], _Group](_CACHE_SIZE)
-        self._series = LRUCache[tuple[Subject, str, str, str | None], EventSeries](_CACHE_SIZE)
-        self._buckets = LRUCache[tuple[Subject, str], _Bucket](_CACHE_SIZE)
+        self._groups = LRUCache[tuple[InvolvedObject, str, str], _Group](_CACHE_SIZE)
+        self._series = LRUCache[tuple[InvolvedObject, str, str, str | None], EventSeries](
+            _CACHE_SIZE
+        )
+        self._buckets = LRUCache[tuple[InvolvedObject, str], _Bucket](_CACHE_SIZE)
         self._last_suffix = 0
 
     def count(self, event: Occurrence) -> EventSeries:
-        """Count `event`. Do so even if it is then filtered: the next write carries the total."""
+        """Count `event`. Call it even if the event is not written: the next write has the total."""
         combined = self._is_one_of_many(event)
         key = (event.subject, event.type, event.reason, None if combined else event.message)
         message = f"(combined from similar events): {event.message}" if combined else event.message

@@ -1,8 +1,9 @@
 """Leader election over a Lease.
 
-The safety argument: a rival waits `lease_duration` from the moment it sees a renewal, which is
-later than the moment we sent it. We stop `renew_deadline` after sending our last successful one.
-The thread that keeps that deadline does no I/O and runs no user code, so nothing can hold it up.
+Two processes never lead at once, for this reason. A rival waits `lease_duration` from the moment it
+sees a renewal, which is later than the moment we sent it. We stop leading `renew_deadline` after
+sending our last successful renewal, and that is shorter. The thread that keeps this deadline does
+no I/O and runs no user code, so nothing can hold it up.
 """
 
 import logging
@@ -36,17 +37,18 @@ _JOIN_TIMEOUT = 0.5  # a thread stuck in a name lookup or a callback is left beh
 class LeaderElector:
     """Lets one of several processes lead, by holding a `coordination.k8s.io/v1` Lease.
 
-    `lease` is "namespace/name", or a name in the client's namespace. `identity` must differ
-    between processes; the default is the host name plus a UUID. The leader renews every
-    `retry_period` seconds and gives up `renew_deadline` seconds after its last success; the others
-    take over once the record has stood still for `lease_duration`. With `release`, a leader that
-    stops in good order hands over at once.
+    `lease` is "namespace/name", or a name in the client's namespace. `identity` must differ between
+    processes; the default is the host name plus a UUID. The leader renews every `retry_period`
+    seconds and gives up `renew_deadline` seconds after its last success; the others take over once
+    the Lease has not changed for `lease_duration`. With `release`, a leader that is stopped frees
+    the Lease, so that another can take over at once.
 
-    `on_new_leader` gets each holder that is seen, ourselves included, and "" for none. It is called
-    in order, on a thread of its own. `recorder` gets an Event when a term starts and ends.
+    `on_new_leader` is called with the identity of each new holder, including this process, or with
+    "" when nobody holds the Lease. It is called in order, on a thread of its own. `recorder` gets
+    an Event when a term starts and ends.
 
-    An elector fences nothing: work that ignores the signal to end can overlap with the next leader.
-    A `Manager` also refuses that work's writes.
+    An elector cannot stop your code. Work that ignores the `ended` event can overlap with the next
+    leader's. A `Manager` goes further, and refuses that work's writes.
     """
 
     def __init__(
@@ -87,7 +89,7 @@ class LeaderElector:
         self._release = release  # a Manager turns it off if work outlasts the drain
         self._on_new_leader = on_new_leader
         self._recorder = recorder
-        self._sharding: Sharding | None = None  # if it runs in our place, and answers for us
+        self._sharding: Sharding | None = None  # a sharded election that runs instead of this one
 
         self._lost = threading.Event()
         """Set as soon as leadership is lost, and not by an orderly stop."""
@@ -99,7 +101,7 @@ class LeaderElector:
         self._changed = threading.Condition()  # guards the fields below
         self._started = False
         self._stopping = False
-        self._deadline: float | None = None  # of our term; None outside it
+        self._deadline: float | None = None  # when our leadership ends, unless renewed; else None
         self._deposed = False
         self._holder: str | None = None  # None until a record is seen
         self._last_error: Exception | None = None
@@ -143,7 +145,7 @@ class LeaderElector:
             return isinstance(self._last_error, Forbidden)
 
     def _shard(self, make: Callable[[Candidate], Sharding]) -> Sharding:
-        """For a Manager with shards, whose election takes our settings and runs in our place."""
+        """Hand over to a sharded election, which takes this elector's settings and runs instead."""
         self._claim()
         timings = Timings(self._lease_duration, self._renew_deadline, self._retry_period)
         candidate = Candidate(
@@ -168,13 +170,13 @@ class LeaderElector:
     def run(self, lead: Callable[[threading.Event], object], stop: threading.Event) -> None:
         """Campaign until elected or `stop` is set; if elected, call `lead(ended)` on a new thread.
 
-        `ended` is set on `stop` and on loss, and `lead` should then return. The Lease is renewed
-        until it does, and then released; what `lead` raised is raised here. A KeyboardInterrupt
-        acts like `stop`, and is raised afterwards.
+        `ended` is set when `stop` is, and when the Lease is lost, and `lead` should then return.
+        The Lease is renewed until it does, and is then released. If `lead` raised, that error is
+        raised here. A KeyboardInterrupt acts like `stop`, and is raised afterwards.
 
-        On loss this raises `LeadershipLost` at once, without waiting for `lead`. The process has
-        `lease_duration - renew_deadline` seconds to stop its work, and exiting is the safe way.
-        An elector runs only once.
+        If the Lease is lost, this raises `LeadershipLost` at once, without waiting for `lead`. The
+        process has `lease_duration - renew_deadline` seconds to stop its work, and exiting is the
+        safe way. An elector runs only once.
         """
         check_function("lead", lead)
         if not isinstance(stop, threading.Event):
@@ -316,7 +318,7 @@ class LeaderElector:
                     self._deposed = True
                 self._changed.notify_all()
                 if self._overdue_locked():
-                    return  # even after a success: a term that has lapsed stays lapsed
+                    return  # even after a success: a missed deadline is final
                 now = self._clock.monotonic()
                 if held and now < sent + self._renew_deadline:
                     leading = True

@@ -15,7 +15,7 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.client import Client
 from pyclientgo.client._internal import exempt_context
 from pyclientgo.clock import Clock
-from pyclientgo.controller._correlator import Correlator, EventSeries, Occurrence, Subject
+from pyclientgo.controller._correlator import Correlator, EventSeries, InvolvedObject, Occurrence
 from pyclientgo.errors import (
     AlreadyExists,
     ApiError,
@@ -46,8 +46,9 @@ class EventRecorder:
     """Records the Events that `kubectl describe` shows, as coming from `component`.
 
     Recording is thread-safe, and never blocks or raises. A repeat raises the count of the first
-    Event, many similar messages are combined, and a flood about one object is thinned out. Delivery
-    is best effort: whatever is dropped is logged and counted in `pyclientgo_events_dropped_total`.
+    Event, many similar messages are combined, and in a flood of events about one object, most are
+    dropped. Delivery is best effort: whatever is dropped is logged and counted in
+    `pyclientgo_events_dropped_total`.
 
     The first event starts a thread, which `close` or the end of a `with` block stops.
     """
@@ -78,7 +79,7 @@ class EventRecorder:
         self._record(obj, "Warning", reason, message)
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait until each event is written or dropped. False if `timeout` seconds pass first."""
+        """Wait until each event is written or dropped. Returns False on a timeout."""
         timeout = check_timeout("timeout", timeout)
         with self._changed:
             return self._changed.wait_for(lambda: not self._queue and not self._writing, timeout)
@@ -121,7 +122,7 @@ class EventRecorder:
             raise ValueError(f"its {obj.resource.kind} has no name")
         kind = obj.resource
         return Occurrence(
-            Subject(kind.api_version, kind.kind, obj.namespace, obj.name, obj.uid),
+            InvolvedObject(kind.api_version, kind.kind, obj.namespace, obj.name, obj.uid),
             obj.resource_version,
             type,
             _text(reason),

@@ -8,8 +8,8 @@ from pyclientgo._checks import check_clock, check_positive
 from pyclientgo.client import Client
 from pyclientgo.client._internal import Effect, Write, may_have_landed
 from pyclientgo.clock import Clock
-from pyclientgo.controller._ledger import Entry, Ledger
 from pyclientgo.controller._logging import log
+from pyclientgo.controller._pending_writes import PendingWrite, PendingWrites
 from pyclientgo.errors import Conflict, ServerError, TransportError
 from pyclientgo.informers import SharedInformer
 from pyclientgo.informers._internal import checked_write, core_of, covers, may_select
@@ -24,12 +24,13 @@ class Expectations(Generic[T]):
     A `Controller` does this by itself. This class is for a loop of your own, and for a controller
     with `consistent=False`.
 
-    Write an owner's children through this object, and ask `satisfied` **before** reading them
-    from `informer`. It compares the cache with the writes themselves, so other people's children
-    cannot be mistaken for ours. It is thread-safe, and has no thread or handler.
+    Write an owner's children through this object, and ask `satisfied` **before** reading them from
+    `informer`. It looks in the cache for each particular write, instead of counting children, so a
+    child that someone else made cannot be mistaken for yours. It is thread-safe, and has no thread
+    or handler.
 
-    A write that the cache has not shown after `ttl` seconds lapses with a warning, but never while
-    the informer is unhealthy.
+    If the cache has not shown a write after `ttl` seconds, a warning is logged and the write is no
+    longer waited for. That never happens while the informer is unhealthy.
     """
 
     def __init__(
@@ -45,7 +46,7 @@ class Expectations(Generic[T]):
         self._client = client
         self._informer = core_of(informer)
         self._resource = informer.resource
-        self._writes = Ledger(
+        self._writes = PendingWrites(
             check_clock(clock), check_positive("ttl", ttl), self._lapsed, skip_stopped=False
         )
 
@@ -62,8 +63,8 @@ class Expectations(Generic[T]):
         """Create a child of the informer's kind, and expect to see it.
 
         If the answer is lost the child may exist all the same, so `owner` stays unsatisfied for a
-        minute. Any error is raised. A child for a namespace that the informer does not watch is
-        refused, since every reconcile would create it again.
+        minute. Errors from the server are raised. A child in a namespace that the informer does not
+        watch is a `ValueError`, since every reconcile would create it again.
         """
         _check_owner(owner)
         watched = self._watched_namespace(body, namespace)
@@ -89,7 +90,7 @@ class Expectations(Generic[T]):
         *,
         propagation: Literal["Background", "Foreground", "Orphan"] | None = None,
     ) -> None:
-        """Delete exactly this child, and expect to see it gone or terminating.
+        """Delete this child, matched by UID, and expect to see it gone or terminating.
 
         A child that is already gone is no error.
         """
@@ -135,7 +136,7 @@ class Expectations(Generic[T]):
         if deletion.obj is not None and covers(settings, deletion.obj.resource, deletion.namespace):
             self._writes.add(owner, self._informer, deletion)
 
-    def _lapsed(self, owner: str, entries: list[Entry]) -> None:
+    def _lapsed(self, owner: str, entries: list[PendingWrite]) -> None:
         log.warning(
             "%s no longer waits for the informer %s to show %s",
             *(owner, self._informer.name, ", ".join(str(entry.awaited) for entry in entries)),

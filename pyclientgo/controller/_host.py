@@ -10,8 +10,10 @@ from pyclientgo.informers import SharedInformer
 
 
 class Host(NamedTuple):
-    bridge: Bridge  # so that all of them share one event loop
-    informers: Iterable[SharedInformer[Any]]  # it gives the present ones each time
+    """A controller's `run` finds this in `current_host`. Without a manager, that is None."""
+
+    bridge: Bridge  # so that all controllers share one event loop
+    informers: Iterable[SharedInformer[Any]]  # each iteration yields the current ones
     is_stopping: Callable[[], bool]
     ownership: Ownership | None = None  # for a controller that is to serve only some shards
 

@@ -28,9 +28,10 @@ _SLOW_PATH = Counter(
 
 
 class LeaseLock:
-    """Remembers the last record seen, and when it changed. For one thread at a time.
+    """Acquires, renews and releases one Lease. Not thread-safe.
 
-    Timestamps in the record are never compared with ours, so clocks need not agree.
+    It remembers the Lease as last seen, and when that changed by our own clock. The timestamps in
+    the Lease are never compared with ours, so the replicas' clocks need not agree.
     """
 
     def __init__(self, key: str, identity: str, duration: float, clock: Clock) -> None:
@@ -53,7 +54,7 @@ class LeaseLock:
 
     @property
     def holder(self) -> str | None:
-        """Whom the last record named, if anyone."""
+        """The holder of the Lease as last seen, if it has one."""
         return _spec(self.seen).get("holderIdentity") or None
 
     def acquire(self, client: Client) -> bool:
@@ -70,7 +71,7 @@ class LeaseLock:
         return True
 
     def renew(self, client: Client) -> bool:
-        """Extend our term. False means that the record no longer names us."""
+        """Extend our hold on the Lease. Returns False if the Lease no longer names us."""
         try:
             self._claim(client, self.seen)
         except (Conflict, NotFound):
@@ -82,7 +83,7 @@ class LeaseLock:
         return True
 
     def release(self, client: Client) -> None:
-        """Empty the record, but only if it names us at the moment of the write."""
+        """Clear the Lease's holder, but only if it names us at the moment of the write."""
         for tries_left in reversed(range(_RELEASE_TRIES)):
             lease = self._read(client)
             if lease is None or self.holder != self._identity:

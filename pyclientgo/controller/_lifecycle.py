@@ -31,7 +31,11 @@ _LAST_CHANCE = 0.5  # for interrupted work to unwind, once there is no time left
 
 
 class Lifecycle:
-    """Fills the caches, then runs the runnables, those for the leader only while leading.
+    """Fills the caches, and then runs the manager's functions and controllers.
+
+    `everywhere` holds those that run on every replica, and `leading` those that run only on the
+    leader. To *drain* is to ask them to stop and wait for them. To *cut off* is to interrupt their
+    calls and refuse their writes.
 
     With shards, the controllers run on every replica, and only other functions wait for the lead.
     """
@@ -58,7 +62,7 @@ class Lifecycle:
         self.stopping = False
         self.hurried = False
         self._errors: queue.SimpleQueue[BaseException] = queue.SimpleQueue()
-        self._fences = fences  # those of the manager's client
+        self._fences = fences  # what the manager's client checks before each write
         self.fence = Fence(self._is_deposed)
         self.everywhere = Runnables(self._work_failed, self._wakeup.wake)
         self.leading = Runnables(self._work_failed, self._leading_function_ended)
@@ -130,7 +134,7 @@ class Lifecycle:
 
         def lead(ended: threading.Event) -> None:
             if ended.is_set() or self.stopping:
-                return  # frees the Lease, which a draining standby would hold and do nothing with
+                return  # this replica is stopping, so give the Lease back at once
             self._begin_term(context)
             ended.wait()
             self._cut_off(bridge)
@@ -150,7 +154,7 @@ class Lifecycle:
     def _begin_term(self, context: Context) -> None:
         self.fence.term_begins()
         self._fences.add(self.fence)
-        if self.stopping:  # `_cut_off` may have come and gone
+        if self.stopping:  # `_cut_off` may have run already
             self._fences.remove(self.fence)
         else:
             self.controllers.start(context)
@@ -160,7 +164,7 @@ class Lifecycle:
 
     @contextmanager
     def _draining_webhooks(self) -> Iterator[None]:
-        """They answer throughout the block, as the work may need them, and then finish."""
+        """Keep serving webhooks during the block, whose writes may need them. Then drain them."""
         if (webhooks := self.webhooks) is None:
             yield
             return
@@ -194,9 +198,12 @@ class Lifecycle:
         bridge.close(_LAST_CHANCE if self._running() else self._shutdown_timeout)
 
     def _drain(self) -> bool:
-        """The controllers have stopped taking keys already, as they watch `stopping`."""
+        """Ask all work to stop, and wait for it. Returns False if some is still running.
+
+        The controllers have stopped taking keys already, as they watch `stopping`.
+        """
         began, limit = time.monotonic(), self._shutdown_timeout
-        # These may need the leader's functions to the last, but must leave them time to stop too.
+        # These stop first, as they may depend on the leader's functions. They get half of the time.
         self.everywhere.stop()
         self._wakeup.wait_for(
             lambda: self.hurried or not self.everywhere.running(), limit and limit / 2
@@ -211,7 +218,7 @@ class Lifecycle:
         if self.sharding is not None:
             self.sharding.ownership.cut_off()
         if not (self.fence.is_closed() or self._fenced_work()):
-            self._fences.remove(self.fence)  # the term has ended in good order
+            self._fences.remove(self.fence)  # all work has returned, so no write needs refusing
         self.fence.cut.cancel()
         bridge.cancel()
         self._leading_function_ended()
@@ -255,14 +262,15 @@ class Lifecycle:
             self._fail("an informer", error)
 
     def _fail(self, name: str, error: BaseException) -> None:
-        unexplained = None if isinstance(error, Error) else error  # ours say what is wrong
+        # Our own errors need no traceback.
+        unexplained = None if isinstance(error, Error) else error
         _log.error("stopping, as %s failed: %s", name, error, exc_info=unexplained)
         self._errors.put(error)
         self.stop(hurry=isinstance(error, LeadershipLost))
 
 
 def _context(host: Host, fence: Fence | None) -> Context:
-    """For the leader's work, or with no fence for that of every replica."""
+    """The context for the leader's work, or if `fence` is None, for work on every replica."""
     context = copy_context()
     context.run(current_host.set, host)
     context.run(role.set, fence or "exempt")

@@ -12,7 +12,7 @@ _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):
-    """One object on one line, with whatever was given as `extra=`."""
+    """Formats a record as one JSON object on one line, including the fields of `extra=`."""
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
@@ -34,7 +34,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def _plain(value: object) -> object:
-    """A value that JSON cannot hold, such as NaN, must not cost the whole record."""
+    """Turn a value that JSON cannot hold, such as NaN, into text, so as not to lose the record."""
     try:
         json.dumps(value, default=str, allow_nan=False)
     except (TypeError, ValueError):
@@ -43,7 +43,7 @@ def _plain(value: object) -> object:
 
 
 def configure_logging(level: str | None, form: str | None) -> None:
-    """What the program has set up already stays, unless a flag says otherwise."""
+    """Set up logging. Handlers that the program has added stay, unless a format is asked for."""
     root = logging.getLogger()
     if form or not root.handlers:
         handler = logging.StreamHandler()

@@ -1,4 +1,4 @@
-"""The controller and the key in hand, as fields of log records."""
+"""The current controller and key, as fields of log records."""
 
 import logging
 from contextvars import ContextVar
@@ -9,8 +9,9 @@ _scope: ContextVar[tuple[str, str]] = ContextVar("pyclientgo_log_scope", default
 def add_log_fields(record: logging.LogRecord) -> bool:
     """A logging filter that gives a record the attributes `controller` and `key`.
 
-    Add it to a handler: `handler.addFilter(add_log_fields)`. Outside a reconcile they are empty,
-    so a format can always name them. It keeps every record, and any such attribute that it has.
+    Add it to a handler: `handler.addFilter(add_log_fields)`. Outside a reconcile they are empty, so
+    a format can always name them. It drops no record, and overwrites neither attribute if the
+    record has it already.
     """
     controller, key = _scope.get()
     vars(record).setdefault("controller", controller)

@@ -33,7 +33,7 @@ from pyclientgo.controller._predicates import Predicate
 from pyclientgo.controller._probes import Probes
 from pyclientgo.controller._refusals import Refusals
 from pyclientgo.controller._rights import Rights
-from pyclientgo.controller._server import Address, Sites, metrics_page
+from pyclientgo.controller._server import Address, HttpServers, metrics_page
 from pyclientgo.controller._shard_record import MAX_SHARDS
 from pyclientgo.controller._sharded_keys import check_declared_everywhere
 from pyclientgo.controller._signals import handling_signals
@@ -62,14 +62,18 @@ class Manager:
     replica at a time while the others keep their caches warm. With `shards` as well, they run on
     every replica: keys are hashed into that many shards, and each replica serves an even share.
 
-    `probes` and `metrics` are addresses such as ":8081" on which to serve /healthz with /readyz,
-    and /metrics; they may be the same.
-    `name` is the source of `recorder`'s events, and names the webhooks' Service and Secret.
-    `consistent` is the default for `controller`. `webhooks` says where those are served.
-    `namespaces` is the default for `informers` and `permit`, and limits validators and mutators.
+    - `probes`: an address such as ":8081", on which to serve /healthz and /readyz.
+    - `metrics`: an address on which to serve /metrics. It may be the same.
+    - `name`: the component named in `recorder`'s Events. It also names the webhooks' Service and
+      Secret.
+    - `namespaces`: the default for `informers` and `permit`. Validators and mutators apply only
+      there.
+    - `consistent`: the default for `controller`.
+    - `webhooks`: where the webhooks are served.
 
-    The caches get `sync_timeout` real seconds to fill, and the work `shutdown_timeout` to finish.
-    A manager runs once, and leaves `client` open.
+    The caches get `sync_timeout` seconds to fill. After a stop, the work gets `shutdown_timeout`
+    seconds to finish. Both are real seconds, whatever `clock` is. A manager runs once, and leaves
+    `client` open.
     """
 
     def __init__(
@@ -134,12 +138,12 @@ class Manager:
             self._metrics_at,
             shutdown_timeout,
         )
-        self._sites = Sites()
+        self._http_servers = HttpServers()
         if self._probes_at is not None:
-            self._sites.add(self._probes_at, self._probes.pages())
+            self._http_servers.add(self._probes_at, self._probes.pages())
         if self._metrics_at is not None:
             pyclientgo.metrics.enable()
-            self._sites.add(self._metrics_at, {"/metrics": metrics_page})
+            self._http_servers.add(self._metrics_at, {"/metrics": metrics_page})
 
         self._lock = threading.Lock()  # guards the fields below
         self._claimed = False
@@ -151,7 +155,10 @@ class Manager:
 
     @property
     def informers(self) -> SharedInformerFactory:
-        """Started and stopped with the manager. An informer asked for later starts at once."""
+        """The informer factory, which starts and stops with the manager.
+
+        An informer that is asked for while the manager runs starts at once.
+        """
         return self._caches.factory
 
     @property
@@ -160,7 +167,7 @@ class Manager:
 
     @property
     def clock(self) -> Clock:
-        """The one that times each `Requeue`. Ask it for `now()`, and a test can set the time."""
+        """The clock that times each `Requeue`. Use its `now()`, so that a test can set the time."""
         return self._clock
 
     @property
@@ -189,21 +196,21 @@ class Manager:
 
     @property
     def ready(self) -> bool:
-        """Running, with every cache synced and fresh, leader or not.
+        """Whether the manager is running, with every cache synced and fresh. It need not be leader.
 
-        That is what /readyz answers, though with webhooks it asks less of the caches.
+        /readyz answers the same, unless there are webhooks: then a stale cache does not fail it.
         """
         return not self._probes.why_not_ready()
 
     @property
     def probes_address(self) -> str | None:
         """The "host:port" of the probes while they are served, with a port of 0 filled in."""
-        return self._sites.bound(self._probes_at)
+        return self._http_servers.bound(self._probes_at)
 
     @property
     def metrics_address(self) -> str | None:
         """The "host:port" of /metrics while it is served, with a port of 0 filled in."""
-        return self._sites.bound(self._metrics_at)
+        return self._http_servers.bound(self._metrics_at)
 
     def controller(
         self,
@@ -222,12 +229,18 @@ class Manager:
     ) -> Callable[[R], R]:
         """Decorate the reconcile function for `kind`, which stays callable as it was.
 
-        `kind` and each of `owns` is a kind, watched in `namespaces`, or an informer. One that is
-        not from `informers` is the caller's to start and stop. `when` filters the changes of
-        `kind` alone; to filter those of children, put `Watch(child, when=...)` in `owns`. Every
-        `resync` seconds all its objects are reconciled again: by default every ten hours or so for
-        a kind, and at an informer's own period. `name` defaults to the kind in lower case. Giving
-        up on a key records a Warning Event about its object. For the rest, see `Controller`.
+        `kind` and each item of `owns` is either a kind, which is watched in the manager's
+        `namespaces`, or an informer. If an informer did not come from `informers`, you must start
+        and stop it yourself.
+
+        `when` filters only the changes of `kind`. To filter those of a child, put
+        `Watch(child, when=...)` in `owns`.
+
+        Every `resync` seconds, all objects of `kind` are reconciled again. The default is about ten
+        hours for a kind, and the informer's own period for an informer.
+
+        `name` defaults to the kind in lower case. Giving up on a key records a Warning Event about
+        its object. For the other arguments, see `Controller`.
         """
         primary = Watch(kind, when=when)
         children = [c if isinstance(c, Watch) else Watch(c) for c in _as_list("owns", owns)]
@@ -240,7 +253,8 @@ class Manager:
         if resync is not None:
             check_seconds("resync", resync)
         elif not isinstance(kind, SharedInformer):
-            resync = _RESYNC * random.uniform(0.9, 1.1)  # so that controllers do not fall in step
+            # So that controllers do not resync together.
+            resync = _RESYNC * random.uniform(0.9, 1.1)
 
         def register(reconcile: R) -> R:
             controller = Controller(
@@ -294,8 +308,9 @@ class Manager:
     ) -> None:
         """Add RBAC verbs, such as "get", to the rights in the operator's generated manifests.
 
-        Those for informers, controllers, `owns=`, the election and webhooks are there already.
-        `names` limits them to those objects. `namespaces` is by default the manager's.
+        The rights that informers, controllers, `owns=`, the election and webhooks need are added
+        automatically. `names` limits the verbs to the objects with those names. `namespaces` is by
+        default the manager's.
         """
         self._rights.permit(kind, verbs, subresource, names, namespaces)
 
@@ -306,11 +321,13 @@ class Manager:
 
         It refuses the write by raising `Denied`, and allows it by returning. The options are:
 
-        - `operations`: of "CREATE", "UPDATE" and "DELETE". By default the first two.
-        - `label_selector`, `namespace_selector`: on the object's labels, and on its namespace's.
-        - `failure_policy`: whether writes "Fail" when no answer comes, or "Ignore" that.
+        - `operations`: some of "CREATE", "UPDATE" and "DELETE". By default the first two.
+        - `label_selector`, `namespace_selector`: call it only for objects whose labels, or whose
+          namespace's labels, match.
+        - `failure_policy`: "Fail" refuses a write if the webhook does not answer, and "Ignore"
+          allows it.
         - `timeout`: whole seconds, up to 30. By default 10.
-        - `name`: of the webhook and its path. By default the function's.
+        - `name`: the name of the webhook, and of its URL path. By default the function's name.
         """
         return self._webhooks.registry.admission("validate", kind, options)
 
@@ -321,7 +338,7 @@ class Manager:
         return self._webhooks.registry.admission("mutate", kind, options)
 
     def converter(self, old: Kind[T], new: Kind[U]) -> Callable[[Convert[T, U]], Convert[T, U]]:
-        """Decorate a function, plain or async, from an `Object` of `old` to a body of `new`.
+        """Decorate a function, plain or async, that turns an `Object` of `old` into a `new` body.
 
         `metadata` is carried over, and so is `status` unless the body has one. The kind must be
         given to `define`, and each version needs a converter to and from the stored one.
@@ -332,8 +349,9 @@ class Manager:
         """Call `run(stop)` on a thread of its own once the caches are synced, or now if they are.
 
         It should return soon after `stop` is set, and may return before. If it raises, the manager
-        stops and raises that error. With `leader_only` false it runs on standby replicas too.
-        With shards, a `Controller`'s own `run` is sharded, and any other function has one leader.
+        stops and raises that error. With `leader_only` false it runs on standby replicas too. With
+        shards, a `Controller`'s own `run` is sharded, and any other function runs on the one
+        leader.
         """
         check_function("run", run, instead="use a plain def, or start a task beside `serve()`")
         lifecycle, owner = self._lifecycle, getattr(run, "__self__", None)
@@ -353,11 +371,11 @@ class Manager:
         self._probes.add(name, check, liveness)
 
     def run(self) -> None:
-        """Work until `stop`, or on the main thread SIGTERM or SIGINT; then drain and return.
+        """Work until `stop` is called. On the main thread, SIGTERM and SIGINT stop it too.
 
-        Reconciles in hand finish, and the Lease is released after them. A second signal ends that
-        wait with `Stopped`, and `shutdown_timeout` with `WaitTimeout`. Losing the Lease raises
-        `LeadershipLost` without a drain. Let these end the process.
+        It then waits for the running reconciles, releases the Lease, and returns. A second signal
+        ends that wait by raising `Stopped`, and `shutdown_timeout` by raising `WaitTimeout`. If the
+        Lease is lost, it raises `LeadershipLost` without waiting. Let these errors end the process.
         """
         if is_on_event_loop():
             raise RuntimeError("run() would block this event loop: use `await manager.serve()`")
@@ -368,8 +386,9 @@ class Manager:
     async def serve(self) -> None:
         """`run` for asyncio: coroutines run on this loop, and no signal handler is installed.
 
-        `stop` lets the reconciles in hand finish. Cancelling this call also cancels those that are
-        coroutines, and is raised once they have unwound and the Lease is released.
+        `stop` lets the running reconciles finish. Cancelling this call also cancels the reconciles
+        that are coroutines. `CancelledError` is raised once they have ended and the Lease is
+        released.
         """
         bridge = Bridge(asyncio.get_running_loop())
         self._claim()
@@ -415,7 +434,7 @@ class Manager:
 
     def _supervise(self, bridge: Bridge) -> None:
         try:
-            with self._sites, self._webhooks.serving(self._lifecycle, bridge) as bridge:
+            with self._http_servers, self._webhooks.serving(self._lifecycle, bridge) as bridge:
                 self._lifecycle.run(bridge)
         finally:
             self._lifecycle.stop()

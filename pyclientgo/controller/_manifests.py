@@ -20,12 +20,12 @@ from pyclientgo.webhooks._internal import Installation
 
 _log = logging.getLogger("pyclientgo.manager")
 
-_WEBHOOK_DRAIN = 15  # the longest that they go on serving, which runs beside the work's drain
-_RELEASE = 15  # for the Lease, the last Events and the exit
+_WEBHOOK_DRAIN = 15  # the longest that webhooks serve after a stop, while the work drains
+_RELEASE = 15  # seconds to release the Lease, write the last Events and exit
 
 
 def for_local_run(manager: Manager) -> list[dict[str, Any]]:
-    """For an operator outside the cluster, which runs with its user's own rights."""
+    """The manifests for an operator that runs outside the cluster, with its user's own rights."""
     installation = parts_of(manager).webhooks.installation()
     if installation.url is not None:
         return [*installation.crds(), *_configurations(manager, installation)]
@@ -48,7 +48,11 @@ def for_cluster(
     args: list[str],
     with_namespace: bool,
 ) -> list[dict[str, Any]]:
-    """`options` are the flags of the command. `name`, `labels` and `args` are the Deployment's."""
+    """The manifests for an operator that runs in the cluster.
+
+    `options` are the flags of the `manifests` command. `name`, `labels` and `args` are the
+    Deployment's.
+    """
     parts = parts_of(manager)
     settings, installation = parts.webhooks.settings, parts.webhooks.installation()
     if options.instance:  # the instances share their webhooks, whatever each one watches
@@ -75,7 +79,8 @@ def for_cluster(
         rights |= {*rights_in(installation.role_rules(), namespace)}
         rights |= {*rights_in(installation.cluster_rules())}
     shared = {NAME_LABEL: labels[NAME_LABEL]}
-    # By name, so that the Pods of an earlier version without webhooks are left out.
+    # The Service names its target port, so it skips the Pods of an earlier version without
+    # webhooks.
     services = [installation.service(shared, "webhooks")] if has_webhooks else []
     own = [workload.account(), *roles(rights, namespace, name)]
     return [

@@ -22,7 +22,8 @@ _ROUTINE_CONFLICTS = 5
 class Requeue:
     """Return it to reconcile the key again in `after` seconds, or else after the limiter's delay.
 
-    A change that comes first is reconciled at once, and that reconcile's result replaces this one.
+    If the object changes before then, it is reconciled at once. This requeue is then cancelled, and
+    the result of that reconcile counts instead.
     """
 
     after: float | None = None
@@ -36,7 +37,7 @@ OnGiveUp: TypeAlias = Callable[[str, Exception], object]
 
 
 class Outcomes:
-    """Its methods are called by the worker that holds the key."""
+    """Requeues, retries or gives up on a key. Only the worker that holds the key calls it."""
 
     def __init__(
         self, name: str, queue: KeyQueue, metrics: ControllerMetrics, max_retries: int | None
@@ -47,7 +48,7 @@ class Outcomes:
         self._metrics = metrics
         self._max_retries = max_retries
         self._lock = threading.Lock()  # guards _failures
-        self._failures: dict[str, int] = {}  # in a row; not every limiter counts them
+        self._failures: dict[str, int] = {}  # failures in a row; not every limiter counts them
 
     def returned(self, key: str, result: Requeue | None, seconds: float) -> None:
         with self._lock:
@@ -79,7 +80,7 @@ class Outcomes:
             allowed = self._max_retries is None or attempt <= self._max_retries
             if retry := allowed and not isinstance(error, TerminalError):
                 self._failures[key] = attempt
-        # A write that loses to someone else's is what a cache that lags looks like.
+        # A conflict usually means only that the cache lagged, so the first few are not errors.
         lost_race = isinstance(error, Conflict | AlreadyExists)
         if routine := retry and lost_race and attempt <= _ROUTINE_CONFLICTS:
             self._metrics.conflicted(seconds)

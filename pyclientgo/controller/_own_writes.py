@@ -15,17 +15,17 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.client import Client
 from pyclientgo.client._internal import Finish, Journal, Request, Write, may_lack_version
 from pyclientgo.clock import Clock
-from pyclientgo.controller._ledger import Entry, Ledger
 from pyclientgo.controller._logging import log, log_scope
 from pyclientgo.controller._metrics import ControllerMetrics
-from pyclientgo.informers._internal import InformerCore, Trail, covers
+from pyclientgo.controller._pending_writes import PendingWrite, PendingWrites
+from pyclientgo.informers._internal import InformerCore, KeyTrail, covers
 from pyclientgo.objects import Object, Resource
 from pyclientgo.workqueue._internal import KeyQueue
 
 _TTL = 300.0
 _SLOW_WAIT = 10.0
 _REPEAT_WARNING_AFTER = 60.0
-_RECHECK_HEALTH_AFTER = 5.0  # for a write that would have lapsed, but for an unhealthy informer
+_RECHECK_HEALTH_AFTER = 5.0  # while an overdue write waits for an unhealthy informer
 # A task that a reconcile leaves behind may never stop writing, and must not starve the key. So a
 # write that begins this long into a wait does not prolong it.
 _LATE_WRITE = 10.0
@@ -33,7 +33,7 @@ _LATE_WRITE = 10.0
 
 @dataclass
 class _Wait:
-    """Belongs to the worker that holds the key."""
+    """One key's wait for its writes. Only the worker that holds the key uses it."""
 
     since: float
     warn_at: float
@@ -57,26 +57,30 @@ class OwnWrites:
         self._informers = informers
         self._metrics = metrics
         self._clock = clock
-        self._ledger = Ledger(clock, _TTL, self._lapsed, skip_stopped=True)
+        self._pending = PendingWrites(clock, _TTL, self._lapsed, skip_stopped=True)
         self._reporter = Reporter(log, clock)
         self._lock = threading.Lock()  # guards the two fields below
         self._in_flight: dict[str, list[float]] = {}  # by key: when each write began
         self._waits: dict[str, _Wait] = {}
 
     def journal(self, key: str) -> Journal:
-        """What attributes the writes of a context to `key`."""
+        """The hook through which the client reports the writes of a reconcile of `key`."""
         return partial(self._begin, os.getpid(), key)
 
-    def next_look(self, key: str) -> float | None:
-        """None if `key` may start. Otherwise it will be woken, or should be by the time given."""
+    def blocked_until(self, key: str) -> float | None:
+        """None if `key` may be reconciled now. Otherwise, the time at which to ask again.
+
+        The key is woken in the queue before that time if a cache catches up.
+        """
         with self._lock:
             wait = self._waits.get(key)
             begun_by = math.inf if wait is None else wait.since + _LATE_WRITE
-            # Read before the ledger, which a write enters before it stops being in flight.
+            # Read this before `_pending`. A write enters that before it leaves this, so it is not
+            # missed.
             in_flight = any(began <= begun_by for began in self._in_flight.get(key, ()))
         if wait is not None and wait.cancel is not None:
             wait.cancel()
-        blocker = None if in_flight else self._ledger.blocker(key, begun_by)
+        blocker = None if in_flight else self._pending.blocker(key, begun_by)
         if not in_flight and blocker is None:
             if wait is not None:
                 with self._lock:
@@ -92,7 +96,7 @@ class OwnWrites:
         if blocker is None:
             return wait.warn_at
         wait.cancel = blocker.awaited.on_progress(partial(self._queue.wake, key))
-        if blocker.informer.stopped:  # just now, so that its last wake may have been missed
+        if blocker.informer.stopped:  # just now, so we may have missed its last wake-up
             return now
         return min(
             wait.warn_at,
@@ -100,7 +104,7 @@ class OwnWrites:
         )
 
     def forget(self, key: str) -> None:
-        self._ledger.forget(key)
+        self._pending.forget(key)
         with self._lock:
             self._waits.pop(key, None)
 
@@ -109,7 +113,7 @@ class OwnWrites:
             return len(self._waits)
 
     def close(self) -> None:
-        """Once the workers have ended. The informers may outlive the controller."""
+        """Stop waiting on the informers, which may outlive us. The workers must have ended."""
         with self._lock:
             waits, self._waits = self._waits, {}
         for wait in waits.values():
@@ -124,7 +128,7 @@ class OwnWrites:
         assert target is not None
 
         def covering() -> list[InformerCore]:
-            # One that has not started will list after the write, and so shows it from the first.
+            # An informer that has not started will list after the write, so it needs no wait.
             return [
                 informer
                 for informer in self._informers()
@@ -137,7 +141,7 @@ class OwnWrites:
 
         if not (before := covering()):
             return None
-        trails = {i: Trail(i.cache, target.key) for i in before if may_lack_version(request)}
+        trails = {i: KeyTrail(i.cache, target.key) for i in before if may_lack_version(request)}
         pod = _whole_object(before, target.key) if target.subresource == "binding" else None
         lists = {informer: informer.cache.progress.snapshots for informer in before}
         began = self._clock.monotonic()
@@ -150,7 +154,7 @@ class OwnWrites:
                     writes = [_as_bound(write, pod) for write in writes]
                 for informer in covering():  # one may have started meanwhile
                     for write in writes:
-                        awaited = self._ledger.add(
+                        awaited = self._pending.add(
                             key, informer, write, trails.get(informer), began
                         )
                         # The reconcile may be counting on an event for what it has created.
@@ -164,7 +168,7 @@ class OwnWrites:
 
         return finish
 
-    def _warn(self, key: str, wait: _Wait, blocker: Entry | None, now: float) -> None:
+    def _warn(self, key: str, wait: _Wait, blocker: PendingWrite | None, now: float) -> None:
         if not wait.counted:
             self._metrics.waited_long()
         wait.counted, wait.warn_at = True, now + _REPEAT_WARNING_AFTER
@@ -180,7 +184,7 @@ class OwnWrites:
         message = f"{self._name}: {key} has waited {now - wait.since:.0f} s for {what}"
         self._reporter.report(("slow", informer), message, level=logging.WARNING)
 
-    def _lapsed(self, key: str, entries: list[Entry]) -> None:
+    def _lapsed(self, key: str, entries: list[PendingWrite]) -> None:
         with log_scope(self._name, key):
             for entry in entries:
                 self._metrics.write_lapsed()
@@ -205,7 +209,7 @@ def _whole_object(informers: list[InformerCore], key: str) -> Object[Any] | None
 
 
 def _as_bound(write: Write, pod: Object[Any]) -> Write:
-    """A binding's answer has no Pod, which is needed to tell whose selectors it now matches."""
+    """Add the bound Pod to a binding's write. It tells which informers' selectors now match."""
     if not write.node:
         return write
     body = pod.original().to_dict()

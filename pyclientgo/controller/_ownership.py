@@ -1,7 +1,11 @@
 """Which shards this replica may work on at this moment, for all of its threads.
 
-A shard that `Member` has gained is closed until the caches have caught up. It is then open until
-it is drained or lost. Each term, and each tenure of a shard within it, has a fence of its own.
+A *term* lasts while this replica keeps renewing its entry in the Lease. A *tenure* is the time for
+which it owns one shard within a term. Each term and each tenure has a `Fence`, which refuses the
+writes of its work once it is over.
+
+A shard that `Member` has gained is *closed* until the caches have caught up. It is then *open*, so
+that its keys are reconciled, until it is drained or lost.
 """
 
 import logging
@@ -16,7 +20,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo._reporter import Reporter
 from pyclientgo.client._internal import Fence, Fences
 from pyclientgo.clock import Clock
-from pyclientgo.controller._shard_member import Member, Request, Timings, Work
+from pyclientgo.controller._shard_member import LeaseRequest, Member, Timings, Work
 from pyclientgo.errors import Stopped
 
 _log = logging.getLogger("pyclientgo.election")
@@ -26,10 +30,10 @@ _MAX_PATIENCE = 8  # times `renew_deadline`
 
 class Listener(Protocol):
     def resume_locked(self, shards: Set[int]) -> None:
-        """These have opened, or their drain was called off. It must be quick."""
+        """Called when these shards open, or stop draining. It must be quick."""
 
     def replay(self, shards: Set[int]) -> None:
-        """These have opened for the first time in their tenure. No lock is held."""
+        """Called when these shards open for the first time in their tenure. No lock is held."""
 
 
 @dataclass(eq=False)
@@ -44,7 +48,7 @@ class Tenure:
 
 
 class _TenureEnd(Cancel):
-    """It logs the calls that it refuses, since nobody may be looking at the task that made them."""
+    """Set when a tenure ends. It logs the calls that it stops, as their task may hide that."""
 
     def __init__(self, shard: int, reporter: Reporter) -> None:
         super().__init__()
@@ -62,7 +66,7 @@ class _TenureEnd(Cancel):
             raise Stopped(text)
 
 
-class Status(NamedTuple):
+class ShardStatus(NamedTuple):
     serving: frozenset[int] = frozenset()
     is_leader: bool = False
     leader: str | None = None  # None until the Lease has been seen
@@ -83,14 +87,17 @@ class _Term:
         self._clock = clock
 
     def has_lapsed(self) -> bool:
-        """It takes no lock, and once true stays true."""
+        """Whether the term's deadline was missed. It takes no lock, and once true stays true."""
         if self._clock.monotonic() >= self.deadline:
             self.is_lost = True
         return self.is_lost
 
 
 class Ownership:
-    """`fence` is around all of the manager's work, and `fences` are those of its client."""
+    """Makes a `Member` safe for threads, and opens and closes the shards as it decides.
+
+    `fence` is the one around all of the manager's work. `fences` are those that its client checks.
+    """
 
     def __init__(
         self,
@@ -112,12 +119,13 @@ class Ownership:
         self._fences: Fences | None = fences  # None once the work is cut off
         self._term: _Term | None = None  # the latest, even if it is lost
         self._tenures: dict[int, Tenure] = {}
-        self._left_behind: list[tuple[str, str]] = []  # by ended tenures, and not yet logged
+        # Unfinished keys of ended tenures, to be logged.
+        self._left_behind: list[tuple[str, str]] = []
         self._open: frozenset[int] = frozenset()
-        self._in_hand: dict[int, list[float]] = {}  # when each reconcile began, oldest first
+        self._in_progress: dict[int, list[float]] = {}  # when each reconcile began, oldest first
         self._listeners: list[Listener] = []
         self._catching_up_since = math.inf
-        self._patience = timings.renew_deadline  # with the caches, before others get the shards
+        self._patience = timings.renew_deadline  # how long the caches get to catch up
         self._failure: str | None = None
         self._is_stopped = False
 
@@ -146,34 +154,34 @@ class Ownership:
         return (term := self._term) is not None and term.fence.may_have_started_caller()
 
     def is_serving_locked(self, shard: int) -> bool:
-        """Whether it has opened in this tenure. It may be draining."""
+        """Whether the shard has opened in this tenure. It may be draining."""
         tenure = self._tenures.get(shard)
         return tenure is not None and tenure.has_opened and not tenure.fence.is_closed()
 
     def enter_locked(self, shard: int, now: float) -> Tenure | None:
-        """Count a reconcile as in hand until `exit_locked`, unless the shard is closed."""
+        """Count a reconcile as running until `exit_locked`, unless the shard is closed."""
         if shard not in self._open or (tenure := self._tenures[shard]).fence.is_closed():
             return None
-        self._in_hand.setdefault(shard, []).append(now)
+        self._in_progress.setdefault(shard, []).append(now)
         return tenure
 
     def exit_locked(self, shard: int, began: float) -> None:
-        self._in_hand[shard].remove(began)
-        if not self._in_hand[shard]:
-            del self._in_hand[shard]
+        self._in_progress[shard].remove(began)
+        if not self._in_progress[shard]:
+            del self._in_progress[shard]
             if shard not in self._open:
                 self.lock.notify_all()
 
     # For the thread that talks to the server.
 
-    def next_request(self) -> Request | None:
-        """Block until there is one. None means that there will be no more."""
+    def next_request(self) -> LeaseRequest | None:
+        """Block until there is a request to send. None means that there will be no more."""
         with self.lock:
             while not (self._is_stopped or self._member.has_left):
                 now = self.clock.monotonic()
                 self._follow_locked()
                 work = Work(
-                    {shard: starts[0] for shard, starts in self._in_hand.items()},
+                    {shard: starts[0] for shard, starts in self._in_progress.items()},
                     {shard for shard, tenure in self._tenures.items() if not tenure.has_opened},
                     self._is_stalled_locked(),
                     {shard for shard, tenure in self._tenures.items() if tenure.unfinished},
@@ -186,8 +194,8 @@ class Ownership:
             return None
 
     @contextmanager
-    def telling(self) -> Iterator[Member]:
-        """Inside the block the member may be told something. What follows from it then happens."""
+    def updating_member(self) -> Iterator[Member]:
+        """Lock the member for the block. The term and the tenures then follow its changes."""
         with self.lock:
             self._follow_locked()
             yield self._member
@@ -197,7 +205,7 @@ class Ownership:
     # For the thread that lets the caches catch up.
 
     def next_unopened(self) -> list[Tenure]:
-        """Block until there are any, and call `open` afterwards. Empty once stopped."""
+        """Block until some tenures wait to be opened, and return them. Empty once stopped."""
         with self.lock:
             while not self._is_stopped:
                 if waiting := [t for t in self._tenures.values() if not t.has_opened]:
@@ -207,7 +215,7 @@ class Ownership:
             return []
 
     def open(self, tenures: Iterable[Tenure]) -> None:
-        """The caches show all that was stored when `next_unopened` gave these."""
+        """Open what `next_unopened` returned. The caches must have caught up since that call."""
         with self.lock:
             # Caches that are always slow must not make the replicas pass shards round for ever.
             took, least = (
@@ -236,12 +244,12 @@ class Ownership:
         """Whether the latest term was lost. It takes no lock."""
         return (term := self._term) is not None and term.has_lapsed()
 
-    def status(self) -> Status:
+    def status(self) -> ShardStatus:
         with self.lock:
             self._follow_locked()
             member, record = self._member, self._member.record
             table = None if record is None else record.table
-            return Status(
+            return ShardStatus(
                 serving=frozenset(s for s, tenure in self._tenures.items() if tenure.has_opened),
                 is_leader=member.is_leader,
                 leader=None if record is None else member.leader,
@@ -254,30 +262,30 @@ class Ownership:
                 is_over=self._is_stopped or member.has_left,
             )
 
-    def next_status(self, last: Status) -> Status:
-        """Block until it differs. The term ends on time only while someone is waiting here."""
+    def next_status(self, last: ShardStatus) -> ShardStatus:
+        """Block until the status differs from `last`. This wait also ends a term on time."""
         with self.lock:
             while (status := self.status()) == last and not status.has_left_keys:
                 self.clock.wait_until(self.lock, self._member.deadline)
             return status
 
     def take_left_behind(self) -> list[tuple[str, str]]:
-        """What was unfinished in the tenures that have ended since the last call."""
+        """The keys that were unfinished in the tenures that have ended since the last call."""
         with self.lock:
             keys, self._left_behind = self._left_behind, []
             return keys
 
     def recover(self, seconds: float) -> list[int]:
-        """Wait for a lost term's reconciles, and allow a new term. Gives the shards still busy."""
+        """Wait for a lost term's reconciles, and allow a new term. Returns the busy shards."""
         until = self.clock.monotonic() + seconds
         with self.lock:
-            while self._in_hand and not self._is_stopped and self.clock.monotonic() < until:
+            while self._in_progress and not self._is_stopped and self.clock.monotonic() < until:
                 self.clock.wait_until(self.lock, until)
-            if not self._in_hand:
+            if not self._in_progress:
                 self.term_fence.work_has_returned()
                 self._member.recover()
                 self.lock.notify_all()
-            return sorted(self._in_hand)
+            return sorted(self._in_progress)
 
     def cut_off(self) -> None:
         """From here on, the fence around all of the manager's work decides alone."""
@@ -293,8 +301,8 @@ class Ownership:
             self.lock.notify_all()
 
     def finish(self, timeout: float) -> bool:
-        """All work has ended. False if we are still in the table after `timeout` real seconds."""
-        with self.telling() as member:
+        """Leave the table, as all work has ended. False after `timeout` real seconds."""
+        with self.updating_member() as member:
             member.finish()
         with self.lock:
             return self.lock.wait_for(lambda: member.has_left, timeout)
@@ -353,5 +361,9 @@ class Ownership:
         self._term = term
 
     def _refused_leftover(self, thread: threading.Thread) -> None:
-        """It may as well be a pool's, which the new term needs. Only a restart settles that."""
+        """End the manager, because a thread that began in a lost term has tried to write.
+
+        The thread may belong to a pool that the new term needs. We cannot tell, so only a restart
+        is safe.
+        """
         self.fail(f"the thread {thread.name}, which began during a lost term, tried to write")

@@ -16,14 +16,14 @@ Predicate: TypeAlias = Callable[[Object[T] | None, Object[T] | None], bool]
 
 
 def resource_version_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
-    """Passes everything but resyncs."""
+    """True for every add, update and delete, but false for a resync."""
     return old is None or new is None or old.resource_version != new.resource_version
 
 
 def generation_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
-    """Passes adds, deletes, changes of spec and the start of a deletion, but no status updates.
+    """True for adds, deletes, changes of spec and the start of a deletion, but not for a status.
 
-    A kind that does not count generations, such as ConfigMap, passes on every change.
+    For a kind that does not count generations, such as ConfigMap, it is true for every change.
     """
     if old is None or new is None or not new.generation:
         return resource_version_changed(old, new)
@@ -35,17 +35,20 @@ def generation_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool
 
 
 def labels_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
-    """Passes adds, deletes and changes of labels."""
+    """True for adds, deletes and changes of labels."""
     return old is None or new is None or old.labels != new.labels
 
 
 def annotations_changed(old: Object[Any] | None, new: Object[Any] | None) -> bool:
-    """Passes adds, deletes and changes of annotations."""
+    """True for adds, deletes and changes of annotations."""
     return old is None or new is None or old.annotations != new.annotations
 
 
 def matches_labels(selector: str | LabelSelector) -> Predicate:
-    """Passes objects whose latest labels match, so not the update that ends the match."""
+    """A predicate that is true if the object's latest labels match `selector`.
+
+    So it is false for the update that removes the label.
+    """
     parsed = as_label_selector(selector)
 
     def matches(old: Object[Any] | None, new: Object[Any] | None) -> bool:
@@ -56,20 +59,20 @@ def matches_labels(selector: str | LabelSelector) -> Predicate:
 
 
 def all_of(*predicates: Predicate[T]) -> Predicate[T]:
-    """Passes what every one of `predicates` passes."""
+    """A predicate that is true if all of `predicates` are."""
     for predicate in predicates:
         check_function("a predicate", predicate)
     return lambda old, new: all(predicate(old, new) for predicate in predicates)
 
 
 def any_of(*predicates: Predicate[T]) -> Predicate[T]:
-    """Passes what at least one of `predicates` passes."""
+    """A predicate that is true if at least one of `predicates` is."""
     for predicate in predicates:
         check_function("a predicate", predicate)
     return lambda old, new: any(predicate(old, new) for predicate in predicates)
 
 
 def negate(predicate: Predicate[T]) -> Predicate[T]:
-    """Passes what `predicate` does not, among adds and deletes too."""
+    """A predicate that is true if `predicate` is false. That goes for adds and deletes too."""
     check_function("a predicate", predicate)
     return lambda old, new: not predicate(old, new)

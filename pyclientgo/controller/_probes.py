@@ -20,7 +20,10 @@ from pyclientgo.informers._internal import core_of
 _log = logging.getLogger("pyclientgo.manager")
 
 Finding: TypeAlias = tuple[str, str | None]
-"""A check's name, and what is wrong or else None. Probes are open to all, so no error's text."""
+"""A check's name, and what is wrong or else None.
+
+Anyone can read the probes, so a finding names an error's type but never quotes its text.
+"""
 
 
 class Probes:
@@ -61,7 +64,7 @@ class Probes:
         if for_service and replica is not None:  # the answer decides whether webhooks are called
             state, caches = None, list(filter(self._webhooks.must_wait_for, caches))
         if self._elector is not None and self._elector._is_forbidden:
-            state = "not allowed to take the Lease"  # a rollout must not replace those that are
+            state = "not allowed to take the Lease"  # so a rollout keeps the old Pods, which are
         return [
             ("manager", "stopping" if self._lifecycle.stopping else state),
             *([] if replica is None else [("webhooks", replica.why_not_ready)]),
@@ -70,9 +73,9 @@ class Probes:
         ]
 
     def _liveness(self) -> list[Finding]:
-        # Stale caches are left out: they heal by themselves, and during an outage of the API
-        # server a restart would only add a crash loop, then a full list from every replica.
-        # One that has stopped under a running manager never heals.
+        # Stale caches are left out: they heal by themselves, and during an outage of the API server
+        # a restart would only add a crash loop, then a full list from every replica. But an
+        # informer that has stopped while the manager runs never recovers.
         dead = [i for i in self._caches if core_of(i).stopped and not self._lifecycle.stopping]
         lost = self._elector is not None and not self._elector.healthy
         replica = self._webhooks.replica

@@ -15,11 +15,14 @@ _MAX_REMEMBERED = 100
 
 
 class Refusals:
-    """Gives a client's `Forbidden` errors their remedy. It does not keep the manager alive."""
+    """Adds to a client's `Forbidden` errors the `permit` line that would grant the right.
+
+    The client keeps this object, so it refers to the manager's rights only weakly.
+    """
 
     def __init__(self, rights: Rights) -> None:
         self._rights = ref(rights)
-        self.remedies: dict[str, None] = {}  # those given so far, in order; read it from a copy
+        self.remedies: dict[str, None] = {}  # all advice so far, in order; copy it to iterate
 
     def explain(self, request: Request, error: Forbidden) -> None:
         rights, target, found = self._rights(), request.target, _BY_RBAC.match(error.message)
@@ -33,7 +36,7 @@ class Refusals:
 
 
 def _verbs(rights: Rights, request: Request, target: Target, refused: str) -> list[str]:
-    """All that the call needs, so that one new line is enough."""
+    """Every verb that the call needs, so that one new `permit` line is enough."""
     if "apply-patch" in request.content_type and not target.subresource:
         return ["create", "patch"]
     if refused in ("list", "watch") and rights.watches(target.resource):

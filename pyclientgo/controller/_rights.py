@@ -40,7 +40,7 @@ class _Need:
 
 
 class Rights:
-    """Thread-safe, as its lists are only appended to and copied.
+    """Collects the rights. Iterate over it to get them. Thread-safe, as its lists only grow.
 
     Plurals and scopes are looked up when the rights are read, so a CRD may be defined last.
     """
@@ -83,7 +83,7 @@ class Rights:
         )
 
     def seal(self) -> None:
-        """The manager starts. Manifests know nothing of what is added to it from now on."""
+        """Fix the rights as the manager starts. What is declared later is in no manifest."""
         self._sealed = list(self._needs())
 
     def watches(self, resource: Resource[Any]) -> bool:
@@ -104,7 +104,7 @@ class Rights:
                         yield Right(namespace, resource.group, path, name, verb)
 
     def guessed_plurals(self) -> dict[Resource[Any], str | None]:
-        """For the custom kinds that are not defined and do not say what theirs is."""
+        """A guess at the plural of each custom kind that has neither a CRD here nor `plural=`."""
         hooks = self._registry.hooks()
         kinds = [*(need.resource for need in self._needs()), *(hook.resource for hook in hooks)]
         return {kind: plural_of(kind.kind) for kind in kinds if not self._registry.plural(kind)}

@@ -10,7 +10,10 @@ Runnable = Callable[[threading.Event], object]
 
 
 class Runnables:
-    """Gives each function a thread, from which it calls `on_error` if need be, then `on_exit`."""
+    """Runs each function on a thread of its own.
+
+    When a function ends, its thread calls `on_error` if it raised, and then `on_exit`.
+    """
 
     def __init__(
         self, on_error: Callable[[str, BaseException], None], on_exit: Callable[[], None]
@@ -23,7 +26,7 @@ class Runnables:
         self._waiting: list[tuple[str, Runnable]] = []
         self._running: dict[threading.Thread, str] = {}
         self._threads: list[threading.Thread] = []
-        self.has_started = False  # any function; it only turns true, and may be read at any time
+        self.has_started = False  # whether any function has; it may be read without the lock
 
     def add(self, name: str, run: Runnable) -> None:
         with self._lock:
@@ -37,7 +40,7 @@ class Runnables:
             self._launch_locked()
 
     def withdraw(self) -> bool:
-        """Undo `start`. False if it is too late, as a function has been started."""
+        """Undo `start`. Returns False if it is too late, because a function has started."""
         with self._lock:
             self._context = None
             return not self.has_started

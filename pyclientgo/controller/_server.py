@@ -62,7 +62,7 @@ def metrics_page(accept: str) -> Reply:
     return Reply(HTTPStatus.OK, encode(REGISTRY), content_type)
 
 
-class Sites:
+class HttpServers:
     """Pages by address, served during a `with` block. Pages of one address share a server."""
 
     def __init__(self) -> None:
@@ -98,7 +98,7 @@ class Sites:
 
 
 @dataclass
-class _Visit:
+class _Connection:
     """One open connection."""
 
     thread: threading.Thread
@@ -121,8 +121,8 @@ class _Server(socketserver.TCPServer):
 
     def __init__(self, address: Address, pages: Mapping[str, Page]) -> None:
         self.pages = pages
-        self._lock = threading.Lock()  # guards _visits and their fields
-        self._visits: dict[socket.socket, _Visit] = {}
+        self._lock = threading.Lock()  # guards _connections and their fields
+        self._connections: dict[socket.socket, _Connection] = {}
         self._dual_stack = not address.host and socket.has_dualstack_ipv6()
         if self._dual_stack or ":" in address.host:
             self.address_family = socket.AF_INET6
@@ -152,7 +152,7 @@ class _Server(socketserver.TCPServer):
         )
         with self._lock:
             thread.start()
-            self._visits[request] = _Visit(thread, time.monotonic())
+            self._connections[request] = _Connection(thread, time.monotonic())
 
     def _serve(self) -> None:
         """Like `serve_forever`, which would poll for `shutdown`."""
@@ -175,48 +175,49 @@ class _Server(socketserver.TCPServer):
             else:
                 longest_wait = max(longest_wait, now - since)
         with self._lock:
-            return _CLIENT_TIMEOUT - longest_wait if self._visits else None
+            return _CLIENT_TIMEOUT - longest_wait if self._connections else None
 
     @contextmanager
     def making_page(self, connection: socket.socket) -> Iterator[None]:
-        """The time inside the block is ours, and is not held against the client."""
+        """The time inside the block does not count towards the client's timeout."""
         with self._lock:
-            visit = self._visits.get(connection)
-            if visit is None or visit.dropped:  # which makes half a request look like a whole one
+            state = self._connections.get(connection)
+            # After a drop, half a request looks like a whole one.
+            if state is None or state.dropped:
                 raise ConnectionAbortedError
-            visit.waiting_since = None
+            state.waiting_since = None
         try:
             yield
         finally:
             with self._lock:
-                visit.waiting_since = time.monotonic()
+                state.waiting_since = time.monotonic()
 
     def _waiting(self) -> list[tuple[float, socket.socket]]:
-        """The connections on which it is the client's turn, and since when."""
+        """The connections on which we are waiting for the client, and since when."""
         with self._lock:
-            self._visits = {c: v for c, v in self._visits.items() if v.thread.is_alive()}
+            self._connections = {c: v for c, v in self._connections.items() if v.thread.is_alive()}
             return [
-                (visit.waiting_since, connection)
-                for connection, visit in self._visits.items()
-                if visit.waiting_since is not None
+                (state.waiting_since, connection)
+                for connection, state in self._connections.items()
+                if state.waiting_since is not None
             ]
 
     def _make_room(self) -> bool:
         waiting = self._waiting()
         with self._lock:
-            if len(self._visits) < _MAX_CONNECTIONS:
+            if len(self._connections) < _MAX_CONNECTIONS:
                 return True
         return bool(waiting) and self._drop(min(waiting, key=lambda item: item[0])[1])
 
     def _drop(self, connection: socket.socket) -> bool:
-        """Hang up, and say whether the connection's thread has ended."""
+        """Close the connection, and return whether the connection's thread has ended."""
         with self._lock:
-            visit = self._visits[connection]
-            visit.dropped = True
+            state = self._connections[connection]
+            state.dropped = True
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
-        visit.thread.join(_JOIN_TIMEOUT)
-        return not visit.thread.is_alive()
+        state.thread.join(_JOIN_TIMEOUT)
+        return not state.thread.is_alive()
 
     def _answer(self, request: socket.socket, client_address: Any) -> None:
         try:
@@ -237,7 +238,7 @@ class _Server(socketserver.TCPServer):
         self._stop_reader.close()
         self.server_close()
         with self._lock:
-            connections = list(self._visits)
+            connections = list(self._connections)
         for connection in connections:
             self._drop(connection)
 

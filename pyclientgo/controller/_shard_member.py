@@ -7,15 +7,16 @@ heartbeat for each member. A key never has two owners, because:
    after sending its last successful write. That is its term.
 2. Each such write changes the Lease's spec. So a rival that knows nothing of the table, or has
    another count of shards, waits `lease_duration` after the last write of any member.
-3. A shard leaves a member's entry in two ways. The member gives it up, with no reconcile in hand.
-   Or another removes the entry, with a write that fails unless the heartbeat is still the one that
-   it saw `lease_duration` ago.
+3. A shard leaves a member's entry in only two ways. Either the member gives it up, while none of
+   its keys is being reconciled. Or another member removes the whole entry, with a write that fails
+   unless the heartbeat is still the one that it saw `lease_duration` ago.
 4. Each write of a member tests and changes its heartbeat. So a write that was delayed on its way
-   cannot land after a later one.
+   cannot be applied after a later one.
 5. A missing Lease may have been deleted under replicas that are still working. So it is created
    with a holder that never renews, and taken over when that has expired.
 
-How shards are spread has no part in this. Members that disagree about it only move some twice.
+None of this depends on how the shards are balanced. If members disagree about the balance, the
+worst result is that some shards move twice.
 """
 
 import math
@@ -26,8 +27,8 @@ from typing import Any, NamedTuple
 from pyclientgo.controller._shard_record import (
     Entry,
     Json,
+    LeaseRecord,
     Patch,
-    Record,
     Table,
     group_name,
     placeholder,
@@ -36,7 +37,9 @@ from pyclientgo.controller._shard_record import (
 MAX_MEMBERS = 64  # the server applies their renewals one at a time
 
 _JITTER = 0.2
-_MAX_HOLD = 4  # times `lease_duration`, for a surplus shard whose work would not move with it
+# How long, in units of `lease_duration`, a surplus shard is kept while it has pending keys that a
+# new owner would not find.
+_MAX_HOLD = 4
 
 
 class Timings(NamedTuple):
@@ -48,28 +51,29 @@ class Timings(NamedTuple):
 class Work(NamedTuple):
     """What the replica is doing with its shards."""
 
-    in_hand: Mapping[int, float]  # the busy shards, with the start of each one's oldest reconcile
-    unstarted: Set[int] = frozenset()  # those that wait for the caches to catch up
-    is_stalled: bool = False  # the caches are taking too long over that
-    unfinished: Set[int] = frozenset()  # those with pending keys that a new owner would not find
+    in_progress: Mapping[int, float]  # the busy shards, with when their oldest reconcile began
+    unstarted: Set[int] = frozenset()  # shards that wait for the caches to catch up
+    is_stalled: bool = False  # the caches are taking too long to catch up
+    unfinished: Set[int] = frozenset()  # shards with keys that a new owner would not find
 
 
-class Request(NamedTuple):
-    """A patch of the Lease, or its creation with a spec, or with neither a read."""
+class LeaseRequest(NamedTuple):
+    """A patch of the Lease, or the spec to create it with. If neither is set, it is a read."""
 
     patch: Patch | None = None
     create: Json | None = None
 
 
-_READ = Request()
+_READ = LeaseRequest()
 
 
 class Member:
-    """Not thread-safe. Call `plan`, and report what came of its request before calling it again.
+    """Decides what this replica sends to the Lease, and which shards it owns. Not thread-safe.
 
-    The report is `answered`, `refused` or `failed`. If there is no request, call `plan` again at
-    `due`, or when the work has changed. A reconcile may start only in a shard that is in `owned`
-    and not in `draining`, before `deadline`, and not while `plan` is running.
+    Call `plan` and send the request that it returns. Report the result with `answered`, `refused`
+    or `failed` before you call `plan` again. If there is no request, call `plan` again at `due`, or
+    when the work has changed. A reconcile may start only in a shard that is in `owned` and not in
+    `draining`, before `deadline`, and not while `plan` is running.
     """
 
     def __init__(
@@ -86,7 +90,7 @@ class Member:
         self.deadline: float | None = None  # of the term; None outside one
         self.loss: str | None = None  # why the term was lost, from then until `recover`
         self.due = -math.inf
-        self.record: Record | None = None
+        self.record: LeaseRecord | None = None
 
         self._identity = identity
         self._count = count
@@ -100,21 +104,22 @@ class Member:
 
         # What we have seen, and when.
         self._is_unsure = True  # whether the Lease must be read before it is written
-        self._may_have_joined = False  # by a write whose outcome we have not seen
+        self._may_have_joined = False  # a write whose answer was lost may have added us
         self._seen_at = -math.inf
         self._spec_changed_at = -math.inf
         self._table_changed_at = -math.inf
-        self._longest_seconds = self._seconds  # that any holder has asked rivals to wait
+        self._longest_seconds = self._seconds  # the longest lease duration seen so far
         self._heartbeats: dict[str, tuple[str, float]] = {}  # with the time each was first seen
         self._free_since: dict[int, float] = {}
 
         # Our requests.
         self._writes = 0
         self._sent_at = -math.inf
-        self._asked_for: frozenset[int] | None = None  # by the request in flight, if it renews
-        self._refusals = 0  # since we last had no wish to change the table
-        self._was_refused = False  # our last write
-        self._change_at = -math.inf  # until then we only renew
+        # The shards that the request in flight claims.
+        self._asked_for: frozenset[int] | None = None
+        self._refusals = 0  # refused writes since the table was last as we wanted it
+        self._was_refused = False  # whether our last write was refused
+        self._change_at = -math.inf  # until then we renew, but do not change the table
         self._pause_until = -math.inf
         self._read_at = -math.inf
         self._renew_at = -math.inf
@@ -123,7 +128,7 @@ class Member:
 
     @property
     def leader(self) -> str:
-        """The identity in the table, or the Lease's holder if it has no table for us."""
+        """The leader's identity. If the Lease has no table that we can join, its holder."""
         if (record := self.record) is None:
             return ""
         if (table := record.table) is None:
@@ -156,7 +161,7 @@ class Member:
         """The work of the lost term has ended, so another may begin."""
         self.loss = None
 
-    def plan(self, now: float, work: Work) -> Request | None:
+    def plan(self, now: float, work: Work) -> LeaseRequest | None:
         self.check_term(now)
         if now < self._pause_until:
             self.due = self._pause_until
@@ -172,7 +177,7 @@ class Member:
     def answered(self, now: float, lease: Mapping[str, Any] | None) -> None:
         """The request worked. `lease` is None if a read found that there is none."""
         self.check_term(now)
-        self._observe(now, None if lease is None else Record.parse(lease, self._count))
+        self._observe(now, None if lease is None else LeaseRecord.parse(lease, self._count))
         entry, table, period = self._own_entry(), self._table(), self._timings.retry_period
         is_leader = table is not None and table.leader == self._token
         if self.deadline is not None and (
@@ -189,13 +194,13 @@ class Member:
         self._read_at = now + period * (1 + _JITTER * self._chance.random())
 
     def refused(self, now: float) -> None:
-        """The write was not applied, as the Lease is not what we took it for."""
+        """The write was not applied, because the Lease has changed since we last saw it."""
         self._is_unsure = self._was_refused = True
         self._refusals = refusals = min(self._refusals + 1, 8)
         period = self._timings.retry_period
         self._pause_until = now + period * min(refusals, 4) / 16 * self._chance.random()
-        # The table changes once in a round trip at most. The slower the server, the longer we
-        # hold back, or those who compete for the table would crowd out the renewals.
+        # Only one change to the table can succeed in each round trip. So the slower the server is,
+        # the longer we wait. Otherwise competing changes would crowd out the renewals.
         longest = min((now - self._sent_at) * 2**refusals, refusals * period)
         self._change_at = now + longest * self._chance.random()
 
@@ -210,7 +215,7 @@ class Member:
 
     # What we know.
 
-    def _observe(self, now: float, record: Record | None) -> None:
+    def _observe(self, now: float, record: LeaseRecord | None) -> None:
         before, self.record = self.record, record
         self._is_unsure, self._may_have_joined, self._seen_at = False, False, now
         if record is None:
@@ -242,19 +247,19 @@ class Member:
         return [shard for shard in range(self._count) if shard not in taken]
 
     def _has_come(self, moment: float, now: float) -> bool:
-        """If it has not, `plan` is due again then."""
+        """Whether `moment` has come. If not, `plan` becomes due at that moment."""
         if now < moment:
             self.due = min(self.due, moment)
         return now >= moment
 
     # What to write.
 
-    def _plan_write(self, now: float, work: Work) -> Request | None:
+    def _plan_write(self, now: float, work: Work) -> LeaseRequest | None:
         if self._is_leaving and self._own_entry() is None:
             return None
         if (record := self.record) is None:
             spec = placeholder(self._draw_token(), self._longest_seconds, self._timestamp())
-            return Request(create=spec)
+            return LeaseRequest(create=spec)
         if self.loss:
             return None
         if record.table is not None:
@@ -265,11 +270,11 @@ class Member:
         entry = Entry(self._identity, self._seconds, tuple(range(self._count)), True)
         table = Table(1, self._token, {self._token: entry})
         holder = group_name(self._count, self._draw_token())
-        return Request(record.takeover(holder, table, *self._stamps()))
+        return LeaseRequest(record.takeover(holder, table, *self._stamps()))
 
     def _plan_in_group(
-        self, now: float, work: Work, record: Record, table: Table
-    ) -> Request | None:
+        self, now: float, work: Work, record: LeaseRecord, table: Table
+    ) -> LeaseRequest | None:
         token, is_member = self._token, self._token in table.members
         others = {
             other: entry
@@ -280,9 +285,9 @@ class Member:
         leader = table.leader if table.leader in others else ""
         if self._is_finishing:
             if not others:
-                return Request(record.release(self._timestamp()))
+                return LeaseRequest(record.release(self._timestamp()))
             changed = Table(table.revision + 1, leader, others)
-            return Request(record.change(changed, token, *self._stamps()))
+            return LeaseRequest(record.change(changed, token, *self._stamps()))
 
         takers = sum(entry.accepts for entry in others.values())
         if not is_member and takers >= min(self._count, MAX_MEMBERS):
@@ -291,8 +296,8 @@ class Member:
         must_renew = is_member and self._has_come(self._renew_at, now)
         may_change = self._has_come(self._change_at, now)
         if must_renew and (self._was_refused or not may_change):
-            self._asked_for = self.owned  # a contested table must not cost us the term
-            return Request(record.renewal(token, *self._stamps()))
+            self._asked_for = self.owned  # renew alone, as a change may be refused again
+            return LeaseRequest(record.renewal(token, *self._stamps()))
         if not may_change:
             return None
 
@@ -316,7 +321,7 @@ class Member:
             self._refusals = 0
             return None
         self._asked_for = shards
-        return Request(patch)
+        return LeaseRequest(patch)
 
     def _balance(
         self, now: float, work: Work, listed: frozenset[int], others: Mapping[str, Entry]
@@ -325,7 +330,8 @@ class Member:
         lease_duration, _, period = self._timings
         share = self._share(len(listed), others)
         free = [shard for shard in self._free(others) if shard not in listed]
-        # Whoever should have taken these may have just died. We keep them until that shows.
+        # These have been free for too long, so the member that should take them may have died. We
+        # take them, and keep them until its death would have been noticed.
         unclaimed = [
             s for s in free if self._has_come(self._free_since.get(s, now) + 1.5 * period, now)
         ]
@@ -337,15 +343,15 @@ class Member:
         surplus: list[int] = []
         self._surplus_since = min(self._surplus_since, now) if len(listed) > share else math.inf
         if len(listed) > share and self._has_come(self._keep_until, now):
-            # A reconcile may never return, and must not keep the rest of its shard waiting.
-            movable = [s for s in listed if work.in_hand.get(s, now) + lease_duration > now]
+            # Do not drain a shard with a stuck reconcile: its other keys would wait for ever.
+            movable = [s for s in listed if work.in_progress.get(s, now) + lease_duration > now]
             if not self._has_come(self._surplus_since + _MAX_HOLD * lease_duration, now):
                 movable = [s for s in movable if s not in work.unfinished]
             movable.sort(
                 key=lambda s: (
                     s in self.owned,
                     s in work.unfinished,
-                    s in work.in_hand,
+                    s in work.in_progress,
                     s not in self.draining,
                     s not in work.unstarted,
                     -s,
@@ -356,7 +362,7 @@ class Member:
         return self._give_up(listed, frozenset(surplus), work).union(claimed)
 
     def _share(self, has: int, others: Mapping[str, Entry]) -> int:
-        """An even part of the shards, leaving out members that take none, and what they have."""
+        """How many shards we should own. Members that take none, and their shards, do not count."""
         pool, rank, takers = self._count, 0, 1
         for other, entry in others.items():
             is_silent = self._seen_at - self._heartbeats[other][1] > entry.seconds / 3
@@ -369,8 +375,8 @@ class Member:
         return pool // takers + (rank < pool % takers)
 
     def _give_up(self, listed: frozenset[int], surplus: Set[int], work: Work) -> frozenset[int]:
-        """Let go of the idle ones among `surplus`, drain the rest, and return what is left."""
-        self.draining = self.owned.intersection(surplus, work.in_hand)
+        """Give up the idle shards in `surplus`, and drain its busy ones. Returns those we keep."""
+        self.draining = self.owned.intersection(surplus, work.in_progress)
         kept = listed.difference(surplus) | self.draining
         self.owned &= kept
         return kept

@@ -1,8 +1,8 @@
 """What sharded replicas store in their Lease, and which shard a key belongs to.
 
-Other releases read and write both, so neither may change. A release that needs another format
-puts another version in the holder's name, and then the two wait for each other like any rivals.
-docs/shards.md describes the format.
+Replicas of other releases rely on the format and on the hash, so neither may change. A release that
+needs another format puts another version in the holder's name, and then the two wait for each other
+like any rivals. docs/shards.md describes the format.
 """
 
 import hashlib
@@ -33,7 +33,7 @@ def shard_of(key: object, count: int) -> int:
 
 
 def group_name(count: int, token: str) -> str:
-    """The Lease's holder. It is no replica's identity, so none can take the Lease for its own."""
+    """The Lease's `holderIdentity`. No replica has it, so none mistakes the Lease for its own."""
     return f"pyclientgo-shards/v1/{count}/{token}"
 
 
@@ -41,7 +41,7 @@ class Entry(msgspec.Struct, frozen=True):
     """One member of the table."""
 
     identity: str
-    seconds: Annotated[int, msgspec.Meta(gt=0)]  # for which its heartbeat may stand still
+    seconds: Annotated[int, msgspec.Meta(gt=0)]  # it expires if its heartbeat is this old
     shards: tuple[int, ...]
     accepts: bool  # false while it wants no more shards
 
@@ -55,7 +55,7 @@ class Table(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Record:
+class LeaseRecord:
     """A Lease as it was read. `table` is None unless a group with our count and format holds it."""
 
     version: str
@@ -64,7 +64,7 @@ class Record:
     table: Table | None
 
     @classmethod
-    def parse(cls, lease: Mapping[str, Any], count: int) -> "Record":
+    def parse(cls, lease: Mapping[str, Any], count: int) -> "LeaseRecord":
         metadata, spec = lease["metadata"], lease.get("spec") or {}
         annotations, table = metadata.get("annotations") or {}, None
         if (spec.get("holderIdentity") or "").startswith(group_name(count, "")):
@@ -85,7 +85,7 @@ class Record:
         return self.annotations[_HEARTBEAT + token]
 
     def renewal(self, token: str, heartbeat: str, timestamp: str) -> Patch:
-        """It depends on nothing that other members' renewals change, so they never conflict."""
+        """The patch that renews one member. Renewals of different members never conflict."""
         return [
             *self._tests(token),
             _add(_path(_HEARTBEAT + token), heartbeat),
@@ -93,7 +93,7 @@ class Record:
         ]
 
     def change(self, table: Table, token: str, heartbeat: str, timestamp: str) -> Patch:
-        """A new table, and with it a renewal unless `token` is leaving the table.
+        """The patch that writes a new table. It also renews `token`, if that is in the new table.
 
         It fails if the table has changed, or if a member that it removes has renewed.
         """
@@ -114,7 +114,7 @@ class Record:
         return patch
 
     def takeover(self, holder: str, table: Table, heartbeat: str, timestamp: str) -> Patch:
-        """For the first member of a new group."""
+        """The patch with which the first member of a new group takes the Lease."""
         (token,) = table.members
         spec = {
             "holderIdentity": holder,
@@ -125,7 +125,7 @@ class Record:
         return self._rewrite(spec, ours, timestamp)
 
     def release(self, timestamp: str) -> Patch:
-        """For the last member. It leaves the Lease as an unsharded leader does."""
+        """The patch with which the last member frees the Lease, as an unsharded leader does."""
         return self._rewrite({"holderIdentity": "", "leaseDurationSeconds": 1}, {}, timestamp)
 
     def _tests(self, *tokens: str) -> Patch:

@@ -23,7 +23,7 @@ _DECLARE_IT = "declare it before the manager runs, or in manager.add(function, l
 
 class _Place(NamedTuple):
     shard: int
-    is_cached: bool  # so that a new owner would find the key by itself
+    is_cached: bool  # if so, a new owner of the shard finds the key by itself
 
 
 def on_one_replica(name: str) -> RuntimeError:
@@ -46,11 +46,11 @@ def check_declared_everywhere(name: str, ownership: Ownership) -> None:
 
 
 class ShardedKeys:
-    """Keys of a closed shard are kept in two ways, and queued when it opens.
+    """Keeps the keys of closed shards, and queues them when their shard opens.
 
-    A key from an informer can be found again in the cache, unless its object was deleted. So it
-    is kept only for long enough to cover a handover. Any other key is parked when a worker finds
-    its shard closed, and stays parked.
+    A key from an informer can be found again in the cache, unless its object was deleted. So it is
+    kept, in `_recent`, only for long enough to cover a handover. Any other key, such as a requeue,
+    goes into `_parked` when a worker finds its shard closed, and stays there until the shard opens.
 
     A key that is in no cache counts as unfinished in its shard's tenure, from each add until the
     next reconcile starts. Both happen under the ownership's lock, so the count follows the queue.
@@ -72,11 +72,11 @@ class ShardedKeys:
         # Both are guarded by the ownership's lock, and have the oldest first.
         self._parked = OrderedDict[str, tuple[_Place, int]]()  # with the priority
         self._recent = OrderedDict[str, tuple[_Place, float]]()  # with the time
-        self._enqueue = queue.add  # as it is before the next line
+        self._enqueue = queue.add  # the plain method, before the next line wraps it
         queue.around_each_add(self._adding)
 
     def add(self, key: str, priority: int) -> None:
-        """For a change that an informer has seen."""
+        """Add a key for a change that an informer has seen."""
         place = self._place(key)
         with self._ownership.lock:
             if self._ownership.is_serving_locked(place.shard):
@@ -91,9 +91,10 @@ class ShardedKeys:
 
     @contextmanager
     def working_on(self, key: str) -> Iterator[Cancel | None]:
-        """Start the key, hold its shard, and fence the block with that.
+        """Start the key, and keep its shard for the block. Writes stop if the shard is lost.
 
-        It gives what tells of the shard's loss, or None if the shard is closed and the key parked.
+        It yields a flag that is set on such a loss. If the shard is closed, it parks the key and
+        yields None.
         """
         ownership, priority = self._ownership, self._queue.priority(key)
         place, began = self._place(key), self._clock.monotonic()
@@ -149,7 +150,7 @@ class ShardedKeys:
             trigger.feeding(add).replay(self._reporter)
 
     def _place(self, key: str) -> _Place:
-        """Not under the ownership's lock, as an index function may be holding a store's."""
+        """Call this without the ownership's lock. It takes the stores' locks, which come first."""
         is_cached = any(trigger.has_object(key) for trigger in self._triggers())
         return _Place(shard_of(key, self._ownership.count), is_cached)
 
@@ -162,7 +163,7 @@ class ShardedKeys:
 
     @contextmanager
     def _adding(self, key: str) -> Iterator[None]:
-        """Around a requeue, or an add by the program."""
+        """Wraps each requeue, and each add by the program."""
         place = self._place(key)
         with self._ownership.lock:
             yield

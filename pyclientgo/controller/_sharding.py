@@ -15,9 +15,9 @@ from pyclientgo.client import Client
 from pyclientgo.client._internal import Fence, Fences, exempt_context
 from pyclientgo.clock import Clock
 from pyclientgo.controller._lease import LEADING, LEASES, Lease, timestamp
-from pyclientgo.controller._ownership import Ownership, Status
+from pyclientgo.controller._ownership import Ownership, ShardStatus
 from pyclientgo.controller._runnables import Runnables
-from pyclientgo.controller._shard_member import Member, Request, Timings
+from pyclientgo.controller._shard_member import LeaseRequest, Member, Timings
 from pyclientgo.controller._shard_record import shard_of
 from pyclientgo.errors import (
     AlreadyExists,
@@ -60,7 +60,7 @@ class Candidate(NamedTuple):
     timings: Timings
     release: bool
     on_new_leader: Callable[[str], object] | None
-    record: Callable[[Lease, str], None]  # an Event
+    record: Callable[[Lease, str], None]  # records an Event about the Lease
     clock: Clock
 
 
@@ -107,7 +107,7 @@ class Sharding:
 
     @property
     def healthy(self) -> bool:
-        """False after a loss that only a restart mends. It takes no lock, as fences ask it."""
+        """False after a loss that needs a restart. It takes no lock, as fences ask it."""
         return not (self._has_failed or (self._leading.has_started and self.ownership.has_lapsed()))
 
     @property
@@ -119,9 +119,9 @@ class Sharding:
             return self.ownership.is_serving_locked(shard_of(key, self.ownership.count))
 
     def leave(self) -> None:
-        """Hand over each shard as soon as it has no reconcile in hand."""
+        """Hand over each shard as soon as none of its keys is being reconciled."""
         if self._candidate.release:
-            with self.ownership.telling() as member:
+            with self.ownership.updating_member() as member:
                 member.leave()
 
     def finish(self, *, is_idle: bool) -> None:
@@ -161,7 +161,7 @@ class Sharding:
             self._spawn("catch-up", Context(), self._open_shards),
             self._spawn("announce", exempt_context(), self._announce),
         ]
-        status = Status()
+        status = ShardStatus()
         try:
             while not status.is_over:
                 before, status = status, self.ownership.next_status(status)
@@ -207,7 +207,7 @@ class Sharding:
         message = f"{self._candidate.identity} lost Lease {self._candidate.lease}: {why}"
         raise LeadershipLost(message) from self._last_error
 
-    def _report(self, before: Status, status: Status) -> None:
+    def _report(self, before: ShardStatus, status: ShardStatus) -> None:
         identity, lease = self._candidate.identity, self._candidate.lease
         if status.rival and status.rival != before.rival:
             _log.info(
@@ -259,7 +259,7 @@ class Sharding:
             try:
                 with client.deadline(self._attempt_timeout):
                     lease = self._send(client, request)
-                with self.ownership.telling() as member:
+                with self.ownership.updating_member() as member:
                     member.answered(self._clock.monotonic(), lease and lease.to_dict())
             except Exception as error:
                 # The server answers a failed test in a patch as it does an invalid object.
@@ -267,16 +267,16 @@ class Sharding:
                 refusal = error if is_race else None
                 if not is_race:
                     self._warn(error)
-                with self.ownership.telling() as member:
+                with self.ownership.updating_member() as member:
                     (member.refused if is_race else member.failed)(self._clock.monotonic())
                 continue
             if refusal is not None and _version(lease) == _version(self._seen):
-                self._warn(refusal)  # nothing has changed, so it was no race
+                self._warn(refusal)  # the Lease has not changed, so the refusal was a real error
             else:
                 self._last_error = None
             refusal, self._seen = None, lease
 
-    def _send(self, client: Client, request: Request) -> Lease | None:
+    def _send(self, client: Client, request: LeaseRequest) -> Lease | None:
         key = self._candidate.lease
         if request.patch is not None:
             return client.patch(LEASES, key, request.patch, type="json")
@@ -290,7 +290,8 @@ class Sharding:
             return lease
         found = client.get(LEASES, key, missing_ok=True)
         if found is not None and not self._may_patch:
-            # A replica that only waits would otherwise pass for ready, and replace one that works.
+            # Check now that we may patch. Otherwise a replica without that right would look ready
+            # while it waits, and a rollout would replace a working one with it.
             nothing = [{"op": "test", "path": "/metadata/name", "value": self._name}]
             client.patch(LEASES, key, nothing, type="json", dry_run=True)
             self._may_patch = True

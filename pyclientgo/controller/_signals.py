@@ -38,7 +38,7 @@ def handling_signals(on_signal: Callable[[], None]) -> Iterator[None]:
 
 
 def _block() -> None:
-    """Python discards a signal that reaches a child in its first moments, so it has to wait."""
+    """Block the signals during a fork. Python discards one that reaches the child too early."""
     _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS) if _installed else None
 
 

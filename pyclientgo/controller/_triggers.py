@@ -19,15 +19,16 @@ from pyclientgo.workqueue import Queue
 Keys: TypeAlias = Callable[[Object[T]], Iterable[str]]
 Watchable: TypeAlias = type[T] | Resource[T] | SharedInformer[T]
 
-LOW_PRIORITY = -100  # of the start-up and resync floods, so that real changes overtake them
+LOW_PRIORITY = -100  # for the first list and for resyncs, so that real changes go first
 
 
 @dataclass(frozen=True)
 class Watch(Generic[T]):
-    """A further kind or informer whose changes wake a Manager's controller.
+    """Another kind or informer whose changes make a Manager's controller reconcile.
 
-    `keys` gives the keys to reconcile for a changed object; the default is the object's own.
-    `when(old, new)` filters the changes first. In `owns`, it gives a kind of children a `when`.
+    `keys` returns the keys to reconcile for a changed object; the default is the object's own.
+    `when(old, new)` filters the changes first. In `owns`, use `Watch(child, when=...)` to filter
+    the changes of children.
     """
 
     source: Watchable[T]
@@ -95,11 +96,11 @@ class Trigger:
         return trigger
 
     def has_object(self, key: str) -> bool:
-        """Whether `key` is a cached object's own. What `keys` would give is not looked into."""
+        """Whether a cached object has this key. Always false if there is a `keys` function."""
         return self._keys is None and isinstance(key, str) and key in self._store
 
     def replay(self, reporter: Reporter) -> None:
-        """Go through the cache as `connect` does at first, but on the calling thread."""
+        """Treat each cached object as an initial add, on the calling thread."""
         for stored in self._store.list():
             try:
                 self._added(Object(record_of(stored), True))
@@ -159,7 +160,7 @@ class OwnerKeys:
         self._controller_only = controller_only
 
     def prepare(self) -> None:
-        """An optional kind may not be installed yet, and is then asked about at its first child."""
+        """Learn the owner's scope. For a missing optional kind, that waits for the first child."""
         with suppress(UnknownKind) if self._optional else nullcontext():
             self._learn_scope()
 

@@ -26,12 +26,12 @@ from pyclientgo.webhooks._internal import (
 if TYPE_CHECKING:
     from pyclientgo.webhooks._internal import Replica
 
-_PATIENCE = 10  # real seconds for a cache that may be waiting for this very replica
+_PATIENCE = 10  # real seconds, for a cache that may need this replica's converter
 _LAST_CHANCE = 5
 
 
 class Webhooks:
-    """With no handler registered, it does nothing and imports nothing heavy."""
+    """Serves a manager's webhooks. With no handler, it does nothing and imports nothing heavy."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Webhooks:
         self._began = time.monotonic()
 
     def installation(self, namespace: str | None = None) -> Installation:
-        """The source of manifests. Raises `ConfigError` if a converter is missing."""
+        """The input for the manifests. Raises `ConfigError` if a converter is missing."""
         namespace = namespace or self.settings.namespace or self._client.namespace
         url, watched = self.settings.url, self._namespaces
         return Installation(
@@ -77,7 +77,10 @@ class Webhooks:
 
     @contextmanager
     def serving(self, lifecycle: Lifecycle, bridge: Bridge) -> Iterator[Bridge]:
-        """Serve during the block. Closing the bridge that it gets leaves the loop running."""
+        """Serve during the block, which gets a bridge for the rest of the manager's work.
+
+        Closing that bridge leaves the event loop running, as the webhooks still need it.
+        """
         self.registry.closed = True
         self.registry.check()
         if not (self.registry.has_handlers and self.is_served):
@@ -105,11 +108,11 @@ class Webhooks:
             yield for_the_rest
 
     def must_wait_for(self, informer: SharedInformer[Any]) -> bool:
-        """Whether this cache keeps the replica out of its Service.
+        """Whether this informer should make /readyz fail, which takes the Pod out of its Service.
 
-        One that has been filled does not: it goes stale on all replicas at once, and every write
-        that needs a webhook would fail. Nor does one that may be waiting for our own converter,
-        which the API server can reach only through a replica that is ready.
+        An informer that has synced once should not. It goes stale on all replicas at once, and then
+        every write that needs a webhook would fail. Nor should one whose list may need our own
+        converter, since the API server can reach that only through a replica that is ready.
         """
         health, resource = informer.health(), informer.resource
         if health.synced:

@@ -9,7 +9,10 @@ _UNAUTHORIZED_SECONDS = (3, 4)
 
 
 class Backoff:
-    """Doubles up to a limit. Jitter adds up to as much again, so that replicas spread out."""
+    """Each pause is twice the last, up to a limit.
+
+    A random 0 to 100% is added to each, so that replicas do not all retry at once.
+    """
 
     def __init__(self, first: float, limit: float) -> None:
         self._first = first

@@ -22,14 +22,18 @@ from pyclientgo.objects._internal import key_of, record_of
 
 
 class Cache:
-    """Changing the store and telling the inboxes are one step, so a late inbox sees no gap."""
+    """The store, and the inboxes of the handlers that follow it.
+
+    One lock covers changing the store and telling the inboxes. So an inbox that subscribes late
+    neither misses a change nor gets one twice.
+    """
 
     def __init__(self, namespaces: Iterable[str | None], metric_labels: tuple[str, ...]) -> None:
         self.store: Indexer[Object[Any]] = Indexer(key_of)
         self._transaction = self.store.transaction()
         self.partitions = {namespace: Partition(self, namespace) for namespace in namespaces}
         self._metric_labels = metric_labels
-        self.followers = Followers()  # added and told under the lock, so that they see no gap
+        self.followers = Followers()  # told under the lock, like the inboxes
         self.end_of_sync = Cancel()
         """Set once the cache has synced, or has been closed and so never will."""
         self.lock = threading.RLock()  # guards the fields below, and writes to the store
@@ -37,7 +41,7 @@ class Cache:
         self._waiters = 0
         self.progress = Progress()
         self.has_synced = False
-        self.versions: dict[str | None, str] = {}  # of the partitions that have synced
+        self.versions: dict[str | None, str] = {}  # the resourceVersion of each synced partition
         self.inboxes: tuple[Inbox, ...] = ()  # replaced whole, so that it can be read at any time
         self._closed = False
 
@@ -52,21 +56,21 @@ class Cache:
                 inbox.end_initial_list()
 
     def follow(self, follower: Follower, *, blocking: bool = True) -> bool:
-        """Give it the key's state once the cache has synced, and then every later one.
+        """Give `follower` its key's state once the cache has synced, and then every later one.
 
-        False if that would have meant waiting for the lock, and `blocking` forbids it.
+        Returns False, having done nothing, if `blocking` is false and the lock is taken.
         """
         if not self.lock.acquire(blocking):
             return False
         try:
             self.followers.add(follower)
             if self.has_synced:
-                self._introduce_locked(follower)
+                self._send_state_locked(follower)
         finally:
             self.lock.release()
         return True
 
-    def _introduce_locked(self, follower: Follower) -> None:
+    def _send_state_locked(self, follower: Follower) -> None:
         stored = self.store.get(follower.key)
         follower.put(None if stored is None else record_of(stored))
 
@@ -75,7 +79,11 @@ class Cache:
             inbox.put([Change(record_of(obj), record_of(obj)) for obj in self.store], snapshot=True)
 
     def close(self) -> None:
-        """Close every inbox. If a large batch holds the lock, waking is left to the reflector."""
+        """Close every inbox, and wake the waiters.
+
+        If a large batch holds the lock, this does not wait for it. The reflector wakes them as it
+        ends.
+        """
         self._closed = True
         for inbox in self.inboxes:
             inbox.close()
@@ -103,6 +111,10 @@ class Cache:
     def apply(
         self, namespace: str | None, snapshot: bool, deltas: list[Delta[Object[Any]]], version: str
     ) -> None:
+        """Write one batch to the store, and tell everyone who follows or waits for the cache.
+
+        `snapshot` is true if the batch comes from a list, and false if it comes from a watch.
+        """
         began = time.perf_counter()
         with self.lock:
             initial = namespace not in self.versions
@@ -126,7 +138,7 @@ class Cache:
                 for inbox in self.inboxes:
                     inbox.end_initial_list()
                 for follower in self.followers.all():
-                    self._introduce_locked(follower)
+                    self._send_state_locked(follower)
                 self.end_of_sync.cancel()
         if deltas:
             LATENCY.observe(time.perf_counter() - began, *self._metric_labels)
@@ -144,14 +156,14 @@ class Cache:
             if old is not None:
                 changes.append(Change(record_of(obj), None, delta.final_state_unknown))
             return
-        if stored is not None:  # the store keeps the first string that it got for a key
+        if stored is not None:  # share one string for the key, to save memory
             record_of(obj).key = record_of(stored).key
         if obj is not stored:
             self.store.add(obj)
         changes.append(Change(old, record_of(obj), initial))
 
     def _deliver_snapshot_locked(self, partition: "Partition", changes: list[Change]) -> None:
-        # What vanished goes first, as it may well have made room for what came.
+        # Deletes go first. A new object may be the replacement for a deleted one.
         changes.sort(key=lambda change: change.new is not None)
         news = [change for change in changes if change.old is not change.new]
         for inbox in self.inboxes:
@@ -159,10 +171,11 @@ class Cache:
 
 
 class Partition:
-    """What one reflector writes to: a DeltaFIFO over the store's objects in one namespace, or all.
+    """The part of the cache that one reflector writes to: one namespace, or all of them.
 
-    The reflector's own thread drains the queue at each commit. That wakes no other thread per
-    object, and a slow store slows the reading instead of filling memory.
+    Changes go into a DeltaFIFO, which the reflector's own thread drains into the store at each
+    commit. So no other thread is woken for each object, and a slow store slows the reading instead
+    of filling memory.
     """
 
     def __init__(self, cache: Cache, namespace: str | None) -> None:
@@ -182,6 +195,8 @@ class Partition:
 
 
 class _Slice:
+    """The store's objects in one namespace, so that a relist there deletes no others."""
+
     def __init__(self, store: Indexer[Object[Any]], namespace: str | None) -> None:
         self._store = store
         self._namespace = namespace

@@ -26,14 +26,17 @@ from pyclientgo.objects._internal import (
 )
 
 _BATCH_BYTES = 128 * 1024
-_ARREARS_SECONDS = 0.05  # that one call may spend on what was put off
+_DEFERRED_SECONDS = 0.05  # the most that one call spends on deferred compression
 _FIRST_SWEEP = 1024
 
 Known = Callable[[str], Object[Any] | None]
 
 
 class Codec:
-    """For one thread. No object makes it raise, so one bad object never stalls the others."""
+    """Makes cached objects from JSON, and compresses them. Not thread-safe.
+
+    A bad object is logged and never raises, so that it cannot stall the others.
+    """
 
     def __init__(self, settings: Settings, reporter: Reporter) -> None:
         self._settings = settings
@@ -47,11 +50,12 @@ class Codec:
         self._compressor = Compressor(self._format)
         self._unpacked: list[Record] = []
         self._unpacked_bytes = 0
-        self._put_off: set[str] = set()  # keys that were left uncompressed, since zlib had to wait
+        # The keys whose compression was deferred, because other threads were hogging the GIL.
+        self._deferred: set[str] = set()
         self._sweep_at = _FIRST_SWEEP
 
     def decode(self, raw: Raw) -> Object[Any] | None:
-        """None for something that is not an object of our kind, which is reported."""
+        """The object, not yet compressed. If `raw` is not of our kind, log it and return None."""
         try:
             record = self._record(read_header(raw, self._kind), raw)
         except DecodeError as error:
@@ -62,32 +66,34 @@ class Codec:
         return Object(record)
 
     def catch_up(self, known: Known) -> None:
-        """Compress what `decode` has made, if there is a batch of it.
+        """Compress the objects that `decode` has made, once there are enough for a batch.
 
-        Between events the CPU's caches go cold, so one at a time would cost twice as much. This
-        way handlers also hear sooner, and mostly read a body that needs no inflating.
+        Between events the CPU's caches go cold, so compressing one object at a time would cost
+        twice as much. This way handlers are also told sooner, and mostly read a body that needs no
+        inflating.
         """
         if self._unpacked_bytes >= _BATCH_BYTES:
             for record in self._unpacked:
                 self._pack(record)
             self._unpacked, self._unpacked_bytes = [], 0
-        if self._put_off:
-            self._work_off_arrears(known)
+        if self._deferred:
+            self._pack_deferred(known)
 
-    def _work_off_arrears(self, known: Known) -> None:
-        if len(self._put_off) >= self._sweep_at:  # deleted keys must not pile up
-            self._put_off = {key for key in self._put_off if known(key) is not None}
-            self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._put_off))
-        end = time.monotonic() + _ARREARS_SECONDS
-        while self._put_off and not was_held_up() and time.monotonic() < end:
-            if (obj := known(self._put_off.pop())) is not None:
+    def _pack_deferred(self, known: Known) -> None:
+        if len(self._deferred) >= self._sweep_at:  # deleted keys must not pile up
+            self._deferred = {key for key in self._deferred if known(key) is not None}
+            self._sweep_at = max(_FIRST_SWEEP, 2 * len(self._deferred))
+        end = time.monotonic() + _DEFERRED_SECONDS
+        while self._deferred and not was_held_up() and time.monotonic() < end:
+            if (obj := known(self._deferred.pop())) is not None:
                 self._pack(record_of(obj))
 
     def decode_listed(self, raw: Raw, known: Known, trust_versions: bool) -> Object[Any] | None:
-        """Like `decode`, but an unchanged object is the very one that is `known`.
+        """Like `decode`, but for an unchanged object it returns the cached one, from `known`.
 
-        So a relist takes next to no memory. Equal resourceVersions prove that nothing changed,
-        unless etcd was restored.
+        That is why a relist takes almost no memory. Equal resourceVersions prove that nothing
+        changed, unless etcd was restored: `trust_versions` is false then, and the bodies are
+        compared.
         """
         try:
             header = read_header(raw, self._kind)
@@ -106,14 +112,14 @@ class Codec:
         if not isinstance(record.body, Raw):
             return record
         if was_held_up():
-            record.body = record.body.copy()  # which lets go of the response
-            self._put_off.add(record.key)
+            record.body = record.body.copy()  # so that the whole response can be freed
+            self._deferred.add(record.key)
         else:
             record.repack(*self._compressor.pack(bytes(record.body)))
         return record
 
     def _record(self, header: Header, raw: Raw) -> Record:
-        """It pins the response that `raw` was cut from, until it is packed."""
+        """Until the record is packed, it keeps alive the whole response that `raw` is a part of."""
         if not header.name:
             raise DecodeError("an object has no name")
         if self._settings.transform is not None:

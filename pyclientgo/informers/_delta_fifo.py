@@ -18,7 +18,7 @@ R = TypeVar("R")
 
 
 class DeltaType(enum.Enum):
-    """`REPLACED` comes from a `replace`, and `SYNC` from a `resync`."""
+    """What happened to a key. `REPLACED` comes from `replace`, and `SYNC` from `resync`."""
 
     ADDED = "Added"
     UPDATED = "Updated"
@@ -28,9 +28,10 @@ class DeltaType(enum.Enum):
 
 
 class Delta(msgspec.Struct, Generic[V], frozen=True):
-    """One change to one key. `position` orders it among those of all keys.
+    """One change to one key. `position` is its place in the order of all the queue's changes.
 
-    `final_state_unknown` marks a delete that a replace inferred: `item` is the last one seen.
+    `final_state_unknown` is true if `replace` inferred a delete, because the key was missing from
+    its items. `item` is then the last state that was seen.
     """
 
     type: DeltaType
@@ -41,7 +42,7 @@ class Delta(msgspec.Struct, Generic[V], frozen=True):
 
 
 class Known(Protocol[V_co]):
-    """What the consumer has stored; an `Indexer` will do."""
+    """The items that the consumer has stored, such as an `Indexer`."""
 
     def get(self, key: str, /) -> V_co | None: ...
 
@@ -53,8 +54,11 @@ class DeltaFIFO(Generic[V]):
     """Collects changes for one consumer, which takes them by key (`pop`) or all at once (`drain`).
 
     The consumer's callback runs under the queue's lock and should write to `known` before it
-    returns. Otherwise a delete could find its key neither queued nor stored, and leave a ghost.
-    `key` gives an item's key, by default its `key` attribute. `transform` is applied on the way in.
+    returns. Otherwise a delete could find its key neither queued nor stored, and be dropped, which
+    would leave the item in the store for ever.
+
+    `key` returns an item's key, by default its `key` attribute. `transform` is applied to each item
+    before it is queued.
     """
 
     def __init__(
@@ -72,11 +76,11 @@ class DeltaFIFO(Generic[V]):
         self._transform = transform
         self._lock = threading.RLock()  # guards the fields below
         self._changed = threading.Condition(self._lock)
-        self._has_popper = False  # until it has one, there is nobody to wake
+        self._has_popper = False  # until `pop` has been called, there is nobody to wake
         self._queued: OrderedDict[str, list[Delta[V]]] = OrderedDict()  # no list is empty
         self._position = 0
         self._resource_version = ""
-        self._initial: int | None = None  # leading keys that belong to the first replace
+        self._initial: int | None = None  # how many keys of the first replace are still queued
         self._closed = False
 
     def add(self, item: V) -> None:
@@ -86,7 +90,7 @@ class DeltaFIFO(Generic[V]):
         self._put(DeltaType.UPDATED, item)
 
     def delete(self, item: V) -> None:
-        """Dropped if the key is neither queued nor known."""
+        """Queue a delete. It is ignored if the key is neither queued nor in `known`."""
         self._put(DeltaType.DELETED, item)
 
     def replace(self, items: Iterable[V], resource_version: str = "") -> None:
@@ -202,5 +206,5 @@ class DeltaFIFO(Generic[V]):
             self._queued[key] = [delta]
         elif type is not DeltaType.DELETED or deltas[-1].type is not DeltaType.DELETED:
             deltas.append(delta)
-        elif deltas[-1].final_state_unknown:  # of two deletes, keep the better informed
+        elif deltas[-1].final_state_unknown:  # prefer a delete that has the final state
             deltas[-1] = delta

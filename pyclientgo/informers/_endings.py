@@ -1,7 +1,7 @@
 """Telling a watch that merely ended from watches that do not work. Nothing here does I/O.
 
-No one ending proves much: load balancers drop connections, and a kind that has not changed since
-it was listed gets no bookmarks, so its watch is as silent as a dead one.
+A single ending proves little. Load balancers drop connections all the time. And a kind that has not
+changed since it was listed gets no bookmarks, so its watch is as silent as a dead one.
 """
 
 import enum
@@ -18,13 +18,13 @@ _SHORTEST_TRIAL = 2
 
 class Outcome(enum.Enum):
     DELIVERED = enum.auto()
-    """It worked, whether the server or the network ended it."""
+    """The watch worked, whether the server or the network ended it."""
     EMPTY = enum.auto()
-    """It lasted, but not a byte came. The kind may just be quiet."""
+    """The watch stayed open, but not a byte came. The kind may just be quiet."""
     FUTILE = enum.auto()
-    """It ended at once or inside an event, without moving the resourceVersion on."""
+    """The watch ended at once, or in the middle of an event, with no newer resourceVersion."""
     BLOCKED = enum.auto()
-    """The server was asked to end it early, and not even that end arrived."""
+    """The server was asked to end the watch early, and even the end did not reach us."""
     FAILED = enum.auto()
     """The server sent an error, or something that makes no sense."""
 
@@ -35,9 +35,9 @@ class Ending:
 
     was_trial: bool
     lasted: float = 0
-    advanced: bool = False  # it moved the resourceVersion on
+    advanced: bool = False  # it brought a newer resourceVersion
     empty: bool = True  # not a byte came after the headers
-    torn: bool = False  # the last bytes completed no event
+    torn: bool = False  # it ended in the middle of an event
     error: Error | None = None
 
     @property
@@ -59,7 +59,7 @@ class Ending:
         return Outcome.EMPTY if self.empty else Outcome.DELIVERED
 
     def failure(self) -> Error:
-        """What to report, if the outcome is futile, blocked or failed."""
+        """The error to report, if the outcome is futile, blocked or failed."""
         if self.outcome is Outcome.BLOCKED:
             text = "watches open but deliver nothing, as when a proxy buffers responses"
             return TransportError(text)
@@ -70,12 +70,13 @@ class Ending:
 
 @dataclass(frozen=True)
 class Streak:
-    """What the watches since the last one that delivered mean for the next."""
+    """A summary of the watches since the last one that worked. It shapes the next watch."""
 
-    futile: int = 0  # such outcomes so far
-    empty: int = 0
+    futile: int = 0  # how many ended as FUTILE
+    empty: int = 0  # how many ended as EMPTY
     # If set, the next watch is a trial, which the server is asked to end after this many seconds.
-    # That flushes a proxy's buffer, and if not even the end arrives, the silence is no quiet kind.
+    # Ending it flushes a proxy's buffer. If even the end does not arrive, the connection is at
+    # fault, and the kind is not merely quiet.
     trial_seconds: int = 0
     # The last watch failed although it had opened. So the next counts as a recovery only once it
     # has advanced, or has stayed open for this many seconds.

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 from pyclientgo.informers._cache import Cache
 from pyclientgo.informers._inbox import Change, Inbox
+from pyclientgo.informers._until import waker
 from pyclientgo.objects import Object
 
 T = TypeVar("T")
@@ -23,13 +23,8 @@ class Event(Generic[T]):
 
 
 async def stream_events(cache: Cache, name: str) -> AsyncGenerator[Event[Any], None]:
-    loop, arrived = asyncio.get_running_loop(), asyncio.Event()
-
-    def wake() -> None:
-        with suppress(RuntimeError):  # the loop has been closed
-            loop.call_soon_threadsafe(arrived.set)
-
-    inbox = Inbox(name, wake)
+    arrived = asyncio.Event()
+    inbox = Inbox(name, waker(arrived))
     try:
         await asyncio.to_thread(cache.subscribe, inbox)  # it waits for the cache's lock
         while not inbox.closed:

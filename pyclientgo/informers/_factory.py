@@ -33,8 +33,9 @@ class SharedInformerFactory:
     `namespaces` is the default for its informers. A custom kind counts as namespaced unless its
     `Resource` says `namespaced=False`.
 
-    The factory does not keep an informer that was stopped on its own. It lists one, and shows it
-    in `health`, only while something else holds it and until it is replaced.
+    If you call `stop` on one of its informers, the factory lets go of that one, so that its cache
+    can be freed. It still appears in iteration and in `health` while you hold a reference to it,
+    until a new informer replaces it.
     """
 
     def __init__(
@@ -47,8 +48,8 @@ class SharedInformerFactory:
         # under it, because an informer's `stop` takes it.
         self._lock = threading.RLock()
         self._informers: list[SharedInformer[Any]] = []
-        self._retired: WeakSet[SharedInformer[Any]] = WeakSet()  # stopped on their own
-        self._leftover_threads: list[threading.Thread] = []  # of the retired
+        self._retired: WeakSet[SharedInformer[Any]] = WeakSet()  # stopped one by one
+        self._leftover_threads: list[threading.Thread] = []  # of retired informers
         self._observers: list[Callable[[InformerCore], object]] = []  # see `for_each_informer`
         self._started = False
         self._stopped = False
@@ -59,11 +60,14 @@ class SharedInformerFactory:
         self._inherited = self._started and not self._stopped
 
     def informer(self, kind: Kind[T], **options: Unpack[InformerOptions]) -> SharedInformer[T]:
-        """The informer for `kind`, with the options of `SharedInformer`. A late one starts at once.
+        """The informer for `kind`, with the options of `SharedInformer`.
 
-        It is shared when kind, namespaces, selectors, `metadata_only`, transform and `optional`
-        are the same. The first caller sets the other options, and asking for different ones is a
-        `ValueError`. An informer that has stopped is not handed out: the caller gets a new one.
+        If the factory has been started, a new informer starts at once.
+
+        Callers share one informer when kind, namespaces, selectors, `metadata_only`, transform and
+        `optional` are the same. The first caller sets the other options, and asking for different
+        ones is a `ValueError`. An informer that has stopped is not handed out: the caller gets a
+        new one.
         """
         settings = self._parse(kind, options)
         with self._lock:
@@ -78,7 +82,8 @@ class SharedInformerFactory:
             if informer := next((each for each in same if not core_of(each).stopped), None):
                 _refuse_conflicts(core_of(informer).settings, settings, options)
             else:
-                options["namespaces"] = settings.namespaces or None  # an iterator is used up by now
+                # An iterator would be empty by now.
+                options["namespaces"] = settings.namespaces or None
                 informer = SharedInformer(self._client, kind, clock=self._clock, **options)
                 self._adopt_locked(informer)
             started = self._started

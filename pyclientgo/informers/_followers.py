@@ -1,4 +1,4 @@
-"""Callers who follow one key of a cache. A change costs nothing for those of other keys."""
+"""Following one key of a cache, for `wait_until`. Changes to other keys cost a follower nothing."""
 
 import threading
 from collections import deque
@@ -39,7 +39,10 @@ class Follower:
 
 
 class Followers:
-    """Thread-safe. Its lock is the last to be taken, so leaving never waits for the cache."""
+    """A cache's followers, by key. Thread-safe.
+
+    It has a lock of its own, so a follower that leaves never waits for the cache's lock.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()  # guards the fields below; a signal handler may re-enter

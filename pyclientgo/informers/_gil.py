@@ -1,12 +1,12 @@
 """Getting a fair share of the GIL beside threads that compute.
 
-Reading gives up the GIL several times for each object: `ssl` does so for every record, and `zlib`
-for every call, and neither can be given more at once. A thread that computes then keeps it for the
-interpreter's whole switch interval, 5 ms, and so does each other one that is waiting. Beside four
-of them, an informer would handle about a hundred events a second.
+Reading a watch releases the GIL several times for each object: `ssl` does so for every TLS record,
+and `zlib` for every call. A thread that computes then keeps the GIL for the interpreter's whole
+switch interval, 5 ms, and so does each other such thread that is waiting. Beside four of them, an
+informer would handle about a hundred events a second.
 
-So while an informer's thread has work in hand and is being held up in that way, the interval is
-shortened, and compressing is put off. A program that has set an interval of its own is left alone.
+So while an informer's thread has work to do and is being held up in that way, the interval is
+shortened, and compression is deferred. A program that has set an interval of its own is left alone.
 """
 
 import math
@@ -31,12 +31,14 @@ _held_up_until = -math.inf  # replaced whole, by any informer's thread
 
 
 def was_held_up() -> bool:
-    """Whether a check has found so lately. It holds from one shortening to the next."""
+    """Whether any informer's thread was held up in the last few seconds."""
     return time.monotonic() < _held_up_until
 
 
 class GilShare:
-    """For one thread, which says when it is `busy` and `idle`, and calls `close` in the end.
+    """Shortens the switch interval while one thread, its owner, is being held up.
+
+    The owner calls `busy` and `idle` as it works, and `close` at the end.
 
     A short-lived thread restores the interval, since the owner may be blocked by then.
     """
@@ -51,7 +53,7 @@ class GilShare:
         on_fork(self, GilShare._restore)
 
     def busy(self) -> None:
-        """There is work in hand. Call it again for each part of a long job."""
+        """The owner has work to do. Call it again for each part of a long job."""
         idle_since, self._idle_since = self._idle_since, math.inf
         now = time.monotonic()
         # After a long wait there is no backlog to speak of.
@@ -71,13 +73,13 @@ class GilShare:
         global _held_up_until
         before, self._others_cpu = self._others_cpu, time.process_time() - time.thread_time()
         if self._others_cpu - before < _COMPUTING * _CHECK_SECONDS:
-            return  # which spares a quiet process the sleeps below
+            return  # so a quiet process never pays for the sleeps below
         if any(thread.is_alive() for thread in self._restorers):
             return
         if all(_is_held_up() for _ in range(_CHECKS_IN_A_ROW)):
             _held_up_until = time.monotonic() + 2 * _LONGEST_SECONDS
             self._restorers = [make_thread("pyclientgo-gil", self._shorten_for_a_while)]
-            with suppress(RuntimeError):  # with no thread to be had, we merely stay slow
+            with suppress(RuntimeError):  # if no thread can be started, we only stay slow
                 self._restorers[0].start()
 
     def _shorten_for_a_while(self) -> None:
@@ -105,7 +107,7 @@ def _interval_is(seconds: float) -> bool:
 def _is_held_up() -> bool:
     """Give up the GIL for a moment, and see whether other threads keep it for a whole interval.
 
-    Their CPU time tells that from a machine that is merely busy.
+    A busy machine can cause a long wait too, but then our own process uses no CPU meanwhile.
     """
     began, cpu = time.monotonic(), time.process_time()
     time.sleep(0.0001)

@@ -24,11 +24,13 @@ _RECONNECT_ALLOWANCE = 30.0
 class Health:
     """An informer's state at one moment.
 
-    `synced` says that the first list is in the cache, and never turns false again. `healthy` says
-    that the cache is following the server now. `last_error` is what stands in the way of that, and
-    is cleared on recovery. `staleness` is the seconds since `last_contact` (or since the start),
-    or those by which the cache is behind a busy watch, if that is more: up to a minute is normal
-    for a quiet one. `backlog` is that of the slowest handler.
+    - `synced`: the first list is in the cache. It never turns false again.
+    - `healthy`: the cache is following the server now.
+    - `last_error`: why it is not. This is cleared on recovery.
+    - `staleness`: the seconds since `last_contact`, or since the start. Up to a minute is normal
+      for a kind that rarely changes. If the cache lags further than that behind a busy watch, it is
+      the lag.
+    - `backlog`: how many changes wait for the slowest handler.
     """
 
     name: str
@@ -41,6 +43,7 @@ class Health:
 
 
 def inherited(what: str) -> errors.Stopped:
+    """The error for using, in a forked child, something that was running in the parent."""
     return errors.Stopped(
         f"{what} was started before this process was forked, and follows the server only in the "
         "parent: make a new one after the fork"
@@ -48,7 +51,7 @@ def inherited(what: str) -> errors.Stopped:
 
 
 def worst(name: str, parts: Sequence[Health], backlog: int) -> Health:
-    """The health of an informer, from that of its reflectors."""
+    """An informer's health, which in each respect is that of its worst reflector."""
     stalest = max(parts, key=lambda part: part.staleness)
     return Health(
         name,
@@ -62,7 +65,7 @@ def worst(name: str, parts: Sequence[Health], backlog: int) -> Health:
 
 
 class HealthRecord:
-    """What one reflector says about itself, kept for `health` and for the log. Thread-safe.
+    """Keeps track of one reflector's contacts and failures, and logs those. Thread-safe.
 
     Contact is measured in real time, as the connection's deadlines are.
     """
@@ -80,7 +83,7 @@ class HealthRecord:
         self._running = False
         self._synced = False
         self._error: Exception | None = None
-        self._error_until = math.inf  # an open watch that outlasts this has cleared it
+        self._error_until = math.inf  # if a watch stays open until then, the error is over
         self._failures = 0
         self._logged = False
         on_fork(self, HealthRecord._after_fork)
@@ -115,7 +118,7 @@ class HealthRecord:
             self._error_until = time.monotonic() + recovery_seconds
 
     def following(self) -> None:
-        """The store is known to follow the server."""
+        """Record that the store is following the server, which clears the last error."""
         with self._lock:
             self.heard()
             failures, logged = self._failures, self._logged
@@ -185,7 +188,7 @@ class HealthRecord:
 
 
 def _release_locals(error: BaseException | None) -> None:
-    """An error that is kept must not keep half a list, or an oversized event, alive."""
+    """Clear the error's stack frames, whose variables may hold half a list or a huge event."""
     while error is not None:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__

@@ -22,9 +22,10 @@ class Change(msgspec.Struct, gc=False):
 
 
 class Inbox:
-    """Unbounded, so that a slow reader holds up nobody else. Thread-safe, for one reader.
+    """The queue of changes for one reader, such as a handler. Thread-safe.
 
-    After `take` has found nothing, `wake` is called once, when that may have changed.
+    It is unbounded, so that a slow reader holds up nobody else. After `take` has returned None,
+    `wake` is called once, when there is something to take or the inbox is closed.
     """
 
     def __init__(
@@ -41,12 +42,13 @@ class Inbox:
         self.has_synced = False
         self._changes: deque[Change] = deque()
         self._unfinished_initial: int | None = None
-        self._in_hand = False
+        self._in_progress = False
         self._finished = 0  # how many changes the reader has finished with
         self._flushing = 0  # how many threads wait for that count
         self._idle = False
-        # A snapshot arrives all at once, which is no sign of slowness. But only the latest from
-        # each partition is excused, or relists would hide the backlog of a reader that is stuck.
+        # A list or a resync arrives all at once, so it does not count towards the warning about a
+        # slow reader. But only the latest one of each partition is left out. Otherwise repeated
+        # relists would hide the backlog of a reader that is stuck.
         self._snapshot_sizes: dict[object, int] = {}
         self._allowance = 0  # their sum
         self._warn_at = _FIRST_WARNING
@@ -59,7 +61,7 @@ class Inbox:
         self, changes: Sequence[Change], *, snapshot: bool = False, partition: object = None
     ) -> None:
         with self._lock:
-            if self.closed or not changes:  # a wake-up for nothing would use up the only one
+            if self.closed or not changes:  # `wake` is called once, so it must not be wasted
                 return
             if not self._changes:
                 self._warn_at = _FIRST_WARNING
@@ -84,24 +86,24 @@ class Inbox:
             )
 
     def end_initial_list(self) -> None:
-        """The reader has synced once it has finished with all that it has been given so far."""
+        """Mark the end of the initial adds. The reader has synced once it has finished those."""
         with self._lock:
             if not self.closed:
-                self._unfinished_initial = len(self._changes) + self._in_hand
+                self._unfinished_initial = len(self._changes) + self._in_progress
                 self._note_if_synced_locked()
 
     def take(self) -> Change | None:
-        """The next change, if there is one. Asking means that the previous one is finished."""
+        """The next change, if there is one. The call also marks the previous one as finished."""
         with self._lock:
-            self._finished += self._in_hand
+            self._finished += self._in_progress
             if self._flushing:
                 self._changed.notify_all()
-            if self._in_hand and self._unfinished_initial:
+            if self._in_progress and self._unfinished_initial:
                 self._unfinished_initial -= 1
                 self._note_if_synced_locked()
             change = self._changes.popleft() if self._changes else None
             self._idle = change is None
-            self._in_hand = not self._idle
+            self._in_progress = not self._idle
             return change
 
     def _note_if_synced_locked(self) -> None:
@@ -110,9 +112,9 @@ class Inbox:
             self.end_of_sync.cancel()
 
     def flush(self, timeout: float | None) -> bool:
-        """Wait until the reader has finished with what it has been given so far. False if not."""
+        """Wait until the reader has finished the changes so far. False if timed out or closed."""
         with self._lock:
-            wanted = self._finished + self._in_hand + len(self._changes)
+            wanted = self._finished + self._in_progress + len(self._changes)
             self._flushing += 1
             try:
                 self._changed.wait_for(lambda: self.closed or self._finished >= wanted, timeout)

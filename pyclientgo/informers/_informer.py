@@ -10,7 +10,6 @@ from pyclientgo._checks import check_clock, check_function, check_name, check_se
 from pyclientgo.client._internal import Source
 from pyclientgo.clock import Clock
 from pyclientgo.errors import WaitTimeout
-from pyclientgo.informers._catching_up import Awaited, checked_write
 from pyclientgo.informers._core import InformerCore
 from pyclientgo.informers._events import Event, stream_events
 from pyclientgo.informers._health import Health
@@ -19,6 +18,7 @@ from pyclientgo.informers._settings import InformerOptions, Settings
 from pyclientgo.informers._sync import synced, wait_for_sync
 from pyclientgo.informers._threads import STOP_TIMEOUT, join_all
 from pyclientgo.informers._until import Predicate, await_until, block_until
+from pyclientgo.informers._visibility import AwaitedWrite, checked_write
 from pyclientgo.listers import Lister
 from pyclientgo.listers._internal import NAMESPACE_INDEX, Scope, scoped_lister
 from pyclientgo.objects import Kind, Object, Resource, split_key
@@ -31,29 +31,32 @@ T = TypeVar("T")
 class SharedInformer(Generic[T]):
     """A cache of one kind that follows the server, and calls handlers when it changes.
 
-    The cache is eventually consistent: it may lag and may skip states, but it never goes back.
-    It changes before handlers are told, so a handler reads that state or a later one. Each handler
-    has its own thread and sees every change in order; a slow or failing one harms no other.
+    The cache is eventually consistent: it may lag and may skip states, but it never goes back. The
+    cache changes before the handlers are called, so a handler that reads it sees that change or a
+    later one. Each handler has its own thread and sees every change in order; a slow or failing one
+    harms no other.
 
-    What is cached:
+    These options choose what is cached:
 
     - `namespaces`, `label_selector`, `field_selector`: which objects; by default, all.
     - `metadata_only`: leave out all but the metadata.
     - `transform`: edits each object's dict before it is stored, in place or by returning another.
     - `optional`: while the kind is not installed, the informer is synced, healthy and empty.
-    - `cache_fields`: remember what `field` and `read` return. It spends memory on faster scans.
+    - `cache_fields`: remember what `obj.field` and `obj.read` return. Repeated scans get faster, at
+      a cost in memory.
 
-    How:
+    These change how the informer works:
 
     - `name`: for logs, probes and metrics.
-    - `resync` (0, never): the handlers' default period for hearing of every object again.
-    - `streaming` (False): sync by streaming list, if the server can.
-    - `page_size` (500 for the first list, while a relist comes whole): objects per page.
+    - `resync`: how often, in seconds, handlers get an update for every object. By default, never.
+    - `streaming`: sync by streaming list, if the server supports that. Off by default.
+    - `page_size`: objects per page. By default the first list has 500, and a relist is not paged.
     - `idle_timeout` (70): the seconds of silence after which a connection counts as dead.
     - `min_backoff` (0.8), `max_backoff` (15): the pauses after failures, before jitter.
 
-    An informer runs once. Leaving its `with` block stops it and joins every thread. In a forked
-    child, one that was running is stopped: its cache stays as it was, and `health` says why.
+    An informer runs once. Leaving its `with` block stops it and joins every thread. If the process
+    forks while it is running, it is stopped in the child: its cache stays as it was, and `health`
+    says why.
     """
 
     def __init__(
@@ -76,7 +79,8 @@ class SharedInformer(Generic[T]):
             self._clock,
         )
         self._lister: Lister[T] = scoped_lister(self._cache.store, self._scope)
-        self._after_stop: Callable[[SharedInformer[T]], object] = lambda _: None  # its factory's
+        # Set by its factory.
+        self._after_stop: Callable[[SharedInformer[T]], object] = lambda _: None
 
     @property
     def name(self) -> str:
@@ -88,7 +92,7 @@ class SharedInformer(Generic[T]):
 
     @property
     def lister(self) -> Lister[T]:
-        """Reads the cache. It is empty until the informer has synced, and outlasts `stop`."""
+        """Reads the cache, also after `stop`. It is empty until the informer has synced."""
         return self._lister
 
     @property
@@ -97,9 +101,10 @@ class SharedInformer(Generic[T]):
         return self._cache.has_synced
 
     def add_index(self, name: str, function: Callable[[Object[T]], Iterable[str]]) -> None:
-        """Index present and future objects by the strings that `function` gives for each.
+        """Index present and future objects by the strings that `function` returns for each.
 
-        If it raises, that is logged and the object is left out of this index alone.
+        If the function raises, the error is logged. The object is then still cached, but is missing
+        from this index.
         """
         check_function("an index function", function)
         self._core.refuse_if_stopped()
@@ -116,9 +121,10 @@ class SharedInformer(Generic[T]):
     ) -> Registration:
         """Call `on_add(obj)`, `on_update(old, new)` and `on_delete(obj)`, on one new thread.
 
-        A handler that comes late first gets an add for each cached object. Every `resync` seconds
-        (at least 1; 0 for never) and after a relist, it gets an update for unchanged objects too.
-        What a handler raises is logged, under `name`, and the next change is delivered.
+        A handler that is added after the start first gets an add for each cached object. With
+        `resync`, it also gets an update for every unchanged object: once in that many seconds (at
+        least 1), and after a relist. If a handler raises, the error is logged under `name`, and the
+        next change is delivered.
         """
         given = {"on_add": on_add, "on_update": on_update, "on_delete": on_delete}
         functions = {role: function for role, function in given.items() if function is not None}
@@ -153,8 +159,8 @@ class SharedInformer(Generic[T]):
     def stop(self, timeout: float | None = STOP_TIMEOUT) -> bool:
         """End the watches, drop the handlers' backlogs, and join the threads.
 
-        It can be repeated, and called from a handler or a signal handler. False means that a
-        handler was still running after `timeout`; its thread ends when it returns.
+        It can be repeated, and called from a handler or a signal handler. It returns False if a
+        handler was still running after `timeout`. That thread ends when the handler returns.
         """
         timeout = check_timeout("timeout", timeout)
         began = time.monotonic()
@@ -186,7 +192,7 @@ class SharedInformer(Generic[T]):
         """
         timeout = check_timeout("timeout", timeout)
         settings = self._core.settings
-        awaited = Awaited(self._cache, settings, checked_write(settings, written))
+        awaited = AwaitedWrite(self._cache, settings, checked_write(settings, written))
         self._core.refuse_if_inherited()
         with self._cache.lock:
             self._cache.wait_for(lambda: not awaited.is_behind() or self._core.stopped, timeout)
@@ -206,8 +212,8 @@ class SharedInformer(Generic[T]):
         """Block until `predicate` is true of the object with `key`, and return what satisfied it.
 
         Once the informer has synced, the predicate gets the cached object, or None if there is
-        none, and then every later state in order. It runs on the calling thread, under no lock,
-        and what it raises is passed on. Raises `WaitTimeout` or `Stopped`.
+        none, and then every later state in order. The predicate runs on the calling thread, with no
+        lock held, and its exceptions reach the caller. Raises `WaitTimeout` or `Stopped`.
         """
         timeout = self._check_wait(key, predicate, timeout)
         if (found := block_until(self._cache, key, predicate, timeout)) is False:
@@ -227,14 +233,14 @@ class SharedInformer(Generic[T]):
         return found
 
     def relist(self) -> None:
-        """List everything afresh, and believe the server even if it has gone back in time.
+        """List everything afresh, and accept the result even if it is older than the cache.
 
         For use after an etcd restore. It does not block.
         """
         self._core.relist()
 
     def health(self) -> Health:
-        """A snapshot, which does not wait for the cache's lock."""
+        """The informer's state now. This does not wait for the cache's lock."""
         return self._core.health()
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""Reading a streaming list: a watch that begins with every object, and then says so."""
+"""Reading a streaming list: a watch that begins with every object, and marks the end of those."""
 
 import time
 from collections.abc import Callable, Iterator

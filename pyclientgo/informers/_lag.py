@@ -1,7 +1,7 @@
 """How far a reflector is behind a watch that keeps delivering.
 
-Hearing from the server proves nothing then, as what is heard may have waited for minutes in the
-buffers on the way. A pause in the stream does prove that nothing is left. Between pauses, there
+A steady flow of events does not prove that the cache is fresh: they may have waited for minutes in
+buffers on the way. A pause in the stream does prove that nothing is waiting. Between pauses, there
 are two signs of lag:
 
 - Applying each batch takes longer than reading the next, as with a slow transform.
@@ -19,35 +19,36 @@ from functools import partial
 
 from pyclientgo import errors
 from pyclientgo._cancel import Cancel
+from pyclientgo._reporter import Reporter
+from pyclientgo.informers._progress import has_reached
 from pyclientgo.informers._threads import join_all, make_thread
-from pyclientgo.objects._internal import version_reached
 
 _log = logging.getLogger("pyclientgo.informer")
 
 _PAUSE_SECONDS = 1.0
 _ASK_SECONDS = 10.0
 _LIMIT_SECONDS = 15.0
-_WARN_SECONDS = 60.0
 
 
 class Lag:
     """The reflector's thread reports each read, and any thread may ask for the result.
 
-    `present_version` asks the server how far it has come. It is called on a short-lived thread,
-    so that a slow answer never holds up the stream.
+    `present_version` asks the server for its current resourceVersion. It is called on a short-lived
+    thread, so that a slow answer never holds up the stream.
     """
 
     def __init__(
         self,
         who: str,
         present_version: Callable[[Cancel], str],
+        reporter: Reporter,
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         self._who = who
         self._present_version = present_version
         self._now = now
-        self._askers: list[threading.Thread] = []  # at most one
-        self._warn_at = -math.inf
+        self._version_requests: list[threading.Thread] = []  # at most one
+        self._reporter = reporter
         self._read_at = 0.0  # when the last batch arrived
         self._applied_in = 0.0  # the seconds that it took to apply
         # A lock here would be paid for with every event. So `measure` reads the next four without
@@ -91,23 +92,25 @@ class Lag:
 
     def join(self) -> None:
         """Wait for the request in flight, which the caller has cancelled."""
-        join_all(self._askers, None)
+        join_all(self._version_requests, None)
 
     def _reset(self, now: float) -> None:
         self._busy_since, self._goal, self._last_delay = now, None, 0.0
         self._ask_at = now + _ASK_SECONDS
 
     def _review(self, version: str, now: float, cancel: Cancel) -> None:
-        if (goal := self._goal) is not None and _has_reached(version, goal[0]):
+        if (goal := self._goal) is not None and has_reached(version, goal[0]):
             self._last_delay = now - goal[1]
             self._busy_since = max(self._busy_since, goal[1])
             self._goal = goal = None
         if goal is None and now >= self._ask_at:
             self._ask_at = now + _ASK_SECONDS
-            if not any(thread.is_alive() for thread in self._askers):
-                self._askers = [make_thread("pyclientgo-lag", partial(self._ask, version, cancel))]
-                self._askers[0].start()
-        self._warn_if_behind(now)
+            if not any(thread.is_alive() for thread in self._version_requests):
+                self._version_requests = [
+                    make_thread("pyclientgo-lag", partial(self._ask, version, cancel))
+                ]
+                self._version_requests[0].start()
+        self._warn_if_behind()
 
     def _ask(self, version: str, cancel: Cancel) -> None:
         try:
@@ -115,25 +118,16 @@ class Lag:
         except errors.Error as error:  # the watch itself will show any lasting trouble
             _log.debug("%s: could not ask how far the server has come: %s", self._who, error)
             present = ""
-        if _has_reached(present, version):
+        if has_reached(present, version):
             self._goal = present, self._now()
-        else:  # this answer is of no use, which leaves only the first sign
+        else:  # no usable answer, so only slow batches can show lag
             self._last_delay = 0.0
 
-    def _warn_if_behind(self, now: float) -> None:
+    def _warn_if_behind(self) -> None:
         seconds, too_many = self.measure()
-        if too_many and now >= self._warn_at:
-            self._warn_at = now + _WARN_SECONDS
-            _log.warning(
-                "%s is about %.0f s behind its watch: speed up transforms and index functions, "
-                "give the process more CPU, or select fewer objects",
-                self._who,
-                seconds,
+        if too_many:
+            self._reporter.report(
+                "lag",
+                f"{self._who} is about {seconds:.0f} s behind its watch: speed up transforms and "
+                "index functions, give the process more CPU, or select fewer objects",
             )
-
-
-def _has_reached(version: str, wanted: str) -> bool:
-    try:
-        return version_reached(version, wanted)
-    except ValueError:  # an aggregated server's versions need not be numbers
-        return False

@@ -18,9 +18,9 @@ _ALWAYS_SERVED = Resource("v1", "Namespace")
 
 
 class Presence:
-    """Asks discovery, which needs no rights, where watching the CRDs would. Thread-safe.
+    """Asks discovery whether the kind is served. Unlike watching the CRDs, that needs no rights.
 
-    An informer's reflectors share one, so many namespaces make no more requests than one does.
+    Thread-safe. An informer's reflectors share one, so more namespaces make no more requests.
     """
 
     def __init__(self, source: Source, settings: Settings, clock: Clock) -> None:
@@ -35,12 +35,15 @@ class Presence:
 
     @property
     def was_absent(self) -> bool:
-        """When discovery was last asked."""
+        """Whether the kind was absent when discovery was last asked."""
         with self._lock:
             return self._absent
 
     def is_absent(self, cancel: Cancel) -> bool:
-        """A yes may be up to `period` seconds old. If discovery fails, that error is raised."""
+        """Whether the kind is absent. An answer of True may be up to `period` seconds old.
+
+        If discovery fails, its error is raised.
+        """
         now = self._clock.monotonic()
         with self._lock:
             if (was_absent := self._absent) and now < self._asked_at + self.period:

@@ -1,4 +1,4 @@
-"""Telling those who wait for a cache that it has moved, at no cost while nobody waits."""
+"""Waking those who wait for a cache to reach a state. It costs nothing while nobody waits."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -10,8 +10,14 @@ from pyclientgo.workqueue._internal import KeyedHeap
 
 
 def as_number(version: str | None) -> int | None:
-    """None if it cannot be ordered: an aggregated server's versions need not be numbers."""
+    """A resourceVersion as an int, or None: an aggregated server's need not be numbers."""
     return int(version) if version and version.isascii() and version.isdigit() else None
+
+
+def has_reached(current: str | None, wanted: str) -> bool:
+    """Whether one resourceVersion is at least another. False if they cannot be ordered."""
+    ours, theirs = as_number(current), as_number(wanted)
+    return ours is not None and theirs is not None and ours >= theirs
 
 
 State: TypeAlias = tuple[str, str]
@@ -19,7 +25,7 @@ State: TypeAlias = tuple[str, str]
 
 
 class History:
-    """The states that have come by under one key. It is kept up while anyone refers to it."""
+    """The states that one key has had. They are recorded for as long as this object is alive."""
 
     def __init__(self) -> None:
         self.states: list[State] = []
@@ -38,7 +44,7 @@ class Waiter:
 
 
 class Progress:
-    """Part of a cache, whose lock guards it."""
+    """The waiters and the histories of one cache, whose lock guards them."""
 
     def __init__(self) -> None:
         self.snapshots = 0  # how many lists have been applied

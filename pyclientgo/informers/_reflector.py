@@ -7,7 +7,7 @@ and otherwise `Listing`, and "pause, X" is `Pausing` followed by X. It begins wi
     State            What happens                          Next
     ---------------  ------------------------------------  ---------------------------------------
     Listing          the store is replaced                 Opening
-                     the version that it named is refused  Listing, of the present
+                     the requested version is refused      Listing, of the present
     Streaming        the store is replaced                 Watching
                      any error from the client but 429     Listing
     Opening          the watch is open                     Watching
@@ -57,6 +57,7 @@ from pyclientgo.client._internal import (
     Stream,
     WatchEvent,
     check_source,
+    feed_of,
 )
 from pyclientgo.clock import Clock
 from pyclientgo.informers import _initial_events
@@ -89,10 +90,10 @@ from pyclientgo.objects._internal import read_header, version_reached
 T = TypeVar("T")
 
 _WATCH_SECONDS = (300, 600)
-_LIST_RETRIES = 2  # for one page; beyond that, the failure is reported and the list starts over
+_LIST_RETRIES = 2  # for one page; then the failure is reported and the list starts over
 _EMPTY_WATCHES_PER_CHECK = 2
 _FUTILE_WATCHES_PER_SNAPSHOT = 3  # lists may get through where watches do not
-_NO_VERSION = ("", "0")  # such a watch begins with every object, in no order
+_NO_VERSION = ("", "0")  # a watch from these begins with every object, in no order
 _UNUSABLE_VERSION = (errors.Expired, errors.ResourceVersionTooLarge)
 
 
@@ -129,7 +130,7 @@ class Reflector(Generic[T]):
         self._machine.stop()
 
     def relist(self) -> None:
-        """Take a new snapshot, even one that is older than the store. Does not block."""
+        """List again, and accept the result even if it is older than the store. Does not block."""
         self._machine.relist()
 
     def health(self) -> Health:
@@ -153,7 +154,7 @@ class ListAndWatch:
     ) -> None:
         selectors = settings.label_selector, settings.field_selector
         query = Query(settings.resource, namespace, *selectors, settings.metadata_only)
-        self._feed = check_source(client)._feed(query)
+        self._feed = feed_of(check_source(client), query)
         self._settings = settings
         self._store = store
         self._clock = clock
@@ -161,11 +162,13 @@ class ListAndWatch:
         self._reporter = Reporter(log, clock)
         self._codec = Codec(settings, self._reporter)
 
-        # The steps write to these two and never read them: they do not steer the machine.
+        # These two are only for reporting. No transition depends on them.
         self._health = HealthRecord(settings, namespace, self._reporter)
         feed, timeout = self._feed, settings.idle_timeout
         self._lag = Lag(
-            self._health.who, lambda cancel: feed.present_version(timeout=timeout, cancel=cancel)
+            self._health.who,
+            lambda cancel: feed.present_version(timeout=timeout, cancel=cancel),
+            self._reporter,
         )
 
         self._lock = threading.RLock()  # guards the next three; a signal handler may re-enter
@@ -173,7 +176,7 @@ class ListAndWatch:
         self._stopped = False
         self._interrupt = Cancel()  # set by `stop` and `relist`, which makes the current step fail
 
-        # What outlives a state. It belongs to the thread in `run`.
+        # These last from one state to the next. Only the thread in `run` uses them.
         self._version = ""  # the store is complete up to here
         self._streak = Streak()
         self._gil = GilShare()
@@ -284,7 +287,10 @@ class ListAndWatch:
         return Streaming(trust) if self._settings.streaming else Listing(trust)
 
     def _resume(self, state: Active | None = None) -> Active:
-        """With no version to resume from, a new watch would not tell of deletions in between."""
+        """The state that resumes the watch, or a snapshot if there is no version to resume from.
+
+        Without a version, a new watch would not report the deletions that happened in between.
+        """
         if self._version in _NO_VERSION:
             return self._snapshot(Trust.VERSION)
         return state or Opening()
@@ -296,8 +302,8 @@ class ListAndWatch:
     # Snapshots
 
     def _list(self, trust: Trust, cancel: Cancel) -> State:
-        # Naming the last version lets the server answer from its own cache, never an older state.
-        # It does so only for a list with no limit.
+        # Given our last version, the server can answer from its own cache, and never with an older
+        # state. It does so only for a list with no limit.
         page_size = self._settings.page_size
         version = self._version if trust is Trust.VERSION and not page_size else ""
         try:
@@ -393,7 +399,7 @@ class ListAndWatch:
         return self._after_watch(ending)
 
     def _apply(self, events: Iterable[WatchEvent], cancel: Cancel) -> bool:
-        """Write the events of one read to the store, and commit them. False if there were none.
+        """Write the events of one read to the store, and commit them. Returns False for none.
 
         If one of them is an error, those before it are committed, and then it is raised.
         """
@@ -467,7 +473,7 @@ class ListAndWatch:
 
 
 def _phase(state: Active) -> str:
-    """What a message calls the request that failed."""
+    """The name of the state's request, for error messages."""
     if isinstance(state, Opening | Watching):
         return "watch"
     if isinstance(state, CheckingKind | Absent):

@@ -27,7 +27,7 @@ USE_EVENTS = "use a plain def, or `async for event in informer.events()`"
 
 @final
 class Registration:
-    """What `SharedInformer.add_handler` returns."""
+    """A handler that was added by `SharedInformer.add_handler`: to wait for it, or to remove it."""
 
     def __init__(
         self,
@@ -75,8 +75,9 @@ class Registration:
     def flush(self, timeout: float | None = None) -> None:
         """Block until the handler has returned from every change that the cache shows by now.
 
-        Call it after reading the cache, and before reading what the handler keeps, such as the
-        last states of deleted objects. Raises `WaitTimeout`, or `Stopped` once it is removed.
+        Use it when the handler keeps state of its own, such as the last states of deleted objects.
+        Read the cache, call `flush`, and then read that state: it is at least as new as the cache
+        was. Raises `WaitTimeout`, or `Stopped` if the handler has been removed.
         """
         inbox, timeout = self._inbox, check_timeout("timeout", timeout)
         if threading.current_thread() is self._thread:
@@ -159,5 +160,5 @@ class Registration:
 
 
 def end_of_sync(registration: Registration) -> Cancel:
-    """What is set once the handler has synced, or has been removed and so never will."""
+    """A flag that is set once the handler has synced, or has been removed and so never will."""
     return registration._inbox.end_of_sync

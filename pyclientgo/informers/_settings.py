@@ -113,7 +113,7 @@ class Settings:
 
 
 def _same_plural(one: Resource[Any], other: Resource[Any]) -> bool:
-    """Equal resources may still be two collections, as `templates` and `processedtemplates` are.
+    """Whether both mean the same URL. One kind can have two plurals, as OpenShift's Template does.
 
     Where the plural is left out, discovery prefers the one that is spelt like the kind.
     """

@@ -41,12 +41,15 @@ class Opening:
 
 @dataclass(frozen=True)
 class Watching:
-    """Applying the events of an open watch. Its step must be taken, as that closes `connection`."""
+    """Applying the events of an open watch.
+
+    This state must never be skipped, because its step is what closes `connection`.
+    """
 
     connection: ExitStack
     stream: Stream
     began: float
-    is_trial: bool = False  # the server was asked to end it early, to prove that it can be heard
+    is_trial: bool = False  # the server is to end it early, which tests the connection
     pending: Iterable[WatchEvent] = ()  # read along with the end of a streamed snapshot
 
 
@@ -54,7 +57,8 @@ class Watching:
 class CheckingVersion:
     """Asking whether the server has gone back in time.
 
-    Such a server accepts a watch from its future, and then says nothing.
+    After an etcd restore, the server accepts a watch from a version that it has not reached, and
+    then sends nothing.
     """
 
 

@@ -9,7 +9,8 @@ STOP_TIMEOUT = 0.8
 
 
 def make_thread(name: str, run: Callable[[], object]) -> threading.Thread:
-    # With a context of its own: a shared informer must not end with whoever happened to start it.
+    # The context is empty. The caller's may hold a cancellation, such as that of a leader's term,
+    # which must not end a shared informer.
     return threading.Thread(target=Context().run, args=(run,), name=name, daemon=True)
 
 
@@ -18,7 +19,7 @@ def join_all(
 ) -> bool:
     """Join each thread but the calling one. False if `timeout`, for all together, ran out.
 
-    It counts from `began`, on the monotonic clock, or else from now.
+    The timeout counts from `began`, on the monotonic clock, or else from now.
     """
     began = time.monotonic() if began is None else began
     others = [t for t in threads if t is not threading.current_thread() and t.is_alive()]

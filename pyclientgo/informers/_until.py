@@ -1,8 +1,8 @@
 """Waiting until one object of a cache satisfies a predicate.
 
 The cache only queues each state, so the predicate runs on the caller's thread and under no lock.
-Both functions return what satisfied it, or False if the time runs out or the cache is closed. The
-states that had come by then are still tested.
+`block_until` and `await_until` return the state that satisfied it. They return False if the time
+runs out or the cache is closed, after testing the states that had been queued by then.
 """
 
 import asyncio
@@ -31,8 +31,8 @@ def block_until(cache: Cache, key: str, predicate: Predicate, timeout: float | N
     with Follower(cache.followers, key, lambda: wakeups.put(None)) as follower:
         cache.follow(follower)
         while True:
-            is_last_look = follower.closed or _time_left(timeout, began) <= 0
-            if (found := _first_match(follower.states, predicate)) is not False or is_last_look:
+            is_last_check = follower.closed or _time_left(timeout, began) <= 0
+            if (found := _first_match(follower.states, predicate)) is not False or is_last_check:
                 return found
             with suppress(Empty):
                 wakeups.get(timeout=_time_left(timeout, began))
@@ -47,8 +47,8 @@ async def await_until(
             await asyncio.to_thread(cache.follow, follower)
         while True:
             changed.clear()
-            is_last_look = follower.closed or _time_left(timeout, began) <= 0
-            if (found := _first_match(follower.states, predicate)) is not False or is_last_look:
+            is_last_check = follower.closed or _time_left(timeout, began) <= 0
+            if (found := _first_match(follower.states, predicate)) is not False or is_last_check:
                 return found
             with suppress(TimeoutError):
                 async with asyncio.timeout(_time_left(timeout, began)):
@@ -67,7 +67,7 @@ def waker(event: asyncio.Event) -> Callable[[], None]:
 
 
 def _first_match(states: deque[Record | None], predicate: Predicate) -> Result:
-    """Only the states that are there now, so that a busy key cannot outlast the timeout."""
+    """Test only the states that are queued now, so that a busy key cannot outlast the timeout."""
     for _ in range(len(states)):
         record = states.popleft()
         obj: Object[Any] | None = None if record is None else Object(record)

@@ -1,4 +1,4 @@
-"""One index: from the values of a function to the items that gave them."""
+"""One index: a map from each value that an index function returns to the items that have it."""
 
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
@@ -9,7 +9,7 @@ V = TypeVar("V")
 
 
 class Index(Generic[V]):
-    """Guarded by its Indexer's lock."""
+    """Not thread-safe: its `Indexer` holds a lock around every call."""
 
     def __init__(
         self, name: str, function: Callable[[V], Iterable[str]], reporter: Reporter
@@ -18,8 +18,9 @@ class Index(Generic[V]):
         self.buckets: dict[str, dict[str, V]] = {}  # by value, then by key; none is empty
         self._name = name
         self._reporter = reporter
-        # Remembered, so that a removal neither decodes the old item nor trusts the function to
-        # answer as it did before. A lone value is stored bare, which saves a tuple per item.
+        # Each item's values, by key. With these, a removal need not call the function again, which
+        # would decode the old item and might answer differently. A lone value is stored bare, which
+        # saves a tuple per item.
         self._values: dict[str, str | tuple[str, ...]] = {}
         self._names: dict[str, str] = {}
 
@@ -44,11 +45,11 @@ class Index(Generic[V]):
         return found if len(found) < 2 else tuple(dict.fromkeys(found))
 
     def put(self, key: str, item: V) -> None:
-        """If the function fails, the item is left out of this index."""
+        """Add or update an item. If the function fails, the item is left out of this index."""
         try:
             given = self.function(item)
             if type(last := self._values.get(key)) is str and given == (last,):
-                self.buckets[last][key] = item  # as for the namespace index, at every update
+                self.buckets[last][key] = item  # the usual case: the value is unchanged
                 return
             values = self._checked(given)
         except (Exception, SystemExit) as error:
@@ -63,7 +64,7 @@ class Index(Generic[V]):
             self.buckets.setdefault(value, {})[key] = item
 
     def _shared(self, stored: str | tuple[str, ...]) -> str | tuple[str, ...]:
-        """One string for a whole bucket. `sys.intern` would leak on free-threaded Python."""
+        """One string for all of a bucket's items. `sys.intern` leaks on free-threaded Python."""
         return self._names.setdefault(stored, stored) if isinstance(stored, str) else stored
 
     def remove(self, key: str) -> None:

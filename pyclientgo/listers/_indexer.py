@@ -1,4 +1,4 @@
-"""The store."""
+"""The thread-safe store, with its indexes."""
 
 import builtins
 import logging
@@ -23,8 +23,9 @@ _log = logging.getLogger("pyclientgo.informer")
 class Indexer(Generic[V]):
     """A thread-safe map from keys to items of any type, with indexes.
 
-    `key` gives an item's key; the default reads its `key` attribute. Each read answers from one
-    state, with a new list in no set order. The items in it are shared: do not change them.
+    `key` returns an item's key; the default reads its `key` attribute. Each read sees one
+    consistent state, and returns a new list in no particular order. The items in it are shared: do
+    not change them.
     """
 
     def __init__(self, key: Callable[[V], str] = attrgetter("key")) -> None:
@@ -37,7 +38,7 @@ class Indexer(Generic[V]):
         self._resource_version = ""
 
     def transaction(self) -> AbstractContextManager[object]:
-        """Keep other threads out for a `with` block, so that its steps appear as one."""
+        """Lock the store for a `with` block, so that other threads see its changes all at once."""
         return self._lock
 
     def add(self, item: V) -> None:
@@ -75,7 +76,7 @@ class Indexer(Generic[V]):
 
     @property
     def resource_version(self) -> str:
-        """That of the last `replace` or `bookmark`."""
+        """The resourceVersion that was passed to the last `replace` or `bookmark`."""
         with self._lock:
             return self._resource_version
 
@@ -103,10 +104,11 @@ class Indexer(Generic[V]):
         return iter(self.list())
 
     def add_index(self, name: str, function: Callable[[V], Iterable[str]]) -> None:
-        """Index present and future items by the strings that `function` gives for each.
+        """Index present and future items by the strings that `function` returns for each.
 
-        It runs under the store's lock, so it should be quick. If it raises, that is logged and
-        the item is left out of this index alone. Adding the same function again does nothing.
+        The function runs under the store's lock, so it should be quick. If it raises, the error is
+        logged. The item is then still stored, but is missing from this index. Adding the same
+        function again does nothing.
         """
         check_name(name)
         check_function("an index function", function)
@@ -121,7 +123,7 @@ class Indexer(Generic[V]):
             self._indexes[name] = index
 
     def by_index(self, name: str, value: str) -> builtins.list[V]:
-        """The items for which the index gave `value`. Raises `UnknownIndex`."""
+        """The items for which the index function returned `value`. Raises `UnknownIndex`."""
         with self._lock:
             return list(self._bucket_locked(name, value).values())
 
@@ -131,7 +133,7 @@ class Indexer(Generic[V]):
             return sorted(self._bucket_locked(name, value))
 
     def index_values(self, name: str) -> builtins.list[str]:
-        """The values that at least one item has."""
+        """The values of the index `name` that at least one item has."""
         with self._lock:
             return list(self._index_locked(name).buckets)
 

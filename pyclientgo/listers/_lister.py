@@ -20,9 +20,9 @@ _CONTROLLER_INDEX = "pyclientgo/controller-uid"
 class Lister(Generic[T]):
     """Reads a cache, never the server. Thread-safe, and each result is the caller's own to edit.
 
-    A lookup by namespace or index costs what it returns. Lists come in no set order. An informer's
-    lister logs a warning about a read that can never find anything, as in a namespace that the
-    informer does not cover.
+    The cost of a lookup by namespace or index grows with its result, not with the cache. Lists come
+    in no particular order. An informer's lister logs a warning about a read that can never find
+    anything, such as one in a namespace that the informer does not watch.
     """
 
     def __init__(self, indexer: Indexer[Object[T]]) -> None:
@@ -54,10 +54,13 @@ class Lister(Generic[T]):
         return _views(stored)
 
     def owned_by(self, parent: Object[Any]) -> builtins.list[Object[T]]:
-        """The objects whose controller has `parent`'s UID, and so not those of a former namesake.
+        """The objects whose controlling owner is `parent`.
 
-        As in Kubernetes, a namespaced parent can own only objects in its own namespace. The
-        first call builds an index, and later ones cost what they return.
+        Owners are compared by UID, so the children of a deleted parent with the same name are left
+        out.
+
+        As in Kubernetes, a namespaced parent can own only objects in its own namespace. The first
+        call builds an index, so later calls do not scan the cache.
         """
         if not isinstance(parent, Object):
             raise TypeError(f"owned_by takes the parent's Object, not {type(parent).__name__}")
@@ -75,7 +78,7 @@ class Lister(Generic[T]):
         return _views(stored)
 
     def by_index(self, name: str, value: str) -> builtins.list[Object[T]]:
-        """The objects for which the index gave `value`. Raises `UnknownIndex`."""
+        """The objects for which the index function returned `value`. Raises `UnknownIndex`."""
         return _views(self._indexer.by_index(name, value))
 
     def index_values(self, name: str) -> builtins.list[str]:

@@ -1,4 +1,4 @@
-"""Warning about reads that can never find anything, and so pass for an absence."""
+"""Warning about reads that can never find anything, which would look like a missing object."""
 
 import logging
 from collections.abc import Callable, Collection
@@ -11,10 +11,10 @@ _log = logging.getLogger("pyclientgo.informer")
 
 
 class Scope:
-    """Where a cache's objects can be. It is consulted only after a miss. Thread-safe.
+    """The namespaces that a cache can hold. Only a read that finds nothing asks. Thread-safe.
 
-    `namespaces` is empty for all of them. `namespaced` is None for a custom kind that does not
-    say; the `cached_namespaces` then tell, as soon as there is an object to be missed.
+    `namespaces` is empty for all of them. `namespaced` is None for a custom kind whose `Resource`
+    does not say. It is then learned from `cached_namespaces`, once the cache has an object.
     """
 
     def __init__(

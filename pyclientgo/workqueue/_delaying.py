@@ -19,8 +19,8 @@ T = TypeVar("T", bound=Hashable)
 class DelayingQueue(Queue[T]):
     """A `Queue` with timers.
 
-    It has no thread. Each call first adds what has come due, and getters sleep until the next
-    timer, which looks from outside as if every item had been added exactly on time.
+    It has no thread. Instead, each method first adds the items that are due, and a thread in `get`
+    sleeps until the next timer. To callers, it looks as if every item was added exactly on time.
     """
 
     def __init__(self, *, name: str | None = None, clock: Clock | None = None) -> None:
@@ -32,9 +32,9 @@ class DelayingQueue(Queue[T]):
     def add_after(self, item: T, delay: float, priority: int = 0) -> None:
         """Add `item` in `delay` seconds, or now if that is zero or less.
 
-        An item has at most one timer, with the earliest time and the highest priority asked for.
-        A plain `add` leaves the timer alone, so the item comes out now and again when due.
-        `shutdown` discards the timers.
+        An item has at most one timer. After several calls, that has the earliest time and the
+        highest priority of them all. A plain `add` leaves the timer alone, so the item comes out
+        now and again when due. `shutdown` discards the timers.
         """
         check_finite("delay", delay)
         check_count("priority", priority)
@@ -100,7 +100,7 @@ class RateLimitingQueue(DelayingQueue[T]):
         self.add_after(item, self._limiter.when(item), priority)
 
     def forget(self, item: T) -> None:
-        """Clear the failures of `item`. It stays waiting or held, and keeps its timer."""
+        """Clear the failures of `item`. This neither removes the item nor cancels its timer."""
         self._limiter.forget(item)
 
     def num_requeues(self, item: T) -> int:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
 
-_SLACK = 32  # dead entries that are never worth a rebuild
+_SLACK = 32  # so few dead entries are never worth a rebuild of the heap
 
 
 class KeyedHeap(Generic[T]):
@@ -20,7 +20,7 @@ class KeyedHeap(Generic[T]):
         self._arrivals = itertools.count()
 
     def put(self, item: T, rank: float) -> None:
-        """Place `item` last in `rank`, moving it if it is present."""
+        """Insert `item` after the others of that rank. If it is present, it is moved."""
         moved = item in self.entries
         entry = self.entries[item] = (rank, next(self._arrivals), item)
         heappush(self._heap, entry)
@@ -46,7 +46,7 @@ class KeyedHeap(Generic[T]):
             self._compact()
 
     def _compact(self) -> None:
-        # Dead entries below a live one would otherwise stay for as long as it does.
+        # A dead entry is normally dropped when it reaches the top, which may take very long.
         if len(self._heap) > 2 * len(self.entries) + _SLACK:
             self._heap = list(self.entries.values())
             heapify(self._heap)

@@ -12,19 +12,22 @@ from pyclientgo.workqueue._limiters import RateLimiter
 
 
 class KeyQueue(RateLimitingQueue[str]):
-    """A worker calls `offer`, then either `start` or `set_aside` with the key that it got.
+    """A queue whose workers can look at a key, and put it back if it is not ready for work.
+
+    A worker calls `offer` to get a key, and then either `start` or `set_aside`.
 
     A key that is set aside keeps its priority, and is offered again after `wake`, an add, or its
-    timer. To the metrics it waits in the queue all the while.
+    timer. The metrics count it as waiting for all of that time.
 
-    Starting a key drops its timer, since that reconcile decides on the next. Otherwise each deleted
-    object would leave its timer behind, for days if that was its delay.
+    Starting a key cancels its timer, since the reconcile decides when the next one is needed.
+    Otherwise each deleted object would leave its timer behind, for days if that was its delay.
     """
 
     def __init__(self, rate_limiter: RateLimiter[str], *, name: str, clock: Clock | None) -> None:
         # Guarded by the queue's lock. Set first, since a scrape can come at any time after that.
-        self._offered: dict[str, int] = {}  # priorities, from a key's first offer to its start
-        self._woken: set[str] = set()  # since the offer that a worker is looking at now
+        # the priority of each key that is offered, but not started
+        self._offered: dict[str, int] = {}
+        self._woken: set[str] = set()  # keys that were woken while a worker was looking at them
         self.closed = Cancel()
         """Set by `shutdown`."""
         super().__init__(rate_limiter, name=name, clock=clock)
@@ -37,7 +40,10 @@ class KeyQueue(RateLimitingQueue[str]):
         super().shutdown(drain, timeout=timeout)
 
     def around_each_add(self, adding: Callable[[str], AbstractContextManager[None]]) -> None:
-        """Add inside `adding(key)`. It wraps the methods, so other queues pay nothing."""
+        """From now on, run each add inside the context manager `adding(key)`.
+
+        This replaces the methods on the instance, so that queues without it pay nothing.
+        """
         add, add_after = self.add, self.add_after
 
         def checked_add(item: str, priority: int = 0) -> None:
@@ -59,6 +65,7 @@ class KeyQueue(RateLimitingQueue[str]):
             return key
 
     def start(self, key: str) -> None:
+        """Begin the work on an offered key. Call `done` afterwards."""
         with self._lock:
             self._held[key] = self._offered.pop(key)
             self._woken.discard(key)
@@ -67,6 +74,7 @@ class KeyQueue(RateLimitingQueue[str]):
                 self._metrics.taken(key)
 
     def set_aside(self, key: str, until: float) -> None:
+        """Put an offered key back, to be offered again at the time `until` at the latest."""
         with self._lock:
             del self._held[key]
             self._cancel_timer_locked(key)

@@ -15,12 +15,12 @@ class Levels(Generic[T]):
     """
 
     def __init__(self) -> None:
-        self.priorities: dict[T, int] = {}  # of every item
-        self._levels: dict[int, OrderedDict[T, None]] = {}  # none is empty
+        self.priorities: dict[T, int] = {}  # the priority of every item
+        self._levels: dict[int, OrderedDict[T, None]] = {}  # by priority; never empty
         self._ascending: list[int] = []  # the keys of _levels
 
     def put(self, item: T, priority: int) -> None:
-        """Place an absent item last in its level."""
+        """Insert `item`, which must not be present, after the others of that priority."""
         self.priorities[item] = priority
         level = self._levels.get(priority)
         if level is None:

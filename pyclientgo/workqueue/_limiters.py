@@ -59,7 +59,10 @@ class _FailureCounts:
 
 
 class ExponentialRateLimiter(_FailureCounts):
-    """An item waits `base` seconds, twice as long after each further failure, and `cap` at most."""
+    """An item waits `base` seconds after its first failure, and twice as long after each next.
+
+    No wait is longer than `cap` seconds.
+    """
 
     def __init__(self, base: float = 0.001, cap: float = 1000) -> None:
         super().__init__()
@@ -91,8 +94,9 @@ class FastSlowRateLimiter(_FailureCounts):
 class BucketRateLimiter:
     """All items share `qps` retries a second, after a first `burst` that need not wait.
 
-    Each call reserves the next free turn, so waits grow for as long as failures outpace `qps`.
-    It keeps no count per item.
+    This is a token bucket. Each call to `when` reserves the next free slot, so the waits keep
+    growing while failures come faster than `qps`. It does not count failures, so `num_requeues` is
+    always 0.
     """
 
     def __init__(self, qps: float = 10, burst: int = 100, *, clock: Clock | None = None) -> None:
@@ -100,7 +104,7 @@ class BucketRateLimiter:
         self._burst = check_count("burst", burst, minimum=1)
         self._clock = check_clock(clock)
         self._lock = threading.Lock()  # guards the two fields below
-        self._tokens = float(burst)  # below zero while turns are reserved ahead
+        self._tokens = float(burst)  # negative while future slots are reserved
         self._counted_at = self._clock.monotonic()
 
     def when(self, item: Hashable) -> float:
@@ -119,7 +123,7 @@ class BucketRateLimiter:
 
 
 class MaxOfRateLimiter(Generic[T]):
-    """Asks every one of `limiters`, and gives the longest wait and the highest count."""
+    """Asks every one of `limiters`, and returns the longest wait and the highest count."""
 
     def __init__(self, *limiters: RateLimiter[T]) -> None:
         if not limiters:
@@ -138,7 +142,7 @@ class MaxOfRateLimiter(Generic[T]):
 
 
 class MaxWaitRateLimiter(Generic[T]):
-    """Cuts the waits of `limiter` down to `max_wait` seconds."""
+    """Limits each wait of `limiter` to `max_wait` seconds."""
 
     def __init__(self, limiter: RateLimiter[T], max_wait: float) -> None:
         self._limiter = check_limiter("limiter", limiter)
@@ -155,7 +159,11 @@ class MaxWaitRateLimiter(Generic[T]):
 
 
 def default_controller_rate_limiter(clock: Clock | None = None) -> RateLimiter[Hashable]:
-    """client-go's default: 5 ms to 1000 s per item, and 10 a second in all after a burst of 100."""
+    """client-go's default limiter, which takes the longer of two waits.
+
+    Each item backs off from 5 ms to 1000 s. All items together get 10 retries a second, after a
+    burst of 100.
+    """
     return MaxOfRateLimiter(
         ExponentialRateLimiter(base=0.005, cap=1000),
         BucketRateLimiter(qps=10, burst=100, clock=clock),

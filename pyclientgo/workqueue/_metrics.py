@@ -35,9 +35,10 @@ _WORKED = Histogram(
 
 
 class QueueMetrics:
-    """Times items whether or not metrics are enabled, so that enabling late loses no state.
+    """One queue's metrics. It times items even while metrics are off, as they may be enabled later.
 
-    The queue calls `added`, `taken` and `finished` with `lock` held. It guards every field here.
+    The queue calls `added`, `taken` and `finished` with `lock` held. That lock guards every field
+    here.
     """
 
     def __init__(
@@ -52,7 +53,9 @@ class QueueMetrics:
         self._lock = lock
         self._added_at: dict[Hashable, float] = {}
         self._taken_at: dict[Hashable, float] = {}
-        self._labelled = {0}  # priorities with a series, which then reads 0 instead of vanishing
+        # The priorities that have a series. It reads 0 when they have no items, instead of
+        # vanishing.
+        self._labelled = {0}
         # Weak, so that being measured does not keep a queue alive.
         self._read_depths = WeakMethod(depths)
         for instrument in (_ADDS, _RETRIES, _WAITED, _WORKED):

@@ -18,11 +18,12 @@ _MAIN_THREAD_NAP = 0.1
 
 
 class _Condition(threading.Condition):
-    """A condition on which the main thread waits only briefly at a time.
+    """A condition on which the main thread sleeps for only a short time before it checks again.
 
-    Signal handlers run on that thread, between any two of its steps. One that notifies after the
-    waiter has checked its predicate, but before it sleeps, would go unheard. Naps also let Ctrl-C
-    through when the system delivers it to another thread, or cannot interrupt a lock.
+    Signal handlers run on the main thread, between any two of its steps. If a handler notifies
+    after the waiter has checked its predicate but before it sleeps, the notification is lost. Short
+    sleeps also let Ctrl-C through if the system delivers it to another thread, or cannot interrupt
+    a lock.
     """
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -36,7 +37,8 @@ class Queue(Generic[T]):
 
     An item is *waiting* from `add` to `get`, and *held* from `get` to `done`. Higher priorities
     come out first, and equal ones in order of arrival. A held item is never handed to a second
-    worker: any number of adds meanwhile put it back once, at `done`.
+    worker. If it is added while it is held, however often, it goes back into the queue once, at
+    `done`.
 
     A queue with a `name` reports metrics. Timeouts are measured on `clock`.
     """
@@ -47,13 +49,13 @@ class Queue(Generic[T]):
         # Guards every field below. Re-entrant, so that a signal handler can call `shutdown` while
         # its thread is inside another method; `shutdown` therefore touches no container.
         self._lock = threading.RLock()
-        self._available = _Condition(self._lock)  # getters wait here
+        self._available = _Condition(self._lock)  # threads in `get` wait here
         self._drained = _Condition(self._lock)
         self._waiting = Levels[T]()  # never has a held item
         self._held: dict[T, int] = {}  # with the priority at which each was taken
         self._again: dict[T, int] = {}  # held items that were added meanwhile, with their priority
         self._shut_down_at: float | None = None
-        self._plain_shutdowns = 0  # each one releases the threads that wait for a drain
+        self._plain_shutdowns = 0  # calls without `drain`; each ends the waits for a drain
         self._metrics: QueueMetrics | None = None
         if name is not None:
             self._metrics = QueueMetrics(name, self._clock, self._lock, self._depths)
@@ -76,8 +78,8 @@ class Queue(Generic[T]):
     def add(self, item: T, priority: int = 0) -> None:
         """Mark `item` as needing work. Never blocks, and is ignored after `shutdown`.
 
-        A waiting item keeps its place, unless `priority` is higher than the one it has: then it
-        goes last among the items of that priority.
+        An item that is already waiting keeps its place. But if `priority` is higher than the one it
+        has, it moves to the end of the items with the new priority.
         """
         if type(priority) is not int:
             check_count("priority", priority)
@@ -89,7 +91,7 @@ class Queue(Generic[T]):
     def get(self, timeout: float | None = None) -> T:
         """Take the next item, waiting for one if need be. Call `done` with it afterwards.
 
-        Raises `ShutDown` once the queue is shut down and nothing waits, or `WaitTimeout`.
+        Raises `ShutDown` once the queue is shut down and empty, and `WaitTimeout` after `timeout`.
         """
         if timeout is not None:
             timeout = check_timeout("timeout", timeout)
@@ -124,11 +126,11 @@ class Queue(Generic[T]):
             self.done(item)
 
     def shutdown(self, drain: bool = False, *, timeout: float | None = None) -> None:
-        """Ignore further adds and wake every getter. Waiting items are still handed out.
+        """Ignore further adds and wake every thread in `get`. Waiting items still come out.
 
         Without `drain` it returns at once, and is safe in a signal handler. With `drain` it blocks
-        until no item is waiting or held, so other threads must keep working. A later plain
-        `shutdown` ends that wait, and `timeout` ends it with `WaitTimeout`.
+        until no item is waiting or held, so other threads must keep working. A later call without
+        `drain` ends that wait early. So does `timeout`, by raising `WaitTimeout`.
         """
         timeout = check_timeout("timeout", timeout)
         with self._lock:
@@ -142,7 +144,7 @@ class Queue(Generic[T]):
                 self._drained.notify_all()
 
     def _catch_up_locked(self) -> float | None:
-        """Add whatever has come due, and return the time at which more will."""
+        """Add the delayed items that are due. Returns when the next one is due, if there is one."""
         return None
 
     def _add_locked(self, item: T, priority: int, at: float | None = None) -> None:
@@ -184,12 +186,12 @@ class Queue(Generic[T]):
                 wake = min((time for time in (due, deadline) if time is not None), default=None)
                 self._clock.wait_until(self._available, wake)
         except BaseException:
-            self._available.notify()  # an interrupted getter may have been woken for an item
+            self._available.notify()  # pass on a wake-up that was meant for this thread
             raise
         finally:
             if due is not None:
-                # No thread serves the timers, and this getter may be the only one that knew of
-                # the next: another must take over.
+                # The timers have no thread of their own. This thread may be the only one that was
+                # sleeping until the next timer, so wake another to take that over.
                 self._available.notify()
 
     def _await_drain_locked(self, timeout: float | None) -> None:

@@ -107,7 +107,9 @@ def test_an_informer_that_the_program_stops_is_waited_for_no_longer(rig):
 def test_a_check_that_fails_costs_neither_the_worker_nor_the_key(rig, monkeypatch, caplog):
     rig.watching()
     rig.reconcile(create(rig))
-    monkeypatch.setattr("pyclientgo.informers._catching_up.Awaited.verdict", lambda self: 1 / 0)
+    monkeypatch.setattr(
+        "pyclientgo.informers._visibility.AwaitedWrite.visibility", lambda self: 1 / 0
+    )
     assert [rig.reconcile(lambda: "ran") for _ in range(2)] == ["ran", "ran"]
     assert caplog.text.count(f"cannot tell whether the writes for {KEY} show") == 1
 
@@ -216,7 +218,7 @@ def test_keys_that_never_return_do_not_pile_up(rig):
         rig.queue.add(str(number))
     eventually(lambda: len(rig.others) == 200, 60)
     progress = informer._cache.progress
-    assert len(own_writes._ledger) <= 65
+    assert len(own_writes._pending) <= 65
     assert (own_writes._in_flight, own_writes._waits, progress._by_key) == ({}, {}, {})
 
 

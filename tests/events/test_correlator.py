@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pyclientgo.controller._correlator import Correlator, Occurrence, Subject
+from pyclientgo.controller._correlator import Correlator, InvolvedObject, Occurrence
 
-WEB = Subject("v1", "Pod", "default", "web", "uid-1")
+WEB = InvolvedObject("v1", "Pod", "default", "web", "uid-1")
 EPOCH = datetime(2025, 1, 1, tzinfo=UTC)
 
 

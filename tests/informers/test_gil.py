@@ -132,4 +132,4 @@ def test_the_keys_of_deleted_objects_do_not_pile_up_meanwhile(monkeypatch):
     for number in range(5000):
         codec.decode(Raw(b'{"metadata": {"name": "%d"}}' % number))
         codec.catch_up(known=lambda key: None)
-    assert 0 < len(codec._put_off) < 1024
+    assert 0 < len(codec._deferred) < 1024

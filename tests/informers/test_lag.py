@@ -1,33 +1,40 @@
 """An informer that hears from the server all the time, but too late, says that it is behind."""
 
+import logging
 import time
 
 import pytest
 
 from pyclientgo._cancel import Cancel
+from pyclientgo._reporter import Reporter
+from pyclientgo.clock import Clock
 from pyclientgo.errors import TooManyRequests
 from pyclientgo.informers._lag import Lag
 from pyclientgo.testing import eventually
 from tests.faults.harness import FaultHarness
 
 
-class Traffic:
+class Traffic(Clock):
     """A server that makes 100 versions a second, and a reflector, on a clock of their own."""
 
     def __init__(self, answer=str):
-        self.now, self.version, self.questions, self.answer = 1.0, 100, 0, answer
-        self.lag = Lag("informer Pod", self.present_version, lambda: self.now)
+        self.time, self.version, self.questions, self.answer = 1.0, 100, 0, answer
+        reporter = Reporter(logging.getLogger("pyclientgo.informer"), self)
+        self.lag = Lag("informer Pod", self.present_version, reporter, self.monotonic)
+
+    def monotonic(self):
+        return self.time
 
     def present_version(self, cancel):
         self.questions += 1
-        return self.answer(round(100 * self.now))
+        return self.answer(round(100 * self.time))
 
     def run(self, seconds, *, reading, applying, versions):
         for _ in range(round(seconds / (reading + applying))):
-            self.now += reading
+            self.time += reading
             self.lag.batch_read()
-            self.now += applying
-            self.version = min(self.version + versions, round(100 * self.now))
+            self.time += applying
+            self.version = min(self.version + versions, round(100 * self.time))
             self.lag.batch_applied(str(self.version), Cancel())
             self.lag.join()
         return self.lag.measure()
@@ -73,7 +80,7 @@ def test_slow_reading_is_found_by_asking_and_ends_with_catching_up(caplog):
 def test_a_stream_that_falls_silent_has_nothing_left():
     traffic = Traffic()
     assert traffic.run(30, reading=0, applying=0.1, versions=1)[1]
-    traffic.now += 1.5
+    traffic.time += 1.5
     assert traffic.lag.measure() == (0, False)
 
 

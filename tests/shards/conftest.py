@@ -11,7 +11,7 @@ from tests.shards.fleet import Fleet
 def fleet(kube_client, kube_namespace, proxy, monkeypatch):  # noqa: F811
     """It asks for the proxy so that the replicas stop before that does."""
     # These caches are quiet, so each handover would sit out all of this wait.
-    monkeypatch.setattr("pyclientgo.informers._present._BUSY_WITHIN", 0.02)
+    monkeypatch.setattr("pyclientgo.informers._catch_up._BUSY_WITHIN", 0.02)
     with ThreadPoolExecutor(8) as pool, ExitStack() as stack:
         fleet = Fleet(kube_client, kube_namespace, pool, stack)
         yield fleet

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pyclientgo.controller._shard_record import Record
+from pyclientgo.controller._shard_record import LeaseRecord
 from tests.support.shard_simulation import KEYS, LEADER, Chaos, World
 
 
@@ -42,10 +42,10 @@ def test_under_random_faults_keys_never_overlap_and_are_served_within_25_s(
 )
 def test_shares_are_even_and_then_nothing_moves(count, expected):
     world, replicas = started(count, count, count)
-    table = Record.parse(world.server.lease, count).table
+    table = LeaseRecord.parse(world.server.lease, count).table
     world.run(10)
     assert shares(replicas) == expected
-    assert Record.parse(world.server.lease, count).table == table
+    assert LeaseRecord.parse(world.server.lease, count).table == table
 
 
 def test_a_new_replica_moves_only_the_shards_that_it_gets():

@@ -19,8 +19,8 @@ from typing import Any, cast
 from pyclientgo.client import Client
 from pyclientgo.clock import Clock
 from pyclientgo.controller._lease import LEASES, LeaseLock, timestamp
-from pyclientgo.controller._shard_member import Member, Request, Timings, Work
-from pyclientgo.controller._shard_record import Record, shard_of
+from pyclientgo.controller._shard_member import LeaseRequest, Member, Timings, Work
+from pyclientgo.controller._shard_record import LeaseRecord, shard_of
 from pyclientgo.errors import AlreadyExists, Conflict, NotFound
 from pyclientgo.objects import Object
 
@@ -50,7 +50,7 @@ class Server:
         self.lease = lease | {"metadata": lease["metadata"] | own}
         return self.lease
 
-    def handle(self, request: Request) -> tuple[bool, Json | None]:
+    def handle(self, request: LeaseRequest) -> tuple[bool, Json | None]:
         """Whether the request was accepted, and the answer."""
         if request.patch is None and request.create is None:
             self.requests["reads"] += 1
@@ -317,7 +317,7 @@ class Sharded(Replica):
 
     def keys_by_lease(self) -> list[str]:
         lease = self.world.server.lease
-        if lease is None or (table := Record.parse(lease, self.shards).table) is None:
+        if lease is None or (table := LeaseRecord.parse(lease, self.shards).table) is None:
             return []
         for token, entry in table.members.items():
             if entry.identity == self.name:
@@ -388,7 +388,7 @@ class Sharded(Replica):
         if self._is_lost:
             self.later(_EXIT, self.kill)
 
-    def _send(self, request: Request) -> None:
+    def _send(self, request: LeaseRequest) -> None:
         world, chance, is_open = self.world, self.world.chance, [True]
         self._is_waiting = True
 

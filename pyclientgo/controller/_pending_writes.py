@@ -8,33 +8,36 @@ import msgspec
 
 from pyclientgo.client._internal import Effect, Write
 from pyclientgo.clock import Clock
-from pyclientgo.informers._internal import Awaited, InformerCore, Trail, Verdict
+from pyclientgo.informers._internal import AwaitedWrite, InformerCore, KeyTrail, Visibility
 
-_SERVER_REQUEST_TIMEOUT = 60.0  # after this, a write whose answer was lost will not land any more
+# After this many seconds, a write whose answer was lost can no longer be applied.
+_SERVER_REQUEST_TIMEOUT = 60.0
 _FIRST_SWEEP = 64
-_MAX_DOUBTFUL = 128  # of one key's writes that are shown for now, and are looked at again each time
+# How many SHOWN_FOR_NOW writes are kept for one key. Each check looks at all of them again.
+_MAX_PROVISIONAL = 128
 
 
-class Entry(msgspec.Struct, frozen=True, eq=False):
+class PendingWrite(msgspec.Struct, frozen=True, eq=False):
     informer: InformerCore
-    awaited: Awaited
+    awaited: AwaitedWrite
     began: float
     lapses_at: float
 
 
-class Ledger:
-    """Thread-safe, with no thread of its own.
+class PendingWrites:
+    """Remembers each write until its informer shows it. Thread-safe, with no thread of its own.
 
-    A write that is not shown after `ttl` seconds, or a minute if its answer was lost, lapses, but
-    never while the informer is unhealthy. `on_lapse` is then called with the key and the writes.
-    With `skip_stopped`, an informer that has stopped is not waited for.
+    A write *lapses*, which means that it is no longer waited for, if it is not shown after `ttl`
+    seconds, or after a minute if its answer was lost. It never lapses while the informer is
+    unhealthy. `on_lapse` is then called with the key and the writes. With `skip_stopped`, an
+    informer that has stopped is not waited for.
     """
 
     def __init__(
         self,
         clock: Clock,
         ttl: float,
-        on_lapse: Callable[[str, list[Entry]], None],
+        on_lapse: Callable[[str, list[PendingWrite]], None],
         *,
         skip_stopped: bool,
     ) -> None:
@@ -43,8 +46,8 @@ class Ledger:
         self._ttl = ttl
         self._on_lapse = on_lapse
         self._lock = threading.Lock()  # guards the fields below; taken before a cache's
-        self._entries: dict[str, list[Entry]] = {}  # by key, oldest first
-        self._blockers: dict[str, Entry] = {}  # what each key was last found to wait for
+        self._entries: dict[str, list[PendingWrite]] = {}  # by key, oldest first
+        self._blockers: dict[str, PendingWrite] = {}  # what each key was last found to wait for
         self._until_sweep = _FIRST_SWEEP
 
     def __len__(self) -> int:
@@ -56,14 +59,14 @@ class Ledger:
         key: str,
         informer: InformerCore,
         write: Write,
-        trail: Trail | None = None,
+        trail: KeyTrail | None = None,
         began: float | None = None,
-    ) -> Awaited:
-        awaited = Awaited(informer.cache, informer.settings, write, trail)
+    ) -> AwaitedWrite:
+        awaited = AwaitedWrite(informer.cache, informer.settings, write, trail)
         now = self._clock.monotonic()
         lapses_at = now + (_SERVER_REQUEST_TIMEOUT if write.lost else self._ttl)
-        entry = Entry(informer, awaited, now if began is None else began, lapses_at)
-        lapsed: dict[str, list[Entry]] = {}
+        entry = PendingWrite(informer, awaited, now if began is None else began, lapses_at)
+        lapsed: dict[str, list[PendingWrite]] = {}
         with self._lock:
             entries = self._entries.setdefault(key, [])
             if trail is not None and not write.uid:
@@ -71,7 +74,7 @@ class Ledger:
             entries.append(entry)
             self._until_sweep -= 1
             if not self._until_sweep:
-                # Nobody asks about a deleted key again, so its entries have to be found.
+                # Nobody asks about a deleted key again, so its entries are cleared by this sweep.
                 lapsed = {other: self._settle_locked(other) for other in list(self._entries)}
                 self._until_sweep = max(_FIRST_SWEEP, sum(map(len, self._entries.values())))
         for other, entries in lapsed.items():
@@ -79,14 +82,18 @@ class Ledger:
                 self._on_lapse(other, entries)
         return awaited
 
-    def blocker(self, key: str, begun_by: float = math.inf) -> Entry | None:
-        """A write for `key`, among those `begun_by` that time, that a cache does not show yet."""
+    def blocker(self, key: str, begun_by: float = math.inf) -> PendingWrite | None:
+        """A write for `key`, sent by the time `begun_by`, that a cache does not show yet."""
         with self._lock:
             if key not in self._entries:
                 return None
-            # Asking about that one first keeps a long wait for many writes cheap.
+            # Checking the last blocker first keeps a long wait for many writes cheap.
             last = self._blockers.get(key)
-            if last is not None and last.began <= begun_by and self._judge(last) is Verdict.BEHIND:
+            if (
+                last is not None
+                and last.began <= begun_by
+                and self._visibility(last) is Visibility.BEHIND
+            ):
                 return last
             lapsed = self._settle_locked(key, begun_by)
             blocker = self._blockers.get(key)
@@ -99,22 +106,22 @@ class Ledger:
             self._entries.pop(key, None)
             self._blockers.pop(key, None)
 
-    def _settle_locked(self, key: str, begun_by: float = math.inf) -> list[Entry]:
-        """Drop the entries that are done with, note the blocker, and return what has lapsed."""
+    def _settle_locked(self, key: str, begun_by: float = math.inf) -> list[PendingWrite]:
+        """Drop the key's writes that are shown, note its blocker, and return the lapsed writes."""
         # Oldest first: a child that we created and then deleted also looks deleted before the
         # cache has heard of it at all.
-        behind: list[Entry] = []
-        doubtful: list[Entry] = []
-        lapsed: list[Entry] = []
+        behind: list[PendingWrite] = []
+        provisional: list[PendingWrite] = []
+        lapsed: list[PendingWrite] = []
         for entry in self._entries[key]:
-            verdict = self._judge(entry)
-            if verdict is Verdict.BEHIND:
+            visibility = self._visibility(entry)
+            if visibility is Visibility.BEHIND:
                 behind.append(entry)
-            elif verdict is Verdict.SHOWN_FOR_NOW:
-                doubtful.append(entry)
-            elif verdict is None:
+            elif visibility is Visibility.SHOWN_FOR_NOW:
+                provisional.append(entry)
+            elif visibility is None:
                 lapsed.append(entry)
-        if kept := {*behind, *doubtful[0 if behind else -_MAX_DOUBTFUL :]}:
+        if kept := {*behind, *provisional[0 if behind else -_MAX_PROVISIONAL :]}:
             self._entries[key] = [entry for entry in self._entries[key] if entry in kept]
         else:
             del self._entries[key]
@@ -123,19 +130,19 @@ class Ledger:
             self._blockers[key] = blocker  # the newest, as it is likely to be shown last
         return lapsed
 
-    def _judge(self, entry: Entry) -> Verdict | None:
-        """None if it has lapsed."""
+    def _visibility(self, entry: PendingWrite) -> Visibility | None:
+        """Whether the informer shows the write, or None if the write has lapsed."""
         if self._skip_stopped and entry.informer.stopped:
-            return Verdict.SHOWN
-        verdict = entry.awaited.verdict()
-        if verdict is Verdict.SHOWN or self._clock.monotonic() < entry.lapses_at:
-            return verdict
+            return Visibility.SHOWN
+        visibility = entry.awaited.visibility()
+        if visibility is Visibility.SHOWN or self._clock.monotonic() < entry.lapses_at:
+            return visibility
         if not entry.informer.health().healthy:
-            return verdict
-        return None if verdict is Verdict.BEHIND else Verdict.SHOWN
+            return visibility
+        return None if visibility is Visibility.BEHIND else Visibility.SHOWN
 
 
-def _continue_from(earlier: list[Entry], entry: Entry) -> None:
+def _continue_from(earlier: list[PendingWrite], entry: PendingWrite) -> None:
     """An eviction's answer does not say which object it was, but our last write to it may."""
     for other in reversed(earlier):
         if other.informer is entry.informer and other.awaited.key == entry.awaited.key:

@@ -3,11 +3,11 @@
 Most writes are answered with a resourceVersion, and a cache that has reached it shows the write or
 something later. The rest of this module is for the two cases in which that is not enough:
 
-- A watch with a selector may never mention the object, and then its version stands still.
+- A watch with a selector may never mention the object. The cache's version then does not move.
 - A delete, an eviction or a binding may be answered with no version.
 
-In both, an object that is absent from the cache proves little: the cache may be so far behind that
-it has yet to hear of the object at all.
+In both cases, it proves little that an object is absent from the cache: the cache may be so far
+behind that it has yet to hear of the object at all.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from typing import Any
 
 from pyclientgo.client._internal import Effect, Write
 from pyclientgo.informers._cache import Cache
-from pyclientgo.informers._progress import State, Waiter, as_number
+from pyclientgo.informers._progress import State, Waiter, as_number, has_reached
 from pyclientgo.informers._settings import Settings
 from pyclientgo.objects import Object, Resource
 from pyclientgo.objects._internal import fields_may_match, record_of
@@ -25,7 +25,9 @@ from pyclientgo.objects._internal import fields_may_match, record_of
 _EVENT_GROUPS = {"", "events.k8s.io"}  # both serve the same objects
 
 
-class Verdict(Enum):
+class Visibility(Enum):
+    """Whether a cache shows a write."""
+
     BEHIND = auto()
     SHOWN = auto()
     # The cache lacks the object, as it should, but an older state of it may still be on its way.
@@ -42,7 +44,7 @@ def covers(settings: Settings, resource: Resource[Any], namespace: str) -> bool:
 
 
 def may_select(settings: Settings, obj: Object[Any]) -> bool:
-    """False only if the server is sure to leave the object out."""
+    """Whether the informer's selectors may match `obj`. False only if they surely do not."""
     format = record_of(obj).format
     whole = obj.resource.api_version == settings.resource.api_version and not (
         format.metadata_only or format.transformed
@@ -52,7 +54,7 @@ def may_select(settings: Settings, obj: Object[Any]) -> bool:
 
 
 def checked_write(settings: Settings, written: Object[Any]) -> Write:
-    """The write that a caller's `written` stands for. Raises if the cache can never show it."""
+    """The `Write` whose answer was `written`. Raises if the cache can never show it."""
     if not isinstance(written, Object):
         raise TypeError(f"wait_for takes what a write returned, not {type(written).__name__}")
     if not covers(settings, written.resource, written.namespace):
@@ -62,8 +64,8 @@ def checked_write(settings: Settings, written: Object[Any]) -> Write:
     return Write.of(written)
 
 
-class Trail:
-    """What a cache has held under one key since just before a write was sent."""
+class KeyTrail:
+    """The states that a cache has held under one key, since just before a write was sent."""
 
     def __init__(self, cache: Cache, key: str) -> None:
         with cache.lock:
@@ -78,12 +80,12 @@ class Trail:
         return self._held + self._history.states[self._start :]
 
     def has_gap_locked(self) -> bool:
-        """A list skips the objects that came and went since the last event."""
+        """Whether there was a relist meanwhile. It misses objects that were created and deleted."""
         return self._progress.snapshots != self._snapshots
 
 
-class Awaited:
-    """One write, as one cache is to show it. It keeps none of the object's body."""
+class AwaitedWrite:
+    """One write that one cache is expected to show. It does not keep the object's body."""
 
     __slots__ = (
         "_cache",
@@ -99,7 +101,7 @@ class Awaited:
     )
 
     def __init__(
-        self, cache: Cache, settings: Settings, write: Write, trail: Trail | None = None
+        self, cache: Cache, settings: Settings, write: Write, trail: KeyTrail | None = None
     ) -> None:
         self.effect, self.key, self.lost = write.effect, write.key, write.lost
         self.uid, self.version = write.uid, write.version
@@ -120,30 +122,31 @@ class Awaited:
         text = f"{what} {self.key}" if self.key else "a write"
         return f"{text} that had no answer" if self.lost else text
 
-    def verdict(self) -> Verdict:
+    def visibility(self) -> Visibility:
         with self._cache.lock:
             position = self._cache.versions.get(self._namespace)
             if position is None or self.effect is Effect.UNKNOWN:
-                return Verdict.BEHIND
+                return Visibility.BEHIND
             cached = self._cache.store.get(self.key)
             if self.effect is Effect.STORED:
-                return self._judge_stored(position, cached)
+                return self._visibility_by_version(position, cached)
             if self.effect is Effect.REPLACED:
-                # Whatever came after that version is this write, or has made it fail.
+                # The update required that version. So a later one is either this write, or made it
+                # fail.
                 passed = cached is not None and _is_later(cached.resource_version, self.version)
-                return Verdict.SHOWN if passed else Verdict.BEHIND
-            return self._judge_by_object_locked(position, cached)
+                return Visibility.SHOWN if passed else Visibility.BEHIND
+            return self._visibility_by_object_locked(position, cached)
 
     def is_behind(self) -> bool:
-        return self.verdict() is Verdict.BEHIND
+        return self.visibility() is Visibility.BEHIND
 
     def on_progress(self, wake: Callable[[], None]) -> Callable[[], None]:
-        """Call `wake` once, when the cache may no longer be behind. Returns what cancels that.
+        """Call `wake` once, when the cache may no longer be behind. Returns a function to cancel.
 
         `wake` runs under the cache's lock, and must be quick.
         """
         with self._cache.lock:
-            reached = _has_reached(self._cache.versions.get(self._namespace), self.version)
+            reached = has_reached(self._cache.versions.get(self._namespace), self.version)
             version = None if reached else as_number(self.version)
             waiter = Waiter(self._namespace, self.key, version, wake)
             if self.is_behind():
@@ -153,10 +156,11 @@ class Awaited:
         return partial(self._cancel, waiter)
 
     def if_skipped(self, snapshots: int, callback: Callable[[], None]) -> None:
-        """Call `callback`, under the cache's lock, if a list skips the object's whole life.
+        """Call `callback`, under the cache's lock, if the cache never gets to see the object.
 
-        No handler hears of an object that came and went between two lists. `snapshots` is how
-        many lists the cache had applied before the write was sent.
+        That happens if the object is created and deleted while the watch is broken, and the
+        informer then lists again. No handler hears of it. `snapshots` is how many lists the cache
+        had applied before the write was sent.
         """
         if self.effect is Effect.STORED and self._in_watch and as_number(self.version) is not None:
             with self._cache.lock:
@@ -174,32 +178,32 @@ class Awaited:
         with self._cache.lock:
             self._cache.progress.remove_locked(waiter)
 
-    def _judge_stored(self, position: str, cached: Object[Any] | None) -> Verdict:
-        if _has_reached(position, self.version):
-            return Verdict.SHOWN
+    def _visibility_by_version(self, position: str, cached: Object[Any] | None) -> Visibility:
+        if has_reached(position, self.version):
+            return Visibility.SHOWN
         if cached is None:
-            return Verdict.BEHIND if self._in_watch else Verdict.SHOWN_FOR_NOW
+            return Visibility.BEHIND if self._in_watch else Visibility.SHOWN_FOR_NOW
         same = cached.resource_version == self.version or not self.version
-        return Verdict.SHOWN if same else Verdict.BEHIND
+        return Visibility.SHOWN if same else Visibility.BEHIND
 
-    def _judge_by_object_locked(self, position: str, cached: Object[Any] | None) -> Verdict:
-        """For a write that has no version of its own, so that the object itself must show it."""
+    def _visibility_by_object_locked(self, position: str, cached: Object[Any] | None) -> Visibility:
+        """For a write that was answered with no version: look for its effect on the object."""
         trail = self._trail
         states = [] if trail is None else trail.states_locked()
         uid = self.uid or (states[0][0] if states else "")
         seen = [version for other, version in states if other == uid]
         if cached is not None and cached.uid == uid:
             before = [self.version, *seen[:1]]
-            return Verdict.SHOWN if self._is_shown_by(cached, before) else Verdict.BEHIND
-        if seen or _has_reached(position, self.version):
-            return Verdict.SHOWN  # the object was in the cache, and has left it
+            return Visibility.SHOWN if self._is_shown_by(cached, before) else Visibility.BEHIND
+        if seen or has_reached(position, self.version):
+            return Visibility.SHOWN  # the object was in the cache, and has left it
         if trail is None:
             will_come = as_number(self.version) is not None
         else:
             will_come = not trail.has_gap_locked()
         if will_come and self._in_watch and not self.lost:
-            return Verdict.BEHIND
-        return Verdict.SHOWN_FOR_NOW
+            return Visibility.BEHIND
+        return Visibility.SHOWN_FOR_NOW
 
     def _is_shown_by(self, cached: Object[Any], before: list[str]) -> bool:
         if self.effect is not Effect.BOUND:
@@ -208,14 +212,9 @@ class Awaited:
             return True
         if not (record_of(cached).format.transformed or record_of(cached).format.metadata_only):
             return False
-        # This cache does not keep the field that would tell, so any later change has to do.
+        # This cache may not keep `spec.nodeName`, so any later change counts as the binding.
         return all(_is_later(cached.resource_version, version) for version in before if version)
 
 
-def _has_reached(current: str | None, wanted: str) -> bool:
-    ours, theirs = as_number(current), as_number(wanted)
-    return ours is not None and theirs is not None and ours >= theirs
-
-
 def _is_later(version: str, other: str) -> bool:
-    return version != other and not _has_reached(other, version)
+    return version != other and not has_reached(other, version)

@@ -1,8 +1,8 @@
 """Waiting until caches show everything that the server had stored when the wait began.
 
-The server's resourceVersion counts the writes of every kind, so only a busy watch soon reaches it.
-A quiet one would have to wait a minute for a bookmark. Its cache is compared with a list of the
-objects' metadata instead.
+The server's resourceVersion counts the writes of every kind. A busy watch soon reaches it, but a
+quiet one would have to wait up to a minute for a bookmark. So if the watch has not reached it after
+a moment, the cache is compared with a list of the objects' metadata instead.
 """
 
 import time
@@ -15,17 +15,18 @@ from pyclientgo.client._internal import PAGE_SIZE, Query, feed_of
 from pyclientgo.errors import UnknownKind, WaitTimeout
 from pyclientgo.informers._core import InformerCore
 from pyclientgo.informers._informer import SharedInformer, core_of
-from pyclientgo.informers._progress import as_number
+from pyclientgo.informers._progress import has_reached
 from pyclientgo.objects._internal import read_header
 
 _BUSY_WITHIN = 0.1
-_SILENT_AFTER = 2.0  # a watch that owes us a change and says nothing for this long is replaced
+# If the cache is known to be behind, and its watch says nothing for this long, we list again.
+_SILENT_AFTER = 2.0
 
 
 def catch_up(informers: Iterable[SharedInformer[Any]], timeout: float, cancel: Cancel) -> None:
-    """Block until each running informer has. Raises what a request does, or `WaitTimeout`.
+    """Block until each running informer has caught up. Raises a request's error, or `WaitTimeout`.
 
-    `timeout` is for silence, of the server or of a watch. A long list takes as long as it takes.
+    `timeout` limits how long the server or a watch may be silent. It does not limit the whole call.
     """
     parts = [
         _Part(informer, namespace, timeout, cancel)
@@ -41,7 +42,7 @@ def catch_up(informers: Iterable[SharedInformer[Any]], timeout: float, cancel: C
 
 
 class _Part:
-    """One namespace of one informer, or all of them."""
+    """One partition of an informer's cache: one namespace, or all of them."""
 
     def __init__(
         self, informer: InformerCore, namespace: str | None, timeout: float, cancel: Cancel
@@ -59,7 +60,7 @@ class _Part:
         self._unseen: list[tuple[str, str]] = []  # listed keys and versions, yet to be found
 
     def ask_for_version(self) -> bool:
-        """True if there is nothing to wait for."""
+        """Fetch the server's version. Returns True if there is nothing to wait for."""
         try:
             self._version = self._feed.present_version(timeout=self._timeout, cancel=self._cancel)
         except UnknownKind:
@@ -107,7 +108,7 @@ class _Part:
         return False
 
     def _shows_list(self) -> bool:
-        """Any change since the list takes the cache past the list's version."""
+        """Whether the cache holds what was listed, or has moved past the list's version."""
         if self.has_reached_version():
             return True
         while self._unseen:
@@ -126,5 +127,4 @@ class _Part:
             return self._cache.versions.get(self._namespace)
 
     def _has_reached(self, version: str) -> bool:
-        ours, theirs = as_number(self._position()), as_number(version)
-        return ours is not None and theirs is not None and ours >= theirs
+        return has_reached(self._position(), version)
