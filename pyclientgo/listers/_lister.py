@@ -1,19 +1,21 @@
 """Reading cached objects."""
 
 import builtins
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, final
 
 from pyclientgo.errors import UnknownIndex
 from pyclientgo.listers._indexer import Indexer
 from pyclientgo.listers._scope import Scope
 from pyclientgo.objects import LabelSelector, Object, split_key
-from pyclientgo.objects._internal import as_label_selector, record_of
+from pyclientgo.objects._internal import Record, as_label_selector, record_of
 
 T = TypeVar("T")
 
 NAMESPACE_INDEX = "namespace"
 _CONTROLLER_INDEX = "pyclientgo/controller-uid"
+
+_view: Callable[[Record], Object[Any]] = Object  # for `map`, which is faster than a loop
 
 
 @final
@@ -96,7 +98,7 @@ class Lister(Generic[T]):
 
     def __iter__(self) -> Iterator[Object[T]]:
         """Views are made one at a time, so a scan holds one decoded body and not all of them."""
-        return map(Object, map(record_of, self._indexer.list()))
+        return map(_view, map(record_of, self._indexer.list()))
 
 
 def scoped_lister(indexer: Indexer[Object[T]], scope: Scope) -> Lister[T]:
@@ -115,4 +117,4 @@ def _controller_uid(obj: Object[Any]) -> list[str]:
 
 
 def _views(stored: Iterable[Object[T]]) -> list[Object[T]]:
-    return [*map(Object, map(record_of, stored))]
+    return [*map(_view, map(record_of, stored))]
