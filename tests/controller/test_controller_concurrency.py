@@ -27,11 +27,11 @@ def test_under_churn_and_failures_each_key_has_one_worker_and_ends_up_current(
     source, factory, start
 ):
     informer, chance = factory.informer(MAPS), random.Random(1)
-    in_hand = {f"ns/{name}": threading.Lock() for name in NAMES}
+    running = {f"ns/{name}": threading.Lock() for name in NAMES}
     overlaps, reconciled = [], {}
 
     def reconcile(key):
-        if not in_hand[key].acquire(blocking=False):
+        if not running[key].acquire(blocking=False):
             overlaps.append(key)
             return None
         try:
@@ -43,7 +43,7 @@ def test_under_churn_and_failures_each_key_has_one_worker_and_ends_up_current(
                 return Requeue(after=0.001)
             reconciled[key] = labels.get("round")
         finally:
-            in_hand[key].release()
+            running[key].release()
 
     def churn(name):
         obj = source.add(MAPS, body(name))
@@ -56,5 +56,5 @@ def test_under_churn_and_failures_each_key_has_one_worker_and_ends_up_current(
     start(Controller("test", reconcile, workers=8, rate_limiter=limiter).watch(informer))
     with ThreadPoolExecutor(len(NAMES)) as pool:
         list(pool.map(churn, NAMES))
-    eventually(lambda: reconciled == dict.fromkeys(in_hand, str(ROUNDS)))
+    eventually(lambda: reconciled == dict.fromkeys(running, str(ROUNDS)))
     assert overlaps == []

@@ -32,7 +32,7 @@ def parents_installed(control_plane):
     control_plane.install_crds(definition)
 
 
-class Scene:
+class Harness:
     def __init__(self, client, admin, namespace, consistent, start):
         self.admin, self.namespace, self._start = admin, namespace, start
         self.manager = Manager(client, consistent=consistent)
@@ -80,8 +80,8 @@ class Scene:
 
 
 @pytest.fixture
-def scene(client, kube_client, kube_namespace, consistent, start):
-    return Scene(client, kube_client, kube_namespace, consistent, start)
+def harness(client, kube_client, kube_namespace, consistent, start):
+    return Harness(client, kube_client, kube_namespace, consistent, start)
 
 
 def each(function, items):
@@ -89,14 +89,14 @@ def each(function, items):
         return list(pool.map(function, items))
 
 
-def test_topping_up_to_three_creates_exactly_three(scene, proxy, client, consistent):
+def test_topping_up_to_three_creates_exactly_three(harness, proxy, client, consistent):
     count, full = 100 if FULL else 10, set()
-    scene.make_parents(count)
+    harness.make_parents(count)
 
-    @scene.manager.controller(scene.parents, owns=[scene.children], workers=4)
+    @harness.manager.controller(harness.parents, owns=[harness.children], workers=4)
     def reconcile(key):
-        parent = scene.parents.lister.get(key)
-        missing = 3 - len(scene.children.lister.owned_by(parent))
+        parent = harness.parents.lister.get(key)
+        missing = 3 - len(harness.children.lister.owned_by(parent))
         for _ in range(missing):
             client.create(MAPS, {"metadata": {"generateName": "child-"}}, owner=parent)
         if missing > 0:
@@ -104,61 +104,61 @@ def test_topping_up_to_three_creates_exactly_three(scene, proxy, client, consist
         full.add(key)
         return None
 
-    with proxy.delay_events(LAG), scene.running():
+    with proxy.delay_events(LAG), harness.running():
         eventually(lambda: len(full) == count, PATIENCE)
-        scene.await_rest()
-    children = len(scene.stored(MAPS))
+        harness.await_rest()
+    children = len(harness.stored(MAPS))
     print(f"\n{consistent=}: {children} children for {count} parents")
     assert children == 3 * count if consistent else children > 3 * count
 
 
 def test_a_child_that_goes_down_and_comes_back_leaves_no_parent_wrong(
-    scene, proxy, client, consistent
+    harness, proxy, client, consistent
 ):
     count, reported_down = 1000 if FULL else 20, {}
 
     def make_child(parent):
         reported_down[parent.key] = threading.Event()
         child = {"metadata": {"name": parent.name}, "data": {"up": "yes"}}
-        scene.admin.create(MAPS, child, owner=parent)
+        harness.admin.create(MAPS, child, owner=parent)
 
-    each(make_child, scene.make_parents(count))
+    each(make_child, harness.make_parents(count))
 
-    @scene.manager.controller(
-        scene.parents, when=generation_changed, owns=[scene.children], workers=4
+    @harness.manager.controller(
+        harness.parents, when=generation_changed, owns=[harness.children], workers=4
     )
     def reconcile(key):
-        parent = scene.parents.lister.get(key)
-        up = scene.children.lister.get(key).field("data", "up") == "yes"
+        parent = harness.parents.lister.get(key)
+        up = harness.children.lister.get(key).field("data", "up") == "yes"
         parent.set_condition("Ready", up, reason="Child")
         client.update_status(parent)
         if not up:
             reported_down[key].set()
 
     def flap(key):
-        scene.admin.patch(MAPS, key, {"data": {"up": "no"}})
+        harness.admin.patch(MAPS, key, {"data": {"up": "no"}})
         assert reported_down[key].wait(PATIENCE)
-        scene.admin.patch(MAPS, key, {"data": {"up": "yes"}})
+        harness.admin.patch(MAPS, key, {"data": {"up": "yes"}})
 
-    with scene.running():
-        eventually(lambda: all(p.field("status") for p in scene.parents.lister.list()), PATIENCE)
-        scene.await_rest()
+    with harness.running():
+        eventually(lambda: all(p.field("status") for p in harness.parents.lister.list()), PATIENCE)
+        harness.await_rest()
         with proxy.delay_events(LAG, lambda request: request.resource == "parents"):
             each(flap, reported_down)
-            scene.await_rest()
-    statuses = [p.field("status", "conditions", 0, "status") for p in scene.stored(PARENTS)]
+            harness.await_rest()
+    statuses = [p.field("status", "conditions", 0, "status") for p in harness.stored(PARENTS)]
     wrong = count - statuses.count("True")
     print(f"\n{consistent=}: {wrong} of {count} parents are left wrong")
     assert wrong == 0 if consistent else wrong > 0
 
 
-def test_a_lone_controller_gets_no_conflict_from_its_own_writes(scene, proxy, client, consistent):
+def test_a_lone_controller_gets_no_conflict_from_its_own_writes(harness, proxy, client, consistent):
     count, steps, conflicts, done = 500 if FULL else 10, 5 if FULL else 3, [], set()
-    scene.make_parents(count)
+    harness.make_parents(count)
 
-    @scene.manager.controller(scene.parents, workers=4)
+    @harness.manager.controller(harness.parents, workers=4)
     def reconcile(key):
-        parent = scene.parents.lister.get(key)
+        parent = harness.parents.lister.get(key)
         step = parent.field("status", "step", default=0)
         if step == steps:
             done.add(key)
@@ -171,7 +171,7 @@ def test_a_lone_controller_gets_no_conflict_from_its_own_writes(scene, proxy, cl
             return None  # the write that it lost to will wake the key
         return Requeue(after=0)
 
-    with proxy.delay_events(LAG), scene.running():
+    with proxy.delay_events(LAG), harness.running():
         eventually(lambda: len(done) == count, PATIENCE)
     print(f"\n{consistent=}: {len(conflicts)} conflicts in {len(proxy.writes('parents'))} writes")
     assert not conflicts if consistent else conflicts

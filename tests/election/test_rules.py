@@ -20,7 +20,7 @@ from tests.election.candidates import LEASES, WAIT, Candidate, Tap, failing
 START = "2025-01-01T00:00:00.000000Z"
 
 
-class Scene:
+class Harness:
     def __init__(self, client, namespace, clock, stack):
         self.client, self.namespace, self.clock, self.stack = client, namespace, clock, stack
         self.name = f"lock-{namespace}"
@@ -70,9 +70,9 @@ class Scene:
 
 
 @pytest.fixture
-def scene(kube_client, kube_namespace, fake_clock):
+def harness(kube_client, kube_namespace, fake_clock):
     with ExitStack() as stack:
-        yield Scene(kube_client, kube_namespace, fake_clock, stack)
+        yield Harness(kube_client, kube_namespace, fake_clock, stack)
 
 
 @pytest.mark.parametrize(
@@ -117,16 +117,18 @@ def test_default_identities_name_the_host_and_differ(kube_client):
     assert re.fullmatch(re.escape(socket.gethostname()) + "_[-0-9a-f]{36}", one)
 
 
-def test_a_bare_name_is_in_the_clients_namespace(scene, control_plane):
-    with Client.from_kubeconfig(control_plane.kubeconfig_for(namespace=scene.namespace)) as client:
-        LeaderElector(client, scene.name).run(lambda ended: None, threading.Event())
-    assert scene.spec["leaseTransitions"] == 0
+def test_a_bare_name_is_in_the_clients_namespace(harness, control_plane):
+    with Client.from_kubeconfig(
+        control_plane.kubeconfig_for(namespace=harness.namespace)
+    ) as client:
+        LeaderElector(client, harness.name).run(lambda ended: None, threading.Event())
+    assert harness.spec["leaseTransitions"] == 0
 
 
-def test_the_first_candidate_creates_the_lease(scene):
-    elector = scene.leader().elector
+def test_the_first_candidate_creates_the_lease(harness):
+    elector = harness.leader().elector
     assert (elector.is_leader, elector.leader, elector.healthy) == (True, "us", True)
-    assert scene.spec == {
+    assert harness.spec == {
         "holderIdentity": "us",
         "leaseDurationSeconds": 15,
         "acquireTime": START,
@@ -135,29 +137,29 @@ def test_the_first_candidate_creates_the_lease(scene):
     }
 
 
-def test_a_fractional_duration_is_rounded_up_so_that_rivals_wait_long_enough(scene):
-    scene.leader(lease_duration=10.5, renew_deadline=10.2)
-    assert scene.spec["leaseDurationSeconds"] == 11
+def test_a_fractional_duration_is_rounded_up_so_that_rivals_wait_long_enough(harness):
+    harness.leader(lease_duration=10.5, renew_deadline=10.2)
+    assert harness.spec["leaseDurationSeconds"] == 11
 
 
-def test_a_renewal_is_one_write_that_moves_only_the_renew_time(scene):
-    scene.leader()
-    before = scene.spec
-    scene.tap.verbs.clear()
-    scene.run_until(20, sleepers=2)
-    assert scene.tap.verbs == ["update"] * 10
-    assert scene.spec == before | {"renewTime": "2025-01-01T00:00:20.000000Z"}
+def test_a_renewal_is_one_write_that_moves_only_the_renew_time(harness):
+    harness.leader()
+    before = harness.spec
+    harness.tap.verbs.clear()
+    harness.run_until(20, sleepers=2)
+    assert harness.tap.verbs == ["update"] * 10
+    assert harness.spec == before | {"renewTime": "2025-01-01T00:00:20.000000Z"}
 
 
-def test_a_renewal_keeps_what_others_put_on_the_lease_and_is_counted_as_slow(scene):
+def test_a_renewal_keeps_what_others_put_on_the_lease_and_is_counted_as_slow(harness):
     registry = prometheus_client.CollectorRegistry()
     metrics.enable(registry)
-    labels = {"name": scene.name}
-    us = scene.leader()
-    scene.annotate("kept")
-    scene.run_until(2, sleepers=2)
-    assert scene.spec["renewTime"] == "2025-01-01T00:00:02.000000Z"
-    assert scene.client.get(LEASES, scene.key).annotations == {"note": "kept"}
+    labels = {"name": harness.name}
+    us = harness.leader()
+    harness.annotate("kept")
+    harness.run_until(2, sleepers=2)
+    assert harness.spec["renewTime"] == "2025-01-01T00:00:02.000000Z"
+    assert harness.client.get(LEASES, harness.key).annotations == {"note": "kept"}
     assert registry.get_sample_value("leader_election_slowpath_total", labels) == 1
     assert registry.get_sample_value("leader_election_master_status", labels) == 1
     us.finish()
@@ -165,155 +167,157 @@ def test_a_renewal_keeps_what_others_put_on_the_lease_and_is_counted_as_slow(sce
 
 
 @pytest.mark.parametrize("renewed", ["1999-01-01T00:00:00.000000Z", "2999-01-01T00:00:00.000000Z"])
-def test_a_newcomer_waits_the_records_own_duration_whatever_its_timestamps_say(scene, renewed):
-    scene.write("them", 21, renewTime=renewed, leaseTransitions=4)
-    us = scene.follower()
-    scene.run_until(20.5, sleepers=1)
+def test_a_newcomer_waits_the_records_own_duration_whatever_its_timestamps_say(harness, renewed):
+    harness.write("them", 21, renewTime=renewed, leaseTransitions=4)
+    us = harness.follower()
+    harness.run_until(20.5, sleepers=1)
     assert (us.elector.is_leader, us.elector.leader, us.elector.healthy) == (False, "them", True)
-    assert set(scene.tap.verbs) == {"get"}
-    assert 9 <= len(scene.tap.verbs) <= 11  # every 2 to 2.4 s
-    scene.clock.advance(0.5)
+    assert set(harness.tap.verbs) == {"get"}
+    assert 9 <= len(harness.tap.verbs) <= 11  # every 2 to 2.4 s
+    harness.clock.advance(0.5)
     assert us.leading.wait(WAIT)
-    assert scene.spec["leaseTransitions"] == 5
-    assert scene.spec["acquireTime"] == "2025-01-01T00:00:21.000000Z"
+    assert harness.spec["leaseTransitions"] == 5
+    assert harness.spec["acquireTime"] == "2025-01-01T00:00:21.000000Z"
 
 
-def test_a_holder_that_keeps_renewing_is_never_replaced(scene):
-    scene.write("them")
-    scene.follower()
+def test_a_holder_that_keeps_renewing_is_never_replaced(harness):
+    harness.write("them")
+    harness.follower()
     for second in range(10, 50, 10):
-        scene.run_until(second, sleepers=1)
-        scene.write("them", renewTime=f"2025-01-01T00:00:{second}.000000Z")
-    assert set(scene.tap.verbs) == {"get"}
+        harness.run_until(second, sleepers=1)
+        harness.write("them", renewTime=f"2025-01-01T00:00:{second}.000000Z")
+    assert set(harness.tap.verbs) == {"get"}
 
 
-def test_metadata_changes_do_not_keep_a_dead_holders_lease_alive(scene):
-    scene.write("them")
-    us = scene.follower()
-    scene.annotate("changed")
-    scene.run_until(14, sleepers=1)
-    scene.clock.advance(1)
+def test_metadata_changes_do_not_keep_a_dead_holders_lease_alive(harness):
+    harness.write("them")
+    us = harness.follower()
+    harness.annotate("changed")
+    harness.run_until(14, sleepers=1)
+    harness.clock.advance(1)
     assert us.leading.wait(WAIT)
 
 
 @pytest.mark.parametrize(("holder", "transitions"), [("", 4), ("us", 3)])
-def test_a_lease_that_is_free_or_already_ours_is_taken_at_once(scene, holder, transitions):
-    scene.write(holder, leaseTransitions=3)
-    scene.leader()
-    assert (scene.spec["holderIdentity"], scene.spec["leaseTransitions"]) == ("us", transitions)
+def test_a_lease_that_is_free_or_already_ours_is_taken_at_once(harness, holder, transitions):
+    harness.write(holder, leaseTransitions=3)
+    harness.leader()
+    assert (harness.spec["holderIdentity"], harness.spec["leaseTransitions"]) == ("us", transitions)
 
 
 @pytest.mark.parametrize("exists", [False, True])
-def test_the_loser_of_a_race_does_not_lead(scene, exists):
+def test_the_loser_of_a_race_does_not_lead(harness, exists):
     if exists:
-        scene.write("")
-    scene.tap.before = lambda verb: verb == "get" or scene.write("them")
-    us = scene.follower()
+        harness.write("")
+    harness.tap.before = lambda verb: verb == "get" or harness.write("them")
+    us = harness.follower()
     assert (us.elector.is_leader, us.elector.leader) == (False, "them")
-    assert scene.spec["holderIdentity"] == "them"
+    assert harness.spec["holderIdentity"] == "them"
 
 
-def test_deleting_the_lease_does_not_let_a_follower_in_early(scene):
-    scene.write("them")
-    us = scene.follower()
-    scene.client.delete(LEASES, scene.key)
-    scene.run_until(14, sleepers=1)
-    assert set(scene.tap.verbs) == {"get"}
-    scene.clock.advance(1)
+def test_deleting_the_lease_does_not_let_a_follower_in_early(harness):
+    harness.write("them")
+    us = harness.follower()
+    harness.client.delete(LEASES, harness.key)
+    harness.run_until(14, sleepers=1)
+    assert set(harness.tap.verbs) == {"get"}
+    harness.clock.advance(1)
     assert us.leading.wait(WAIT)
 
 
-def test_the_leader_puts_a_deleted_lease_back(scene):
-    us = scene.leader()
-    scene.client.delete(LEASES, scene.key)
-    scene.run_until(2, sleepers=2)
+def test_the_leader_puts_a_deleted_lease_back(harness):
+    us = harness.leader()
+    harness.client.delete(LEASES, harness.key)
+    harness.run_until(2, sleepers=2)
     assert us.elector.is_leader
-    assert scene.spec["holderIdentity"] == "us"
+    assert harness.spec["holderIdentity"] == "us"
 
 
-def test_an_outage_shorter_than_the_deadline_costs_nothing_and_is_logged_once(scene, caplog):
-    us = scene.leader()
-    scene.tap.before = failing(TransportError("no route"))
-    scene.run_until(9, sleepers=2)
-    scene.tap.before = lambda verb: None
-    scene.run_until(12, sleepers=2)
+def test_an_outage_shorter_than_the_deadline_costs_nothing_and_is_logged_once(harness, caplog):
+    us = harness.leader()
+    harness.tap.before = failing(TransportError("no route"))
+    harness.run_until(9, sleepers=2)
+    harness.tap.before = lambda verb: None
+    harness.run_until(12, sleepers=2)
     assert us.elector.is_leader
-    assert caplog.messages == [f"could not renew Lease {scene.key}: no route"]
+    first, summary = caplog.messages
+    assert first == f"could not renew Lease {harness.key}: no route"
+    assert summary.startswith(first) and "more times" in summary
 
 
-def test_failed_renewals_end_the_term_at_the_deadline_and_name_the_cause(scene):
-    us = scene.leader()
+def test_failed_renewals_end_the_term_at_the_deadline_and_name_the_cause(harness):
+    us = harness.leader()
     us.may_return.clear()
-    scene.tap.before = failing(TransportError("no route"))
-    scene.run_until(9.75, sleepers=2)
+    harness.tap.before = failing(TransportError("no route"))
+    harness.run_until(9.75, sleepers=2)
     assert us.elector.is_leader
-    scene.tap.before = lambda verb: verb == "get" or failing(TransportError("no route"))(verb)
-    scene.clock.advance(0.25)
+    harness.tap.before = lambda verb: verb == "get" or failing(TransportError("no route"))(verb)
+    harness.clock.advance(0.25)
     with pytest.raises(LeadershipLost, match="not renewed within 10 s: no route"):
         us.outcome.result(WAIT)  # although the work has not returned
     assert us.told_to_end.wait(WAIT)
     assert not us.elector.healthy
     assert (us.elector.is_leader, us.elector.healthy) == (False, False)
-    assert "get" not in scene.tap.verbs[1:], "a release was tried while the work still ran"
+    assert "get" not in harness.tap.verbs[1:], "a release was tried while the work still ran"
 
 
-def test_a_request_that_hangs_cannot_delay_the_loss(scene):
-    us = scene.leader()
-    entered, _ = scene.hang()
-    scene.clock.advance(2)
+def test_a_request_that_hangs_cannot_delay_the_loss(harness):
+    us = harness.leader()
+    entered, _ = harness.hang()
+    harness.clock.advance(2)
     assert entered.wait(WAIT)
-    scene.clock.advance(8)
+    harness.clock.advance(8)
     assert not us.elector.is_leader
     assert us.told_to_end.wait(WAIT)
     assert isinstance(us.outcome.exception(WAIT), LeadershipLost)
 
 
-def test_the_deadline_counts_from_the_sending_of_a_renewal_not_from_its_answer(scene):
-    scene.tap.after = lambda verb: verb == "create" and scene.clock.advance(1.5)
-    scene.leader()
-    entered, _ = scene.hang()
-    scene.clock.advance(0.5)
+def test_the_deadline_counts_from_the_sending_of_a_renewal_not_from_its_answer(harness):
+    harness.tap.after = lambda verb: verb == "create" and harness.clock.advance(1.5)
+    harness.leader()
+    entered, _ = harness.hang()
+    harness.clock.advance(0.5)
     assert entered.wait(WAIT)
-    assert eventually(lambda: scene.clock.next_deadline) == 10
+    assert eventually(lambda: harness.clock.next_deadline) == 10
 
 
-def test_a_success_that_arrives_after_the_deadline_does_not_revive_the_term(scene):
-    us = scene.leader()
-    scene.tap.after = lambda verb: scene.clock.advance(8)
-    scene.clock.advance(2)
+def test_a_success_that_arrives_after_the_deadline_does_not_revive_the_term(harness):
+    us = harness.leader()
+    harness.tap.after = lambda verb: harness.clock.advance(8)
+    harness.clock.advance(2)
     assert isinstance(us.outcome.exception(WAIT), LeadershipLost)
 
 
-def test_a_win_that_is_learnt_too_late_starts_no_work(scene):
-    scene.tap.after = lambda verb: verb == "create" and scene.clock.advance(10)
-    us = scene.follower()
+def test_a_win_that_is_learnt_too_late_starts_no_work(harness):
+    harness.tap.after = lambda verb: verb == "create" and harness.clock.advance(10)
+    us = harness.follower()
     assert not us.leading.is_set()
     assert us.elector.healthy
-    scene.clock.advance(2.4)
+    harness.clock.advance(2.4)
     assert us.leading.wait(WAIT)
 
 
 @pytest.mark.parametrize(("holder", "shown"), [("them", "them"), ("", "nobody")])
-def test_a_leader_that_finds_another_holder_stops_at_once(scene, holder, shown):
-    us = scene.leader()
-    scene.write(holder)
-    scene.clock.advance(2)
+def test_a_leader_that_finds_another_holder_stops_at_once(harness, holder, shown):
+    us = harness.leader()
+    harness.write(holder)
+    harness.clock.advance(2)
     with pytest.raises(LeadershipLost, match=f"now names {shown}"):
         us.outcome.result(WAIT)
-    assert scene.spec["holderIdentity"] == holder
+    assert harness.spec["holderIdentity"] == holder
 
 
-def test_a_stop_renews_until_the_work_returns_and_then_releases(scene):
-    scene.write("", leaseTransitions=6)
-    us = scene.leader()
+def test_a_stop_renews_until_the_work_returns_and_then_releases(harness):
+    harness.write("", leaseTransitions=6)
+    us = harness.leader()
     us.may_return.clear()
     us.stop.set()
     assert us.told_to_end.wait(WAIT)
-    scene.run_until(20, sleepers=2)
+    harness.run_until(20, sleepers=2)
     assert us.elector.is_leader
-    assert scene.spec["holderIdentity"] == "us"
+    assert harness.spec["holderIdentity"] == "us"
     assert us.finish() is None
-    assert scene.spec == {
+    assert harness.spec == {
         "holderIdentity": "",
         "leaseDurationSeconds": 1,
         "acquireTime": "2025-01-01T00:00:20.000000Z",
@@ -323,81 +327,81 @@ def test_a_stop_renews_until_the_work_returns_and_then_releases(scene):
     assert (us.elector.is_leader, us.elector.leader, us.elector.healthy) == (False, None, True)
 
 
-def test_a_release_can_be_turned_off(scene):
-    assert scene.leader(release=False).finish() is None
-    assert scene.spec["holderIdentity"] == "us"
+def test_a_release_can_be_turned_off(harness):
+    assert harness.leader(release=False).finish() is None
+    assert harness.spec["holderIdentity"] == "us"
 
 
-def test_a_release_spares_a_successor_even_one_that_arrives_between_read_and_write(scene):
-    us = scene.leader()
-    scene.tap.before = lambda verb: verb == "update" and scene.write("them")
+def test_a_release_spares_a_successor_even_one_that_arrives_between_read_and_write(harness):
+    us = harness.leader()
+    harness.tap.before = lambda verb: verb == "update" and harness.write("them")
     assert us.finish() is None
-    assert scene.spec["holderIdentity"] == "them"
+    assert harness.spec["holderIdentity"] == "them"
 
 
-def test_a_release_is_tried_again_after_a_conflict(scene):
-    us = scene.leader()
-    scene.tap.before = lambda verb: verb == "update" and scene.annotate("once")
+def test_a_release_is_tried_again_after_a_conflict(harness):
+    us = harness.leader()
+    harness.tap.before = lambda verb: verb == "update" and harness.annotate("once")
     assert us.finish() is None
-    assert scene.tap.verbs[-4:] == ["get", "update", "get", "update"]
-    assert scene.spec["holderIdentity"] == ""
+    assert harness.tap.verbs[-4:] == ["get", "update", "get", "update"]
+    assert harness.spec["holderIdentity"] == ""
 
 
-def test_a_failed_release_is_logged_and_the_stop_is_still_orderly(scene, caplog):
-    us = scene.leader()
-    scene.tap.before = failing(TransportError("no route"))
+def test_a_failed_release_is_logged_and_the_stop_is_still_orderly(harness, caplog):
+    us = harness.leader()
+    harness.tap.before = failing(TransportError("no route"))
     assert us.finish() is None
     assert "could not release" in caplog.text
 
 
-def test_a_claim_whose_answer_was_lost_is_released_on_stop(scene):
-    scene.tap.after = failing(TransportError("cut short", maybe_applied=True), "create")
-    us = scene.follower()
-    assert scene.spec["holderIdentity"] == "us"
+def test_a_claim_whose_answer_was_lost_is_released_on_stop(harness):
+    harness.tap.after = failing(TransportError("cut short", maybe_applied=True), "create")
+    us = harness.follower()
+    assert harness.spec["holderIdentity"] == "us"
     assert us.finish() is None
-    assert scene.spec["holderIdentity"] == ""
+    assert harness.spec["holderIdentity"] == ""
 
 
-def test_a_follower_stops_without_leading_or_writing(scene):
-    scene.write("them")
-    us = scene.follower()
+def test_a_follower_stops_without_leading_or_writing(harness):
+    harness.write("them")
+    us = harness.follower()
     assert us.finish() is None
     assert not us.leading.is_set()
-    assert scene.tap.verbs == ["get"]
+    assert harness.tap.verbs == ["get"]
     with pytest.raises(RuntimeError, match="already run"):
         us.elector.run(print, threading.Event())
 
 
-def test_what_the_work_raises_comes_out_of_run_after_the_release(scene):
-    us = scene.start(lead=lambda ended: 1 / 0)
+def test_what_the_work_raises_comes_out_of_run_after_the_release(harness):
+    us = harness.start(lead=lambda ended: 1 / 0)
     assert isinstance(us.outcome.exception(WAIT), ZeroDivisionError)
-    assert scene.spec["holderIdentity"] == ""
+    assert harness.spec["holderIdentity"] == ""
 
 
-def test_work_that_fails_after_a_loss_is_logged(scene, caplog):
-    scene.start(lead=lambda ended: ended.wait() / 0)
-    scene.clock.wait_for_sleepers(2, WAIT)
-    scene.clock.advance(10)
+def test_work_that_fails_after_a_loss_is_logged(harness, caplog):
+    harness.start(lead=lambda ended: ended.wait() / 0)
+    harness.clock.wait_for_sleepers(2, WAIT)
+    harness.clock.advance(10)
     assert eventually(lambda: "ZeroDivisionError" in caplog.text)
 
 
-def test_ctrl_c_lets_the_work_finish_and_releases(scene):
+def test_ctrl_c_lets_the_work_finish_and_releases(harness):
     holders = []
 
     def lead(ended):
-        scene.clock.wait_for_sleepers(2, WAIT)
+        harness.clock.wait_for_sleepers(2, WAIT)
         _thread.interrupt_main()
-        scene.clock.advance(2)  # wakes the main thread, which no real signal does here
+        harness.clock.advance(2)  # wakes the main thread, which no real signal does here
         ended.wait(WAIT)
-        holders.append(scene.spec["holderIdentity"])
+        holders.append(harness.spec["holderIdentity"])
 
-    elector = LeaderElector(scene.client, scene.key, identity="us", clock=scene.clock)
+    elector = LeaderElector(harness.client, harness.key, identity="us", clock=harness.clock)
     with pytest.raises(KeyboardInterrupt):
         elector.run(lead, threading.Event())
-    assert [*holders, scene.spec["holderIdentity"]] == ["us", ""]
+    assert [*holders, harness.spec["holderIdentity"]] == ["us", ""]
 
 
-def test_each_new_holder_is_announced_in_order_and_the_callback_cannot_hurt(scene, caplog):
+def test_each_new_holder_is_announced_in_order_and_the_callback_cannot_hurt(harness, caplog):
     seen, unblock = [], threading.Event()
 
     def on_new_leader(holder):
@@ -405,10 +409,10 @@ def test_each_new_holder_is_announced_in_order_and_the_callback_cannot_hurt(scen
         seen.append(holder)
         raise RuntimeError("a faulty callback")
 
-    scene.write("them", 4)
-    us = scene.follower(on_new_leader=on_new_leader)
-    scene.run_until(3, sleepers=1)
-    scene.clock.advance(1)
+    harness.write("them", 4)
+    us = harness.follower(on_new_leader=on_new_leader)
+    harness.run_until(3, sleepers=1)
+    harness.clock.advance(1)
     assert us.leading.wait(WAIT)
     unblock.set()
     assert us.finish() is None
@@ -416,24 +420,24 @@ def test_each_new_holder_is_announced_in_order_and_the_callback_cannot_hurt(scen
     assert "a faulty callback" in caplog.text
 
 
-def test_a_term_is_reported_in_events_on_the_lease(scene):
-    with EventRecorder(scene.client, "test") as recorder:
-        scene.leader(recorder=recorder).finish()
+def test_a_term_is_reported_in_events_on_the_lease(harness):
+    with EventRecorder(harness.client, "test") as recorder:
+        harness.leader(recorder=recorder).finish()
         assert recorder.flush(WAIT)
-    events = scene.client.list(Resource("v1", "Event"), namespace=scene.namespace)
+    events = harness.client.list(Resource("v1", "Event"), namespace=harness.namespace)
     assert [(e.field("reason"), e.field("message")) for e in events] == [
         ("LeaderElection", "us became leader"),
         ("LeaderElection", "us stopped leading"),
     ]
-    assert events[0].field("involvedObject", "name") == scene.name
+    assert events[0].field("involvedObject", "name") == harness.name
 
 
-def test_missing_rights_are_logged_with_the_servers_reason(scene, control_plane, caplog):
-    kubeconfig = control_plane.kubeconfig_for(f"{scene.namespace}/nobody")
+def test_missing_rights_are_logged_with_the_servers_reason(harness, control_plane, caplog):
+    kubeconfig = control_plane.kubeconfig_for(f"{harness.namespace}/nobody")
     with Client.from_kubeconfig(kubeconfig) as client:
-        scene.tap = client
-        us = scene.follower()
-        scene.run_until(70, sleepers=1)
+        harness.tap = client
+        us = harness.follower()
+        harness.run_until(70, sleepers=1)
+        assert len(caplog.messages) == 2  # once a minute
         us.finish()
-    assert len(caplog.messages) == 2  # once a minute
     assert 'cannot get resource "leases"' in caplog.messages[0]

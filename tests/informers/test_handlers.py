@@ -294,5 +294,5 @@ def test_relists_do_not_hide_a_stuck_handlers_backlog(feeder, caplog):
 def test_one_snapshot_from_each_namespace_is_no_sign_of_slowness(caplog):
     inbox = Inbox("inbox", lambda: None)
     for namespace in "abc":
-        inbox.put([Change(None, None)] * 5000, snapshot=True, source=namespace)
+        inbox.put([Change(None, None)] * 5000, snapshot=True, partition=namespace)
     assert caplog.text == ""

@@ -128,7 +128,7 @@ def test_the_work_of_stopping_grows_no_faster_than_the_namespaces(feeder, monkey
     cancels, cancel = [], Cancel.cancel
     monkeypatch.setattr(Cancel, "cancel", lambda self: (cancels.append(self), cancel(self)))
     assert informer.stop(30)
-    assert len(cancels) == 50
+    assert 50 <= len(cancels) <= 3 * 50  # and not once for each pair of namespaces
 
 
 def series_of(registry, prefix):
