@@ -1,39 +1,63 @@
 """The manager's command line, spelt as Volcano's vc-controller-manager spells it."""
 
-import sys
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from examples.volcano.framework import COMPONENT, Options, Registry
-from examples.volcano.translation import translate
 from pyclientgo import Duration
 
+# Each of these flags of `run_operator` sets the same thing as the Volcano flags beside it.
+_SYNONYMS = {
+    "--lease": {"--leader-elect-resource-namespace", "--leader-elect-resource-name"},
+    "--lease-duration": {"--leader-elect-lease-duration"},
+    "--probes": {"--enable-healthz", "--healthz-address"},
+    "--metrics": {"--enable-metrics", "--listen-address"},
+    "--log-level": {"-v", "--v"},
+}
 
-def parse_flags(registry: Registry, argv: Sequence[str] | None = None) -> Namespace:
-    """Parse `argv`, or exit with a usage message. `.controllers` holds the enabled controllers."""
-    parser = _whole_parser(registry, add_help=True)
-    return _complete(parser, registry, parser.parse_args(argv))
 
+def parse_flags(
+    registry: Registry, argv: Sequence[str] | None = None, *, partial: bool = False
+) -> Namespace:
+    """Parse `argv`, or exit with a usage message. `.controllers` holds the enabled controllers.
 
-def for_run_operator(registry: Registry, argv: Sequence[str] | None) -> tuple[Namespace, list[str]]:
-    """Volcano's flags among `argv`, and the command line as `run_operator` understands it."""
-    argv = sys.argv[1:] if argv is None else argv
-    parser = _whole_parser(registry, add_help=False)
-    flags = _complete(parser, registry, parser.parse_known_args(argv)[0])
-    rest = _election_parser().parse_known_args(argv)[1]
+    With `partial`, unknown flags and `--help` are skipped, for `run_operator` to handle.
+    """
+    parents = [volcano_parser(registry)]
+    parser = ArgumentParser(parents=parents, add_help=not partial, allow_abbrev=False)
+    parser.add_argument("--kubeconfig", type=_path)
+    parser.add_argument("--leader-elect", type=_boolean, nargs="?", const=True, default=True)
+    flags = parser.parse_known_args(argv)[0] if partial else parser.parse_args(argv)
+    flags.scheduler_name = flags.scheduler_name or list(Options.scheduler_names)
+    if not flags.kube_api_qps > 0:
+        parser.error("argument --kube-api-qps: expected a number above 0")
     try:
-        return flags, translate(flags, rest)
+        flags.controllers = registry.select(flags.controllers or [])
     except ValueError as error:
-        parser.error(str(error))
+        parser.error(f"argument --controllers: {error}")
+    _refuse_synonyms(parser, flags, argv or [])
+    return flags
+
+
+def operator_settings(flags: Namespace) -> dict[str, Any]:
+    """Translate Volcano's flags into those of `run_operator`."""
+    return {
+        "lease": f"{flags.leader_elect_resource_namespace}/{flags.leader_elect_resource_name}",
+        "lease_duration": flags.leader_elect_lease_duration,
+        "probes": flags.healthz_address if flags.enable_healthz else None,
+        "metrics": flags.listen_address if flags.enable_metrics else None,
+        "log_level": "debug" if flags.v >= 4 else None,
+        # Volcano may run in this namespace too, so the manifests must not create or delete it.
+        "install_namespace": flags.leader_elect_resource_namespace,
+    }
 
 
 def volcano_parser(registry: Registry) -> ArgumentParser:
-    """The flags that `run_operator` does not have."""
-    parser = ArgumentParser(
-        description="Runs Volcano's controllers. It elects a leader, unless --leader-elect=false.",
-        add_help=False,
-        allow_abbrev=False,
-    )
+    """Return a parser for the flags that `run_operator` does not have."""
+    description = "Runs Volcano's controllers."
+    parser = ArgumentParser(description=description, add_help=False, allow_abbrev=False)
 
     def option(name: str, type: Callable[[str], object], default: object, help: str) -> None:
         parser.add_argument(name, type=type, default=default, help=f"{help} (default: {default})")
@@ -102,33 +126,18 @@ def volcano_parser(registry: Registry) -> ArgumentParser:
     return parser
 
 
-def _election_parser() -> ArgumentParser:
-    """`run_operator` has this flag too, but there it takes no value and is off by default."""
-    parser = ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--leader-elect", type=_boolean, nargs="?", const=True, default=True)
-    return parser
-
-
-def _whole_parser(registry: Registry, *, add_help: bool) -> ArgumentParser:
-    parents = [volcano_parser(registry), _election_parser()]
-    parser = ArgumentParser(parents=parents, add_help=add_help, allow_abbrev=False)
-    parser.add_argument("--kubeconfig", type=_path)
-    return parser
-
-
-def _complete(parser: ArgumentParser, registry: Registry, flags: Namespace) -> Namespace:
-    flags.scheduler_name = flags.scheduler_name or list(Options.scheduler_names)
-    if not flags.kube_api_qps > 0:
-        parser.error("argument --kube-api-qps: expected a number above 0")
-    try:
-        flags.controllers = registry.select(flags.controllers or [])
-    except ValueError as error:
-        parser.error(f"argument --controllers: {error}")
-    return flags
+def _refuse_synonyms(parser: ArgumentParser, flags: Namespace, argv: Sequence[str]) -> None:
+    given = {re.sub(r"=.*|(?<=^-v).*", "", word) for word in argv}  # "-v4" is the flag "-v"
+    for flag, synonyms in _SYNONYMS.items():
+        if flag in given and (also := given & synonyms):
+            parser.error(f"{flag} and {min(also)} set the same thing: give only one of them")
+    # Unless the probes are already on, the generated Deployment gets --probes.
+    if "--image" in given and given & _SYNONYMS["--probes"] and not flags.enable_healthz:
+        parser.error("manifests --image needs probes for its Pods: give --enable-healthz")
 
 
 def _path(text: str) -> str:
-    """An unset shell variable must not turn the controllers loose on the default cluster."""
+    """Refuse an empty path, so that an unset shell variable cannot select the default cluster."""
     if not text:
         raise ArgumentTypeError("it must not be empty")
     return text

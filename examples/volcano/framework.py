@@ -4,7 +4,7 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -12,8 +12,9 @@ from pyclientgo import Client, Manager, Resource, SharedInformer, SharedInformer
 from pyclientgo.clock import Clock
 from pyclientgo.controller import EventRecorder
 from pyclientgo.errors import ApiError, TransportError, UnknownKind
-from pyclientgo.workqueue import RateLimiter, default_controller_rate_limiter
+from pyclientgo.workqueue import default_controller_rate_limiter
 
+R = TypeVar("R", bound=Callable[..., Any])
 T = TypeVar("T")
 
 COMPONENT = "vc-controller-manager"
@@ -61,9 +62,11 @@ class Options:
         """The shared informer for one of Volcano's kinds. It is empty until the CRD is there."""
         return self.informers.informer(kind, optional=True)
 
-    def rate_limiter(self) -> RateLimiter[str]:
-        """A new one for a controller's retries: client-go's default, as in Volcano."""
-        return default_controller_rate_limiter(self.clock)
+    def controller(self, kind: SharedInformer[Any], **settings: Any) -> Callable[[R], R]:
+        """Like `manager.controller`, but with Volcano's rate limiter and `--max-requeue-num`."""
+        settings.setdefault("max_retries", self.max_retries)
+        settings.setdefault("rate_limiter", default_controller_rate_limiter(self.clock))
+        return self.manager.controller(kind, **settings)
 
 
 class VolcanoController(ABC):

@@ -38,12 +38,12 @@ class GarbageCollector(VolcanoController):
         client, clock, jobs = options.client, options.clock, options.informer(JOBS)
         options.manager.permit(JOBS, "delete")
 
-        @options.manager.controller(
+        @options.controller(
             jobs,
             name=self.name,
             when=lambda _, new: new is not None and is_candidate(new),
             workers=options.worker_threads_for_gc,
-            rate_limiter=options.rate_limiter(),
+            max_retries=None,
         )
         def reconcile(key: str) -> Requeue | None:
             job = jobs.lister.get(key)

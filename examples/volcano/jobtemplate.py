@@ -29,12 +29,10 @@ class JobTemplateController(VolcanoController):
         jobs.add_index("template", template_keys)
         clock, paused_until = options.clock, dict[str, float]()  # the only worker needs no lock
 
-        @options.manager.controller(
+        @options.controller(
             templates,
             name=self.name,
             watches=[Watch(jobs, keys=template_keys, when=labels_changed)],
-            max_retries=options.max_retries,
-            rate_limiter=options.rate_limiter(),
         )
         def reconcile(key: str) -> Requeue | None:
             if (left := paused_until.get(key, 0) - clock.monotonic()) > 0:

@@ -1,11 +1,12 @@
 """The process that runs the controllers: `python examples/volcano`."""
 
 import logging
+import sys
 import threading
 from argparse import Namespace
 from collections.abc import Sequence
 
-from examples.volcano.flags import for_run_operator, volcano_parser
+from examples.volcano.flags import operator_settings, parse_flags, volcano_parser
 from examples.volcano.framework import COMPONENT, Options, Registry, require_crds
 from examples.volcano.garbage_collector import GarbageCollector
 from examples.volcano.jobflow.controller import JobFlowController
@@ -33,7 +34,7 @@ def builtin_controllers() -> Registry:
 
 
 def setup(manager: Manager, flags: Namespace) -> None:
-    """Initialise the enabled controllers in name order. One that fails is logged and left out."""
+    """Initialise the enabled controllers in name order. Log and skip any that raises."""
     options = Options(
         manager=manager,
         scheduler_names=flags.scheduler_name,
@@ -70,16 +71,19 @@ def setup(manager: Manager, flags: Namespace) -> None:
 
 def main(registry: Registry, argv: Sequence[str] | None = None) -> int:
     """Run until SIGTERM or SIGINT, or print the manifests. Returns the exit status."""
-    flags, args = for_run_operator(registry, argv)
+    argv = sys.argv[1:] if argv is None else argv
+    flags = parse_flags(registry, argv, partial=True)
     if not flags.controllers:
         log.error("--controllers turns nothing on; for all but one, write --controllers='*,-name'")
         return 2
+    parser = volcano_parser(registry)
+    parser.set_defaults(**operator_settings(flags))
     try:
         run_operator(
             lambda manager, _: setup(manager, flags),
             name=COMPONENT,
-            parser=volcano_parser(registry),
-            args=args,
+            parser=parser,
+            args=argv,
             qps=flags.kube_api_qps,
             burst=flags.kube_api_burst,
             renew_deadline=flags.leader_elect_renew_deadline,
@@ -91,7 +95,7 @@ def main(registry: Registry, argv: Sequence[str] | None = None) -> int:
 
 
 def connect(flags: Namespace) -> Client:
-    """The client for `build_manager`."""
+    """Make the client to pass to `build_manager`."""
     return Client.from_environment(
         kubeconfig=flags.kubeconfig,
         qps=flags.kube_api_qps,
@@ -101,12 +105,12 @@ def connect(flags: Namespace) -> Client:
 
 
 def build_manager(client: Client, flags: Namespace, clock: Clock | None = None) -> Manager:
-    """For a program that runs the manager by itself. `clock` times the retries and the TTLs."""
-    elector = None
+    """Make a manager that the caller runs, in place of `main`. `clock` times retries and TTLs."""
+    settings, elector = operator_settings(flags), None
     if flags.leader_elect:
         elector = LeaderElector(
             client,
-            f"{flags.leader_elect_resource_namespace}/{flags.leader_elect_resource_name}",
+            settings["lease"],
             lease_duration=flags.leader_elect_lease_duration,
             renew_deadline=flags.leader_elect_renew_deadline,
             retry_period=flags.leader_elect_retry_period,
@@ -115,8 +119,8 @@ def build_manager(client: Client, flags: Namespace, clock: Clock | None = None) 
         client,
         name=COMPONENT,
         leader_election=elector,
-        probes=flags.healthz_address if flags.enable_healthz else None,
-        metrics=flags.listen_address if flags.enable_metrics else None,
+        probes=settings["probes"],
+        metrics=settings["metrics"],
         clock=clock,
     )
     setup(manager, flags)

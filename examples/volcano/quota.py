@@ -23,13 +23,7 @@ class QuotaEnforcer(VolcanoController):
     def initialize(self, options: Options) -> None:
         jobs = options.informer(JOBS)
 
-        @options.manager.controller(
-            jobs,
-            name=self.name,
-            workers=options.worker_num,
-            max_retries=options.max_retries,
-            rate_limiter=options.rate_limiter(),
-        )
+        @options.controller(jobs, name=self.name, workers=options.worker_num)
         def reconcile(key: str) -> None:
             if job := jobs.lister.get(key):
                 log.info("vcjob %s requests %dm of CPU", key, requested_millicores(job.spec))

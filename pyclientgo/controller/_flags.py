@@ -36,7 +36,8 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
         if unknown:
             hint = " (`manifests` must come first)" if "manifests" in unknown else ""
             parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
-        if flags.lease_duration and not has_election(flags):
+        _refuse_what_needs_an_election(parser, flags)
+        if _is_given(parser, flags, "lease_duration") and not has_election(flags):
             parser.error("--lease-duration needs an election: add --leader-elect or --lease")
         return CommandLine(flags, None, args)
 
@@ -48,7 +49,11 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
         _add_cluster_flags(each)  # these two describe this machine, so they are not passed on
         _add_manifests_flags(each)
     flags = parser.parse_args(args[1:])
+    command.set_defaults(**vars(flags))  # which include the program's own defaults
     manifests, passed_on = command.parse_known_args(args[1:])
+    _refuse_what_needs_an_election(parser, flags)
+    if manifests.image and flags.leader_elect is False:  # a rolling update runs two replicas
+        parser.error("manifests --image needs an election, but --leader-elect is false")
     if bool(manifests.image) == manifests.local:
         parser.error("give either --image or --local")
     if manifests.image and flags.cert_dir is not None and not flags.cert_dir.startswith("/"):
@@ -57,7 +62,23 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
 
 
 def has_election(flags: argparse.Namespace) -> bool:
-    return flags.lease is not None or flags.leader_elect or flags.shards is not None
+    if flags.leader_elect is not None:
+        return bool(flags.leader_elect)
+    return flags.lease is not None or flags.shards is not None
+
+
+def _refuse_what_needs_an_election(
+    parser: argparse.ArgumentParser, flags: argparse.Namespace
+) -> None:
+    for name in ("lease", "lease_duration", "shards") if flags.leader_elect is False else ():
+        if _is_given(parser, flags, name):
+            flag = name.replace("_", "-")
+            parser.error(f"--{flag} needs an election, but --leader-elect is false")
+
+
+def _is_given(parser: argparse.ArgumentParser, flags: argparse.Namespace, name: str) -> bool:
+    """Whether the command line changed the flag from its default, which the program may set."""
+    return bool(getattr(flags, name) != parser.get_default(name))
 
 
 def label(text: str) -> str:
@@ -81,6 +102,7 @@ def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.Argu
         )
     add = parser.add_argument_group("running").add_argument
     add(
+        "-n",
         "--namespace",
         "--namespaces",
         dest="namespaces",
@@ -89,7 +111,19 @@ def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.Argu
         metavar="NAME[,NAME]",
         help="watch only these; repeatable",
     )
-    add("--leader-elect", action="store_true", help=f"elect a leader, on the Lease {name}")
+    lease, duration = parser.get_default("lease"), parser.get_default("lease_duration")
+    by_default = parser.get_default("leader_elect")
+    if by_default is None:
+        by_default = lease is not None
+    add(
+        "--leader-elect",
+        type=_boolean,
+        nargs="?",
+        const=True,
+        metavar="BOOL",
+        help=f"elect a leader, on the Lease {(lease or name).replace('%', '%%')} "
+        f"(default: {str(by_default).lower()})",
+    )
     add("--lease", metavar="[NAMESPACE/]NAME", help="elect a leader, on this Lease")
     add(
         "--shards",
@@ -101,7 +135,7 @@ def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.Argu
         "--lease-duration",
         type=_seconds,
         metavar="SECONDS",
-        help="how long a lost leader is waited for (default: 15)",
+        help=f"how long a lost leader is waited for (default: {duration or 15})",
     )
     add("--probes", type=_address, metavar="HOST:PORT", help="serve /healthz and /readyz")
     add("--metrics", type=_address, metavar="HOST:PORT", help="serve /metrics")
@@ -130,8 +164,11 @@ def _add_manifests_flags(parser: argparse.ArgumentParser) -> None:
     add("--local", action="store_true", help="only what a run outside the cluster needs")
     add("--install-namespace", type=label, metavar="NAME", help="an existing namespace to run in")
     add("--instance", type=label, metavar="NAME", help="one of several Deployments")
-    add("--replicas", type=_replicas, default=2, metavar="COUNT", help="default: 2")
-    add("--memory", type=_memory, default="256Mi", help="for each replica (default: 256Mi)")
+    add("--replicas", type=_replicas, metavar="COUNT", help="default: %(default)s")
+    add("--memory", type=_memory, help="for each replica (default: %(default)s)")
+    parser.set_defaults(
+        replicas=parser.get_default("replicas") or 2, memory=parser.get_default("memory") or "256Mi"
+    )
 
 
 def _address(text: str) -> str:
@@ -140,6 +177,13 @@ def _address(text: str) -> str:
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
     return text
+
+
+def _boolean(text: str) -> bool:
+    """Accepts the spellings of Go's flags, as Kubernetes' own components do."""
+    if text.lower() not in ("true", "t", "1", "false", "f", "0"):
+        raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
+    return text.lower() in ("true", "t", "1")
 
 
 def _image(text: str) -> str:

@@ -30,8 +30,6 @@ from pyclientgo.webhooks import WebhookSettings
 
 _log = logging.getLogger("pyclientgo.manager")
 
-# It begins the names of a Service and a Secret, which must fit in 63 characters.
-
 
 class _Options(TypedDict, total=False):
     sync_timeout: float | None
@@ -81,7 +79,9 @@ def run_operator(
     `PROGRAM manifests --image IMAGE` instead prints what a cluster needs to run it. That takes no
     cluster, so `setup` must only declare things and leave calls to the functions that it adds.
 
-    `parser` holds the program's own flags; with it, `setup` gets the parsed flags as well.
+    `parser` holds the program's own flags; with it, `setup` gets the parsed flags as well. It can
+    also change the defaults of the built-in flags, as in `parser.set_defaults(leader_elect=True)`.
+
     `install_namespace` is the one that the manifests make, by default `NAME-system`. `args`
     replaces `sys.argv[1:]`. `sync_timeout`, `shutdown_timeout` and `consistent` go to the manager,
     `qps` and `burst` to the client, and `renew_deadline` and `retry_period` to the election.
@@ -90,6 +90,7 @@ def run_operator(
     with status 2 for a wrong command line, and with 1 for anything else.
     """
     check_function("setup", setup, takes=("manager",) if parser is None else ("manager", "flags"))
+    # The names of a Service and a Secret begin with `name`, and must fit in 63 characters.
     if not (is_dns_label(name) and name[0].isalpha() and len(name) <= 50 and "--" not in name):
         raise ValueError(
             f"name must be like 'db-operator', with at most 50 characters, not {name!r}"
@@ -198,9 +199,10 @@ class _Program:
         return manager
 
     def _elector(self, client: Client) -> LeaderElector | None:
-        lease, duration = self.flags.lease, self.flags.lease_duration or 15.0
         if not _flags.has_election(self.flags):
             return None
+        lease = self.flags.lease
+        duration = 15.0 if self.flags.lease_duration is None else self.flags.lease_duration
         return LeaderElector(
             client,
             self.name if lease is None else lease,

@@ -8,14 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 from kubernetes.client import CoreV1Event, V1CronJob, V1Job, V1Namespace
 
+from examples.cronjob import __main__ as program
 from examples.cronjob.controller import COMPONENT, setup
 from examples.cronjob.facts import SCHEDULED_AT, Status
 from examples.cronjob.rules import job_name
 from examples.cronjob.zones import rfc3339
 from pyclientgo import Manager, SharedInformerFactory
+from pyclientgo.controller import _flags
 from pyclientgo.testing import FakeClock, eventually
 
 ROOT = Path(__file__).parents[2]
@@ -212,3 +215,16 @@ class Notes(list):
 
     def warning(self, obj, reason, message):
         self.append(f"{reason}!")
+
+
+def lease_and_namespaces(words):
+    """Return the Lease (None without an election) and the namespaces that `words` lead to."""
+    parsed = []
+
+    def run_operator(setup, name, parser, args, **_):
+        parsed.append(_flags.parse(name, parser, args).flags)
+
+    with patch.object(program, "run_operator", run_operator):
+        assert program.main(words) == 0
+    [flags] = parsed
+    return flags.lease if _flags.has_election(flags) else None, flags.namespaces

@@ -9,14 +9,13 @@ import pytest
 import yaml
 from kubernetes.client import V1Job, V1Lease
 
-from examples.cronjob import __main__ as program
 from examples.cronjob.__main__ import main
 from examples.cronjob.controller import COMPONENT
 from examples.cronjob.rules import job_name
 from pyclientgo import Client
 from pyclientgo.errors import Forbidden
 from pyclientgo.testing import eventually
-from tests.cronjob.stage import DAY, ROOT, daily_at, process, two_hours_ago
+from tests.cronjob.stage import DAY, ROOT, daily_at, lease_and_namespaces, process, two_hours_ago
 from tests.support.faultproxy import FaultProxy, faults
 
 pytestmark = pytest.mark.e2e
@@ -122,33 +121,27 @@ def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane, tm
 
 
 @pytest.mark.parametrize(
-    ("words", "passed_on"),
+    ("words", "lease", "namespaces"),
     [
-        ("", "--lease=pyclientgo-cronjob"),
-        ("--leader-elect --workers 2", "--workers 2 --lease=pyclientgo-cronjob"),
-        ("--leader-elect true -n shop", "--namespace=shop --lease=pyclientgo-cronjob-shop"),
-        ("--leader-elect=false --probes :8081", "--probes :8081"),
-        ("--leader-elect false --namespace explain", "--namespace=explain"),
-        ("--namespaces b,a", "--namespace=b,a --lease=pyclientgo-cronjob-a.b"),
-        ("--lease mine", "--lease=mine"),
-        ("--shards 2", "--shards=2 --lease=pyclientgo-cronjob"),
-        ("manifests --local --leader-elect=false", "manifests --local"),
+        ("", "pyclientgo-cronjob", None),
+        ("--leader-elect --workers 2", "pyclientgo-cronjob", None),
+        ("--leader-elect true -n shop", "pyclientgo-cronjob-shop", ["shop"]),
+        ("--leader-elect=false --probes :8081", None, None),
+        ("--leader-elect false --namespace explain", None, ["explain"]),
+        ("--namespaces b,a", "pyclientgo-cronjob-a.b", ["b", "a"]),
+        ("--lease mine", "mine", None),
+        ("--shards 2", "pyclientgo-cronjob", None),
+        ("manifests --local --leader-elect=false", None, None),
     ],
 )
-def test_it_elects_on_the_lease_of_the_last_release_unless_told_not_to(
-    words, passed_on, monkeypatch
-):
-    calls = []
-    monkeypatch.setattr(program, "run_operator", lambda setup, args, **_: calls.append(args))
-    assert main(words.split()) == 0
-    assert calls == [passed_on.split()]
+def test_it_elects_on_the_lease_of_the_last_release_unless_told_not_to(words, lease, namespaces):
+    assert lease_and_namespaces(words.split()) == (lease, namespaces)
 
 
 @pytest.mark.parametrize("words", ["--lease=mine", "--shards=2", "manifests --image=i"])
-def test_what_needs_an_election_is_refused_without_one(words, monkeypatch, capsys):
-    monkeypatch.setattr(program, "run_operator", None)
+def test_what_needs_an_election_is_refused_without_one(words, capsys):
     with pytest.raises(SystemExit, match="2"):
-        main([*words.split(), "--leader-elect=false"])
+        lease_and_namespaces([*words.split(), "--leader-elect=false"])
     assert "needs an election" in capsys.readouterr().err
 
 
@@ -157,7 +150,7 @@ def test_help_names_only_the_lease_that_it_takes(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--help"])
     text = capsys.readouterr().out
-    assert "the Lease is pyclientgo-cronjob" in text and COMPONENT not in text
+    assert "on the Lease pyclientgo-cronjob (default: true)" in text and COMPONENT not in text
 
 
 def test_flags_may_come_before_the_word_explain(stage, control_plane, capsys):
@@ -174,7 +167,7 @@ def test_the_generated_manifests_grant_all_that_the_shipped_ones_do():
     [deployment] = [each for each in yaml.safe_load_all(printed) if each["kind"] == "Deployment"]
     assert deployment["metadata"]["namespace"] == "pyclientgo-cronjob"
     [container] = deployment["spec"]["template"]["spec"]["containers"]
-    assert "--lease=pyclientgo-cronjob" in container["args"]
+    assert lease_and_namespaces(container["args"]) == ("pyclientgo-cronjob", None)
 
 
 @pytest.mark.parametrize("option", ["--namespace", "--kubeconfig", "--context"])

@@ -16,7 +16,7 @@ from examples.cronjob.explain.evidence import Event, Evidence
 from examples.cronjob.rules import job_name
 from pyclientgo import Object
 from pyclientgo.testing import FakeClock, eventually
-from tests.cronjob.stage import MINUTE, Notes, running
+from tests.cronjob.stage import MINUTE, Notes, lease_and_namespaces, running
 from tests.cronjob.tables import utc
 
 TEN, ELEVEN, NOON = (utc(f"2025-01-02 {hour}:00") for hour in (10, 11, 12))
@@ -81,9 +81,9 @@ def test_explain_reads_its_events():
 
 
 def test_its_lease_and_the_source_of_its_events_keep_their_names(monkeypatch):
-    calls = []
-    monkeypatch.setattr(program, "run_operator", lambda setup, **options: calls.append(options))
-    program.main(["--namespace", "shop"])
-    [lease], [call] = written("Lease"), calls
-    assert f"--lease={lease['metadata']['name']}" in call["args"]
-    assert {event["source"]["component"] for event in written("Event")} == {call["name"]}
+    [lease] = written("Lease")
+    assert lease_and_namespaces(["--namespace", "shop"]) == (lease["metadata"]["name"], ["shop"])
+    names = set()
+    monkeypatch.setattr(program, "run_operator", lambda setup, name, **_: names.add(name))
+    program.main([])
+    assert {event["source"]["component"] for event in written("Event")} == names

@@ -1,13 +1,18 @@
 """The registry and the command line. No server."""
 
+import re
+import sys
+
 import pytest
 import yaml
 
-from examples.volcano.flags import for_run_operator, parse_flags
+from examples.volcano import manager
+from examples.volcano.flags import parse_flags
 from examples.volcano.framework import VolcanoController
 from examples.volcano.manager import builtin_controllers, main
 from examples.volcano.quota import QuotaEnforcer
 from pyclientgo import load_manifests
+from pyclientgo.controller import _flags
 from tests.volcano.harness import MANIFESTS, rights_in
 
 GC, FLOW, TEMPLATE, PG, QUOTA = ALL = [
@@ -92,7 +97,7 @@ def test_the_controllers_flag_chooses_what_runs(gates, enabled):
 
 
 @pytest.mark.parametrize(
-    ("flag", "complaint"),
+    ("flag", "message"),
     [
         (f"--controllers={PG},{PG}", "'pg-controller' is named twice"),
         (f"--controllers=+{PG},-{PG}", "'pg-controller' is named twice"),
@@ -106,11 +111,11 @@ def test_the_controllers_flag_chooses_what_runs(gates, enabled):
     ],
 )
 @pytest.mark.parametrize("reader", [parse_flags, main])
-def test_a_bad_flag_is_a_usage_error_that_names_the_cause(reader, flag, complaint, capsys):
+def test_a_bad_flag_is_a_usage_error_that_names_the_cause(reader, flag, message, capsys):
     with pytest.raises(SystemExit) as exit:
         reader(builtin_controllers(), [flag])
     assert exit.value.code == 2
-    assert complaint in capsys.readouterr().err
+    assert message in capsys.readouterr().err
 
 
 def test_a_list_that_turns_nothing_on_is_refused_before_any_cluster_is_sought(tmp_path, caplog):
@@ -125,26 +130,43 @@ def test_a_missing_kubeconfig_is_a_failure_that_names_it(tmp_path, caplog):
     assert str(tmp_path / "absent") in caplog.text
 
 
+def settings_of_a_run(words, monkeypatch):
+    """Return the Lease, its duration, the two addresses and the log level of `main(words)`."""
+    parsed = []
+
+    def run_operator(setup, name, parser, args, **_):
+        parsed.append(_flags.parse(name, parser, args).flags)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(manager, "run_operator", run_operator)
+        assert main(builtin_controllers(), words) == 0
+    (flags,) = parsed
+    election = (flags.lease, flags.lease_duration) if _flags.has_election(flags) else None
+    return election, flags.probes, flags.metrics, flags.log_level
+
+
 @pytest.mark.parametrize(
-    ("given", "passed"),
+    ("given", "settings"),
     [
-        ("", "--lease=volcano-system/vc-controller-manager --lease-duration=15.000"),
-        ("--leader-elect false --log-format=json", "--log-format=json"),
+        ("", (("volcano-system/vc-controller-manager", 15), None, None, None)),
+        ("--leader-elect false --log-level=error", (None, None, None, "error")),
+        ("--lease a/b --lease-duration 30", (("a/b", 30), None, None, None)),
         (
-            "--lease b --leader-elect-resource-namespace a --lease-duration 30",
-            "--lease=a/b --lease-duration=30.000 --leader-elect-resource-namespace a",
+            "--leader-elect-resource-namespace a --leader-elect-resource-name b "
+            "--leader-elect-lease-duration 1m",
+            (("a/b", 60), None, None, None),
         ),
-        ("--leader-elect=0 --leader-elect-resource-name=a", "--leader-elect-resource-name=a"),
-        ("--leader-elect=0 --enable-healthz --probes=:1", "--probes=:1 --enable-healthz"),
-        ("--leader-elect=0 -v 4", "--log-level=debug -v 4"),
+        ("--leader-elect=0 --leader-elect-resource-name=a", (None, None, None, None)),
+        ("--leader-elect=0 --probes=:1 --metrics=:2", (None, ":1", ":2", None)),
+        ("--leader-elect=0 -v 4", (None, None, None, "debug")),
         (
             "--leader-elect=f --enable-healthz --enable-metrics=true",
-            "--probes=:11251 --metrics=:8081 --enable-healthz --enable-metrics=true",
+            (None, ":11251", ":8081", None),
         ),
     ],
 )
-def test_volcanos_flags_become_those_of_run_operator(given, passed):
-    assert for_run_operator(builtin_controllers(), given.split())[1] == passed.split()
+def test_volcanos_flags_become_those_of_run_operator(given, settings, monkeypatch):
+    assert settings_of_a_run(given.split(), monkeypatch) == settings
 
 
 @pytest.mark.parametrize(
@@ -158,6 +180,7 @@ def test_volcanos_flags_become_those_of_run_operator(given, passed):
         "--shards=2 --leader-elect=false",
         "manifests --image=i --leader-elect=false",
         "manifests --image=i --enable-healthz=false",
+        "manifests --image=i --healthz-address=:1",
         "--probes=:1 --healthz-address=:2",
         "--probes=:1 --enable-healthz=false",
         "--metrics=:1 --listen-address=:2",
@@ -165,27 +188,35 @@ def test_volcanos_flags_become_those_of_run_operator(given, passed):
         "--log-level=debug -v2",
     ],
 )
-def test_flags_that_contradict_each_other_are_an_error(given, capsys):
+def test_flags_that_contradict_each_other_are_an_error(given, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
-        for_run_operator(builtin_controllers(), given.split())
+        sys.exit(main(builtin_controllers(), [*given.split(), f"--kubeconfig={tmp_path}/absent"]))
     message = capsys.readouterr().err.splitlines()[-1]
-    assert given.split()[0].partition("=")[0] in message
-    assert "contradicts" in message or "needs an election" in message
+    assert given.split()[0].partition("=")[0] in message.partition("error:")[2]
+    assert re.search("set the same thing|needs an election|needs probes", message)
 
 
 @pytest.mark.parametrize(
-    "given",
+    ("given", "settings"),
     [
-        "--healthz-address=:1 --enable-metrics --listen-address=:2 -v 4",
-        "--lease=b --leader-elect-resource-namespace=a --leader-elect-lease-duration=1m",
+        (
+            "--enable-healthz --healthz-address=:1 --enable-metrics --listen-address=:2 -v 4",
+            (("volcano-system/vc-controller-manager", 15), ":1", ":2", "debug"),
+        ),
+        (
+            "--leader-elect-resource-namespace=a --leader-elect-lease-duration=1m",
+            (("a/vc-controller-manager", 60), ":8081", None, None),
+        ),
     ],
 )
-def test_the_manager_accepts_the_flags_of_its_own_deployment(given, capsys):
+def test_the_manager_accepts_the_flags_of_its_own_deployment(given, settings, capsys, monkeypatch):
     assert main(builtin_controllers(), ["manifests", "--image=i", *given.split()]) == 0
     documents = yaml.safe_load_all(capsys.readouterr().out)
     (deployment,) = (each for each in documents if each["kind"] == "Deployment")
-    args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
-    assert sorted(for_run_operator(builtin_controllers(), args)[1]) == sorted(args)
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    assert settings_of_a_run(container["args"], monkeypatch) == settings
+    assert settings[0][0].startswith(deployment["metadata"]["namespace"] + "/")
+    assert int(settings[1][1:]) in [port["containerPort"] for port in container["ports"]]
 
 
 @pytest.mark.parametrize("flag", ["--unknown", "--kube-api-q=5"])
@@ -209,4 +240,4 @@ def test_the_manifests_grant_what_is_needed_and_leave_volcanos_namespace_and_crd
     (deployment,) = (each for each in documents if each["kind"] == "Deployment")
     assert deployment["metadata"]["namespace"] == "volcano-system"
     args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
-    assert for_run_operator(builtin_controllers(), args)[0].worker_threads == 2
+    assert parse_flags(builtin_controllers(), args, partial=True).worker_threads == 2

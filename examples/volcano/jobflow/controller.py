@@ -30,13 +30,11 @@ class JobFlowController(VolcanoController):
         self._flows.add_index("template", _template_keys)
         self._departed = DepartedJobs(self._flows, self._jobs)
         self._warned: dict[str, set[tuple[str, str]]] = {}  # by key: (the flow's uid, message)
-        options.manager.controller(
+        options.controller(
             self._flows,
             name=self.name,
             owns=[self._jobs],
             watches=[Watch(self._templates, keys=self._flows_using, when=generation_changed)],
-            max_retries=options.max_retries,
-            rate_limiter=options.rate_limiter(),
         )(self.reconcile)
 
     def reconcile(self, key: str) -> None:

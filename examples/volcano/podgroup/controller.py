@@ -40,12 +40,12 @@ class PodGroupController(VolcanoController):
         manager.permit(POD_GROUPS, "create")
         for kind in ANNOTATED_OWNERS.values():
             manager.permit(kind, "get")
-        manager.controller(
+        options.controller(
             self._pods,
             name=self.name,
             when=lambda old, _: old is None,
             workers=options.worker_threads_for_podgroup,
-            rate_limiter=options.rate_limiter(),
+            max_retries=None,
         )(self._reconcile_pod)
         if options.workload_support:
             self._follow(options.informers.informer(V1ReplicaSet))
@@ -58,14 +58,14 @@ class PodGroupController(VolcanoController):
                 return [f"{pod.namespace}/{owner.name}"]
             return []
 
-        @self._options.manager.controller(
+        @self._options.controller(
             workloads,
             name=f"pg-{workloads.resource.kind.lower()}",
             owns=[Watch(self._groups, when=_group_edited)],
             # Not in `owns`, which would ask for the rights to create and delete pods.
             watches=[Watch(self._pods, keys=workload_key, when=_joined_group)],
             workers=self._options.worker_threads_for_podgroup,
-            rate_limiter=self._options.rate_limiter(),
+            max_retries=None,
         )
         def reconcile(key: str) -> None:
             workload = workloads.lister.get(key)
