@@ -28,7 +28,7 @@ from pyclientgo.client._calls import PatchType
 from pyclientgo.client._exec import ExecOptions
 from pyclientgo.client._logs import LogLines, LogOptions
 from pyclientgo.client._subresource import Subresource
-from pyclientgo.client._threads import Threads
+from pyclientgo.client._threads import ThreadPool
 from pyclientgo.client._verbs import PODS, SameKind, Verbs
 from pyclientgo.client._writer import WriteOptions
 from pyclientgo.objects import Kind, Object
@@ -47,13 +47,15 @@ THREADS = 16  # fewer than the idle connections that a client keeps, so that all
 _Token: TypeAlias = "official.AuthenticationV1TokenRequest"
 
 
-class Pools:
-    """A client's threads. What may last for long has its own, so that it holds up no other call."""
+class ThreadPools:
+    """A client's threads. Commands and logs have their own pools, so they block no other call."""
 
     def __init__(self) -> None:
-        self.calls = Threads(THREADS)
-        self.commands = Threads(64)
-        self.logs = Threads(math.inf)  # a followed log may never end, so none can wait for a turn
+        self.calls = ThreadPool(THREADS)
+        self.commands = ThreadPool(64)
+        self.logs = ThreadPool(
+            math.inf
+        )  # a followed log may never end, so none can wait for a turn
 
 
 def _awaitable(
@@ -91,7 +93,7 @@ class AsyncClient:
     cancelled may have been applied all the same.
     """
 
-    def __init__(self, client: Verbs, pools: Pools) -> None:
+    def __init__(self, client: Verbs, pools: ThreadPools) -> None:
         self._client = client
         self._pools = pools
 
@@ -212,7 +214,7 @@ class AsyncClient:
         run = partial(self._client.exec, key, command, text=text, **options)
         return await self._run(run, self._pools.commands)
 
-    async def _run(self, function: Callable[[], R], threads: Threads | None = None) -> R:
+    async def _run(self, function: Callable[[], R], threads: ThreadPool | None = None) -> R:
         deadline = _deadline.current(self._client._dispatcher)
         return await (threads or self._pools.calls).run(function, deadline)
 
@@ -225,7 +227,7 @@ class AsyncLogLines:
     closes the log, and later reads raise `Stopped`.
     """
 
-    def __init__(self, lines: LogLines, threads: Threads) -> None:
+    def __init__(self, lines: LogLines, threads: ThreadPool) -> None:
         self._lines = lines
         self._threads = threads
         self._opened = False

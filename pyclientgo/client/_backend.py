@@ -12,7 +12,7 @@ class Silence(TransportError):
     """The connection stayed open, but nothing arrived in time."""
 
 
-class Pause(Silence):
+class DuplexSilence(Silence):
     """The silence of a `Duplex`, which can still be used afterwards."""
 
 
@@ -30,7 +30,7 @@ class Response(Protocol):
 class Duplex(Response, Protocol):
     """What answers a request that names a `protocol`: the connection itself, in both directions.
 
-    Its `timeout` raises `Pause`, and the deadline a plain `TransportError`.
+    Its `timeout` raises `DuplexSilence`, and the deadline a plain `TransportError`.
     """
 
     @property

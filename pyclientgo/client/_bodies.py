@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from pyclientgo._fork import on_fork
 from pyclientgo._reporter import Reporter
 from pyclientgo.client._request import Target
 from pyclientgo.clock import Clock
@@ -29,9 +30,10 @@ from pyclientgo.objects._internal import (
 _EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 
 _reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
+on_fork(_reporter)
 
 
-class Place(msgspec.Struct, frozen=True):
+class Placement(msgspec.Struct, frozen=True):
     """What the arguments say of where a new body goes. The body and its owner have a say too."""
 
     target: Target  # its namespace is empty unless the caller gave one
@@ -40,7 +42,7 @@ class Place(msgspec.Struct, frozen=True):
 
 
 def manifest(
-    place: Place, kind: Resource[Any], body: object
+    place: Placement, kind: Resource[Any], body: object
 ) -> tuple[dict[str, Any], Target, list[Path]]:
     """The complete wire form of a body for `create` or `apply`, where it goes, and its nulls."""
     check_class(kind, body)
@@ -80,7 +82,7 @@ def _fill(holder: dict[str, Any], field: str, expected: str) -> None:
     holder[field] = expected
 
 
-def _namespace(place: Place, own: str | None) -> str:
+def _namespace(place: Placement, own: str | None) -> str:
     resource, given, owner = place.target.resource, place.target.namespace, place.owner
     if not resource.namespaced:
         if owner is not None and owner.namespace:
@@ -195,8 +197,10 @@ def warn_of_ignored_edits(
             edited = _differences(stored.get("spec"), sent.get("spec"), ("spec",))
             paths += [path for path in edited if subresource != "resize" or "resources" not in path]
         advice = "write those with update"
+    paths = [path for path in paths if _at(sent, path) != _at(stored, path)]
+    returned = {name: written.field(name) for name in {path[0] for path in paths}}
     for path in paths:
-        if _at(sent, path) != _at(stored, path) == (written.field(*path) or None):
+        if _at(returned, path) == _at(stored, path):
             message = f"the server ignored the edits to {dotted(path)} of {obj}: {advice}"
             _reporter.report((obj.resource, path), message)
 

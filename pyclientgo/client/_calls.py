@@ -58,13 +58,15 @@ def get(target: Target, kind: Resource[Any]) -> Call:
     return Call(Request.to("GET", target), kind)
 
 
-def create(place: _bodies.Place, kind: Resource[Any], body: object, query: dict[str, str]) -> Call:
+def create(
+    place: _bodies.Placement, kind: Resource[Any], body: object, query: dict[str, str]
+) -> Call:
     wire, target, nulls = _bodies.manifest(place, kind, body)
     return Call(Request.to("POST", target, query, body=encode(wire)), kind, nulls)
 
 
 def apply(
-    place: _bodies.Place,
+    place: _bodies.Placement,
     kind: Resource[Any],
     body: object,
     field_manager: str,

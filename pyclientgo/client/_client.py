@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypedDict, Unpack, final
 
 from pyclientgo._checks import check_count, check_positive, check_seconds
-from pyclientgo._fork import on_fork
 from pyclientgo._version import __version__
 from pyclientgo.client import _config, _deadline
-from pyclientgo.client._aio import AsyncClient, Pools
+from pyclientgo.client._aio import AsyncClient, ThreadPools
 from pyclientgo.client._backend import Backend
-from pyclientgo.client._discovery import Discovery
+from pyclientgo.client._config import Config
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._transport import Transport
 from pyclientgo.client._verbs import Verbs
@@ -54,8 +53,19 @@ class Client(Verbs):
     default it drops the field with a warning.
     """
 
-    def __init__(self, api_client: "ApiClient", **options: Unpack[_Options]) -> None:
-        self._connect(_config.from_api_client(api_client), **options)
+    def __init__(
+        self, api_client: "ApiClient | Config | Dispatcher", **options: Unpack[_Options]
+    ) -> None:
+        # Users pass an `ApiClient`. The other two types are private: `from_environment` and
+        # `from_kubeconfig` pass a `Config`, and `clone` and `client_on` pass a `Dispatcher`.
+        if isinstance(api_client, Dispatcher):
+            self._dispatcher = api_client
+        elif isinstance(api_client, Config):
+            self._dispatcher = Dispatcher(_transport(api_client, options))
+        else:
+            self._dispatcher = Dispatcher(_transport(_config.from_api_client(api_client), options))
+        self._writer = Writer(self._dispatcher, options.get("field_validation"))
+        self._pools = ThreadPools()
 
     @classmethod
     def from_environment(
@@ -71,7 +81,7 @@ class Client(Verbs):
         """
         if kubeconfig is not None:
             return cls.from_kubeconfig(kubeconfig, context=context, **options)
-        return cls.__new__(cls)._connect(_config.from_environment(context), **options)
+        return cls(_config.from_environment(context), **options)
 
     @classmethod
     def from_kubeconfig(
@@ -82,47 +92,12 @@ class Client(Verbs):
         **options: Unpack[_Options],
     ) -> Self:
         """Use one kubeconfig file, and its current context unless another is named."""
-        return cls.__new__(cls)._connect(_config.from_kubeconfig(path, context), **options)
-
-    @classmethod
-    def _on(cls, backend: Backend, field_validation: FieldValidation | None = None) -> Self:
-        """A client whose requests `backend` carries."""
-        return cls.__new__(cls)._attach(backend, field_validation)
-
-    def _connect(
-        self,
-        config: _config.Config,
-        *,
-        timeout: float | None = None,
-        qps: float | None = None,
-        burst: int | None = None,
-        user_agent: str | None = None,
-        field_validation: FieldValidation | None = None,
-    ) -> Self:
-        if user_agent is not None and not (user_agent.isascii() and user_agent.isprintable()):
-            raise ValueError(f"user_agent must be printable ASCII, not {user_agent!r}")
-        transport = Transport(
-            config,
-            timeout=_check_timeout(timeout),
-            user_agent=user_agent or default_user_agent(),
-            throttle=_throttle(qps, burst),
-        )
-        return self._attach(transport, field_validation)
-
-    def _attach(self, backend: Backend, field_validation: FieldValidation | None) -> Self:
-        self._dispatcher = Dispatcher(backend)
-        on_fork(self._dispatcher, _discover_afresh)
-        self._writer = Writer(self._dispatcher, field_validation)
-        self._pools = Pools()
-        return self
+        return cls(_config.from_kubeconfig(path, context), **options)
 
     def clone(self, *, timeout: float | None = None) -> Self:
         """A client with the same credentials, connections of its own, and no throttle."""
-        backend = self._dispatcher.backend.clone(_check_timeout(timeout))
-        clone = self._on(backend, self._writer.field_validation)
-        clone._dispatcher.fences = self._dispatcher.fences
-        clone._dispatcher.on_forbidden = self._dispatcher.on_forbidden
-        return clone
+        dispatcher = self._dispatcher.clone(_check_timeout(timeout))
+        return type(self)(dispatcher, field_validation=self._writer.field_validation)
 
     @property
     def server(self) -> str:
@@ -160,9 +135,18 @@ class Client(Verbs):
         return f"<Client {self.server}>"
 
 
-def _discover_afresh(dispatcher: Dispatcher) -> None:
-    """Another thread may have been changing the cache at the moment of the fork."""
-    dispatcher.discovery = Discovery(dispatcher.read)
+def _transport(config: Config, options: _Options) -> Transport:
+    for name in options.keys() - _Options.__optional_keys__:
+        raise TypeError(f"Client got an unexpected keyword argument {name!r}")
+    user_agent = options.get("user_agent")
+    if user_agent is not None and not (user_agent.isascii() and user_agent.isprintable()):
+        raise ValueError(f"user_agent must be printable ASCII, not {user_agent!r}")
+    return Transport(
+        config,
+        timeout=_check_timeout(options.get("timeout")),
+        user_agent=user_agent or default_user_agent(),
+        throttle=_throttle(options.get("qps"), options.get("burst")),
+    )
 
 
 def _check_timeout(timeout: float | None) -> float | None:
@@ -190,7 +174,7 @@ def default_user_agent() -> str:
 
 def client_on(backend: Backend, field_validation: FieldValidation | None = None) -> Client:
     """A client that sends its requests to `backend` instead of over HTTP."""
-    return Client._on(backend, field_validation)
+    return Client(Dispatcher(backend), field_validation=field_validation)
 
 
 def dispatcher_of(client: Client) -> Dispatcher:

@@ -8,18 +8,13 @@ import time
 from base64 import b64encode
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from pyclientgo._fork import on_fork
 from pyclientgo.client import _socks, _wire
 from pyclientgo.client._dial import dial
 from pyclientgo.client._head import Head, Malformed, printable, read_head, request_head
-
-if TYPE_CHECKING:  # the OIDC login in that package makes connections too
-    from pyclientgo.client._config import Route, Tls
-
-_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+from pyclientgo.client._route import ServerRoute, TlsContexts, address
 
 
 class Connection:
@@ -31,7 +26,7 @@ class Connection:
     tcp: _wire.Tcp
     wire: _wire.Wire
 
-    def __init__(self, route: "Route", tls: "Tls") -> None:
+    def __init__(self, route: ServerRoute, tls: TlsContexts) -> None:
         self.tls = tls
         self.is_open = False
         self.aborted = False
@@ -57,13 +52,13 @@ class Connection:
         if proxy is not None and proxy.scheme.startswith("socks"):
             _socks.tunnel(self.wire, *address(server), *_login(proxy))
         elif proxy is not None:
-            self._enter(proxy)
+            self._use_http_proxy(proxy)
         if self.tls.server is not None:
             name = self._route.tls_server_name or address(server)[0]
             self.wire = _wire.Tls(self.wire, self.tls.server, name)
         self.is_open = True
 
-    def _enter(self, proxy: SplitResult) -> None:
+    def _use_http_proxy(self, proxy: SplitResult) -> None:
         """Have an HTTP proxy lead to the server."""
         if self.tls.proxy is not None:
             self.wire = _wire.Tls(self.wire, self.tls.proxy, address(proxy)[0])
@@ -110,10 +105,6 @@ class Connection:
         if self._socket is not None:
             with suppress(OSError):
                 self._socket.close()
-
-
-def address(url: SplitResult) -> tuple[str, int]:
-    return (url.hostname or "").encode("idna").decode(), url.port or _PORTS[url.scheme]
 
 
 def _joined(host: str, port: int) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from pyclientgo._cancel import AnyOf, Cancel, ambient
+from pyclientgo._fork import on_fork
 from pyclientgo.client import _deadline
 from pyclientgo.client._backend import Backend, Response
 from pyclientgo.client._bodies import check_nulls
@@ -13,7 +14,7 @@ from pyclientgo.client._calls import Call
 from pyclientgo.client._discovery import Discovery, not_served
 from pyclientgo.client._fence import Fences
 from pyclientgo.client._framing import MAX_OBJECT_BYTES
-from pyclientgo.client._journal import Report
+from pyclientgo.client._journal import WriteTracker
 from pyclientgo.client._request import Request
 from pyclientgo.client._status import NoSuchPath
 from pyclientgo.errors import DecodeError, Forbidden, NotFound, UnknownKind
@@ -32,6 +33,17 @@ class Dispatcher:
         self.fences = Fences()  # shared with the client's clones
         self.on_forbidden: Callable[[Request, Forbidden], None] | None = None  # set by a Manager
         self._closed = Cancel()
+        on_fork(self, Dispatcher._reset_discovery)
+
+    def _reset_discovery(self) -> None:
+        """Drop the discovery cache in a forked child: another thread may have been changing it."""
+        self.discovery = Discovery(self.read)
+
+    def clone(self, timeout: float | None) -> "Dispatcher":
+        """A dispatcher on a clone of the backend, with the same fences and `on_forbidden` hook."""
+        clone = Dispatcher(self.backend.clone(timeout))
+        clone.fences, clone.on_forbidden = self.fences, self.on_forbidden
+        return clone
 
     def close(self) -> None:
         self._closed.cancel()
@@ -67,10 +79,10 @@ class Dispatcher:
                         yield response
                     return
                 self.fences.check()
-                with Report(self.backend.server, request) as report:
-                    limits.before_send = partial(self._before_write, report)
+                with WriteTracker(self.backend.server, request) as tracker:
+                    limits.before_send = partial(self._before_write, tracker)
                     with self.backend.open(request, limits) as response:
-                        yield report.listen_to(response)
+                        yield tracker.record(response)
             except NotFound as error:
                 self._raise_if_not_served(request, error)
                 raise
@@ -83,9 +95,9 @@ class Dispatcher:
         """All that can end a request early: the deadline, `close`, the context, and `cancel`."""
         return AnyOf(_deadline.current(self), self._closed, cancel, ambient.get())
 
-    def _before_write(self, report: Report) -> None:
+    def _before_write(self, tracker: WriteTracker) -> None:
         self.fences.check()  # again, as it may have waited for a throttle or after a 429
-        report.sent = True
+        tracker.sent = True
 
     def _raise_if_not_served(self, request: Request, error: NotFound) -> None:
         """Callers take `NotFound` for a missing object, which they often ignore."""

@@ -14,7 +14,7 @@ import msgspec
 
 from pyclientgo._checks import check_function, check_timeout
 from pyclientgo.client import _deadline
-from pyclientgo.client._backend import Duplex, Pause
+from pyclientgo.client._backend import Duplex, DuplexSilence
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._framing import MAX_OBJECT_BYTES
 from pyclientgo.client._request import Request, Target, container_query
@@ -216,7 +216,7 @@ class _Session:
             except TransportError as error:
                 if self._parsed_status() is not None:
                     break
-                if not isinstance(error, Pause):
+                if not isinstance(error, DuplexSilence):
                     raise
                 self._ping()
         return self._exit_code()

@@ -51,7 +51,7 @@ class Fence:
         self._link = ExitStack()  # to the fence around this one
         # The rest is replaced whole, so that it can be read at any time.
         self._owner: threading.Thread | None = None
-        self._elders = WeakSet[threading.Thread]()  # they were there before the term
+        self._older_threads = WeakSet[threading.Thread]()  # they were there before the term
         self._leftovers: WeakSet[threading.Thread] | None = None  # None until the work has returned
         self._inherited = WeakSet[threading.Thread]()  # the leftovers of earlier terms
         self._on_inherited: Callable[[threading.Thread], None] = lambda thread: None
@@ -83,11 +83,13 @@ class Fence:
         self._owner, self._pid = threading.current_thread(), os.getpid()
 
     def term_begins(self) -> None:
-        self._elders = WeakSet(threading.enumerate())
+        self._older_threads = WeakSet(threading.enumerate())
 
     def work_has_returned(self) -> None:
         if self._leftovers is None:
-            self._leftovers = WeakSet(t for t in threading.enumerate() if t not in self._elders)
+            self._leftovers = WeakSet(
+                t for t in threading.enumerate() if t not in self._older_threads
+            )
 
     def is_closed(self) -> bool:
         if os.getpid() != self._pid:
@@ -99,7 +101,7 @@ class Fence:
     def may_have_started_caller(self) -> bool:
         """Whether the calling thread has no context to go by, and began during the term."""
         is_unknown = role.get() is None and not _is_program.get()
-        return is_unknown and threading.current_thread() not in self._elders
+        return is_unknown and threading.current_thread() not in self._older_threads
 
     def refuses_caller(self) -> bool:
         """Whether a caller whose context says nothing may be working for a term that is over."""

@@ -23,7 +23,7 @@ _GOES_ON = re.compile(r"trailing characters \(byte (\d+)\)")
 _TRUNCATED = "truncated"
 _SHALLOW_BYTES = 2 * raw_json.MAX_DEPTH  # nothing shorter can be nested too deeply
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-_PEELINGS = 16
+_MAX_PASSES = 16
 _TOO_LARGE = f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB"
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError)
 
@@ -189,10 +189,10 @@ def _check_depth(text: bytes) -> None:
     if _openings(text) <= raw_json.MAX_DEPTH:
         return
     rest = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    for peelings in range(1, _PEELINGS + 1):
+    for passes in range(1, _MAX_PASSES + 1):
         # The quotes that stay keep a bracket inside a string from pairing with one outside it.
         rest = rest.replace(b'""', b"").replace(b"{}", b"").replace(b"[]", b"")
-        if _openings(rest) + 2 * peelings <= raw_json.MAX_DEPTH:
+        if _openings(rest) + 2 * passes <= raw_json.MAX_DEPTH:
             return
     raw_json.check_depth(text)
 

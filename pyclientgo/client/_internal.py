@@ -2,7 +2,7 @@
 
 from pyclientgo.client._backend import Response, Silence
 from pyclientgo.client._client import client_on, default_user_agent, dispatcher_of
-from pyclientgo.client._config._tls import briefly_named
+from pyclientgo.client._config._tls import temporary_pem_file
 from pyclientgo.client._discovery import DiscoveryRequest, SeveralPlurals
 from pyclientgo.client._feed import (
     PAGE_SIZE,
@@ -44,7 +44,6 @@ __all__ = [
     "Target",
     "WatchEvent",
     "Write",
-    "briefly_named",
     "check_source",
     "client_on",
     "default_user_agent",
@@ -56,4 +55,5 @@ __all__ = [
     "may_lack_version",
     "role",
     "segment",
+    "temporary_pem_file",
 ]

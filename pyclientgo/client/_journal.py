@@ -19,7 +19,7 @@ Journal: TypeAlias = Callable[[str, Request], Finish | None]
 journal: ContextVar[Journal | None] = ContextVar("pyclientgo_journal", default=None)
 
 
-class Report:
+class WriteTracker:
     """A `with` block around one write, which tells the context's journal how the write ended."""
 
     def __init__(self, server: str, request: Request) -> None:
@@ -27,7 +27,7 @@ class Report:
         self._server = server
         self._request = _writes.as_reported(request)
         self._finish: Finish | None = None
-        self._answer: _Copy | None = None
+        self._answer: _RecordingResponse | None = None
 
     def __enter__(self) -> Self:
         begin, target = journal.get(), self._request.target
@@ -35,11 +35,11 @@ class Report:
             self._finish = begin(self._server, self._request)
         return self
 
-    def listen_to(self, response: Response) -> Response:
+    def record(self, response: Response) -> Response:
         """The response to read in place of the one given."""
         if self._finish is None:
             return response
-        self._answer = _Copy(response)
+        self._answer = _RecordingResponse(response)
         return self._answer
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
@@ -63,7 +63,7 @@ class Report:
         return [_writes.lost(self._request)] if is_lost else []
 
 
-class _Copy:
+class _RecordingResponse:
     """A response that keeps what is read from it."""
 
     def __init__(self, response: Response) -> None:

@@ -130,7 +130,7 @@ class LogLines:
         except BaseException as error:
             if self._closed.cancelled and self._failure is None and isinstance(error, Stopped):
                 return False
-            self._failure = self._failure or _lasting(error)
+            self._failure = self._failure or _error_for_later_reads(error)
             raise
         finally:
             if self._closed.cancelled:
@@ -138,11 +138,11 @@ class LogLines:
 
     def _interrupt(self, error: BaseException) -> None:
         """Like `close`, but a reader that comes back is told that it has not seen the end."""
-        self._failure = self._failure or _lasting(error)
+        self._failure = self._failure or _error_for_later_reads(error)
         self.close()
 
 
-def _lasting(error: BaseException) -> BaseException:
+def _error_for_later_reads(error: BaseException) -> BaseException:
     interrupted = Stopped("reading the log was interrupted; call logs() again")
     return error if isinstance(error, Exception) else interrupted
 
@@ -152,7 +152,7 @@ def _batches(
 ) -> Generator[list[str], None, None]:
     follows = "follow" in request.query
     with dispatcher.limits(closed) as limits:
-        run = _Run(dispatcher, request, limits) if follows else None
+        run = _ContainerRun(dispatcher, request, limits) if follows else None
         with dispatcher.open(request, limits) as response:
             if follows:
                 response.timeout = math.inf
@@ -214,7 +214,7 @@ class _Pod(msgspec.Struct):
     status: _PodStatus
 
 
-class _Run:
+class _ContainerRun:
     """One run of a container, between two restarts.
 
     If the API server loses the kubelet, it ends a followed log just as it does when the container
@@ -227,11 +227,11 @@ class _Run:
         self._name = request.query.get("container")
         self._dispatcher = dispatcher
         self._limits = limits
-        self._which = None if "previous" in request.query else self._look()[0]
+        self._run_id = None if "previous" in request.query else self._latest_run()[0]
 
     def require_ended(self) -> None:
         give_up = min(time.monotonic() + _STATUS_LAG, self._limits.deadline)
-        while self._which is not None and self._look() == (self._which, True):
+        while self._run_id is not None and self._latest_run() == (self._run_id, True):
             if time.monotonic() >= give_up:
                 raise TransportError(
                     f"the log of {self._pod.key} broke off while its container is still running; "
@@ -239,7 +239,7 @@ class _Run:
                 )
             self._limits.sleep(_STATUS_POLL)
 
-    def _look(self) -> tuple[tuple[str, int] | None, bool]:
+    def _latest_run(self) -> tuple[tuple[str, int] | None, bool]:
         """Which run is the latest, if we can tell, and whether it is running."""
         try:
             answer = self._dispatcher.read(Request.to("GET", self._pod), self._limits)

@@ -6,8 +6,8 @@ import weakref
 from collections import deque
 
 from pyclientgo._fork import on_fork
-from pyclientgo.client._config import Route, Tls
 from pyclientgo.client._connection import Connection
+from pyclientgo.client._route import ServerRoute, TlsContexts
 
 _MAX_IDLE = 25
 # A NAT or a load balancer may forget an idle connection without a word, and a write that is sent
@@ -17,18 +17,18 @@ _MAX_IDLE_SECONDS = 30.0
 _Idle = deque[tuple[float, Connection]]
 
 
-class Pool:
+class ConnectionPool:
     """Never blocks: with nothing idle, `take` gives a connection that is not yet open."""
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: ServerRoute) -> None:
         self._route = route
         self._lock = threading.RLock()  # guards the two fields below; a signal handler may close
         self._idle: _Idle = deque()
         self._closed = False
         weakref.finalize(self, _close_all, self._idle)
-        on_fork(self, Pool.clear)
+        on_fork(self, ConnectionPool.clear)
 
-    def take(self, tls: Tls) -> Connection:
+    def take(self, tls: TlsContexts) -> Connection:
         while True:
             with self._lock:
                 try:

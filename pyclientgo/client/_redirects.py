@@ -5,9 +5,9 @@ from urllib.parse import parse_qs, quote, urljoin, urlsplit
 
 import msgspec
 
-from pyclientgo.client._connection import address
 from pyclientgo.client._head import Head
 from pyclientgo.client._request import Request
+from pyclientgo.client._route import address
 from pyclientgo.errors import ApiError
 
 _MAX_REQUESTS = 10  # as in Go
@@ -45,7 +45,7 @@ class Hop(msgspec.Struct, frozen=True):
         hop = self._toward(head.headers["location"][0])
         if hop is None:
             place, problem = "", "its Location is not an http or https address"
-        elif problem := self._objection(request, head.status, hop):
+        elif problem := self._reason_to_refuse(request, head.status, hop):
             place = f" to {hop.origin}{hop.target.partition('?')[0][:200]}"  # a query may be secret
         else:
             return hop
@@ -75,7 +75,7 @@ class Hop(msgspec.Struct, frozen=True):
             self.number + 1,
         )
 
-    def _objection(self, request: Request, status: int, hop: "Hop") -> str:
+    def _reason_to_refuse(self, request: Request, status: int, hop: "Hop") -> str:
         if hop.number > _MAX_REQUESTS:
             return f"that makes {_MAX_REQUESTS} redirects in a row"
         if self.origin.startswith("https:") and hop.origin.startswith("http:"):

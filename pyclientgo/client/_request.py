@@ -76,7 +76,7 @@ class Request(msgspec.Struct, frozen=True):
         return "watch" in self.query
 
     @property
-    def is_lasting(self) -> bool:
+    def is_long_running(self) -> bool:
         """Whether the answer has no end that the server works towards."""
         return self.is_watch or "follow" in self.query or self.protocol is not None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._backend import Pause
+from pyclientgo.client._backend import DuplexSilence
 from pyclientgo.client._chunks import Dechunker
 from pyclientgo.client._connection import Connection
 from pyclientgo.client._head import Head
@@ -21,7 +21,7 @@ _GZIP = 16 + zlib.MAX_WBITS
 _CUT_SHORT = "the response was cut short"
 
 
-class Body:
+class BodyReader:
     """A body as it was sent, less its framing. Raises `OSError`."""
 
     def __init__(self, head: Head, start: bytes, receive: Callable[[], bytes]) -> None:
@@ -76,7 +76,7 @@ class _Inflater:
                 return b""
 
 
-class Response:
+class HttpResponse:
     """A body that is read piece by piece, each within `timeout` seconds."""
 
     def __init__(
@@ -94,7 +94,7 @@ class Response:
         self._request = request
         self._connection = connection
         self._cancel = cancel
-        self._body = Body(head, start, connection.wire.receive)
+        self._body = BodyReader(head, start, connection.wire.receive)
         self._read = self._body.read
         if head.get("content-encoding").lower() == "gzip":
             self._read = _Inflater(self._body.read).read
@@ -140,7 +140,7 @@ class Response:
         )
 
 
-class Upgraded(Response):
+class UpgradedResponse(HttpResponse):
     """A connection that has left HTTP. It is the `Duplex` of this backend."""
 
     @property
@@ -173,7 +173,7 @@ class Upgraded(Response):
             self._cancel.check()
             # The system's own timeout, which has a number, says that the connection is dead.
             if type(error) is TimeoutError and not error.errno and self._cancel.time_left() > 0:
-                raise Pause("nothing arrived in time") from None
+                raise DuplexSilence("nothing arrived in time") from None
             raise TransportError(str(self._failure(error)), maybe_applied=True) from error
         self._cancel.check()
         return result

@@ -70,7 +70,7 @@ def api_error(
 ) -> errors.ApiError:
     """The error for a failed response, or for the object of an ERROR event."""
     parsed = _parse(body)
-    status = parsed or _stand_in(body, code, method, path)
+    status = parsed or _substitute_status(body, code, method, path)
     details = status.details or _Details()
     code = status.code or code
     causes = [errors.Cause(c.reason, c.message, c.field) for c in details.causes or ()]
@@ -104,7 +104,7 @@ def _parse(body: Json) -> _Status | None:
     return status if status.kind == "Status" else None
 
 
-def _stand_in(body: Json, code: int, method: str, path: str) -> _Status:
+def _substitute_status(body: Json, code: int, method: str, path: str) -> _Status:
     """A Status for an answer that had none, as from a proxy."""
     reason = _REASON_BY_CODE.get(code, "InternalError" if code >= 500 else "")
     if code == 409 and method == "POST":

@@ -19,7 +19,7 @@ from pyclientgo.errors import Stopped, TransportError
 R = TypeVar("R")
 
 
-class Threads:
+class ThreadPool:
     """Up to `limit` threads, which end when nothing waits, so there is nothing to close."""
 
     def __init__(self, limit: float) -> None:
@@ -27,7 +27,7 @@ class Threads:
         self._lock = threading.Lock()  # guards the two fields below
         self._jobs: deque[Callable[[], None]] = deque()
         self._running = 0
-        on_fork(self, Threads._forget_jobs)
+        on_fork(self, ThreadPool._forget_jobs)
 
     def _forget_jobs(self) -> None:
         """A forked child must not repeat the calls that its parent has queued."""

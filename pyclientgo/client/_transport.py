@@ -7,26 +7,29 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from urllib.parse import urlsplit
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._fork import on_fork
 from pyclientgo._instruments import Counter, Histogram
+from pyclientgo._reporter import Reporter
 from pyclientgo.client import _websocket
 from pyclientgo.client._backend import Silence
-from pyclientgo.client._causes import explain, refuses_certificate
-from pyclientgo.client._config import Config, Errands, Identity
+from pyclientgo.client._config import BackgroundTasks, Config, Identity
 from pyclientgo.client._connection import Connection
 from pyclientgo.client._head import Head, Malformed, printable
-from pyclientgo.client._pool import Pool
+from pyclientgo.client._network_errors import explain, refuses_certificate
+from pyclientgo.client._pool import ConnectionPool
 from pyclientgo.client._redirects import Hop, is_redirect
 from pyclientgo.client._request import Request
-from pyclientgo.client._response import Response, Upgraded
+from pyclientgo.client._response import HttpResponse, UpgradedResponse
+from pyclientgo.clock import Clock
 from pyclientgo.errors import ApiError, TooManyRequests, TransportError, Unauthorized
 from pyclientgo.workqueue import BucketRateLimiter
 
-logger = logging.getLogger("pyclientgo.client")
+_reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
+on_fork(_reporter)
 
 _TIMEOUT = 30.0
 _SLOW_TIMEOUT = 65.0  # the server gives up after 60 s, and says so
@@ -45,7 +48,7 @@ _THROTTLED = Histogram(
     "rest_client_rate_limiter_duration_seconds", "Time spent throttled.", ["verb", "host"], _BUCKETS
 )
 
-_Opened = tuple[Response, Callable[[], None]]  # and what to call once it has been read
+_Opened = tuple[HttpResponse, Callable[[], None]]  # and what to call once it has been read
 
 
 class _Dropped(TransportError):
@@ -74,9 +77,9 @@ class Transport:
         self._user_agent = user_agent
         self._throttle = throttle
         self._host = urlsplit(config.server).netloc
-        self._pool = Pool(config)
-        self._errands = Errands()
-        weakref.finalize(self, self._errands.close)  # at exit too: no plugin is left running
+        self._pool = ConnectionPool(config)
+        self._background = BackgroundTasks()
+        weakref.finalize(self, self._background.close)  # at exit too: no plugin is left running
         if throttle is not None:
             on_fork(throttle)
 
@@ -94,10 +97,10 @@ class Transport:
 
     def close(self) -> None:
         self._pool.close()
-        self._errands.close()
+        self._background.close()
 
     @contextmanager
-    def open(self, request: Request, cancel: Cancel) -> Iterator[Response]:
+    def open(self, request: Request, cancel: Cancel) -> Iterator[HttpResponse]:
         started = time.monotonic()
         try:
             response, release = self._open_with_retries(request, cancel)
@@ -106,7 +109,7 @@ class Transport:
             finally:
                 release()
         finally:
-            if not request.is_lasting:
+            if not request.is_long_running:
                 _DURATION.observe(time.monotonic() - started, request.method, self._host)
 
     def _open_with_retries(self, request: Request, cancel: Cancel) -> _Opened:
@@ -124,10 +127,10 @@ class Transport:
                 continue
             except (ApiError, TransportError) as error:
                 wait = _retry_wait(request, error)
-                if _blames_credentials(error) and may_reload and hop.is_trusted:
+                if _may_be_about_credentials(error) and may_reload and hop.is_trusted:
                     may_reload, wait = False, 0
                     credentials.rejected(identity)
-                    if credentials.current(cancel, self._errands) == identity:
+                    if credentials.current(cancel, self._background) == identity:
                         raise
                 elif wait is not None and reused and isinstance(error, _Dropped):
                     wait = 0  # it had merely gone stale in the pool, which is now empty
@@ -144,7 +147,7 @@ class Transport:
     def _prepare(self, hop: Hop, cancel: Cancel) -> tuple[Identity, Connection]:
         config = self.config
         if hop.is_trusted:
-            identity = config.credentials.current(cancel, self._errands)
+            identity = config.credentials.current(cancel, self._background)
             return identity, self._pool.take(identity.tls)
         route = replace(config, server=hop.origin, proxy=config.proxy_for(hop.origin))
         identity = config.credentials.anonymous(route)
@@ -162,7 +165,7 @@ class Transport:
     def _attempt(
         self, request: Request, hop: Hop, identity: Identity, connection: Connection, cancel: Cancel
     ) -> _Opened:
-        response: Response | None = None
+        response: HttpResponse | None = None
         abort = cancel.calling(connection.abort)
 
         def release() -> None:
@@ -179,7 +182,7 @@ class Transport:
             if response.is_success:
                 return response, release
             error = response.refusal()
-            error.message += _detour(hop)
+            error.message += _redirect_note(hop)
             raise error
         except BaseException:
             release()
@@ -187,11 +190,11 @@ class Transport:
 
     def _exchange(
         self, request: Request, hop: Hop, identity: Identity, connection: Connection, cancel: Cancel
-    ) -> Response:
+    ) -> HttpResponse:
         headers = [("User-Agent", self._user_agent), ("Accept", request.accept), *identity.headers]
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
-        if self.config.compression and not request.is_lasting:
+        if self.config.compression and not request.is_long_running:
             headers.append(("Accept-Encoding", "gzip"))
         if request.protocol is not None:
             offer = _websocket.offer(request.protocol)
@@ -213,7 +216,7 @@ class Transport:
             upgrades = request.protocol is not None and head.status < 300
             if upgrades:
                 _websocket.check_acceptance(head, offer)
-            kind = Upgraded if upgrades else Response
+            kind = UpgradedResponse if upgrades else HttpResponse
             response = kind(failure, request, connection, head, start, cancel)
         except OSError as error:
             _REQUESTS.inc("<error>", request.method, self._host)
@@ -228,7 +231,7 @@ class Transport:
         self, request: Request, hop: Hop, error: OSError, *, sent: bool = True
     ) -> TransportError:
         self._pool.clear()
-        what = self._describe(request) + _detour(hop)
+        what = self._describe(request) + _redirect_note(hop)
         if not sent or refuses_certificate(error):
             via = " through the proxy" if self.config.proxy else ""
             return TransportError(f"{what}: cannot connect{via}: {explain(error)}")
@@ -243,7 +246,7 @@ class Transport:
         return f"{request.method} {self.config.server}{request.path}"
 
 
-def _detour(hop: Hop) -> str:
+def _redirect_note(hop: Hop) -> str:
     return "" if hop.is_trusted else f" (redirected to {hop.origin}, with no credentials)"
 
 
@@ -265,7 +268,7 @@ def _retry_wait(request: Request, error: ApiError | TransportError) -> float | N
     return None
 
 
-def _blames_credentials(error: ApiError | TransportError) -> bool:
+def _may_be_about_credentials(error: ApiError | TransportError) -> bool:
     if isinstance(error, TransportError):
         handshake = not isinstance(error, _Dropped)
         return handshake and isinstance(error.__cause__, ssl.SSLError)
@@ -273,13 +276,15 @@ def _blames_credentials(error: ApiError | TransportError) -> bool:
 
 
 def _log_warnings(warnings: list[str]) -> None:
-    for warning in warnings[:_MAX_WARNINGS]:
-        _log_once(printable(warning.removeprefix("299 - "), _MAX_WARNING_LENGTH))
+    """Log a response's Warning headers as one message.
+
+    A deprecation or an unknown field is warned about in every response, so repeats are counted.
+    """
+    texts = [
+        printable(warning.removeprefix("299 - "), _MAX_WARNING_LENGTH)
+        for warning in warnings[:_MAX_WARNINGS]
+    ]
     if len(warnings) > _MAX_WARNINGS:
-        _log_once(f"and {len(warnings) - _MAX_WARNINGS} more")
-
-
-@lru_cache(maxsize=256)
-def _log_once(warning: str) -> None:
-    """A deprecation or an unknown field would else be logged at every request."""
-    logger.warning("The API server warns: %s", warning)
+        texts.append(f"and {len(warnings) - _MAX_WARNINGS} more")
+    message = f"The API server warns: {'; '.join(texts)}"
+    _reporter.report(message, message)

@@ -46,8 +46,8 @@ class Writer:
             namespace = self.dispatcher.backend.namespace
         return Target(resource, namespace, name, subresource)
 
-    def place(self, target: Target, owner: Object[Any] | None = None) -> _bodies.Place:
-        return _bodies.Place(target, self.dispatcher.backend.namespace, owner)
+    def place(self, target: Target, owner: Object[Any] | None = None) -> _bodies.Placement:
+        return _bodies.Placement(target, self.dispatcher.backend.namespace, owner)
 
     def kind_of(self, target: Target, *, typed: bool = False) -> Resource[Any]:
         """The kind of a target's bodies. Unless `typed`, one of dicts has subresources of dicts."""

@@ -48,12 +48,12 @@ class _Details(msgspec.Struct):
     uid: str = ""
 
 
-class _Answer(msgspec.Struct):
+class _KindAndDetails(msgspec.Struct):
     kind: str = ""
     details: msgspec.Raw = msgspec.Raw(b"null")
 
 
-_ANSWER = msgspec.json.Decoder(_Answer)
+_KIND_AND_DETAILS = msgspec.json.Decoder(_KindAndDetails)
 
 
 def as_reported(request: Request) -> Request:
@@ -102,7 +102,7 @@ def completed(request: Request, body: bytes) -> list[Write]:
         scale = read_header(body)
         uid, version = scale.uid or "", scale.resource_version or ""
         return [Write(Effect.STORED, target.namespace, target.key, uid, version)]
-    answer = _ANSWER.decode(body)
+    answer = _KIND_AND_DETAILS.decode(body)
     if answer.kind == target.resource.kind:
         obj = plain_object(format, body)
         gone = deletes and obj.deletion_timestamp is None  # a Service is answered like this

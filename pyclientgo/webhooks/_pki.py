@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from pyclientgo.client._internal import briefly_named
+from pyclientgo.client._internal import temporary_pem_file
 
 LIFETIME = timedelta(days=365)
 
@@ -42,7 +42,7 @@ class Serving:
         self.context.set_alpn_protocols(["http/1.1"])
         try:
             self._parsed = x509.load_pem_x509_certificate(certificate)
-            with briefly_named((certificate + b"\n" + key).decode(errors="replace")) as path:
+            with temporary_pem_file((certificate + b"\n" + key).decode(errors="replace")) as path:
                 self.context.load_cert_chain(path, password="")  # never a prompt
         except (ValueError, ssl.SSLError):
             raise ValueError(

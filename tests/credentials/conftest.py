@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from pyclientgo.client._config import _in_cluster
-from tests.credentials.desk import Accounts, Desk
+from tests.credentials.machine import Accounts, UserMachine
 from tests.credentials.servers import Servers
 
 
@@ -21,13 +21,13 @@ def empty_home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def desk(control_plane, accounts, tmp_path, caplog):
+def machine(control_plane, accounts, tmp_path, caplog):
     """Every test that uses it also checks that no credential was logged, at any level."""
     caplog.set_level(logging.DEBUG)
-    desk = Desk(control_plane, accounts, tmp_path)
-    yield desk
+    machine = UserMachine(control_plane, accounts, tmp_path)
+    yield machine
     formatter = logging.Formatter()
-    desk.assert_no_secret("\n".join(map(formatter.format, caplog.get_records("call"))))
+    machine.assert_no_secret("\n".join(map(formatter.format, caplog.get_records("call"))))
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ class Servers:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return sock
 
-    def front(self, tls=None, *, strip=""):
+    def gateway(self, tls=None, *, strip=""):
         """A load balancer that ends TLS, notes what it is sent, and removes a path prefix."""
         unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE

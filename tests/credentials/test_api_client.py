@@ -12,15 +12,15 @@ from kubernetes.client import ApiClient, Configuration, CoreV1Api, VersionApi
 
 from pyclientgo.client import Client
 from pyclientgo.errors import ConfigError, CredentialError, TransportError
-from tests.credentials.desk import ALICE, BOB, STALE, b64, whoami
+from tests.credentials.machine import ALICE, BOB, STALE, b64, whoami
 from tests.credentials.pki import Certificate
 
 
 @pytest.fixture
-def official(desk, accounts):
+def official(machine, accounts):
     """A configuration that was written by hand."""
     return Configuration(
-        host=f"{desk.plane.server}/",
+        host=f"{machine.plane.server}/",
         ca_cert_data=accounts.authority,
         api_key={"BearerToken": accounts.alice},
         api_key_prefix={"BearerToken": "Bearer"},
@@ -32,18 +32,18 @@ def borrowed_user(api_client):
         return whoami(client)
 
 
-def test_each_kind_of_user_from_the_official_loader(desk, accounts):
-    desk.answer(token=accounts.bob)
+def test_each_kind_of_user_from_the_official_loader(machine, accounts):
+    machine.set_plugin_output(token=accounts.bob)
     pair = {
         "client-certificate-data": b64(accounts.dave),
         "client-key-data": b64(accounts.dave_key),
     }
-    for user, name in ((None, ALICE), (pair, "dave"), (desk.plugin(), BOB)):
-        assert borrowed_user(config.new_client_from_config(str(desk.kubeconfig(user)))) == name
+    for user, name in ((None, ALICE), (pair, "dave"), (machine.plugin(), BOB)):
+        assert borrowed_user(config.new_client_from_config(str(machine.kubeconfig(user)))) == name
 
 
-def test_the_official_client_is_neither_changed_nor_closed(desk):
-    with config.new_client_from_config(str(desk.kubeconfig())) as api_client:
+def test_the_official_client_is_neither_changed_nor_closed(machine):
+    with config.new_client_from_config(str(machine.kubeconfig())) as api_client:
         VersionApi(api_client).get_code()
         pools = api_client.rest_client.pool_manager.pools
         official = api_client.configuration
@@ -68,9 +68,9 @@ def test_a_refresh_hook_is_asked_again_after_a_401(official, accounts):
     assert borrowed_user(ApiClient(official)) == BOB
 
 
-def test_a_failing_hook_is_reported(desk, official):
+def test_a_failing_hook_is_reported(machine, official):
     official.refresh_api_key_hook = lambda it: 1 / 0
-    with desk.raises(CredentialError, "refresh_api_key_hook failed: division by zero"):
+    with machine.raises(CredentialError, "refresh_api_key_hook failed: division by zero"):
         borrowed_user(ApiClient(official))
 
 
@@ -81,14 +81,14 @@ def test_default_headers_are_sent(official, accounts):
     assert borrowed_user(api_client) == "eve"
 
 
-def test_tls_settings(desk, official):
+def test_tls_settings(machine, official):
     official.tls_server_name = "other.invalid"
-    with desk.raises(TransportError, "not valid for 'other.invalid'"):
+    with machine.raises(TransportError, "not valid for 'other.invalid'"):
         borrowed_user(ApiClient(official))
     official.assert_hostname = False
     assert borrowed_user(ApiClient(official)) == ALICE
     official.ca_cert_data = None
-    with desk.raises(TransportError, "certificate-authority"):
+    with machine.raises(TransportError, "certificate-authority"):
         borrowed_user(ApiClient(official))
     official.verify_ssl = False
     assert borrowed_user(ApiClient(official)) == ALICE
@@ -137,9 +137,9 @@ def test_a_change_in_the_official_package_is_loud(official, monkeypatch):
         Client(api_client)
 
 
-def test_only_borrowing_imports_the_official_package(desk, accounts):
-    desk.write("serviceaccount/token", accounts.alice)
-    desk.write("serviceaccount/ca.crt", accounts.authority)
+def test_only_borrowing_imports_the_official_package(machine, accounts):
+    machine.write("serviceaccount/token", accounts.alice)
+    machine.write("serviceaccount/ca.crt", accounts.authority)
     program = """if True:
         import pathlib, sys
         from pyclientgo import Client, Resource
@@ -151,7 +151,7 @@ def test_only_borrowing_imports_the_official_package(desk, accounts):
     """
     pod = {
         "KUBERNETES_SERVICE_HOST": "127.0.0.1",
-        "KUBERNETES_SERVICE_PORT": desk.plane.server.rpartition(":")[2],
+        "KUBERNETES_SERVICE_PORT": machine.plane.server.rpartition(":")[2],
     }
-    command = [sys.executable, "-c", program, desk.kubeconfig()]
+    command = [sys.executable, "-c", program, machine.kubeconfig()]
     subprocess.run(command, env=os.environ | pod, check=True, timeout=60)

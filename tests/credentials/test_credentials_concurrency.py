@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pyclientgo.client import Client
 from pyclientgo.errors import Stopped
 from pyclientgo.testing import eventually
-from tests.credentials.desk import BOB, STALE, client_on, whoami
+from tests.credentials.machine import BOB, client_on, whoami
 
 THREADS = 12
 
@@ -22,33 +22,30 @@ def together(call):
         return list(pool.map(run, range(THREADS)))
 
 
-def test_the_plugin_runs_once_for_all_threads(desk, accounts):
-    desk.answer(token=accounts.bob)
-    with Client.from_kubeconfig(desk.kubeconfig(desk.plugin())) as client:
+def test_the_plugin_runs_once_for_all_threads(machine, accounts):
+    machine.set_plugin_output(token=accounts.bob)
+    with Client.from_kubeconfig(machine.kubeconfig(machine.plugin())) as client:
         assert together(lambda: whoami(client)) == [BOB] * THREADS
-    assert len(desk.runs) == 1
+    assert len(machine.plugin_runs) == 1
 
 
-def test_many_401s_for_one_token_run_the_plugin_once(desk, accounts, fake_clock):
-    desk.answer(token=accounts.bob)
-    (desk.folder / "answer").rename(desk.folder / "next")
-    desk.answer(token=STALE)
-    user = desk.plugin('cat "$here/answer"; cp "$here/next" "$here/answer"')
-    with client_on(fake_clock, desk.kubeconfig(user)) as client:
+def test_many_401s_for_one_token_run_the_plugin_once(machine, fake_clock):
+    user = machine.stale_then_fresh_plugin()
+    with client_on(fake_clock, machine.kubeconfig(user)) as client:
         assert together(lambda: whoami(client)) == [BOB] * THREADS
-    assert len(desk.runs) == 2
+    assert len(machine.plugin_runs) == 2
 
 
-def test_another_thread_takes_over_from_a_stopped_one(desk, accounts):
-    desk.answer(token=accounts.bob)
-    user = desk.plugin('mkdir "$here/once" 2> /dev/null && exec sleep 100; cat "$here/answer"')
+def test_another_thread_takes_over_from_a_stopped_one(machine, accounts):
+    machine.set_plugin_output(token=accounts.bob)
+    user = machine.plugin('mkdir "$here/once" 2> /dev/null && exec sleep 100; cat "$here/answer"')
     with (
         ThreadPoolExecutor() as pool,
-        Client.from_kubeconfig(desk.kubeconfig(user)) as client,
+        Client.from_kubeconfig(machine.kubeconfig(user)) as client,
         client.clone() as clone,
     ):
         first = pool.submit(whoami, clone)
-        eventually((desk.folder / "once").exists)
+        eventually((machine.folder / "once").exists)
         second = pool.submit(whoami, client)
         clone.close()
         assert isinstance(first.exception(30), Stopped)

@@ -6,13 +6,13 @@ import pytest
 
 from pyclientgo.client import Client
 from pyclientgo.errors import ConfigError, Unauthorized
-from tests.credentials.desk import ALICE, BOB, STALE, client_on, whoami
+from tests.credentials.machine import ALICE, BOB, STALE, client_on, whoami
 
 
 @pytest.fixture(autouse=True)
-def mount(desk, accounts, monkeypatch):
+def mount(machine, accounts, monkeypatch):
     """Lays the files out as the kubelet does: links through `..data`, which it swaps."""
-    folder = desk.folder / "serviceaccount"
+    folder = machine.folder / "serviceaccount"
 
     def mount(token):
         version = f"..{len(list(folder.glob('..*')))}"
@@ -21,7 +21,7 @@ def mount(desk, accounts, monkeypatch):
             "ca.crt": accounts.authority,
             "namespace": "ops",
         }.items():
-            desk.write(f"serviceaccount/{version}/{name}", text)
+            machine.write(f"serviceaccount/{version}/{name}", text)
             if not (folder / name).is_symlink():
                 (folder / name).symlink_to(f"..data/{name}")
         (folder / "..new").symlink_to(version)
@@ -29,7 +29,7 @@ def mount(desk, accounts, monkeypatch):
 
     monkeypatch.delenv("KUBECONFIG")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(urlsplit(desk.plane.server).port))
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(urlsplit(machine.plane.server).port))
     mount(accounts.alice)
     return mount
 
@@ -49,37 +49,37 @@ def test_a_rotated_token_is_used_after_a_second(accounts, mount, fake_clock):
         assert whoami(client) == BOB
 
 
-def test_a_401_reads_the_token_at_once(desk, accounts, mount, fake_clock):
+def test_a_401_reads_the_token_at_once(machine, accounts, mount, fake_clock):
     mount(STALE)
     with client_on(fake_clock) as client:
-        with desk.raises(Unauthorized, "401"):
+        with machine.raises(Unauthorized, "401"):
             whoami(client)
         mount(accounts.bob)
         assert whoami(client) == BOB
 
 
-def test_a_kubeconfig_comes_first(desk, accounts, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(desk.kubeconfig({"token": accounts.bob})))
+def test_a_kubeconfig_comes_first(machine, accounts, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(machine.kubeconfig({"token": accounts.bob})))
     with Client.from_environment() as client:
         assert (whoami(client), client.namespace) == (BOB, "ops")
 
 
-def test_a_kubeconfig_that_only_sets_a_namespace(desk):
+def test_a_kubeconfig_that_only_sets_a_namespace(machine):
     context = {"name": "here", "context": {"namespace": "chosen"}}
-    desk.save({"current-context": "here", "contexts": [context]}, "home/.kube/config")
+    machine.save({"current-context": "here", "contexts": [context]}, "home/.kube/config")
     with Client.from_environment() as client:
         assert (whoami(client), client.namespace) == (ALICE, "chosen")
 
 
-def test_falling_back_from_a_missing_kubeconfig_is_logged(desk, monkeypatch, caplog):
-    monkeypatch.setenv("KUBECONFIG", str(desk.folder / "typo"))
+def test_falling_back_from_a_missing_kubeconfig_is_logged(machine, monkeypatch, caplog):
+    monkeypatch.setenv("KUBECONFIG", str(machine.folder / "typo"))
     with Client.from_environment() as client:
         assert whoami(client) == ALICE
     assert "typo) chooses no cluster; using the pod's service account" in caplog.text
 
 
-def test_a_named_context_never_falls_back(desk):
-    with desk.raises(ConfigError, "no context 'staging'"):
+def test_a_named_context_never_falls_back(machine):
+    with machine.raises(ConfigError, "no context 'staging'"):
         Client.from_environment(context="staging")
 
 
@@ -88,7 +88,7 @@ def test_an_ipv6_address(monkeypatch):
     assert Client.from_environment().server.startswith("https://[::1]:")
 
 
-def test_no_mounted_token(desk):
-    (desk.folder / "serviceaccount/token").unlink()
-    with desk.raises(ConfigError, "token: No such file.*; is automountServiceAccountToken"):
+def test_no_mounted_token(machine):
+    (machine.folder / "serviceaccount/token").unlink()
+    with machine.raises(ConfigError, "token: No such file.*; is automountServiceAccountToken"):
         Client.from_environment()

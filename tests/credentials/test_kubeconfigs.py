@@ -10,7 +10,7 @@ import yaml
 
 from pyclientgo.client import Client
 from pyclientgo.errors import ConfigError
-from tests.credentials.desk import ALICE, BOB, STALE, b64, user_info, whoami
+from tests.credentials.machine import ALICE, BOB, STALE, b64, user_info, whoami
 from tests.credentials.pki import Certificate
 
 
@@ -47,135 +47,141 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_form_of_the_file(desk, form):
-    content = FORMS[form](desk.document())
-    assert content != dump(desk.document())
-    assert desk.agreed(desk.write("config", content))["username"] == ALICE
+def test_a_form_of_the_file(machine, form):
+    content = FORMS[form](machine.document())
+    assert content != dump(machine.document())
+    assert machine.same_user_as_kubectl(machine.write("config", content))["username"] == ALICE
 
 
-def test_base64_may_be_wrapped_and_a_bundle_may_have_comments(desk, accounts):
+def test_base64_may_be_wrapped_and_a_bundle_may_have_comments(machine, accounts):
     bundle = f"# Zoë's\n{Certificate('other').pem}{accounts.authority}".replace("\n", "\r\n")
     wrapped = re.sub("(.{76})", "\\1\n", b64(bundle))
-    path = desk.kubeconfig(cluster={"certificate-authority-data": wrapped})
-    assert desk.agreed(path)["username"] == ALICE
+    path = machine.kubeconfig(cluster={"certificate-authority-data": wrapped})
+    assert machine.same_user_as_kubectl(path)["username"] == ALICE
 
 
-def test_a_token_file_from_powershell(desk, accounts):
+def test_a_token_file_from_powershell(machine, accounts):
     """kubectl cannot read this one."""
-    desk.write("token", f"{accounts.bob}\r\n".encode("utf-16"))
-    with Client.from_kubeconfig(desk.kubeconfig({"tokenFile": "token"})) as client:
+    machine.write("token", f"{accounts.bob}\r\n".encode("utf-16"))
+    with Client.from_kubeconfig(machine.kubeconfig({"tokenFile": "token"})) as client:
         assert whoami(client) == BOB
 
 
-def test_a_server_under_a_path(desk, servers):
+def test_a_server_under_a_path(machine, servers):
     authority = Certificate("rancher")
-    front = servers.front(authority.serving(), strip="/k8s/clusters/c-1")
+    gateway = servers.gateway(authority.serving(), strip="/k8s/clusters/c-1")
     cluster = {
-        "server": f"https://{front.address}/k8s/clusters/c-1/",
+        "server": f"https://{gateway.address}/k8s/clusters/c-1/",
         "certificate-authority-data": b64(authority.pem),
     }
-    assert desk.agreed(desk.kubeconfig(cluster=cluster))["username"] == ALICE
-    paths = re.findall(rb"(?:GET|POST) (\S+) HTTP", b"".join(front.seen))
+    assert machine.same_user_as_kubectl(machine.kubeconfig(cluster=cluster))["username"] == ALICE
+    paths = re.findall(rb"(?:GET|POST) (\S+) HTTP", b"".join(gateway.seen))
     assert {path[:21] for path in paths} == {b"/k8s/clusters/c-1/api"}
 
 
 @pytest.mark.parametrize("disabled", [False, True])
-def test_disable_compression(desk, servers, disabled):
-    front = servers.front(Certificate("front").serving())
+def test_disable_compression(machine, servers, disabled):
+    gateway = servers.gateway(Certificate("gateway").serving())
     cluster = {
-        "server": f"https://{front.address}",
+        "server": f"https://{gateway.address}",
         "certificate-authority-data": None,
         "insecure-skip-tls-verify": True,
         "disable-compression": disabled,
     }
-    desk.agreed(desk.kubeconfig(cluster=cluster))
-    sent = b"".join(front.seen)
+    machine.same_user_as_kubectl(machine.kubeconfig(cluster=cluster))
+    sent = b"".join(gateway.seen)
     assert sent.count(b"Accept-Encoding: gzip") == (0 if disabled else sent.count(b" HTTP/1.1"))
 
 
 class TestSeveralFiles:
     @pytest.fixture
-    def agreed(self, desk, monkeypatch):
+    def agreed(self, machine, monkeypatch):
         def agreed(*paths, context=None):
             listed = os.pathsep.join(map(str, paths))
             monkeypatch.setenv("KUBECONFIG", listed)
             with Client.from_environment(context=context) as client:
                 ours = user_info(client)
-            assert ours == desk.kubectl_user_info(listed, f"--context={context or ''}")
+            assert ours == machine.kubectl_user_info(listed, f"--context={context or ''}")
             return ours["username"]
 
         return agreed
 
-    def test_the_first_entry_of_a_name_wins_whole(self, desk, accounts, agreed):
-        first = desk.save(desk.document(), "first")
-        second = desk.save(desk.document({"token": accounts.bob}), "second")
-        third = desk.save(desk.document({"token": accounts.admin, "as": "eve"}), "third")
+    def test_the_first_entry_of_a_name_wins_whole(self, machine, accounts, agreed):
+        first = machine.save(machine.document(), "first")
+        second = machine.save(machine.document({"token": accounts.bob}), "second")
+        third = machine.save(machine.document({"token": accounts.admin, "as": "eve"}), "third")
         assert agreed(first, second, third) == ALICE
         assert agreed(second, first, third) == BOB
 
-    def test_the_first_current_context_wins(self, desk, accounts, agreed):
-        unset = desk.save({"current-context": ""}, "unset")
-        work = desk.save(desk.document(), "work")
+    def test_the_first_current_context_wins(self, machine, accounts, agreed):
+        unset = machine.save({"current-context": ""}, "unset")
+        work = machine.save(machine.document(), "work")
         play = {
             "current-context": "play",
             "users": [{"name": "bob", "user": {"token": accounts.bob}}],
             "contexts": [{"name": "play", "context": {"cluster": "lab", "user": "bob"}}],
         }
-        play = desk.save(play, "play")
+        play = machine.save(play, "play")
         assert agreed(unset, work, play) == ALICE
         assert agreed(play, work) == BOB
         assert agreed(work, play, context="play") == BOB
 
-    def test_empty_missing_and_null_are_skipped(self, desk, agreed):
-        nulls = desk.save(dict.fromkeys(["clusters", "users", "contexts", "preferences"]), "nulls")
-        blanks = desk.write("empty", ""), desk.write("comment", "# nothing yet\n")
-        path = desk.kubeconfig()
-        assert agreed("", desk.folder / "missing", *blanks, nulls, path, path, "") == ALICE
+    def test_empty_missing_and_null_are_skipped(self, machine, agreed):
+        nulls = machine.save(
+            dict.fromkeys(["clusters", "users", "contexts", "preferences"]), "nulls"
+        )
+        blanks = machine.write("empty", ""), machine.write("comment", "# nothing yet\n")
+        path = machine.kubeconfig()
+        assert agreed("", machine.folder / "missing", *blanks, nulls, path, path, "") == ALICE
 
-    def test_a_path_starts_from_the_file_that_holds_it(self, desk, accounts, agreed, monkeypatch):
-        document = desk.document(
+    def test_a_path_starts_from_the_file_that_holds_it(
+        self, machine, accounts, agreed, monkeypatch
+    ):
+        document = machine.document(
             {"client-certificate": "../keys/crt", "client-key": "key"},
             {"certificate-authority": "ca.crt", "certificate-authority-data": None},
         )
-        desk.save({"users": document.pop("users")}, "my keys/config")
-        desk.save(document, "cluster/config")
-        desk.write("cluster/ca.crt", accounts.authority)
-        desk.write("keys/crt", accounts.carol)
-        desk.write("my keys/key", accounts.carol_key)
-        monkeypatch.chdir(desk.folder)
+        machine.save({"users": document.pop("users")}, "my keys/config")
+        machine.save(document, "cluster/config")
+        machine.write("cluster/ca.crt", accounts.authority)
+        machine.write("keys/crt", accounts.carol)
+        machine.write("my keys/key", accounts.carol_key)
+        monkeypatch.chdir(machine.folder)
         assert agreed("cluster/config", "my keys/config") == "carol"
 
-    def test_the_default_is_in_the_home_folder(self, desk, agreed):
-        desk.save(desk.document(), "home/.kube/config")
+    def test_the_default_is_in_the_home_folder(self, machine, agreed):
+        machine.save(machine.document(), "home/.kube/config")
         assert agreed() == ALICE
 
-    def test_a_broken_entry_that_is_not_in_use_does_no_harm(self, desk, agreed):
+    def test_a_broken_entry_that_is_not_in_use_does_no_harm(self, machine, agreed):
         old = {"users": [{"name": "old", "user": {"client-key": "gone", "colour": "red"}}]}
-        assert agreed(desk.save(old, "old"), desk.kubeconfig()) == ALICE
+        assert agreed(machine.save(old, "old"), machine.kubeconfig()) == ALICE
 
-    def test_a_broken_file_is_not_skipped(self, desk, monkeypatch):
-        listed = f"{desk.kubeconfig()}{os.pathsep}{desk.write('broken', 'users: [')}"
+    def test_a_broken_file_is_not_skipped(self, machine, monkeypatch):
+        listed = f"{machine.kubeconfig()}{os.pathsep}{machine.write('broken', 'users: [')}"
         monkeypatch.setenv("KUBECONFIG", listed)
-        with desk.raises(ConfigError, "broken is not valid YAML"):
+        with machine.raises(ConfigError, "broken is not valid YAML"):
             Client.from_environment()
-        assert "error loading config file" in desk.kubectl(listed, "config", "view").stderr
+        assert "error loading config file" in machine.kubectl(listed, "config", "view").stderr
 
-    def test_no_file_at_all(self, desk, monkeypatch):
-        desk.save(desk.document(), "home/.kube/config")  # not a fallback: it may be production
-        monkeypatch.setenv("KUBECONFIG", str(desk.folder / "typo"))
-        with desk.raises(ConfigError, "no kubeconfig at .*typo, and this is not a pod"):
+    def test_no_file_at_all(self, machine, monkeypatch):
+        machine.save(
+            machine.document(), "home/.kube/config"
+        )  # not a fallback: it may be production
+        monkeypatch.setenv("KUBECONFIG", str(machine.folder / "typo"))
+        with machine.raises(ConfigError, "no kubeconfig at .*typo, and this is not a pod"):
             Client.from_environment()
 
     @pytest.mark.parametrize("encode", [dump, json.dumps, lambda document: b64(dump(document))])
-    def test_content_in_place_of_a_path(self, desk, monkeypatch, encode):
-        monkeypatch.setenv("KUBECONFIG", encode(desk.document()))
-        with desk.raises(ConfigError, "must name a file"):
+    def test_content_in_place_of_a_path(self, machine, monkeypatch, encode):
+        monkeypatch.setenv("KUBECONFIG", encode(machine.document()))
+        with machine.raises(ConfigError, "must name a file"):
             Client.from_environment()
 
 
-def test_a_flags_path_overrides_the_environment_unless_it_is_none(desk, accounts, monkeypatch):
-    monkeypatch.setenv("KUBECONFIG", str(desk.kubeconfig()))
-    bobs = desk.save(desk.document({"token": accounts.bob}), "bobs")
+def test_a_flags_path_overrides_the_environment_unless_it_is_none(machine, accounts, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(machine.kubeconfig()))
+    bobs = machine.save(machine.document({"token": accounts.bob}), "bobs")
     for path, user in ((None, ALICE), (bobs, BOB)):
         with Client.from_environment(kubeconfig=path) as client:
             assert whoami(client) == user
@@ -183,13 +189,13 @@ def test_a_flags_path_overrides_the_environment_unless_it_is_none(desk, accounts
         Client.from_environment(kubeconfig="")
 
 
-def test_paths_survive_a_change_of_directory(desk, accounts, monkeypatch):
-    desk.write("token", STALE)
-    desk.kubeconfig({"tokenFile": "token"})
-    monkeypatch.chdir(desk.folder)
+def test_paths_survive_a_change_of_directory(machine, accounts, monkeypatch):
+    machine.write("token", STALE)
+    machine.kubeconfig({"tokenFile": "token"})
+    monkeypatch.chdir(machine.folder)
     with Client.from_kubeconfig("config") as client:
-        monkeypatch.chdir(desk.folder.parent)
-        desk.write("token", accounts.bob)
+        monkeypatch.chdir(machine.folder.parent)
+        machine.write("token", accounts.bob)
         assert whoami(client) == BOB
 
 
@@ -217,21 +223,21 @@ def test_paths_survive_a_change_of_directory(desk, accounts, monkeypatch):
         ("    server:", "    proxy-url: socks4://127.0.0.1\n    server:", "scheme of proxy-url"),
     ],
 )
-def test_what_cannot_be_honoured_is_an_error_at_once(desk, old, new, problem):
-    path = desk.write("config", dump(desk.document()).replace(old, new))
-    with desk.raises(ConfigError, problem) as caught:
+def test_what_cannot_be_honoured_is_an_error_at_once(machine, old, new, problem):
+    path = machine.write("config", dump(machine.document()).replace(old, new))
+    with machine.raises(ConfigError, problem) as caught:
         Client.from_kubeconfig(path)
     assert str(path) in str(caught.value)
 
 
-def test_files_that_are_no_kubeconfig(desk):
-    text = dump(desk.document())
+def test_files_that_are_no_kubeconfig(machine):
+    text = dump(machine.document())
     for path, problem in [
-        (desk.folder / "missing", "cannot read the kubeconfig .*missing: No such file"),
-        (desk.folder, "Is a directory"),
-        (desk.write("empty", ""), "no current-context"),
-        (desk.write("encoded", b64(text)), "still base64"),
-        (desk.write("latin", f"{text}# Zoë".encode("latin-1")), "save it as UTF-8"),
+        (machine.folder / "missing", "cannot read the kubeconfig .*missing: No such file"),
+        (machine.folder, "Is a directory"),
+        (machine.write("empty", ""), "no current-context"),
+        (machine.write("encoded", b64(text)), "still base64"),
+        (machine.write("latin", f"{text}# Zoë".encode("latin-1")), "save it as UTF-8"),
     ]:
-        with desk.raises(ConfigError, problem):
+        with machine.raises(ConfigError, problem):
             Client.from_kubeconfig(path)

@@ -12,7 +12,7 @@ import yaml
 from pyclientgo.client import Client
 from pyclientgo.errors import CredentialError, Stopped, TransportError
 from pyclientgo.testing import FakeClock, eventually
-from tests.credentials.desk import ALICE, BOB, PASSWORD, STALE, b64, client_on, whoami
+from tests.credentials.machine import ALICE, BOB, PASSWORD, STALE, b64, client_on, whoami
 from tests.credentials.pki import Certificate
 from tests.credentials.servers import read_request
 
@@ -54,7 +54,7 @@ def issuer(servers, accounts):
     return server
 
 
-def kubeconfig(desk, issuer, token, changes=()):
+def kubeconfig(machine, issuer, token, changes=()):
     config = {
         "idp-issuer-url": f"https://{issuer.address}/realm",
         "idp-certificate-authority-data": b64(AUTHORITY.pem),
@@ -64,50 +64,53 @@ def kubeconfig(desk, issuer, token, changes=()):
         "refresh-token": f"{STALE}-0",
         **dict(changes),
     }
-    return desk.kubeconfig({"auth-provider": {"name": "oidc", "config": config}})
+    return machine.kubeconfig({"auth-provider": {"name": "oidc", "config": config}})
 
 
-def test_a_valid_token_is_used_as_it_is(desk, accounts, issuer):
-    assert desk.agreed(kubeconfig(desk, issuer, accounts.alice))["username"] == ALICE
+def test_a_valid_token_is_used_as_it_is(machine, accounts, issuer):
+    assert (
+        machine.same_user_as_kubectl(kubeconfig(machine, issuer, accounts.alice))["username"]
+        == ALICE
+    )
     assert issuer.seen == []
 
 
-def test_an_expired_token_is_refreshed_and_saved_for_kubectl(desk, issuer):
-    path = kubeconfig(desk, issuer, unsigned(1))
+def test_an_expired_token_is_refreshed_and_saved_for_kubectl(machine, issuer):
+    path = kubeconfig(machine, issuer, unsigned(1))
     path.chmod(0o640)
     with Client.from_kubeconfig(path) as client:
         assert whoami(client) == BOB
     assert path.stat().st_mode & 0o777 == 0o640
     saved = yaml.safe_load(path.read_text())["users"][0]["user"]["auth-provider"]["config"]
     assert saved["refresh-token"] == f"{STALE}-1"
-    assert desk.kubectl_user_info(path)["username"] == BOB
+    assert machine.kubectl_user_info(path)["username"] == BOB
     assert len(issuer.seen) == 1
 
 
-def test_tokens_that_kubectl_refreshed_are_adopted(desk, issuer):
-    path = kubeconfig(desk, issuer, unsigned(1))
+def test_tokens_that_kubectl_refreshed_are_adopted(machine, issuer):
+    path = kubeconfig(machine, issuer, unsigned(1))
     with Client.from_kubeconfig(path) as client:
-        assert desk.kubectl_user_info(path)["username"] == BOB
+        assert machine.kubectl_user_info(path)["username"] == BOB
         assert whoami(client) == BOB
     assert len(issuer.seen) == 1
 
 
-def test_a_token_is_refreshed_when_it_expires(desk, accounts, issuer):
+def test_a_token_is_refreshed_when_it_expires(machine, accounts, issuer):
     clock = FakeClock(datetime.now(UTC))
-    with client_on(clock, kubeconfig(desk, issuer, accounts.alice)) as client:
+    with client_on(clock, kubeconfig(machine, issuer, accounts.alice)) as client:
         assert whoami(client) == ALICE
         clock.advance(24 * 3600)
         assert whoami(client) == BOB
 
 
-def test_a_token_is_refreshed_after_a_401(desk, issuer):
-    with Client.from_kubeconfig(kubeconfig(desk, issuer, unsigned(2**33))) as client:
+def test_a_token_is_refreshed_after_a_401(machine, issuer):
+    with Client.from_kubeconfig(kubeconfig(machine, issuer, unsigned(2**33))) as client:
         assert whoami(client) == BOB
 
 
-def test_a_locked_kubeconfig_is_left_alone(desk, issuer, caplog):
-    path = kubeconfig(desk, issuer, unsigned(1))
-    before, lock = path.read_text(), desk.write("config.lock", "")
+def test_a_locked_kubeconfig_is_left_alone(machine, issuer, caplog):
+    path = kubeconfig(machine, issuer, unsigned(1))
+    before, lock = path.read_text(), machine.write("config.lock", "")
     with Client.from_kubeconfig(path) as client:
         assert whoami(client) == BOB
     assert (path.read_text(), lock.exists()) == (before, True)
@@ -123,13 +126,15 @@ def test_a_locked_kubeconfig_is_left_alone(desk, issuer, caplog):
         ({"id-token": STALE}, "not a JWT"),
     ],
 )
-def test_a_failure_is_reported(desk, issuer, changes, problem):
-    desk.refused(kubeconfig(desk, issuer, unsigned(1), changes), CredentialError, problem)
+def test_a_failure_is_reported(machine, issuer, changes, problem):
+    machine.assert_refused(
+        kubeconfig(machine, issuer, unsigned(1), changes), CredentialError, problem
+    )
 
 
-def test_a_silent_issuer_does_not_hold_up_a_stop(desk, servers):
+def test_a_silent_issuer_does_not_hold_up_a_stop(machine, servers):
     issuer = servers.silent(AUTHORITY.serving())
-    path = kubeconfig(desk, issuer, unsigned(1))
+    path = kubeconfig(machine, issuer, unsigned(1))
     with ThreadPoolExecutor() as pool, Client.from_kubeconfig(path) as client:
         call = pool.submit(whoami, client)
         eventually(lambda: issuer.seen)
@@ -137,9 +142,9 @@ def test_a_silent_issuer_does_not_hold_up_a_stop(desk, servers):
         assert isinstance(call.exception(10), Stopped)
 
 
-def test_a_deadline_ends_the_wait_for_a_refresh_but_not_the_refresh(desk, issuer):
+def test_a_deadline_ends_the_wait_for_a_refresh_but_not_the_refresh(machine, issuer):
     issuer.awake.clear()
-    with Client.from_kubeconfig(kubeconfig(desk, issuer, unsigned(1))) as client:
+    with Client.from_kubeconfig(kubeconfig(machine, issuer, unsigned(1))) as client:
         for _ in range(2):
             with client.deadline(0.1), pytest.raises(TransportError, match="new credentials"):
                 whoami(client)

@@ -6,7 +6,7 @@ import pytest
 
 from pyclientgo.client import Client, _config
 from pyclientgo.errors import Forbidden, TransportError
-from tests.credentials.desk import ALICE, CONFIG_MAPS, PASSWORD, b64, whoami
+from tests.credentials.machine import ALICE, CONFIG_MAPS, PASSWORD, b64, whoami
 from tests.credentials.pki import Certificate
 
 ROOT = Certificate("proxies")
@@ -28,7 +28,7 @@ def start(servers):
 
 
 @pytest.fixture
-def through(desk, accounts):
+def through(machine, accounts):
     def through(url, server="https://api.invalid:6443", user=None):
         cluster = {
             "server": server,
@@ -36,7 +36,7 @@ def through(desk, accounts):
             "certificate-authority-data": b64(accounts.authority + ROOT.pem),
             "proxy-url": url,
         }
-        return desk.kubeconfig(user, cluster)
+        return machine.kubeconfig(user, cluster)
 
     return through
 
@@ -47,10 +47,10 @@ def targets(proxy):
 
 @pytest.mark.parametrize("login", [None, LOGIN], ids=["open", "login"])
 @pytest.mark.parametrize("scheme", SCHEMES)
-def test_proxy_url(desk, start, through, scheme, login):
+def test_proxy_url(machine, start, through, scheme, login):
     proxy = start(scheme, login=login)
     path = through(f"{scheme}://{IN_URL if login else ''}{proxy.address}")
-    assert desk.agreed(path)["username"] == ALICE
+    assert machine.same_user_as_kubectl(path)["username"] == ALICE
     assert targets(proxy) == ["api.invalid:6443"] * 2  # one connection of ours, one of kubectl's
     assert not any("Authorization" in headers for _, headers in proxy.seen)
 
@@ -77,58 +77,60 @@ def test_addresses_and_large_bodies(accounts, start, through, scheme, kube_names
         ("socks5", f"me:{PASSWORD}@", "refused the user name and password"),
     ],
 )
-def test_a_refused_login(desk, start, through, scheme, login, problem):
+def test_a_refused_login(machine, start, through, scheme, login, problem):
     path = through(f"{scheme}://{login}{start(scheme, login=LOGIN).address}")
-    desk.refused(path, TransportError, f"cannot connect through the proxy: .*{problem}")
+    machine.assert_refused(path, TransportError, f"cannot connect through the proxy: .*{problem}")
 
 
-def test_a_socks_proxy_that_cannot_reach_the_server(desk, start, through):
+def test_a_socks_proxy_that_cannot_reach_the_server(machine, start, through):
     path = through(f"socks5://{start('socks5', reply=5).address}")
-    desk.refused(path, TransportError, "the server refused the connection")
+    machine.assert_refused(path, TransportError, "the server refused the connection")
 
 
-def test_a_proxy_that_is_not_socks(desk, servers, through):
+def test_a_proxy_that_is_not_socks(machine, servers, through):
     other = servers.start(lambda _, sock: sock.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
-    desk.refused(through(f"socks5://{other.address}"), TransportError, "does not speak SOCKS5")
+    machine.assert_refused(
+        through(f"socks5://{other.address}"), TransportError, "does not speak SOCKS5"
+    )
 
 
-def test_an_untrusted_https_proxy_is_told_nothing(desk, servers, through):
+def test_an_untrusted_https_proxy_is_told_nothing(machine, servers, through):
     proxy = servers.http_proxy(Certificate("unknown").serving())
     path = through(f"https://{IN_URL}{proxy.address}")
-    desk.refused(path, TransportError, "through the proxy: TLS verification failed")
+    machine.assert_refused(path, TransportError, "through the proxy: TLS verification failed")
     assert proxy.seen == []
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
-def test_plain_http_is_forwarded_without_a_tunnel(desk, servers, through, scheme, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(desk.write("system.pem", ROOT.pem)))
-    proxy = servers.front(ROOT.serving() if scheme == "https" else None)
+def test_plain_http_is_forwarded_without_a_tunnel(machine, servers, through, scheme, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(machine.write("system.pem", ROOT.pem)))
+    proxy = servers.gateway(ROOT.serving() if scheme == "https" else None)
     path = through(f"{scheme}://{IN_URL}{proxy.address}", "http://api.invalid:8001")
-    desk.refused(path, Forbidden, "system:anonymous", by_kubectl=False)
+    machine.assert_refused(path, Forbidden, "system:anonymous", by_kubectl=False)
     assert proxy.seen[0].startswith(b"POST http://api.invalid:8001/apis/")
     assert f"Proxy-Authorization: Basic {b64(LOGIN)}\r\n".encode() in proxy.seen[0]
 
 
 @pytest.mark.parametrize("name", ["HTTPS_PROXY", "https_proxy"])
-def test_a_proxy_from_the_environment(desk, start, through, monkeypatch, name):
+def test_a_proxy_from_the_environment(machine, start, through, monkeypatch, name):
     proxy = start("http")
     monkeypatch.setenv(name, proxy.address)
-    assert desk.agreed(through(None))["username"] == ALICE
+    assert machine.same_user_as_kubectl(through(None))["username"] == ALICE
     assert len(proxy.seen) == 2
 
 
-def test_loopback_ignores_the_environment(desk, start, monkeypatch):
+def test_loopback_ignores_the_environment(machine, start, monkeypatch):
     proxy = start("http")
     monkeypatch.setenv("HTTPS_PROXY", f"http://{proxy.address}")
-    desk.agreed(desk.kubeconfig())
+    machine.same_user_as_kubectl(machine.kubeconfig())
     assert proxy.seen == []
 
 
-def test_proxy_url_overrides_the_environment(desk, start, through, monkeypatch):
+def test_proxy_url_overrides_the_environment(machine, start, through, monkeypatch):
     chosen, other = start("http"), start("http")
     monkeypatch.setenv("HTTPS_PROXY", f"http://{other.address}")
     monkeypatch.setenv("NO_PROXY", "*")
-    desk.agreed(through(f"http://{chosen.address}", desk.plane.server))
+    machine.same_user_as_kubectl(through(f"http://{chosen.address}", machine.plane.server))
     assert (len(chosen.seen), len(other.seen)) == (2, 0)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from pyclientgo import Client, Resource
 from pyclientgo.errors import ApiError, Forbidden
-from tests.credentials.desk import PASSWORD, b64
+from tests.credentials.machine import PASSWORD, b64
 from tests.credentials.pki import Certificate
 from tests.credentials.servers import read_request
 
@@ -41,14 +41,14 @@ def host(servers):
 
 
 @pytest.fixture
-def config(desk, accounts):
+def config(machine, accounts):
     user = {
         "token": accounts.alice,
         "as": "eve",
         "client-certificate-data": b64(ME.pem),
         "client-key-data": b64(ME.key()),
     }
-    return lambda server: desk.kubeconfig(
+    return lambda server: machine.kubeconfig(
         user, {"server": f"https://{server.address}", "certificate-authority-data": b64(ROOT.pem)}
     )
 
@@ -63,7 +63,7 @@ def presented(request):
 
 
 @pytest.mark.parametrize("code", [301, 302, 303, 307, 308])
-def test_a_read_follows_with_its_credentials_on_the_same_server(desk, host, config, code):
+def test_a_read_follows_with_its_credentials_on_the_same_server(machine, host, config, code):
     server = host(moved(code, "/moved here?a=b#c"))
     with Client.from_kubeconfig(config(server)) as client:
         assert client.get(MAPS, "a").name == "a"
@@ -126,18 +126,18 @@ def test_a_write_that_cannot_follow_raises(host, config, code, location, options
         ("", "302"),
     ],
 )
-def test_a_location_that_is_not_followed(desk, host, config, location, problem):
+def test_a_location_that_is_not_followed(machine, host, config, location, problem):
     other = host(tls=False)
     server = host(moved(302, location.format(other=other.address)))
-    with Client.from_kubeconfig(config(server)) as client, desk.raises(ApiError, problem):
+    with Client.from_kubeconfig(config(server)) as client, machine.raises(ApiError, problem):
         client.get(MAPS, "a")
     assert other.seen == []
 
 
-def test_a_loop_ends_where_kubectl_ends_it(desk, host, config):
+def test_a_loop_ends_where_kubectl_ends_it(machine, host, config):
     server = host(lambda target: None if target.startswith("/version") else (302, "/again"))
-    with Client.from_kubeconfig(config(server)) as client, desk.raises(ApiError, "10 redirects"):
+    with Client.from_kubeconfig(config(server)) as client, machine.raises(ApiError, "10 redirects"):
         client.get(MAPS, "a")
     ours = len(server.seen)
-    assert desk.kubectl(config(server), "get", "--raw", "/api").returncode != 0
+    assert machine.kubectl(config(server), "get", "--raw", "/api").returncode != 0
     assert len(server.seen) == 2 * ours

@@ -1,4 +1,4 @@
-"""No credential in a repr or an error. The `desk` fixture checks each test's log as well."""
+"""No credential in a repr or an error. The `machine` fixture checks each test's log as well."""
 
 import pytest
 import yaml
@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pyclientgo.client import Client
 from pyclientgo.errors import ConfigError, TransportError
-from tests.credentials.desk import PASSWORD, b64, whoami
+from tests.credentials.machine import PASSWORD, b64, whoami
 
 
 @pytest.fixture
@@ -19,29 +19,31 @@ def user(accounts):
     }
 
 
-def test_reprs(desk, servers, user):
+def test_reprs(machine, servers, user):
     proxy = servers.http_proxy(login=f"me:{PASSWORD}")
-    path = desk.kubeconfig(user, {"proxy-url": f"http://me:{PASSWORD}@{proxy.address}"})
+    path = machine.kubeconfig(user, {"proxy-url": f"http://me:{PASSWORD}@{proxy.address}"})
     with Client.from_kubeconfig(path) as client:
         whoami(client)
         config = client._dispatcher.backend.config
         credentials = config.credentials
-        desk.assert_no_secret(
+        machine.assert_no_secret(
             repr([client, config, vars(credentials), vars(credentials._contexts)])
         )
 
 
-def test_a_proxy_password_in_a_malformed_url(desk):
+def test_a_proxy_password_in_a_malformed_url(machine):
     for url in (f"http://me:{PASSWORD}", f"http://me:#{PASSWORD} @[", f"me:{PASSWORD}://x"):
-        with desk.raises(ConfigError, "proxy-url"):
-            Client.from_kubeconfig(desk.kubeconfig(cluster={"proxy-url": url}))
+        with machine.raises(ConfigError, "proxy-url"):
+            Client.from_kubeconfig(machine.kubeconfig(cluster={"proxy-url": url}))
 
 
-def test_a_proxy_that_hangs_up(desk, servers):
+def test_a_proxy_that_hangs_up(machine, servers):
     proxy = servers.start(lambda server, sock: None)
     for scheme in ("http", "https", "socks5"):
-        path = desk.kubeconfig(cluster={"proxy-url": f"{scheme}://me:{PASSWORD}@{proxy.address}"})
-        desk.refused(path, TransportError, "through the proxy", by_kubectl=False)
+        path = machine.kubeconfig(
+            cluster={"proxy-url": f"{scheme}://me:{PASSWORD}@{proxy.address}"}
+        )
+        machine.assert_refused(path, TransportError, "through the proxy", by_kubectl=False)
 
 
 @settings(max_examples=300, suppress_health_check=list(HealthCheck))
@@ -51,9 +53,9 @@ def test_a_proxy_that_hangs_up(desk, servers):
     cut=st.integers(0, 2),
     typed=st.sampled_from(["", "  ", "- ", "? ", ": ", "!!int ", *" \t\n\0\"'{[*&!|>#%:"]),
 )
-def test_a_slip_of_the_hand_never_crashes_or_leaks(desk, user, line, place, cut, typed):
+def test_a_slip_of_the_hand_never_crashes_or_leaks(machine, user, line, place, cut, typed):
     """The file is only loaded: nothing connects."""
-    lines = yaml.safe_dump(desk.document(user), sort_keys=False).splitlines(keepends=True)
+    lines = yaml.safe_dump(machine.document(user), sort_keys=False).splitlines(keepends=True)
     text = lines[line := line % len(lines)]
     at = {
         "start": 0,
@@ -64,6 +66,6 @@ def test_a_slip_of_the_hand_never_crashes_or_leaks(desk, user, line, place, cut,
     }[place]
     lines[line] = text[:at] + typed + text[at + cut :]
     try:
-        Client.from_kubeconfig(desk.write("config", "".join(lines))).close()
+        Client.from_kubeconfig(machine.write("config", "".join(lines))).close()
     except ConfigError as error:
-        desk.assert_clean(error)
+        machine.assert_clean(error)

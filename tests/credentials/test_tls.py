@@ -7,78 +7,89 @@ import pytest
 
 from pyclientgo.client import Client
 from pyclientgo.errors import ConfigError, TransportError
-from tests.credentials.desk import ALICE, REVIEW, b64, client_on, whoami
+from tests.credentials.machine import ALICE, REVIEW, b64, client_on, whoami
 from tests.credentials.pki import Certificate
 
 ROOT = Certificate("root")
 
 
-def behind(front, authority=ROOT):
-    return {"server": f"https://{front.address}", "certificate-authority-data": b64(authority.pem)}
+def behind(gateway, authority=ROOT):
+    return {
+        "server": f"https://{gateway.address}",
+        "certificate-authority-data": b64(authority.pem),
+    }
 
 
-def test_insecure_skip_tls_verify(desk):
+def test_insecure_skip_tls_verify(machine):
     cluster = {"certificate-authority-data": None, "insecure-skip-tls-verify": True}
-    assert desk.agreed(desk.kubeconfig(cluster=cluster))["username"] == ALICE
+    assert machine.same_user_as_kubectl(machine.kubeconfig(cluster=cluster))["username"] == ALICE
 
 
-def test_tls_server_name_is_sent_and_checked(desk, servers):
+def test_tls_server_name_is_sent_and_checked(machine, servers):
     names, context = [], ROOT.serving(["api.invalid"])
     context.sni_callback = lambda sock, name, context: names.append(name)
-    cluster = behind(servers.front(context))
-    path = desk.kubeconfig(cluster=cluster | {"tls-server-name": "api.invalid"})
-    assert desk.agreed(path)["username"] == ALICE
+    cluster = behind(servers.gateway(context))
+    path = machine.kubeconfig(cluster=cluster | {"tls-server-name": "api.invalid"})
+    assert machine.same_user_as_kubectl(path)["username"] == ALICE
     assert set(names) == {"api.invalid"}
-    desk.refused(desk.kubeconfig(cluster=cluster), TransportError, "'127.0.0.1'.*tls-server-name")
+    machine.assert_refused(
+        machine.kubeconfig(cluster=cluster), TransportError, "'127.0.0.1'.*tls-server-name"
+    )
 
 
-def test_a_wrong_tls_server_name(desk):
-    path = desk.kubeconfig(cluster={"tls-server-name": "other.invalid"})
-    desk.refused(path, TransportError, "not valid for 'other.invalid'.*tls-server-name")
+def test_a_wrong_tls_server_name(machine):
+    path = machine.kubeconfig(cluster={"tls-server-name": "other.invalid"})
+    machine.assert_refused(path, TransportError, "not valid for 'other.invalid'.*tls-server-name")
 
 
-def test_a_common_name_is_not_a_host_name(desk, servers):
-    cluster = behind(servers.front(ROOT.serving(hosts=()))) | {"tls-server-name": "server"}
-    desk.refused(desk.kubeconfig(cluster=cluster), TransportError, "not valid for 'server'")
+def test_a_common_name_is_not_a_host_name(machine, servers):
+    cluster = behind(servers.gateway(ROOT.serving(hosts=()))) | {"tls-server-name": "server"}
+    machine.assert_refused(
+        machine.kubeconfig(cluster=cluster), TransportError, "not valid for 'server'"
+    )
 
 
-def test_the_authority_may_be_an_intermediate(desk, servers):
+def test_the_authority_may_be_an_intermediate(machine, servers):
     intermediate = Certificate("intermediate", ROOT)
-    cluster = behind(servers.front(intermediate.serving()), intermediate)
-    assert desk.agreed(desk.kubeconfig(cluster=cluster))["username"] == ALICE
+    cluster = behind(servers.gateway(intermediate.serving()), intermediate)
+    assert machine.same_user_as_kubectl(machine.kubeconfig(cluster=cluster))["username"] == ALICE
 
 
-def test_the_systems_authorities_count_only_if_none_is_given(desk, accounts, monkeypatch):
-    monkeypatch.setenv("SSL_CERT_FILE", str(desk.write("system.pem", accounts.authority)))
-    path = desk.kubeconfig(cluster={"certificate-authority-data": b64(ROOT.pem)})
-    desk.refused(path, TransportError, "not signed by the certificate-authority")
-    with Client.from_kubeconfig(desk.kubeconfig(cluster={"certificate-authority-data": None})) as c:
+def test_the_systems_authorities_count_only_if_none_is_given(machine, accounts, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(machine.write("system.pem", accounts.authority)))
+    path = machine.kubeconfig(cluster={"certificate-authority-data": b64(ROOT.pem)})
+    machine.assert_refused(path, TransportError, "not signed by the certificate-authority")
+    with Client.from_kubeconfig(
+        machine.kubeconfig(cluster={"certificate-authority-data": None})
+    ) as c:
         assert whoami(c) == ALICE
 
 
-def test_an_unknown_authority(desk):
-    path = desk.kubeconfig(cluster={"certificate-authority-data": None})
-    desk.refused(path, TransportError, "TLS verification failed: .*certificate-authority")
+def test_an_unknown_authority(machine):
+    path = machine.kubeconfig(cluster={"certificate-authority-data": None})
+    machine.assert_refused(path, TransportError, "TLS verification failed: .*certificate-authority")
 
 
-def test_an_authority_that_is_no_certificate(desk):
-    path = desk.kubeconfig(cluster={"certificate-authority-data": b64("<html>")})
-    desk.refused(path, ConfigError, "authority holds no PEM certificate")
+def test_an_authority_that_is_no_certificate(machine):
+    path = machine.kubeconfig(cluster={"certificate-authority-data": b64("<html>")})
+    machine.assert_refused(path, ConfigError, "authority holds no PEM certificate")
 
 
 @pytest.mark.parametrize(("days", "problem"), [((-2, -1), "expired"), ((1, 2), "not yet valid")])
-def test_a_server_certificate_outside_its_dates(desk, servers, days, problem):
-    cluster = behind(servers.front(ROOT.serving(days=days)))
-    desk.refused(desk.kubeconfig(cluster=cluster), TransportError, f"{problem}.*clock")
+def test_a_server_certificate_outside_its_dates(machine, servers, days, problem):
+    cluster = behind(servers.gateway(ROOT.serving(days=days)))
+    machine.assert_refused(machine.kubeconfig(cluster=cluster), TransportError, f"{problem}.*clock")
 
 
-def test_a_server_that_does_not_speak_tls(desk, servers):
+def test_a_server_that_does_not_speak_tls(machine, servers):
     plain = servers.start(lambda _, sock: sock.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n"))
-    desk.refused(desk.kubeconfig(cluster=behind(plain)), TransportError, "does not speak TLS")
+    machine.assert_refused(
+        machine.kubeconfig(cluster=behind(plain)), TransportError, "does not speak TLS"
+    )
 
 
 @pytest.mark.parametrize("stranger", [False, True])
-def test_a_gateway_that_refuses_our_certificate(desk, accounts, servers, stranger):
+def test_a_gateway_that_refuses_our_certificate(machine, accounts, servers, stranger):
     context = ROOT.serving()
     context.verify_mode = ssl.CERT_REQUIRED
     context.load_verify_locations(cadata=ROOT.pem)
@@ -86,49 +97,55 @@ def test_a_gateway_that_refuses_our_certificate(desk, accounts, servers, strange
         "client-certificate-data": b64(accounts.carol),
         "client-key-data": b64(accounts.carol_key),
     }
-    path = desk.kubeconfig(pair if stranger else None, behind(servers.front(context)))
+    path = machine.kubeconfig(pair if stranger else None, behind(servers.gateway(context)))
     problem = "cannot connect: TLS failed: the client certificate is missing or refused"
-    with Client.from_kubeconfig(path) as client, desk.raises(TransportError, problem):
+    with Client.from_kubeconfig(path) as client, machine.raises(TransportError, problem):
         client.resolve(REVIEW)
 
 
-def test_a_new_authority_is_read_at_the_first_failure(desk, accounts, fake_clock):
-    desk.write("ca.crt", ROOT.pem)
+def test_a_new_authority_is_read_at_the_first_failure(machine, accounts, fake_clock):
+    machine.write("ca.crt", ROOT.pem)
     cluster = {"certificate-authority": "ca.crt", "certificate-authority-data": None}
-    with client_on(fake_clock, desk.kubeconfig(cluster=cluster)) as client:
-        with desk.raises(TransportError, "TLS verification failed"):
+    with client_on(fake_clock, machine.kubeconfig(cluster=cluster)) as client:
+        with machine.raises(TransportError, "TLS verification failed"):
             whoami(client)
-        desk.write("ca.crt", accounts.authority)
+        machine.write("ca.crt", accounts.authority)
         assert whoami(client) == ALICE
 
 
-def test_a_short_key_is_named_as_the_cause(desk, servers):
+def test_a_short_key_is_named_as_the_cause(machine, servers):
     weak = Certificate("server", ROOT, hosts=["127.0.0.1"], rsa_bits=1024)
-    path = desk.kubeconfig(cluster=behind(servers.front(weak.context())))
-    assert desk.kubectl_user_info(path)["username"] == ALICE
-    desk.refused(path, TransportError, "the server's key is too short", by_kubectl=False)
+    path = machine.kubeconfig(cluster=behind(servers.gateway(weak.context())))
+    assert machine.kubectl_user_info(path)["username"] == ALICE
+    machine.assert_refused(path, TransportError, "the server's key is too short", by_kubectl=False)
 
     weak = Certificate("old root", rsa_bits=1024)
-    path = desk.kubeconfig(cluster=behind(servers.front(weak.serving()), weak))
-    desk.refused(path, TransportError, "an authority's key is too short", by_kubectl=False)
+    path = machine.kubeconfig(cluster=behind(servers.gateway(weak.serving()), weak))
+    machine.assert_refused(
+        path, TransportError, "an authority's key is too short", by_kubectl=False
+    )
 
     weak = Certificate("me", ROOT, hosts=(), rsa_bits=1024)
     user = {"client-certificate-data": b64(weak.pem), "client-key-data": b64(weak.key())}
-    desk.refused(desk.kubeconfig(user), ConfigError, "its key is too short", by_kubectl=False)
+    machine.assert_refused(
+        machine.kubeconfig(user), ConfigError, "its key is too short", by_kubectl=False
+    )
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="it takes the openssl program")
-def test_sha1_is_named_as_the_cause(desk, servers):
+def test_sha1_is_named_as_the_cause(machine, servers):
     weak = Certificate("server", hosts=["127.0.0.1"]).sign_with_sha1(ROOT)
-    path = desk.kubeconfig(cluster=behind(servers.front(weak.context())))
-    desk.refused(path, TransportError, "signed with SHA-1", by_kubectl=False)
+    path = machine.kubeconfig(cluster=behind(servers.gateway(weak.context())))
+    machine.assert_refused(path, TransportError, "signed with SHA-1", by_kubectl=False)
     user = {"client-certificate-data": b64(weak.pem), "client-key-data": b64(weak.key())}
-    desk.refused(desk.kubeconfig(user), ConfigError, "signed with SHA-1", by_kubectl=False)
+    machine.assert_refused(
+        machine.kubeconfig(user), ConfigError, "signed with SHA-1", by_kubectl=False
+    )
 
 
-def test_an_old_cipher_is_named_as_a_cause(desk, servers):
+def test_an_old_cipher_is_named_as_a_cause(machine, servers):
     context = ROOT.serving()
     context.maximum_version = ssl.TLSVersion.TLSv1_2
     context.set_ciphers("ECDHE-ECDSA-AES128-SHA")
-    path = desk.kubeconfig(cluster=behind(servers.front(context)))
-    desk.refused(path, TransportError, "shares no cipher", by_kubectl=False)
+    path = machine.kubeconfig(cluster=behind(servers.gateway(context)))
+    machine.assert_refused(path, TransportError, "shares no cipher", by_kubectl=False)

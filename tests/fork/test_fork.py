@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.credentials.desk import Accounts, Desk
+from tests.credentials.machine import Accounts, UserMachine
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 
@@ -34,9 +34,9 @@ def test_a_fork(control_plane, kube_namespace, program):
 
 
 def test_a_child_neither_waits_for_its_parents_plugin_nor_ends_it(control_plane, tmp_path):
-    desk = Desk(control_plane, Accounts(control_plane), tmp_path)
-    desk.answer(token=desk.accounts.bob)
+    machine = UserMachine(control_plane, Accounts(control_plane), tmp_path)
+    machine.set_plugin_output(token=machine.accounts.bob)
     wait = 'until [ -e "$here/go" ]; do sleep 0.05; done'
-    user = desk.plugin(f'mkdir "$here/once" 2> /dev/null && {wait}; cat "$here/answer"')
-    run("a_plugin_that_is_running", desk.kubeconfig(user), "default")
-    assert len(desk.runs) == 2
+    user = machine.plugin(f'mkdir "$here/once" 2> /dev/null && {wait}; cat "$here/answer"')
+    run("a_plugin_that_is_running", machine.kubeconfig(user), "default")
+    assert len(machine.plugin_runs) == 2

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from pyclientgo import Client
-from tests.credentials.desk import b64
+from tests.credentials.machine import b64
 from tests.credentials.pki import Certificate
 from tests.credentials.servers import Server
 

@@ -40,6 +40,9 @@ def test_a_write_that_draws_many_warnings_succeeds(kube_client, kube_namespace, 
     body = {"metadata": {"name": "a"}} | {f"w{number}": 1 for number in range(99)}
     assert kube_client.create(MAPS, body, namespace=kube_namespace).name == "a"
     assert caplog.text.count("unknown field") == 99
+    body["metadata"]["name"] = "b"
+    kube_client.create(MAPS, body, namespace=kube_namespace)
+    assert caplog.text.count("unknown field") == 99  # the repeats are counted, not logged
 
 
 def test_warnings_of_any_number_and_length_do_not_flood_the_log(served_by, caplog):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pyclientgo.client._framing import ListFramer
 from pyclientgo.client._head import MAX_HEAD_BYTES, Malformed, read_head, request_head
-from pyclientgo.client._response import Body
+from pyclientgo.client._response import BodyReader
 
 OK = b"HTTP/1.1 200 OK\r\n"
 
@@ -16,7 +16,7 @@ OK = b"HTTP/1.1 200 OK\r\n"
 def read(*pieces):
     receive = iter([*pieces, b""]).__next__
     head, start = read_head(receive)
-    body = Body(head, start, receive)
+    body = BodyReader(head, start, receive)
     return head, b"".join(iter(body.read, b"")), body.is_last
 
 

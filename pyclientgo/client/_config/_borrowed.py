@@ -10,10 +10,10 @@ from typing import Any
 
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._config._headers import encoded, header_value
-from pyclientgo.client._config._login import Grant, Login, Renewing
-from pyclientgo.client._config._reloading import Contexts, ReloadingCredentials
+from pyclientgo.client._config._login import Grant, Login, RenewingLogin
+from pyclientgo.client._config._reloading import ReloadingCredentials, TlsContextCache
 from pyclientgo.client._config._settings import Config
-from pyclientgo.client._config._tls import Material, pem_source
+from pyclientgo.client._config._tls import TlsMaterial, pem_source
 from pyclientgo.client._config._urls import proxy_url, server_url
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
@@ -44,7 +44,7 @@ def from_api_client(api_client: object, *, clock: Clock | None = None) -> Config
     headers = {k: v for k, v in client.default_headers.items() if k.lower() not in _SET_PER_REQUEST}
     if client.cookie:
         headers["Cookie"] = client.cookie
-    contexts = Contexts(_certificates(official), server, proxy, official.proxy_ssl_context)
+    contexts = TlsContextCache(_certificates(official), server, proxy, official.proxy_ssl_context)
     login = _login(client, clock)
     asserted = official.assert_hostname if isinstance(official.assert_hostname, str) else None
     return Config(
@@ -67,16 +67,16 @@ def _proxy(proxy: str | None, no_proxy: str, server: str) -> str | None:
     return proxy_url(proxy, "the ApiClient's proxy")
 
 
-def _certificates(official: Any) -> Callable[[], Material]:
+def _certificates(official: Any) -> Callable[[], TlsMaterial]:
     if not official.host.lower().startswith("https:"):
-        return Material
+        return TlsMaterial
     verify, check_name = bool(official.verify_ssl), official.assert_hostname is not False
     data = official.ca_cert_data or ""
     inline = ssl.DER_cert_to_PEM_cert(data) if isinstance(data, bytes) else data
     authority = pem_source(official.ssl_ca_cert if verify else None, "certificate authority")
     chain = pem_source(official.cert_file, "client certificate")
     key = pem_source(official.key_file or official.cert_file, "client key")
-    return lambda: Material(authority() + inline, chain(), key(), verify, check_name)
+    return lambda: TlsMaterial(authority() + inline, chain(), key(), verify, check_name)
 
 
 def _checked(candidate: object) -> Any:
@@ -122,8 +122,8 @@ def _login(client: Any, clock: Clock) -> Login:
         return Grant(value, expires=clock.now() + _HOOK_INTERVAL)
 
     if client.configuration.refresh_api_key_hook:
-        return Renewing(ask, clock)
-    return lambda cancel, errands, rejected: ask(cancel, rejected)
+        return RenewingLogin(ask, clock)
+    return lambda cancel, background, rejected: ask(cancel, rejected)
 
 
 def _authorization(client: Any) -> str:

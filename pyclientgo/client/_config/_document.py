@@ -37,7 +37,7 @@ def _checked(document: object, path: Path) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KubeconfigEntry:
     """A named cluster, user or context. Only the ones in use are checked, as in kubectl."""
 
     kind: str
@@ -46,7 +46,7 @@ class Entry:
     raw: dict[str, Any] = field(repr=False)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def named_in_errors(self) -> Iterator[None]:
         """Say in any `ConfigError` of the block which entry it is about."""
         try:
             yield
@@ -55,7 +55,7 @@ class Entry:
             raise
 
     def body(self, section: type[S]) -> S:
-        with self.blamed():
+        with self.named_in_errors():
             for name in self.raw:
                 if name not in ("name", self.kind):
                     raise ConfigError(unknown_field(name, [self.kind]))
@@ -66,11 +66,11 @@ class Entry:
         return Path(os.path.normpath(self.path.parent / name))
 
 
-def entries(document: dict[str, Any], kind: str, path: Path) -> dict[str, Entry]:
+def entries(document: dict[str, Any], kind: str, path: Path) -> dict[str, KubeconfigEntry]:
     items = document.get(f"{kind}s") or []
     if not isinstance(items, list):
         raise ConfigError(f"{kind}s in {path} must be a list, each item starting with '- '")
-    found: dict[str, Entry] = {}
+    found: dict[str, KubeconfigEntry] = {}
     for number, item in enumerate(items, 1):
         if item is None:
             continue
@@ -78,17 +78,21 @@ def entries(document: dict[str, Any], kind: str, path: Path) -> dict[str, Entry]
             raise ConfigError(f"{kind} {number} in {path} needs a name that is text; quote it")
         if (name := name or "") in found:
             raise ConfigError(f"{path} has two {kind}s named {name!r}")
-        found[name] = Entry(kind, name, path, item)
+        found[name] = KubeconfigEntry(kind, name, path, item)
     return found
 
 
-class Merged:
+class MergedKubeconfig:
     """Several files as one: the first to set a name or `current-context` wins."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self.paths = [path.absolute() for path in paths]
         self.current_context = ""
-        self._entries: dict[str, dict[str, Entry]] = {"context": {}, "cluster": {}, "user": {}}
+        self._entries: dict[str, dict[str, KubeconfigEntry]] = {
+            "context": {},
+            "cluster": {},
+            "user": {},
+        }
         for path in self.paths:
             document = parse(path)
             if not isinstance(current := document.get("current-context"), str | None):
@@ -103,7 +107,7 @@ class Merged:
     def names(self, kind: str) -> str:
         return ", ".join(map(repr, sorted(self._entries[kind]))) or "none"
 
-    def find(self, kind: str, name: str) -> Entry:
+    def find(self, kind: str, name: str) -> KubeconfigEntry:
         if name not in self._entries[kind]:
             raise ConfigError(f"no {kind} {name!r} in {self} ({kind}s: {self.names(kind)})")
         return self._entries[kind][name]

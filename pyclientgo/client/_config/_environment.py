@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pyclientgo.client._config._document import Entry, Merged
+from pyclientgo.client._config._document import KubeconfigEntry, MergedKubeconfig
 from pyclientgo.client._config._files import log
 from pyclientgo.client._config._in_cluster import configure_in_cluster, in_pod, pod_namespace
 from pyclientgo.client._config._kubeconfig import configure
@@ -17,7 +17,7 @@ def from_kubeconfig(
     path: str | os.PathLike[str], context: str | None = None, *, clock: Clock | None = None
 ) -> Config:
     """Settings from this file alone, which must exist."""
-    merged = Merged([_path(os.fspath(path), "the kubeconfig path")])
+    merged = MergedKubeconfig([_path(os.fspath(path), "the kubeconfig path")])
     return configure(merged, _choose(merged, context), "default", clock or Clock())
 
 
@@ -29,7 +29,7 @@ def from_environment(context: str | None = None, *, clock: Clock | None = None) 
     _refuse_content(listed, "KUBECONFIG")
     names = [name for name in listed.split(os.pathsep) if name] or ["~/.kube/config"]
     paths = list(dict.fromkeys(_path(name, "KUBECONFIG") for name in names))
-    merged = Merged(filter(_exists, paths))
+    merged = MergedKubeconfig(filter(_exists, paths))
     if not in_pod():
         if not merged.paths:
             raise ConfigError(
@@ -49,7 +49,7 @@ def from_environment(context: str | None = None, *, clock: Clock | None = None) 
     return configure_in_cluster(namespace, clock)
 
 
-def _choose(merged: Merged, context: str | None) -> Entry:
+def _choose(merged: MergedKubeconfig, context: str | None) -> KubeconfigEntry:
     if not (name := context or merged.current_context):
         raise ConfigError(
             f"no current-context is set in {merged}; pass context=, or run "

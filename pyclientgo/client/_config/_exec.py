@@ -14,12 +14,12 @@ import msgspec
 from pyclientgo import _yaml
 from pyclientgo._cancel import Cancel
 from pyclientgo.client._config import _process
-from pyclientgo.client._config._document import Entry
+from pyclientgo.client._config._document import KubeconfigEntry
 from pyclientgo.client._config._files import decode
 from pyclientgo.client._config._headers import bearer
 from pyclientgo.client._config._login import Grant
 from pyclientgo.client._config._schema import Cluster, Exec
-from pyclientgo.client._config._tls import Material, build_context
+from pyclientgo.client._config._tls import TlsMaterial, build_context
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
@@ -37,7 +37,7 @@ class _Status(msgspec.Struct, rename="camel"):
     expiration_timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _ExecCredential(msgspec.Struct, rename="camel"):
     api_version: str = ""
     kind: str = "ExecCredential"
     status: _Status | None = None
@@ -47,7 +47,12 @@ class Plugin:
     """A login that runs the plugin each time it is called."""
 
     def __init__(
-        self, spec: Exec, user: Entry, cluster: Cluster, tls: Callable[[], Material], clock: Clock
+        self,
+        spec: Exec,
+        user: KubeconfigEntry,
+        cluster: Cluster,
+        tls: Callable[[], TlsMaterial],
+        clock: Clock,
     ) -> None:
         if not spec.command:
             raise ConfigError("exec.command is empty")
@@ -64,16 +69,16 @@ class Plugin:
         self._name = f"the exec plugin {self._command!r} of user {user.name!r}"
 
     def __call__(self, cancel: Cancel, rejected: bool) -> Grant:
-        outcome = self._run(cancel)
-        if not (problem := outcome.failure):
+        result = self._run(cancel)
+        if not (problem := result.failure):
             try:
-                return self._grant(outcome.stdout)
+                return self._grant(result.stdout)
             except CredentialError as error:
                 problem = f"gave no usable credential ({error})"
-        said = _printable(self._redact(outcome))[-_MAX_MESSAGE:]
+        said = _printable(self._redact(result))[-_MAX_MESSAGE:]
         raise CredentialError(f"{self._name} {problem}" + (f": {said}" if said else ""))
 
-    def _run(self, cancel: Cancel) -> _process.Outcome:
+    def _run(self, cancel: Cancel) -> _process.ProcessResult:
         spec = self._spec
         interactive = spec.interactive_mode != "Never" and os.isatty(0)
         if spec.interactive_mode == "Always" and not interactive:
@@ -132,7 +137,7 @@ class Plugin:
         if not status.token and not certificate:
             raise CredentialError("its status has neither a token nor a certificate")
         if certificate:
-            build_context(Material(certificate=certificate, key=key, verify=False))
+            build_context(TlsMaterial(certificate=certificate, key=key, verify=False))
         expires = status.expiration_timestamp
         return Grant(
             bearer(status.token, "the token") if status.token else "",
@@ -141,10 +146,10 @@ class Plugin:
             expires if expires and expires.year > 1 else None,  # Go's zero time means never
         )
 
-    def _redact(self, outcome: _process.Outcome) -> str:
+    def _redact(self, result: _process.ProcessResult) -> str:
         """The plugin's message, less the secrets that a traced shell script would echo."""
-        message = outcome.stderr.decode(errors="replace")
-        secrets = re.findall(r'"token"\s*:\s*"([^"]+)"', outcome.stdout.decode(errors="replace"))
+        message = result.stderr.decode(errors="replace")
+        secrets = re.findall(r'"token"\s*:\s*"([^"]+)"', result.stdout.decode(errors="replace"))
         secrets += [
             variable.value
             for variable in self._spec.env
@@ -160,12 +165,12 @@ class Plugin:
         return re.sub(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*?(KEY-----|\Z)", "[hidden]", message)
 
 
-def _parse(stdout: bytes) -> _Answer:
+def _parse(stdout: bytes) -> _ExecCredential:
     try:
         text = decode(stdout).strip()
         if text.startswith("{") or not text:
-            return msgspec.json.decode(text, type=_Answer)
-        return msgspec.convert(_yaml.load(text), _Answer)  # kubectl takes either
+            return msgspec.json.decode(text, type=_ExecCredential)
+        return msgspec.convert(_yaml.load(text), _ExecCredential)  # kubectl takes either
     except msgspec.ValidationError as error:
         problem = f"its output is not an ExecCredential: {error}"
     except (msgspec.DecodeError, ValueError, RecursionError):

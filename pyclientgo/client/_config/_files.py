@@ -5,6 +5,9 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from pyclientgo._fork import on_fork
+from pyclientgo._reporter import Reporter
+from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
 log = logging.getLogger("pyclientgo.credentials")
@@ -34,30 +37,32 @@ def read_text(path: Path, what: str, error: type[ConfigError] = CredentialError)
     raise error(f"the {what} {path} is not UTF-8 or UTF-16 text (line {line}); save it as UTF-8")
 
 
-class Complaint:
-    """Logs a lasting problem once, and its end."""
+class ReloadLog:
+    """Logs the failures to reload one credential, and the first success after them."""
 
     def __init__(self) -> None:
-        self._last = ""
+        self._reporter = Reporter(log, Clock())
+        self._failure = ""
+        on_fork(self._reporter)
 
-    def report(self, error: Exception) -> None:
-        if str(error) != self._last:
-            self._last = str(error)
-            log.warning("%s; still using the previous credentials", error)
+    def failed(self, error: Exception) -> None:
+        self._failure = str(error)
+        self._reporter.report(self._failure, f"{error}; still using the previous credentials")
 
-    def clear(self) -> None:
-        if self._last:
-            log.info("resolved: %s", self._last)
-            self._last = ""
+    def succeeded(self) -> None:
+        if self._failure:
+            self._reporter.flush()
+            log.info("resolved: %s", self._failure)
+            self._failure = ""
 
 
-def following(path: Path, what: str, fallback: str = "") -> Callable[[], str]:
+def reloading_reader(path: Path, what: str, fallback: str = "") -> Callable[[], str]:
     """A reader of the file's latest content, trimmed. Its callers must take turns.
 
     A file may be missing or empty for a moment while it is replaced, so the reader then gives the
     last content, or else `fallback`. It raises only if it has neither.
     """
-    last, complaint = fallback, Complaint()
+    last, reload_log = fallback, ReloadLog()
 
     def read() -> str:
         nonlocal last
@@ -67,10 +72,10 @@ def following(path: Path, what: str, fallback: str = "") -> Callable[[], str]:
         except CredentialError as error:
             if not last:
                 raise
-            complaint.report(error)
+            reload_log.failed(error)
         else:
             last = text
-            complaint.clear()
+            reload_log.succeeded()
         return last
 
     return read

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote
 
 from pyclientgo.client._config._schema import User
-from pyclientgo.client._config._settings import Headers
+from pyclientgo.client._route import Headers
 from pyclientgo.errors import CredentialError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

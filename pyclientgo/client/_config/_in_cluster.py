@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from pyclientgo.client._config._files import following, read_text
+from pyclientgo.client._config._files import read_text, reloading_reader
 from pyclientgo.client._config._login import token_from
 from pyclientgo.client._config._proxies import proxy_from_environment
-from pyclientgo.client._config._reloading import Contexts, ReloadingCredentials
+from pyclientgo.client._config._reloading import ReloadingCredentials, TlsContextCache
 from pyclientgo.client._config._settings import Config
-from pyclientgo.client._config._tls import Material
+from pyclientgo.client._config._tls import TlsMaterial
 from pyclientgo.client._config._urls import server_url
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError
@@ -33,10 +33,10 @@ def configure_in_cluster(namespace: str, clock: Clock) -> Config:
     server = server_url(f"https://[{host}]:{port}" if is_bare_ipv6 else f"https://{host}:{port}")
     proxy = proxy_from_environment(server)
     token, authority = SERVICE_ACCOUNT / "token", SERVICE_ACCOUNT / "ca.crt"
-    read_authority = following(authority, "certificate authority")
+    read_authority = reloading_reader(authority, "certificate authority")
     try:
-        login = token_from(following(token, "service account token"), f"the token {token}")
-        contexts = Contexts(lambda: Material(read_authority()), server, proxy)
+        login = token_from(reloading_reader(token, "service account token"), f"the token {token}")
+        contexts = TlsContextCache(lambda: TlsMaterial(read_authority()), server, proxy)
     except ConfigError as error:
         raise ConfigError(
             f"this is a pod with no kubeconfig, and its service account is unusable: {error}; "

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from pyclientgo.client._config._document import Entry, Merged
+from pyclientgo.client._config._document import KubeconfigEntry, MergedKubeconfig
 from pyclientgo.client._config._exec import Plugin
-from pyclientgo.client._config._files import following, log
+from pyclientgo.client._config._files import log, reloading_reader
 from pyclientgo.client._config._headers import basic, bearer, impersonation
-from pyclientgo.client._config._login import Fetch, Login, Renewing, fixed, token_from
+from pyclientgo.client._config._login import Fetch, Login, RenewingLogin, fixed, token_from
 from pyclientgo.client._config._oidc import OpenID
 from pyclientgo.client._config._proxies import proxy_from_environment
-from pyclientgo.client._config._reloading import Contexts, ReloadingCredentials
+from pyclientgo.client._config._reloading import ReloadingCredentials, TlsContextCache
 from pyclientgo.client._config._schema import Cluster, Context, User, decode_data
 from pyclientgo.client._config._settings import Config
-from pyclientgo.client._config._tls import Material, pem_source
+from pyclientgo.client._config._tls import TlsMaterial, pem_source
 from pyclientgo.client._config._urls import proxy_url, server_url
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError
@@ -22,7 +22,9 @@ from pyclientgo.errors import ConfigError
 _REPLACEMENTS = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}
 
 
-def configure(merged: Merged, chosen: Entry, namespace: str, clock: Clock) -> Config:
+def configure(
+    merged: MergedKubeconfig, chosen: KubeconfigEntry, namespace: str, clock: Clock
+) -> Config:
     """Check everything that can be checked without a request. No plugin runs yet."""
     context = chosen.body(Context)
     cluster_entry = merged.find("cluster", context.cluster)
@@ -31,12 +33,12 @@ def configure(merged: Merged, chosen: Entry, namespace: str, clock: Clock) -> Co
         user_entry = merged.find("user", context.user)
     cluster, user = cluster_entry.body(Cluster), user_entry.body(User)
 
-    with cluster_entry.blamed():
+    with cluster_entry.named_in_errors():
         server = _server(cluster)
         authority = _pem(cluster_entry, cluster, "certificate-authority")
         named_proxy = cluster.proxy_url and proxy_url(cluster.proxy_url, "proxy-url")
 
-    with user_entry.blamed():
+    with user_entry.named_in_errors():
         _check_user(user)
         headers = impersonation(user)
         if server.startswith("http:"):
@@ -44,17 +46,17 @@ def configure(merged: Merged, chosen: Entry, namespace: str, clock: Clock) -> Co
         certificate = _pem(user_entry, user, "client-certificate")
         key = _pem(user_entry, user, "client-key")
 
-    def tls() -> Material:
+    def tls() -> TlsMaterial:
         if server.startswith("http:"):
-            return Material()
-        return Material(authority(), certificate(), key(), not cluster.insecure_skip_tls_verify)
+            return TlsMaterial()
+        return TlsMaterial(authority(), certificate(), key(), not cluster.insecure_skip_tls_verify)
 
     def proxy_for(destination: str) -> str | None:
         return named_proxy or proxy_from_environment(destination)
 
-    with user_entry.blamed():
+    with user_entry.named_in_errors():
         login = _login(user, user_entry, partial(Plugin, cluster=cluster, tls=tls), clock)
-    with chosen.blamed():
+    with chosen.named_in_errors():
         proxy = proxy_for(server)
         return Config(
             server=server,
@@ -62,7 +64,9 @@ def configure(merged: Merged, chosen: Entry, namespace: str, clock: Clock) -> Co
             proxy=proxy,
             proxy_for=proxy_for,
             namespace=context.namespace or namespace,
-            credentials=ReloadingCredentials(login, Contexts(tls, server, proxy), headers, clock),
+            credentials=ReloadingCredentials(
+                login, TlsContextCache(tls, server, proxy), headers, clock
+            ),
             compression=not cluster.disable_compression,
         )
 
@@ -77,7 +81,7 @@ def _server(cluster: Cluster) -> str:
     return server_url(cluster.server, default_scheme="https" if secure else "http")
 
 
-def _pem(entry: Entry, section: Cluster | User, name: str) -> Callable[[], str]:
+def _pem(entry: KubeconfigEntry, section: Cluster | User, name: str) -> Callable[[], str]:
     """A reader of the file in the field `name`, or of the text in its `-data` twin."""
     attribute = name.replace("-", "_")
     path, data = getattr(section, attribute), getattr(section, f"{attribute}_data")
@@ -115,11 +119,11 @@ def _without_credentials(user: User, server: str) -> User:
     return User()
 
 
-def _login(user: User, entry: Entry, plugin: Callable[..., Fetch], clock: Clock) -> Login:
+def _login(user: User, entry: KubeconfigEntry, plugin: Callable[..., Fetch], clock: Clock) -> Login:
     """A token or password comes before a plugin, and a certificate before an exec plugin."""
     if user.token_file:
         path = entry.locate(user.token_file)
-        return token_from(following(path, "tokenFile", user.token), f"the tokenFile {path}")
+        return token_from(reloading_reader(path, "tokenFile", user.token), f"the tokenFile {path}")
     if token := user.token.strip():
         return fixed(bearer(token, "the token"))
     if user.username:
@@ -130,7 +134,7 @@ def _login(user: User, entry: Entry, plugin: Callable[..., Fetch], clock: Clock)
                 f"the {provider.name!r} auth-provider is not supported, here or by kubectl; "
                 f"use {_REPLACEMENTS.get(provider.name, 'a credential plugin')} under exec instead"
             )
-        return Renewing(OpenID(provider.config, entry, clock), clock)
+        return RenewingLogin(OpenID(provider.config, entry, clock), clock)
     if user.exec and not _has_certificate(user):
-        return Renewing(plugin(user.exec, entry, clock=clock), clock)
+        return RenewingLogin(plugin(user.exec, entry, clock=clock), clock)
     return fixed()

@@ -1,15 +1,17 @@
 """Sources of a user's credential, and the pace at which costly ones are asked again."""
 
+import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from queue import Empty, SimpleQueue
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._fork import on_fork
-from pyclientgo.client._config._errands import Errands
+from pyclientgo.client._config._background import BackgroundTasks
 from pyclientgo.client._config._files import log
 from pyclientgo.client._config._headers import bearer
 from pyclientgo.clock import Clock
@@ -17,7 +19,6 @@ from pyclientgo.errors import CredentialError, Stopped, TransportError
 
 _MIN_PAUSE = 1.0
 _MAX_PAUSE = 30.0
-_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,23 @@ class Grant:
 
 
 # The flag says that the server rejected the last grant. Callers take turns, so no lock is needed.
-Login = Callable[[Cancel, Errands, bool], Grant]
+Login = Callable[[Cancel, BackgroundTasks, bool], Grant]
 
 # A login that may take long. It runs on a thread of its own, until its client is closed.
 Fetch = Callable[[Cancel, bool], Grant]
 
 
 def fixed(authorization: str = "") -> Login:
-    return lambda cancel, errands, rejected: Grant(authorization)
+    return lambda cancel, background, rejected: Grant(authorization)
 
 
 def token_from(read: Callable[[], str], what: str) -> Login:
     """A login that follows `read`. It fails now if the first token is unusable."""
     bearer(read(), what)
-    return lambda cancel, errands, rejected: Grant(bearer(read(), what))
+    return lambda cancel, background, rejected: Grant(bearer(read(), what))
 
 
-class Renewing:
+class RenewingLogin:
     """Keeps what `fetch` gives until it expires or is rejected.
 
     The first rejection renews at once. While renewing does not help, because `fetch` fails or its
@@ -63,15 +64,19 @@ class Renewing:
     def __init__(self, fetch: Fetch, clock: Clock) -> None:
         self._fetch = fetch
         self._clock = clock
-        self._running: Future[None] | None = None  # until it is done, it owns the fields below
+        # An item is put here when the fetch ends or the waiting caller is cancelled. Unlike
+        # `Event.set`, `SimpleQueue.put` is safe in a signal handler, which may be what cancels.
+        self._wakeups = SimpleQueue[object]()
+        # The latest fetch. Until it is done, only its thread changes the four fields below.
+        self._running: Future[None] | None = None
         self._grant: Grant | None = None
         self._failure = ""  # of the last fetch
         self._fetched_at = float("-inf")
         self._pause = 0.0
-        self._unattended = False  # set by a caller that gives up
-        on_fork(self, Renewing._forget_fetch)
+        self._nobody_waits = False  # set by a caller that gives up
+        on_fork(self, RenewingLogin._forget_fetch)
 
-    def __call__(self, cancel: Cancel, errands: Errands, rejected: bool) -> Grant:
+    def __call__(self, cancel: Cancel, background: BackgroundTasks, rejected: bool) -> Grant:
         if self._running is not None and not self._running.done():
             with suppress(Stopped):  # it may be another client's, which was closed
                 self._wait(self._running, cancel)
@@ -82,8 +87,10 @@ class Renewing:
         if since >= max(self._pause, 0 if rejected else _MIN_PAUSE):
             if since >= 2 * _MAX_PAUSE:
                 self._pause = 0.0
-            self._unattended = False
-            self._running = errands.start(partial(self._renew, rejected=rejected))
+            self._nobody_waits = False
+            self._wakeups = SimpleQueue()
+            self._running = background.start(partial(self._renew, rejected=rejected))
+            self._running.add_done_callback(self._wakeups.put)
             self._wait(self._running, cancel)
         if self._failure or self._grant is None:
             raise CredentialError(self._failure)
@@ -93,24 +100,30 @@ class Renewing:
         self._running = None
 
     def _wait(self, fetch: Future[None], cancel: Cancel) -> None:
-        self._unattended = False
+        self._nobody_waits = False
         try:
-            while not wait([fetch], max(min(_POLL_SECONDS, cancel.time_left()), 0)).done:
-                cancel.check()
-                if cancel.time_left() <= 0:
-                    before = f"; the last attempt failed: {self._failure}" if self._failure else ""
-                    raise TransportError(f"timed out, waiting for new credentials{before}")
+            with cancel.calling(partial(self._wakeups.put, None)):
+                while not fetch.done():
+                    cancel.check()
+                    if (seconds := cancel.time_left()) <= 0:
+                        raise self._timed_out()
+                    with suppress(Empty):
+                        self._wakeups.get(timeout=min(seconds, threading.TIMEOUT_MAX))
         finally:
-            self._unattended = True
+            self._nobody_waits = True
         fetch.result()
+
+    def _timed_out(self) -> TransportError:
+        before = f"; the last attempt failed: {self._failure}" if self._failure else ""
+        return TransportError(f"timed out, waiting for new credentials{before}")
 
     def _renew(self, closed: Cancel, rejected: bool) -> None:
         try:
             self._grant = self._fetch(closed, rejected)
         except CredentialError as error:
             self._failure = str(error)
-            self._rest(troubled=True)
-            if self._unattended and not closed.cancelled:
+            self._set_pause(back_off=True)
+            if self._nobody_waits and not closed.cancelled:
                 log.warning("%s", error)
             raise
         self._failure = ""
@@ -119,8 +132,8 @@ class Renewing:
             log.warning(
                 "a new credential expired already at %s; check the clock", self._grant.expires
             )
-        self._rest(troubled=rejected or stale)
+        self._set_pause(back_off=rejected or stale)
 
-    def _rest(self, *, troubled: bool) -> None:
+    def _set_pause(self, *, back_off: bool) -> None:
         self._fetched_at = self._clock.monotonic()
-        self._pause = min(max(2 * self._pause, _MIN_PAUSE), _MAX_PAUSE) if troubled else 0.0
+        self._pause = min(max(2 * self._pause, _MIN_PAUSE), _MAX_PAUSE) if back_off else 0.0

@@ -15,19 +15,19 @@ from urllib.parse import quote_plus, urlencode, urlsplit
 import yaml
 
 from pyclientgo._cancel import Cancel
-from pyclientgo.client._causes import explain
-from pyclientgo.client._config._document import Entry, entries, parse
+from pyclientgo.client._config._document import KubeconfigEntry, entries, parse
 from pyclientgo.client._config._files import log, read_text
 from pyclientgo.client._config._headers import basic, bearer
 from pyclientgo.client._config._login import Grant
 from pyclientgo.client._config._proxies import proxy_from_environment
-from pyclientgo.client._config._reloading import Contexts
+from pyclientgo.client._config._reloading import TlsContextCache
 from pyclientgo.client._config._schema import User, decode_data
-from pyclientgo.client._config._settings import Route
-from pyclientgo.client._config._tls import Material
+from pyclientgo.client._config._tls import TlsMaterial
 from pyclientgo.client._config._urls import server_url
 from pyclientgo.client._connection import Connection
-from pyclientgo.client._response import Body
+from pyclientgo.client._network_errors import explain
+from pyclientgo.client._response import BodyReader
+from pyclientgo.client._route import ServerRoute
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
@@ -44,7 +44,7 @@ class OpenID:
     refresh and written after it, and a refresh runs to its end even if its client is closed.
     """
 
-    def __init__(self, config: dict[str, str], user: Entry, clock: Clock) -> None:
+    def __init__(self, config: dict[str, str], user: KubeconfigEntry, clock: Clock) -> None:
         for name in ("idp-issuer-url", "client-id"):
             if not config.get(name):
                 raise ConfigError(f"the oidc auth-provider needs {name}")
@@ -55,7 +55,7 @@ class OpenID:
 
     def __call__(self, cancel: Cancel, rejected: bool) -> Grant:
         try:
-            with self._user.blamed():
+            with self._user.named_in_errors():
                 return self._obtain(rejected)
         except Exception as error:
             problem = str(error)
@@ -64,7 +64,7 @@ class OpenID:
 
     def _obtain(self, rejected: bool) -> Grant:
         before = self._config.get("id-token")
-        self._adopt()
+        self._reload_tokens()
         token = self._config.get("id-token", "")
         renewable = bool(self._config.get("refresh-token"))
         if token and not (rejected and renewable and token == before):
@@ -82,7 +82,7 @@ class OpenID:
             log.warning("new OIDC tokens were not saved, so kubectl may need a login: %s", error)
         return _grant(self._config["id-token"])
 
-    def _adopt(self) -> None:
+    def _reload_tokens(self) -> None:
         """Take the tokens that another program has written since we last looked."""
         try:
             provider = self._entry(parse(self._user.path)).body(User).auth_provider
@@ -94,7 +94,7 @@ class OpenID:
                 self._on_disk = tokens
                 self._config |= tokens
 
-    def _entry(self, document: dict[str, Any]) -> Entry:
+    def _entry(self, document: dict[str, Any]) -> KubeconfigEntry:
         return entries(document, "user", self._user.path)[self._user.name]
 
     def _refresh(self) -> None:
@@ -123,8 +123,8 @@ class OpenID:
     ) -> tuple[int, dict[str, Any]]:
         parts = urlsplit(url)
         origin = server_url(f"{parts.scheme}://{parts.netloc}")
-        route = Route(server=origin, proxy=proxy_from_environment(origin))
-        tls = Contexts(self._trust, origin, route.proxy).current(Grant())
+        route = ServerRoute(server=origin, proxy=proxy_from_environment(origin))
+        tls = TlsContextCache(self._trust, origin, route.proxy).current(Grant())
         target = parts._replace(scheme="", netloc="", path=parts.path or "/").geturl()
         body = None
         if form:
@@ -135,7 +135,7 @@ class OpenID:
             with closing(Connection(route, tls)) as connection:
                 connection.open(_TIMEOUT, time.monotonic() + 4 * _TIMEOUT)
                 head, start = connection.exchange(method, target, headers.items(), body)
-                content, answer = Body(head, start, connection.wire.receive), bytearray()
+                content, answer = BodyReader(head, start, connection.wire.receive), bytearray()
                 while len(answer) < _MAX_ANSWER and (piece := content.read()):
                     answer += piece
         except OSError as error:
@@ -146,13 +146,13 @@ class OpenID:
         except (ValueError, TypeError):
             return head.status, {}
 
-    def _trust(self) -> Material:
+    def _trust(self) -> TlsMaterial:
         if data := self._config.get("idp-certificate-authority-data"):
-            return Material(decode_data(data, "idp-certificate-authority-data"))
+            return TlsMaterial(decode_data(data, "idp-certificate-authority-data"))
         if path := self._config.get("idp-certificate-authority"):
             # kubectl takes this one path from the working directory, not from the kubeconfig.
-            return Material(read_text(Path(path), "idp-certificate-authority"))
-        return Material()
+            return TlsMaterial(read_text(Path(path), "idp-certificate-authority"))
+        return TlsMaterial()
 
     def _save(self) -> None:
         path = self._user.path

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from pyclientgo.client._config._urls import proxy_url
-from pyclientgo.client._connection import address
+from pyclientgo.client._route import address
 from pyclientgo.errors import ConfigError
 
 _Ip = IPv4Address | IPv6Address

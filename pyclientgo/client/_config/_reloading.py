@@ -7,18 +7,19 @@ from dataclasses import replace
 
 from pyclientgo._cancel import Cancel
 from pyclientgo._fork import on_fork
-from pyclientgo.client._config._errands import Errands
-from pyclientgo.client._config._files import Complaint
+from pyclientgo.client._config._background import BackgroundTasks
+from pyclientgo.client._config._files import ReloadLog
 from pyclientgo.client._config._login import Grant, Login
-from pyclientgo.client._config._settings import Headers, Identity, Route, Tls
-from pyclientgo.client._config._tls import Material, build_context
+from pyclientgo.client._config._settings import Identity
+from pyclientgo.client._config._tls import TlsMaterial, build_context
+from pyclientgo.client._route import Headers, ServerRoute, TlsContexts
 from pyclientgo.clock import Clock
 from pyclientgo.errors import CredentialError, TransportError
 
 _RECHECK_SECONDS = 1.0
 
 
-class Contexts:
+class TlsContextCache:
     """TLS contexts that are rebuilt only when their certificates change. Callers take turns.
 
     A TLS proxy is trusted on the cluster's authority, as by kubectl, and on the system's.
@@ -26,19 +27,19 @@ class Contexts:
 
     def __init__(
         self,
-        read: Callable[[], Material],
+        read: Callable[[], TlsMaterial],
         server: str,
         proxy: str | None,
         proxy_context: ssl.SSLContext | None = None,
     ) -> None:
         self._read = read
-        self._route = Route(server=server, proxy=proxy)
+        self._route = ServerRoute(server=server, proxy=proxy)
         self._proxy_context = proxy_context
-        self._complaint = Complaint()
+        self._reload_log = ReloadLog()
         self._material = read()
         self._contexts = self._build(self._material, self._route)
 
-    def current(self, grant: Grant) -> Tls:
+    def current(self, grant: Grant) -> TlsContexts:
         material = self._read()
         if grant.certificate:
             material = replace(material, certificate=grant.certificate, key=grant.key)
@@ -49,20 +50,20 @@ class Contexts:
             # A certificate and its key are two files, which cannot change at the same instant.
             if grant.certificate and grant.certificate != self._material.certificate:
                 raise
-            self._complaint.report(error)
+            self._reload_log.failed(error)
         else:
-            self._complaint.clear()
+            self._reload_log.succeeded()
         return self._contexts
 
-    def anonymous(self, route: Route) -> Tls:
+    def anonymous(self, route: ServerRoute) -> TlsContexts:
         """New contexts with no client certificate. Callers of this one need not take turns."""
         return self._build(replace(self._material, certificate="", key=""), route)
 
-    def _build(self, material: Material, route: Route) -> Tls:
+    def _build(self, material: TlsMaterial, route: ServerRoute) -> TlsContexts:
         server = build_context(material) if route.server.startswith("https:") else None
         if not (route.proxy or "").startswith("https:"):
-            return Tls(server, None)
-        return Tls(server, self._proxy_context or build_context(material, also_system=True))
+            return TlsContexts(server, None)
+        return TlsContexts(server, self._proxy_context or build_context(material, also_system=True))
 
 
 class ReloadingCredentials:
@@ -71,7 +72,9 @@ class ReloadingCredentials:
     One thread reloads while the others wait for its result.
     """
 
-    def __init__(self, login: Login, contexts: Contexts, headers: Headers, clock: Clock) -> None:
+    def __init__(
+        self, login: Login, contexts: TlsContextCache, headers: Headers, clock: Clock
+    ) -> None:
         self._login = login
         self._contexts = contexts
         self._headers = headers
@@ -88,15 +91,15 @@ class ReloadingCredentials:
     def _forget_reloader(self) -> None:
         self._reloader = None
 
-    def current(self, cancel: Cancel, errands: Errands) -> Identity:
+    def current(self, cancel: Cancel, background: BackgroundTasks) -> Identity:
         with self._changed:
             if identity := self._fresh_locked():
                 return identity
         ticket = object()
         try:
             with cancel.calling(self._wake), self._changed:
-                patience = min(cancel.time_left(), threading.TIMEOUT_MAX)
-                self._changed.wait_for(lambda: self._reloader is None or cancel.cancelled, patience)
+                timeout = min(cancel.time_left(), threading.TIMEOUT_MAX)
+                self._changed.wait_for(lambda: self._reloader is None or cancel.cancelled, timeout)
                 cancel.check()
                 if self._reloader is not None:
                     raise TransportError("timed out, waiting for new credentials")
@@ -104,14 +107,14 @@ class ReloadingCredentials:
                     return identity
                 self._reloader, self._recheck_at = ticket, float("-inf")
                 rejected, self._rejected = self._rejected, False
-            return self._reload(cancel, errands, rejected)
+            return self._reload(cancel, background, rejected)
         finally:
             with self._changed:
                 if self._reloader is ticket:
                     self._reloader = None
                     self._changed.notify_all()
 
-    def anonymous(self, route: Route) -> Identity:
+    def anonymous(self, route: ServerRoute) -> Identity:
         return Identity((), self._contexts.anonymous(route))
 
     def rejected(self, identity: Identity) -> None:
@@ -123,8 +126,8 @@ class ReloadingCredentials:
         due = self._rejected or self._clock.monotonic() >= self._recheck_at
         return None if due or self._grant.expired(self._clock.now()) else self._identity
 
-    def _reload(self, cancel: Cancel, errands: Errands, rejected: bool) -> Identity:
-        grant = self._login(cancel, errands, rejected)
+    def _reload(self, cancel: Cancel, background: BackgroundTasks, rejected: bool) -> Identity:
+        grant = self._login(cancel, background, rejected)
         authorization = (("Authorization", grant.authorization),) if grant.authorization else ()
         identity = Identity(authorization + self._headers, self._contexts.current(grant))
         with self._changed:

@@ -11,15 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
-from pyclientgo.client._causes import WEAK_CLIENT_CERTIFICATE
-from pyclientgo.client._config._files import following
+from pyclientgo.client._config._files import reloading_reader
+from pyclientgo.client._network_errors import WEAK_CLIENT_CERTIFICATE
 from pyclientgo.errors import CredentialError
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----", re.A)
 
 
 @dataclass(frozen=True)
-class Material:
+class TlsMaterial:
     """PEM text for one context. With no `authority` the system's are trusted."""
 
     authority: str = field(default="", repr=False)
@@ -31,10 +31,10 @@ class Material:
 
 def pem_source(path: str | None, what: str, text: str = "") -> Callable[[], str]:
     """A reader of the latest content of the file, or of `text` if there is no file."""
-    return following(Path(path).absolute(), what) if path else lambda: text
+    return reloading_reader(Path(path).absolute(), what) if path else lambda: text
 
 
-def build_context(material: Material, *, also_system: bool = False) -> ssl.SSLContext:
+def build_context(material: TlsMaterial, *, also_system: bool = False) -> ssl.SSLContext:
     # Not create_default_context: from Python 3.13 it sets VERIFY_X509_STRICT, which refuses the
     # many cluster authorities that lack a key identifier or key usage.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -69,7 +69,10 @@ def _present(context: ssl.SSLContext, certificate: str, key: str) -> None:
     if "PRIVATE KEY-----" not in key:
         raise CredentialError("the client key holds no PEM private key")
     try:
-        with briefly_named("\n".join([*chain, ""])) as chain_path, briefly_named(key) as key_path:
+        with (
+            temporary_pem_file("\n".join([*chain, ""])) as chain_path,
+            temporary_pem_file(key) as key_path,
+        ):
             context.load_cert_chain(chain_path, key_path, password=_refuse_password)
     except ssl.SSLError as error:
         if error.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
@@ -87,7 +90,7 @@ def _refuse_password() -> NoReturn:
 
 
 @contextmanager
-def briefly_named(text: str) -> Iterator[str]:
+def temporary_pem_file(text: str) -> Iterator[str]:
     """A path to `text`, since the ssl module loads keys only from files. In memory on Linux."""
     data = text.encode(errors="replace")
     if sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():

@@ -38,8 +38,8 @@ def whoami(client):
 def client_on(clock, kubeconfig=None):
     """A client whose credentials age on this clock."""
     if kubeconfig is None:
-        return Client.__new__(Client)._connect(_config.from_environment(clock=clock))
-    return Client.__new__(Client)._connect(_config.from_kubeconfig(kubeconfig, clock=clock))
+        return Client(_config.from_environment(clock=clock))
+    return Client(_config.from_kubeconfig(kubeconfig, clock=clock))
 
 
 class Accounts:
@@ -73,7 +73,7 @@ class Accounts:
         ]
 
 
-class Desk:
+class UserMachine:
     def __init__(self, plane, accounts, folder):
         self.plane = plane
         self.accounts = accounts
@@ -120,12 +120,19 @@ class Desk:
         spec = {"apiVersion": EXEC_V1, "command": "./bin/login", "interactiveMode": "Never"}
         return {"exec": spec | fields}
 
-    def answer(self, version=EXEC_V1, **status):
+    def set_plugin_output(self, version=EXEC_V1, **status):
         answer = {"apiVersion": version, "kind": "ExecCredential", "status": status}
         self.write("answer", json.dumps(answer))
 
+    def stale_then_fresh_plugin(self):
+        """A user whose plugin returns a stale token on its first run, and bob's after that."""
+        self.set_plugin_output(token=self.accounts.bob)
+        (self.folder / "answer").rename(self.folder / "next")
+        self.set_plugin_output(token=STALE)
+        return self.plugin('cat "$here/answer"; cp "$here/next" "$here/answer"')
+
     @property
-    def runs(self):
+    def plugin_runs(self):
         path = self.folder / "runs"
         return re.findall(".+", path.read_text()) if path.exists() else []
 
@@ -149,14 +156,14 @@ class Desk:
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)["status"]["userInfo"]
 
-    def agreed(self, kubeconfig):
+    def same_user_as_kubectl(self, kubeconfig):
         """Who the server takes us for, having checked that it takes kubectl for the same."""
         with Client.from_kubeconfig(kubeconfig) as client:
             ours = user_info(client)
         assert ours == self.kubectl_user_info(kubeconfig)
         return ours
 
-    def refused(self, kubeconfig, error, match, *, by_kubectl=True):
+    def assert_refused(self, kubeconfig, error, match, *, by_kubectl=True):
         """Check that we fail in these words, and that kubectl fails too."""
         with self.raises(error, match), Client.from_kubeconfig(kubeconfig) as client:
             whoami(client)

@@ -11,23 +11,23 @@ from pyclientgo._cancel import Cancel
 
 R = TypeVar("R")
 
-_PATIENCE = 0.5  # enough to end a plugin that ignores SIGTERM
+_CLOSE_TIMEOUT = 0.5  # enough to end a plugin that ignores SIGTERM
 
 
-class Errands:
-    """Thread-safe. Each errand has a thread, and only `close` cancels it."""
+class BackgroundTasks:
+    """Thread-safe. Each task has a thread, and only `close` cancels it."""
 
     def __init__(self) -> None:
         self._closed = Cancel()
         self._threads: set[threading.Thread] = set()
 
-    def start(self, errand: Callable[[Cancel], R]) -> Future[R]:
+    def start(self, task: Callable[[Cancel], R]) -> Future[R]:
         future = Future[R]()
 
         def run() -> None:
             try:
                 self._closed.check()
-                future.set_result(errand(self._closed))
+                future.set_result(task(self._closed))
             except BaseException as error:
                 future.set_exception(error)
             finally:
@@ -42,11 +42,11 @@ class Errands:
         return future
 
     def close(self) -> None:
-        """Cancel the errands, and give them a moment to end, so that no process is left behind."""
+        """Cancel the background, and give them a moment to end, so that no process is left behind."""
         if self._closed.cancelled:
             return
         self._closed.cancel()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _CLOSE_TIMEOUT
         for thread in self._threads.copy():
             if thread.is_alive() and thread is not threading.current_thread():
                 thread.join(max(deadline - time.monotonic(), 0))
