@@ -50,7 +50,7 @@ __all__ = [
 
 
 class Error(Exception):
-    """The root of the tree."""
+    """The base class of all the library's errors."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,10 @@ class Cause:
 
 
 class ApiError(Error):
-    """The server answered with a failure. The class follows the Status's reason, then its code."""
+    """The server refused the request.
+
+    The subclass is chosen by the `reason` in the server's Status, or else by the HTTP code.
+    """
 
     def __init__(
         self,
@@ -87,17 +90,17 @@ class ApiError(Error):
 
 
 class BadRequest(ApiError):
-    """The request makes no sense to the server."""
+    """The server could not understand the request."""
 
 
 class Unauthorized(ApiError):
-    """The server does not accept the credentials, even freshly reloaded."""
+    """The server does not accept the credentials, even after they were reloaded."""
 
 
 class Forbidden(ApiError):
     """RBAC, a quota or an admission rule denies the request."""
 
-    _remedy = ""  # a Manager knows what would grant the right
+    _remedy = ""  # set by a Manager, which knows how the permission could be granted
 
     def __str__(self) -> str:
         return f"{super().__str__()}; {self._remedy}" if self._remedy else super().__str__()
@@ -108,7 +111,7 @@ class NotFound(ApiError):
 
 
 class AlreadyExists(ApiError):
-    """The name is taken."""
+    """An object with that name already exists."""
 
 
 class Conflict(ApiError):
@@ -116,7 +119,7 @@ class Conflict(ApiError):
 
 
 class Expired(ApiError):
-    """The server no longer holds that resourceVersion or continue token."""
+    """The resourceVersion or continue token is too old: the server no longer has that history."""
 
 
 class Invalid(ApiError):
@@ -124,11 +127,14 @@ class Invalid(ApiError):
 
 
 class TooManyRequests(ApiError):
-    """The server is shedding load."""
+    """The server is overloaded, and asks the client to slow down."""
 
 
 class EvictionBlocked(ApiError):
-    """A PodDisruptionBudget does not allow the eviction now; `causes` names it. Try again later."""
+    """A PodDisruptionBudget does not allow the eviction now.
+
+    Try again later. `causes` names the budget.
+    """
 
 
 class ServerError(ApiError):
@@ -136,13 +142,14 @@ class ServerError(ApiError):
 
 
 class ResourceVersionTooLarge(ServerError):
-    """The server has not reached that resourceVersion: it lags, or etcd was restored."""
+    """The server has not reached that resourceVersion. It lags behind, or etcd was restored."""
 
 
 class TransportError(Error):
-    """The server could not be reached, or its answer did not arrive whole and in time.
+    """The server could not be reached, or its response did not arrive completely and in time.
 
-    `maybe_applied` is true for a write that had been sent. It is never sent again for you.
+    `maybe_applied` is true if the request was a write and had already been sent. The client never
+    retries such a write for you.
     """
 
     def __init__(self, message: str = "", *, maybe_applied: bool = False) -> None:
@@ -151,11 +158,11 @@ class TransportError(Error):
 
 
 class ConfigError(Error):
-    """A kubeconfig or the in-cluster settings are missing, malformed or cannot be honoured."""
+    """A kubeconfig or the in-cluster settings are missing, malformed or not supported."""
 
 
 class CredentialError(ConfigError):
-    """A token, a certificate or an exec plugin did not yield a credential."""
+    """No usable credential could be obtained from a token, a certificate or an exec plugin."""
 
 
 class UnknownKind(Error, LookupError):
@@ -171,11 +178,11 @@ class SelectorError(Error, ValueError):
 
 
 class DecodeError(Error, ValueError):
-    """An object does not fit its model, or a response or manifest is malformed or over a limit."""
+    """An object does not fit its model, or a response or manifest is malformed or too large."""
 
 
 class WaitTimeout(Error, TimeoutError):
-    """What a call waited for did not happen in time."""
+    """A call waited for something that did not happen within its timeout."""
 
 
 class Stopped(Error):
@@ -183,11 +190,11 @@ class Stopped(Error):
 
 
 class ShutDown(Error):
-    """The work queue was shut down and has nothing left to hand out."""
+    """The work queue was shut down, and has no items left."""
 
 
 class TerminalError(Error):
-    """Raise it from a reconcile to say that retrying cannot help."""
+    """Raise this from a reconcile to say that retrying cannot help."""
 
 
 class LeadershipLost(Error):

@@ -1,4 +1,4 @@
-"""Reading and writing objects: the only code that talks to the API server."""
+"""The client, which reads and writes objects. No other package talks to the API server."""
 
 from pyclientgo.client._aio import AsyncClient, AsyncLogLines, AsyncSubresource
 from pyclientgo.client._client import Client

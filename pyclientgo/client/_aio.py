@@ -1,4 +1,7 @@
-"""The verbs as coroutines. Each runs the blocking verb on a thread, so there is one logic."""
+"""The client's verbs as coroutines.
+
+Each coroutine runs the blocking verb on a thread, so that every verb is implemented only once.
+"""
 
 import copy
 import math
@@ -42,7 +45,8 @@ R = TypeVar("R")
 T = TypeVar("T")
 A = TypeVar("A")
 
-THREADS = 16  # fewer than the idle connections that a client keeps, so that all are reused
+# This is fewer than the idle connections that a client keeps, so every connection is reused.
+THREADS = 16
 
 _Token: TypeAlias = "official.AuthenticationV1TokenRequest"
 
@@ -53,15 +57,15 @@ class ThreadPools:
     def __init__(self) -> None:
         self.calls = ThreadPool(THREADS)
         self.commands = ThreadPool(64)
-        self.logs = ThreadPool(
-            math.inf
-        )  # a followed log may never end, so none can wait for a turn
+        self.logs = ThreadPool(math.inf)
+        # No limit: a followed log may never end, so a log that queued for a thread might wait
+        # for ever.
 
 
 def _awaitable(
     verb: Callable[Concatenate[Verbs, P], R],
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, R]]:
-    """A method with the signature and the docstring of the blocking `verb`."""
+    """Turn the blocking `verb` into a coroutine method with the same signature and docstring."""
 
     @wraps(verb)
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -71,7 +75,11 @@ def _awaitable(
 
 
 def _bound(verb: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Callable[[], R]:
-    """The call, with its body as it is now. It may wait for a thread while the caller goes on."""
+    """Bind `verb` to a copy of its arguments.
+
+    The call may have to wait for a thread, and meanwhile the caller may change the body that it
+    passed.
+    """
     with bounded_depth():
         return partial(verb, *_snapshot(list(args)), **_snapshot(kwargs))
 
@@ -86,11 +94,13 @@ def _snapshot(value: Any) -> Any:
 
 @final
 class AsyncClient:
-    """What `Client.aio` is: the client's verbs as coroutines, for any event loop.
+    """The client's verbs as coroutines, for use on any event loop. `Client.aio` returns it.
 
-    Up to 16 calls run at once, and the others wait their turn. Beside them run up to 64 commands,
-    and any number of followed logs. Cancelling a call aborts its request; a write that is
-    cancelled may have been applied all the same.
+    Up to 16 calls run at once, and further calls wait in a queue. `exec` has a separate limit of 64
+    commands, and there is no limit on followed logs.
+
+    Cancelling a call aborts its request. The server may still have applied a write that was
+    cancelled.
     """
 
     def __init__(self, client: Verbs, pools: ThreadPools) -> None:
@@ -108,7 +118,8 @@ class AsyncClient:
     delete_collection = _awaitable(Verbs.delete_collection)
     evict = _awaitable(Verbs.evict)
 
-    # Type checkers cannot carry overloads through `_awaitable`, so these are spelt out.
+    # Type checkers lose the overloads of a method that goes through `_awaitable`, so the overloaded
+    # verbs are written out.
 
     @overload
     async def get(
@@ -141,7 +152,7 @@ class AsyncClient:
     @overload
     def subresource(self, kind: Kind[Any], key: str, name: str) -> "AsyncSubresource[Any, Any]": ...
     def subresource(self, kind: Kind[Any], key: str, name: str) -> "AsyncSubresource[Any, Any]":
-        """See `Client.subresource`. It sends nothing, so it is its verbs that are awaited."""
+        """See `Client.subresource`. This call sends nothing: await the verbs of its result."""
         return AsyncSubresource(self, self._client.subresource(kind, key, name))
 
     @overload
@@ -173,7 +184,10 @@ class AsyncClient:
     def logs(
         self, key: str, *, follow: bool = False, stream: bool = False, **options: Unpack[LogOptions]
     ) -> "Coroutine[Any, Any, str] | AsyncLogLines":
-        """See `Client.logs`. Await the text, or use the lines in `async for` and `async with`."""
+        """See `Client.logs`. Await the result to get the text.
+
+        With `follow` or `stream`, use the result in `async for` or `async with` instead.
+        """
         client = self._client
         if not follow and not stream:
             return self._run(lambda: client.logs(key, **options))
@@ -210,7 +224,7 @@ class AsyncClient:
         text: bool = False,
         **options: Unpack[ExecOptions],
     ) -> CompletedProcess[Any]:
-        """See `Client.exec`. Files that are given are read and written on another thread."""
+        """See `Client.exec`. Files that you pass are read and written on another thread."""
         run = partial(self._client.exec, key, command, text=text, **options)
         return await self._run(run, self._pools.commands)
 
@@ -221,10 +235,11 @@ class AsyncClient:
 
 @final
 class AsyncLogLines:
-    """What `AsyncClient.logs` returns with `follow` or `stream`: `LogLines` for `async for`.
+    """A log's lines, for `async for`. `AsyncClient.logs` returns it with `follow` or `stream`.
 
-    Awaiting it, or `async with`, opens the log at once. Cancelling a task that waits for a line
-    closes the log, and later reads raise `Stopped`.
+    The log is opened at the first read, or earlier if you await this object or enter it with
+    `async with`. Cancelling a task that is waiting for a line closes the log, and later reads raise
+    `Stopped`.
     """
 
     def __init__(self, lines: LogLines, threads: ThreadPool) -> None:
@@ -259,7 +274,8 @@ class AsyncLogLines:
     async def _fetch(self) -> bool:
         self._opened = True
         try:
-            # In the task's own context: the one that `run` makes is cancelled when it returns.
+            # Fetch in a copy of the task's own context. The context that `run` makes has a `Cancel`
+            # that is set when `run` returns, and that would abort the open log.
             return await self._threads.run(partial(copy_context().run, self._lines._fetch))
         except BaseException as error:
             self._lines._interrupt(error)
@@ -268,7 +284,7 @@ class AsyncLogLines:
 
 @final
 class AsyncSubresource(Generic[T, A]):
-    """What `AsyncClient.subresource` returns: the verbs of a `Subresource`, as coroutines."""
+    """The verbs of a `Subresource`, as coroutines. `AsyncClient.subresource` returns it."""
 
     def __init__(self, client: AsyncClient, blocking: Subresource[T, A]) -> None:
         self._run = client._run

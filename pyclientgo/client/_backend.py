@@ -1,4 +1,8 @@
-"""What carries a client's requests: HTTP to a real server, or a cluster in memory."""
+"""The interface of a backend, which carries out a client's requests.
+
+There are two backends: `Transport` speaks HTTP to a real server, and `FakeCluster` has one that
+works in memory.
+"""
 
 from contextlib import AbstractContextManager
 from typing import Protocol, runtime_checkable
@@ -13,24 +17,25 @@ class Silence(TransportError):
 
 
 class DuplexSilence(Silence):
-    """The silence of a `Duplex`, which can still be used afterwards."""
+    """Nothing arrived in time on a `Duplex`. The connection can still be used afterwards."""
 
 
 class Response(Protocol):
-    """The body of a successful answer."""
+    """The body of a successful response."""
 
     timeout: float
-    """The longest that `read` waits before it raises `Silence`. The reader may change it."""
+    """How many seconds `read` waits before it raises `Silence`. The reader may change it."""
 
     def read(self) -> bytes:
-        """The next piece, as soon as there is one; b"" at the end."""
+        """Block until more of the body arrives, and return it. Returns b"" at the end."""
 
 
 @runtime_checkable
 class Duplex(Response, Protocol):
-    """What answers a request that names a `protocol`: the connection itself, in both directions.
+    """A connection that can be both read and written.
 
-    Its `timeout` raises `DuplexSilence`, and the deadline a plain `TransportError`.
+    It is the response to a request that names a `protocol`. When `timeout` passes, it raises
+    `DuplexSilence`. When the request's deadline passes, it raises a plain `TransportError`.
     """
 
     @property
@@ -40,28 +45,28 @@ class Duplex(Response, Protocol):
         """Queue `data`. It is sent during `flush` and `read`."""
 
     def flush(self) -> bool:
-        """Send until the queue is empty. False means that there is something to read first."""
+        """Send until the queue is empty. Returns False if there is input to read first."""
 
 
 class Backend(Protocol):
-    """Thread-safe."""
+    """Carries out requests against one cluster. Implementations must be thread-safe."""
 
     @property
     def server(self) -> str: ...
 
     @property
     def namespace(self) -> str:
-        """Where a bare name is looked for."""
+        """The namespace to use when a key has none."""
 
     def open(self, request: Request, cancel: Cancel) -> AbstractContextManager[Response]:
-        """Carry out a request. Its answer is read inside the block.
+        """Carry out a request. Read its response inside the `with` block.
 
-        Raises `ApiError` if it is refused, `Stopped` once `cancel` is set, and `TransportError`
-        if no answer comes, at the latest by `cancel.deadline`.
+        Raises `ApiError` if the server refuses the request, and `Stopped` once `cancel` is set.
+        Raises `TransportError` if no response comes, at the latest when `cancel.deadline` passes.
         """
 
     def clone(self, timeout: float | None) -> "Backend":
-        """Another way to the same cluster, which shares no connection and no throttle."""
+        """A new backend for the same cluster, with its own connections and no throttle."""
 
     def close(self) -> None:
-        """Release what is held. The requests in flight have been cancelled already."""
+        """Release connections and other resources. The caller has cancelled all requests."""

@@ -1,4 +1,4 @@
-"""Completing a body, and guarding against writes that would not do what was meant."""
+"""Completing the body of a write, and catching writes that would not do what the user meant."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,7 +34,11 @@ on_fork(_reporter)
 
 
 class Placement(msgspec.Struct, frozen=True):
-    """What the arguments say of where a new body goes. The body and its owner have a say too."""
+    """Where the caller's arguments say that a new object should go.
+
+    The namespace is not final: the body's own `metadata.namespace` and the owner's namespace count
+    too.
+    """
 
     target: Target  # its namespace is empty unless the caller gave one
     default_namespace: str
@@ -44,7 +48,12 @@ class Placement(msgspec.Struct, frozen=True):
 def manifest(
     place: Placement, kind: Resource[Any], body: object
 ) -> tuple[dict[str, Any], Target, list[Path]]:
-    """The complete wire form of a body for `create` or `apply`, where it goes, and its nulls."""
+    """Encode and complete a body for `create` or `apply`.
+
+    Fills in `apiVersion`, `kind`, the name and the owner reference. Returns the body in wire form,
+    the target with its final namespace, and the paths at which the server must keep a null (see
+    `check_nulls`).
+    """
     check_class(kind, body)
     wire: Any
     if isinstance(body, Object):
@@ -83,6 +92,7 @@ def _fill(holder: dict[str, Any], field: str, expected: str) -> None:
 
 
 def _namespace(place: Placement, own: str | None) -> str:
+    """Choose the namespace of a new object. `own` is the one that its body names, if any."""
     resource, given, owner = place.target.resource, place.target.namespace, place.owner
     if not resource.namespaced:
         if owner is not None and owner.namespace:
@@ -131,7 +141,11 @@ def check_updatable(obj: object) -> None:
 
 
 def check_class(resource: Resource[Any], body: object) -> None:
-    """An official model rarely has its `kind` set, so a Secret could be stored as a ConfigMap."""
+    """Raise `TypeError` if `body` is the official model of another kind.
+
+    An official model rarely has its `kind` field set. Without this check, a `V1Secret` that was
+    passed by mistake could be stored as a ConfigMap.
+    """
     model = type(body)
     row = OFFICIAL_KINDS.get(model.__name__) if is_official(model) else None
     if row is not None and row[1] != resource.kind and model is not resource.model:
@@ -139,7 +153,11 @@ def check_class(resource: Resource[Any], body: object) -> None:
 
 
 def with_identity(changes: dict[str, Any], obj: Object[Any]) -> dict[str, Any]:
-    """Replacing `metadata` must not turn an update into one that overwrites whatever is there."""
+    """Put the name, UID and resourceVersion back if the user's edits removed them.
+
+    That happens when the user replaces `metadata` as a whole. Without a resourceVersion, the update
+    would overwrite whatever is stored, instead of raising `Conflict`.
+    """
     if "metadata" not in changes:
         return changes
     metadata = changes["metadata"] if isinstance(changes["metadata"], dict) else {}
@@ -149,7 +167,11 @@ def with_identity(changes: dict[str, Any], obj: Object[Any]) -> dict[str, Any]:
 
 
 def check_nulls(answer: Object[Any], nulls: Sequence[Path]) -> None:
-    """Raise if the server, in a dry run, has dropped a null that keeps a default away."""
+    """Raise `ValueError` if `answer`, the result of a dry run, has lost one of the `nulls`.
+
+    Suppose that a model declares `replicas: int | None = 1`, and the user assigns None. If the
+    server drops the null, the field would be read back as 1.
+    """
     stored = answer.to_dict()
     for *way, field in nulls:
         holder: Any = stored
@@ -168,6 +190,7 @@ def check_nulls(answer: Object[Any], nulls: Sequence[Path]) -> None:
 
 
 def warn_if_local(obj: Object[Any]) -> None:
+    """Warn that `update` sent nothing, if `obj` was made by `Object.of` and not by a server."""
     if record_of(obj).format.local:
         _reporter.report(
             (obj.resource, obj.key),
@@ -179,7 +202,12 @@ def warn_if_local(obj: Object[Any]) -> None:
 def warn_of_ignored_edits(
     obj: Object[Any], changes: dict[str, Any], written: Object[Any], subresource: str | None
 ) -> None:
-    """The object and each of its subresources take their own part, and drop the rest in silence."""
+    """Warn of edits that the server dropped because they were written to the wrong endpoint.
+
+    An object and each of its subresources accept only their own fields, and silently drop the
+    others. For example, `update_status` drops an edit to `spec`. `written` is the object that the
+    server returned.
+    """
     taken = ("metadata", "spec") if subresource is None else ("status",)
     sent = {name: value for name, value in changes.items() if name not in taken}
     if not sent:
@@ -193,7 +221,9 @@ def warn_of_ignored_edits(
         paths = [*(("metadata", name) for name in _EDITABLE_METADATA)]
         if subresource == "status":
             paths.append(("spec",))
-        else:  # it takes some part of the spec. The server may respell what resize takes
+        else:
+            # Other subresources accept some part of the spec, so check each edited field. Skip the
+            # `resources` of a resize, which the server may rewrite ("1000m" as "1").
             edited = _differences(stored.get("spec"), sent.get("spec"), ("spec",))
             paths += [path for path in edited if subresource != "resize" or "resources" not in path]
         advice = "write those with update"
@@ -208,6 +238,7 @@ def warn_of_ignored_edits(
 def _differences(
     old: Any, new: Any, path: tuple[str | int, ...]
 ) -> Iterator[tuple[str | int, ...]]:
+    """Yield the path of each value that differs between two JSON trees."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
             yield from _differences(old.get(key), new.get(key), (*path, key))
@@ -219,6 +250,7 @@ def _differences(
 
 
 def _at(wire: Any, path: tuple[str | int, ...]) -> Any:
+    """The value at `path`, or None if it is absent, empty, zero or false."""
     try:
         found = reduce(getitem, path, wire)
         return None if found is ABSENT else found or None

@@ -1,4 +1,4 @@
-"""Each verb as a pure function: from its arguments to a request and the kind of its answer."""
+"""Each verb as a pure function, which builds the request and says what kind it returns."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -37,11 +37,14 @@ _NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 class Call(msgspec.Struct, frozen=True):
-    """A request that is answered with one object. `kind` is the target's or its subresource's."""
+    """A request whose response is one object of `kind`.
+
+    `kind` is the target's own kind, or that of its subresource, such as Scale.
+    """
 
     request: Request
     kind: Resource[Any]
-    nulls: Sequence[Path] = ()  # where the write is wrong unless the server stores a null
+    nulls: Sequence[Path] = ()  # paths at which the server must keep a null
 
     def decode(self, answer: bytes) -> Object[Any]:
         target, kind = self.request.target, self.kind
@@ -80,7 +83,8 @@ def apply(
         raise ValueError(f"applying a {kind.kind} needs metadata.name; or use create")
     if wire["metadata"].get("managedFields"):
         raise ValueError("apply takes just your fields; write back what you read with update")
-    # An empty one says nothing, yet gives a custom resource a new version each time it is applied.
+    # Leave out empty metadata such as `labels: {}`. It means nothing, but a custom resource would
+    # get a new resourceVersion each time it is applied.
     wire["metadata"] = {key: v for key, v in wire["metadata"].items() if v not in ({}, [])}
     request = Request.to(
         "PATCH",
@@ -93,7 +97,10 @@ def apply(
 
 
 def _as_yaml(json: bytes) -> bytes:
-    """JSON is YAML, except for a few characters that YAML refuses or takes for line breaks."""
+    """Make JSON valid as YAML, which is the format of an apply.
+
+    Only a few characters need escaping: those that YAML refuses or reads as line breaks.
+    """
     if json.isascii() and b"\x7f" not in json:
         return json
     return _NOT_PLAIN_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", json.decode()).encode()
@@ -128,7 +135,7 @@ def patch(
 
 
 def _operations(encoder: Encoder, body: object) -> list[Any]:
-    """Each value of a JSON patch is encoded as it would be at its place in a whole body."""
+    """Encode a JSON patch. Each value is encoded as the field at its `path` would be in a body."""
     if not isinstance(body, list | tuple):
         raise TypeError("the body of a json patch is a list of operations")
     operations = []
@@ -153,7 +160,10 @@ def delete(target: Target, options: dict[str, Any]) -> Request:
 
 
 def delete_page(target: Target, query: dict[str, str], options: dict[str, Any]) -> Request:
-    """The server lists by `query`, deletes what it finds, and answers with that list."""
+    """One page of a `delete_collection`.
+
+    The server lists the objects that match `query`, deletes them, and returns that list.
+    """
     return Request.to("DELETE", target, query, body=encode(options), slow=True)
 
 

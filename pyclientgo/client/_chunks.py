@@ -1,4 +1,4 @@
-"""HTTP's chunked encoding, which watches and large lists arrive in."""
+"""Decoding HTTP's chunked transfer encoding, in which watches and large lists arrive."""
 
 import re
 
@@ -13,18 +13,25 @@ _UNFINISHED = re.compile(rb"(?:\r\n[0-9A-Fa-f]{0,16}(?:[ \t;][^\r\n]*)?)?\r?")
 class Dechunker:
     def __init__(self) -> None:
         self.ended = False
-        self._left = 0  # of the current chunk
-        self._framing = b"\r\n"  # what has come since the last chunk; as if one preceded the first
+        self._left = 0  # bytes of the current chunk that have yet to arrive
+        # The bytes received since the last chunk's content. It starts as a line break, so that the
+        # first chunk's header can be matched like all the others.
+        self._framing = b"\r\n"
 
     def feed(self, data: bytes) -> bytes:
-        """The content in the next bytes off the wire, perhaps none. Raises `OSError`."""
+        """Take the next bytes from the connection, and return the content in them.
+
+        The result is empty if they were only framing. Raises `OSError` if the encoding is
+        malformed, or if `data` is empty, which means that the connection closed early.
+        """
         left = self._left
         if len(data) <= left:
             if not data:
                 raise ConnectionError("the response was cut short")
             self._left -= len(data)
             return data
-        if left and len(data) == left + 2 and data.endswith(b"\r\n"):  # as a watch event ends
+        # Fast path: exactly the rest of a chunk, which is how a watch event usually ends.
+        if left and len(data) == left + 2 and data.endswith(b"\r\n"):
             self._left, self._framing = 0, b"\r\n"
             return data[:left]
         data = self._framing + data

@@ -1,4 +1,4 @@
-"""The client: its constructors, its settings and its life. The verbs are in `_verbs`."""
+"""The `Client` class: its constructors, its options and `close`. The verbs are in `_verbs`."""
 
 import math
 import os
@@ -33,24 +33,30 @@ class _Options(TypedDict, total=False):
 
 @final
 class Client(Verbs):
-    """A thread-safe connection to one cluster. Calls block, and raise from `pyclientgo.errors`.
+    """A thread-safe client for one cluster. Calls block, and raise from `pyclientgo.errors`.
 
-    `Client(api_client)` borrows the settings of an official client and never changes or closes
-    it. A forked child can go on using a client, with connections of its own. Every constructor
-    takes these options:
+    Make one with `from_environment` or `from_kubeconfig`. `Client(api_client)` takes its settings
+    from an `ApiClient` of the official package, which it never changes or closes. A forked child
+    process can keep using a client, and opens its own connections.
 
-    - `timeout`: the longest silence, in seconds, while waiting for a response. By default 30,
-      and 65 for a list, which the server may take a minute to start.
-    - `qps`, `burst` (twice `qps`): throttle requests. By default only the server does.
-    - `user_agent`: by default the program's name, which also names it in `managedFields`.
-    - `field_validation`: the default for the writes' option of that name.
+    Every constructor takes these options:
 
-    A key is `namespace/name`; a bare name means the client's `namespace` for namespaced kinds.
-    A body is a model or a dict in wire form, which may hold models, datetimes and quantities.
+    - `timeout`: how many seconds to wait for the server to send anything. The default is 30. For a
+      list it is 65, because the server may take a minute to start its response.
+    - `qps`, `burst`: limit the rate of requests. `burst` defaults to twice `qps`. By default the
+      client does not throttle, and leaves that to the server.
+    - `user_agent`: defaults to the program's name. The server also records it in `managedFields`.
+    - `field_validation`: the default for the write option of the same name.
 
-    With `dry_run=True`, a write is checked and answered but not stored. With
-    `field_validation="Strict"`, the server refuses a field that it does not know, where by
-    default it drops the field with a warning.
+    A key is `namespace/name`, such as `"prod/web"`. For a namespaced kind, a bare name such as
+    `"web"` is looked up in the client's `namespace`. A body is a model, or a dict with the API's
+    own field names. A dict may contain models, datetimes and quantities.
+
+    Writes take these options:
+
+    - `dry_run=True`: the server checks the write and returns its result, but stores nothing.
+    - `field_validation="Strict"`, on writes with a body: the server refuses a field that it does
+      not know. By default it drops the field and sends a warning.
     """
 
     def __init__(
@@ -75,9 +81,11 @@ class Client(Verbs):
         context: str | None = None,
         **options: Unpack[_Options],
     ) -> Self:
-        """Use `kubeconfig`, else `KUBECONFIG`, else `~/.kube/config`, else the Pod's account.
+        """Make a client from the first settings that are available.
 
-        The two arguments take the values of kubectl's flags of those names, or None.
+        The order is the `kubeconfig` argument, `KUBECONFIG` (or `~/.kube/config` if that is not
+        set), and the Pod's service account. `kubeconfig` and `context` mean the same as kubectl's
+        `--kubeconfig` and `--context` flags; None means that the flag is not given.
         """
         if kubeconfig is not None:
             return cls.from_kubeconfig(kubeconfig, context=context, **options)
@@ -91,11 +99,11 @@ class Client(Verbs):
         context: str | None = None,
         **options: Unpack[_Options],
     ) -> Self:
-        """Use one kubeconfig file, and its current context unless another is named."""
+        """Make a client from one kubeconfig file. `context` defaults to its current context."""
         return cls(_config.from_kubeconfig(path, context), **options)
 
     def clone(self, *, timeout: float | None = None) -> Self:
-        """A client with the same credentials, connections of its own, and no throttle."""
+        """A new client with the same credentials, its own connections, and no throttle."""
         dispatcher = self._dispatcher.clone(_check_timeout(timeout))
         return type(self)(dispatcher, field_validation=self._writer.field_validation)
 
@@ -105,7 +113,7 @@ class Client(Verbs):
 
     @property
     def namespace(self) -> str:
-        """The context's namespace, or the Pod's own, or `default`."""
+        """The default namespace: the kubeconfig context's, or else the Pod's, or `default`."""
         return self._dispatcher.backend.namespace
 
     @property
@@ -114,15 +122,16 @@ class Client(Verbs):
         return AsyncClient(self, self._pools)
 
     def deadline(self, seconds: float) -> AbstractContextManager[None]:
-        """Bound this client's calls inside a `with` block, retries included.
+        """Limit the total time of this client's calls inside a `with` block, retries included.
 
-        Once the time is up, they raise `TransportError`. The deadline follows the context, so it
-        holds for `aio`, `asyncio.to_thread` and new tasks, but only until the block ends.
+        Once `seconds` have passed, calls raise `TransportError`. The deadline is kept in a context
+        variable, so it also applies to `aio` calls, to `asyncio.to_thread` and to tasks started
+        inside the block. It stops applying to them when the block ends.
         """
         return _deadline.limit(self._dispatcher, check_seconds("seconds", seconds))
 
     def close(self) -> None:
-        """Close the connections. Calls in flight, and later ones, raise `Stopped`."""
+        """Close the connections. Running calls and all later calls raise `Stopped`."""
         self._dispatcher.close()
 
     def __enter__(self) -> Self:
@@ -178,5 +187,5 @@ def client_on(backend: Backend, field_validation: FieldValidation | None = None)
 
 
 def dispatcher_of(client: Client) -> Dispatcher:
-    """What every request of `client` passes through. A Manager sets its hooks there."""
+    """The dispatcher that all requests of `client` pass through. A Manager sets hooks on it."""
     return client._dispatcher

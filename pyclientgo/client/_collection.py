@@ -1,4 +1,4 @@
-"""Deleting a collection page by page, since the server cuts off any one request after 60 s."""
+"""Deleting a collection page by page, because the server ends any one request after 60 s."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,8 +23,12 @@ def delete_collection(
     options: dict[str, Any],
     dry_run: bool,
 ) -> int:
-    """The number of objects that the server reported. Repeating a page does no harm."""
-    seen: set[str] = set()  # objects with finalizers stay, and are reported again after a restart
+    """Delete the matching objects, and return how many the server reported.
+
+    Repeating a page is harmless, so a page that the server cuts off is retried with a smaller size.
+    """
+    # A set, because objects with finalizers stay, and are reported again if we have to start over.
+    seen: set[str] = set()
     page_size, token, seen_at_restart = PAGE_SIZE, "", -1
 
     def take(items: Iterable[Raw]) -> None:
@@ -37,21 +41,26 @@ def delete_collection(
             with dispatcher.open(request.as_dry_run() if dry_run else request) as response:
                 token = read_list(response.read, take).next_page
         except Expired:
-            # The pages are of one snapshot, which the server keeps for only a few minutes.
+            # All pages come from one snapshot, which the server keeps for only a few minutes. Start
+            # over, unless we have made no progress since the last time.
             if not token or len(seen) == seen_at_restart:
                 raise
             token, seen_at_restart = "", len(seen)
         except (ServerError, TransportError) as error:
             if not _is_cut_off(error, dry_run) or page_size == 1:
                 raise
-            page_size = max(page_size // 4, 1)  # a slow webhook can make even one page too long
+            # With a slow webhook, even one page can take too long.
+            page_size = max(page_size // 4, 1)
         else:
             if not token:
                 return len(seen)
 
 
 def _is_cut_off(error: ServerError | TransportError, dry_run: bool) -> bool:
-    """When its time is up, the server either answers with a 504 or just closes the connection."""
+    """Whether the server ended the request because it took too long.
+
+    The server then either responds with a 504 or just closes the connection.
+    """
     if isinstance(error, ServerError):
         return error.code == 504
     return (error.maybe_applied or dry_run) and not isinstance(error, Silence)

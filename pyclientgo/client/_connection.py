@@ -1,4 +1,4 @@
-"""One HTTP/1.1 connection, which another thread can abort at any stage."""
+"""One HTTP/1.1 connection, which another thread can abort at any time."""
 
 import errno
 import math
@@ -18,9 +18,10 @@ from pyclientgo.client._route import ServerRoute, TlsContexts, address
 
 
 class Connection:
-    """Used by one thread at a time, but for `abort`. Its methods raise `OSError`.
+    """One connection. Only one thread may use it at a time, but any thread may call `abort`.
 
-    Once it is open, `wire` carries its bytes, and `tcp` holds the limits on waiting for them.
+    Its methods raise `OSError`. Once it is open, `wire` sends and receives its bytes, and `tcp`
+    holds the timeout and the deadline.
     """
 
     tcp: _wire.Tcp
@@ -33,20 +34,21 @@ class Connection:
         self._route = route
         self._server = urlsplit(route.server)
         self._proxy = urlsplit(route.proxy) if route.proxy else None
-        self._prefix = ""  # of every request's target
-        self._headers = {"Host": _authority(self._server)}  # of every request
+        self._prefix = ""  # put in front of every request's target
+        self._headers = {"Host": _authority(self._server)}  # sent with every request
         self._socket: socket.socket | None = None
         self._pid = os.getpid()
-        on_fork(self, Connection.close)  # which, in a child, leaves it open for the parent
+        # Closing a forked child's copy of the socket leaves the connection open for the parent.
+        on_fork(self, Connection.close)
 
     def open(self, timeout: float, deadline: float = math.inf) -> None:
-        """Connect, through the proxy if there is one, and shake hands."""
+        """Connect, through the proxy if there is one, and do the TLS handshake."""
         server, proxy = self._server, self._proxy
         first_wait = min(timeout, deadline - time.monotonic())
         if first_wait <= 0:
             raise TimeoutError
         self._socket = dial(*address(proxy or server), first_wait, lambda: self.aborted)
-        if self.aborted:  # it came too early to find the socket
+        if self.aborted:  # `abort` ran before there was a socket for it to shut down
             raise OSError(errno.ECONNABORTED, "aborted")
         self.wire = self.tcp = _wire.Tcp(self._socket, timeout, deadline)
         if proxy is not None and proxy.scheme.startswith("socks"):
@@ -59,14 +61,15 @@ class Connection:
         self.is_open = True
 
     def _use_http_proxy(self, proxy: SplitResult) -> None:
-        """Have an HTTP proxy lead to the server."""
+        """Set up the connection to the server through an HTTP or HTTPS proxy."""
         if self.tls.proxy is not None:
             self.wire = _wire.Tls(self.wire, self.tls.proxy, address(proxy)[0])
         headers = dict(self._route.proxy_headers)
         if proxy.username:
             login = b64encode(":".join(_login(proxy)).encode()).decode()
             headers["Proxy-Authorization"] = f"Basic {login}"
-        if self._server.scheme == "http":  # as in Go, the proxy forwards these, with no tunnel
+        # As in Go, plain HTTP needs no tunnel: the proxy forwards each request.
+        if self._server.scheme == "http":
             self._prefix = f"http://{_authority(self._server)}"
             self._headers |= headers
             return
@@ -80,13 +83,17 @@ class Connection:
 
     @property
     def is_reusable(self) -> bool:
-        """False if the peer has closed it, answered early, or sent something unasked."""
+        """Whether the connection can take another request.
+
+        It cannot if the peer has closed it, responded before the whole request was sent, or sent
+        data that we did not ask for.
+        """
         return not self.aborted and self.tcp.has_sent_all and not self.wire.has_input()
 
     def exchange(
         self, method: str, target: str, headers: Iterable[tuple[str, str]], body: bytes | None
     ) -> tuple[Head, bytes]:
-        """Send a request. Returns the response's head, and what arrived along with it."""
+        """Send a request. Returns the response's head, and any bytes that arrived after it."""
         all_headers = [*self._headers.items(), *headers]
         if body is not None:
             all_headers.append(("Content-Length", str(len(body))))
@@ -94,9 +101,13 @@ class Connection:
         return read_head(self.wire.receive)
 
     def abort(self) -> None:
-        """Make the blocked call, and every later one, fail. Never blocks."""
+        """Make the call that is blocked on this connection fail, and all later calls too.
+
+        It never blocks.
+        """
         self.aborted = True
-        if self._socket is not None and self._pid == os.getpid():  # else it is the parent's too
+        # In a forked child, a shutdown would also end the parent's connection.
+        if self._socket is not None and self._pid == os.getpid():
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
 

@@ -1,4 +1,8 @@
-"""Deadlines that follow the context: into tasks, `asyncio.to_thread` and `client.aio`."""
+"""The deadlines of `Client.deadline`.
+
+They are kept in a context variable, so they also apply in new tasks, in `asyncio.to_thread` and in
+`client.aio`.
+"""
 
 import math
 import time
@@ -25,13 +29,14 @@ def limit(owner: object, seconds: float) -> Iterator[None]:
     try:
         yield
     finally:
-        # A task that began inside the block has a copy of the context, and may outlive it.
+        # A task that was started inside the block has a copy of the context, and may outlive the
+        # block. Clearing the owner lifts the deadline in those copies too.
         block.owner = None
         _blocks.set(_open_blocks())
 
 
 def current(owner: object) -> float:
-    """The earliest of the deadlines of `owner`, on the monotonic clock; infinite if none."""
+    """The earliest deadline of `owner` on the monotonic clock, or infinity if it has none."""
     if not (blocks := _blocks.get()):
         return math.inf
     return min((b.deadline for b in blocks if b.owner is owner), default=math.inf)

@@ -1,4 +1,4 @@
-"""Opening a TCP connection in a way that can be given up at any moment."""
+"""Opening a TCP connection so that the attempt can be aborted at any time."""
 
 import errno
 import ipaddress
@@ -12,14 +12,19 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any
 
-_SLICE = 0.1  # neither a lookup nor, on some systems, a connect can be interrupted
+# Neither a DNS lookup nor, on some systems, a connect can be interrupted. So we wait for them this
+# many seconds at a time, and check for an abort in between.
+_SLICE = 0.1
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 3}
 
 _Addresses = Sequence[tuple[Any, ...]]
 
 
 def dial(host: str, port: int, timeout: float, aborted: Callable[[], bool]) -> socket.socket:
-    """Try each of the host's addresses, within `timeout` in all. Raises `OSError`."""
+    """Connect to the first of the host's addresses that works. Raises `OSError`.
+
+    `timeout` covers the lookup and all the attempts together.
+    """
     deadline = time.monotonic() + timeout
     *others, last = addresses = _resolve(host, port, deadline, aborted)
     for tried, (family, _, _, _, address) in enumerate(others):
@@ -42,7 +47,7 @@ def _resolve(host: str, port: int, deadline: float, aborted: Callable[[], bool])
     try:
         ipaddress.ip_address(host)
     except ValueError:
-        # If we give up, the thread ends by itself when the resolver does.
+        # If we stop waiting, the thread ends by itself when the lookup returns.
         thread = threading.Thread(target=look_up, name="pyclientgo-dns", daemon=True)
         thread.start()
         try:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class SeveralPlurals(UnknownKind):
-    """The kind is installed, but more than one resource has it."""
+    """The server has the kind, but serves it under more than one plural."""
 
 
 class _Entry(msgspec.Struct):
@@ -24,7 +24,8 @@ class _Entry(msgspec.Struct):
     kind: str
     namespaced: bool
     verbs: list[str] | None = None
-    group: str = ""  # these two are given only for a subresource of another kind
+    # The server sets `group` and `version` only for a subresource of another kind, such as Scale.
+    group: str = ""
     version: str = ""
 
 
@@ -33,22 +34,31 @@ class _Listing(msgspec.Struct):
 
 
 class DiscoveryRequest(Request, frozen=True, kw_only=True):
-    """It lists a whole group. Only `FakeCluster` looks at `wanted`, to serve kinds on demand."""
+    """A request for all the resources of one API group and version.
+
+    Only `FakeCluster` reads `wanted`, so that it can start serving a kind when it is first asked
+    for.
+    """
 
     wanted: Resource[Any]
 
 
 class Discovery:
-    """Remembers what is served, never what is missing, so a late CRD is found at once."""
+    """Looks kinds up on the server, and caches the ones that it finds.
+
+    A missing kind is never cached, so a CRD that is installed later is found at once.
+    """
 
     def __init__(self, read: Callable[[Request, Cancel | None], bytes]) -> None:
         self._read = read
-        self._lock = threading.Lock()  # guards the cache, whose keys hold the plural asked for
+        # Guards the cache. Each key includes the plural that the caller asked for, if any.
+        self._lock = threading.Lock()
         self._resolved: TTLCache[tuple[Resource[Any], str | None], Resource[Any]] = TTLCache(
             maxsize=1024, ttl=600
         )
 
     def resolve(self, resource: Resource[T], cancel: Cancel | None = None) -> Resource[T]:
+        """Return `resource` with its plural and scope, asking the server only if necessary."""
         if resource.plural is not None and resource.namespaced is not None:
             return resource
         with self._lock:
@@ -56,7 +66,7 @@ class Discovery:
         return known or self.ask(resource, cancel)
 
     def ask(self, resource: Resource[T], cancel: Cancel | None = None) -> Resource[T]:
-        """Resolve on the server's word alone."""
+        """Resolve `resource` by asking the server, whatever is cached or already filled in."""
         self.forget(resource)
         entry = _choose(resource, [e for e in self._entries(resource, cancel) if "/" not in e.name])
         model: Any = resource.model
@@ -77,11 +87,12 @@ class Discovery:
                 self._resolved.pop((resource, plural), None)
 
     def lacks(self, resource: Resource[Any], subresource: str) -> bool:
+        """Whether the server serves `resource`, but without this subresource."""
         names = {entry.name for entry in self._entries(resource, None)}
         return resource.plural in names and f"{resource.plural}/{subresource}" not in names
 
     def subresource_kind(self, resource: Resource[Any], subresource: str) -> tuple[str, str]:
-        """The apiVersion and the kind of a subresource's bodies."""
+        """Return the apiVersion and kind of a subresource's body, or raise `UnknownKind`."""
         for entry in self._entries(resource, None):
             if entry.name == f"{resource.plural}/{subresource}":
                 own = f"{entry.group}/{entry.version}".lstrip("/")
@@ -100,7 +111,11 @@ class Discovery:
 
 
 def _choose(resource: Resource[Any], entries: list[_Entry]) -> _Entry:
-    """Several resources can share a kind, such as `templates` and `processedtemplates`."""
+    """Pick the entry that serves `resource`.
+
+    Several resources can have the same kind, as OpenShift's `templates` and `processedtemplates`
+    do.
+    """
     found = [entry for entry in entries if entry.kind == resource.kind]
     if not found:
         kinds = ", ".join(sorted(entry.kind for entry in entries))
@@ -108,7 +123,8 @@ def _choose(resource: Resource[Any], entries: list[_Entry]) -> _Entry:
     names = ", ".join(sorted(entry.name for entry in found))
     if len(found) > 1 and resource.plural is not None:
         found = [entry for entry in found if entry.name == resource.plural]
-    # What stores objects can list them, and is usually named after its kind.
+    # Prefer the resource that stores objects. It supports `list`, and is usually named after its
+    # kind.
     found = [entry for entry in found if "list" in (entry.verbs or ())] or found
     stem = resource.kind.lower().removesuffix("y")
     found = [

@@ -22,9 +22,10 @@ from pyclientgo.objects import Object
 
 
 class Dispatcher:
-    """Hands requests to the backend.
+    """Passes requests to the backend.
 
-    It applies deadlines, cancellation, dry runs and fences, and reports what each write did.
+    It applies deadlines, cancellation, dry runs and fences (see `_fence`), and reports the result
+    of each write to the journal (see `_journal`).
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -50,14 +51,16 @@ class Dispatcher:
         self.backend.close()
 
     def send(self, call: Call, *, dry_run: bool = False) -> Object[Any]:
-        """Carry out a call whose answer is one object."""
-        if call.nulls:  # rare, and only the server knows whether it would keep them
+        """Send a call, and return the object in its response."""
+        # This is rare. Only the server knows whether it would keep the nulls, so ask it with a dry
+        # run.
+        if call.nulls:
             check_nulls(call.decode(self.read(call.request.as_dry_run())), call.nulls)
         request = call.request.as_dry_run() if dry_run else call.request
         return call.decode(self.read(request))
 
     def read(self, request: Request, cancel: Cancel | None = None) -> bytes:
-        """The whole body of an answer that is not a list."""
+        """Send a request, and return the whole body of its response. Not meant for lists."""
         pieces, size = [], 0
         with self.open(request, cancel) as response:
             while piece := response.read():
@@ -71,7 +74,7 @@ class Dispatcher:
 
     @contextmanager
     def open(self, request: Request, cancel: Cancel | None = None) -> Iterator[Response]:
-        """A successful answer, to be read inside the block."""
+        """Send a request, and yield its response for reading. Raises unless it is a success."""
         with self.limits(cancel) as limits:
             try:
                 if not request.is_write or request.is_dry_run:
@@ -92,15 +95,22 @@ class Dispatcher:
                 raise
 
     def limits(self, cancel: Cancel | None = None) -> AnyOf:
-        """All that can end a request early: the deadline, `close`, the context, and `cancel`."""
+        """Combine everything that can end a request early into one `Cancel`.
+
+        That is the deadline, `close`, the context's `ambient` signal, and `cancel`.
+        """
         return AnyOf(_deadline.current(self), self._closed, cancel, ambient.get())
 
     def _before_write(self, tracker: WriteTracker) -> None:
-        self.fences.check()  # again, as it may have waited for a throttle or after a 429
+        # Check again: the request may have waited for the throttle, or after a 429.
+        self.fences.check()
         tracker.sent = True
 
     def _raise_if_not_served(self, request: Request, error: NotFound) -> None:
-        """Callers take `NotFound` for a missing object, which they often ignore."""
+        """Raise `UnknownKind` if a 404 means that the kind or the subresource is not served.
+
+        Callers read `NotFound` as "the object does not exist", and often ignore it.
+        """
         if (target := request.target) is None:
             return
         resource, subresource = target.resource, target.subresource

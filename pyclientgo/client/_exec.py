@@ -21,8 +21,9 @@ from pyclientgo.client._request import Request, Target, container_query
 from pyclientgo.client._websocket import Channels
 from pyclientgo.errors import ApiError, DecodeError, ServerError, TransportError, WaitTimeout
 
-# Only version 5 can end the standard input. But the API server speaks that one itself, and reports
-# success if it loses the kubelet. It passes version 4 through, so that such a loss shows.
+# We use version 5 of the protocol only for commands with input, because only that version can
+# signal the end of standard input. The API server handles version 5 itself, and reports success
+# even if it loses the kubelet. It passes version 4 through, so we notice such a loss.
 _V4, _V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
 _STDIN, _STDOUT, _STDERR, _STATUS, _CLOSE = 0, 1, 2, 3, 255
 
@@ -31,7 +32,7 @@ _PIECE_BYTES = 32 * 1024
 _MAX_STATUS_BYTES = 1024 * 1024
 _PING_SECONDS = 10.0  # load balancers drop a connection that seems idle
 _MAX_UNANSWERED_PINGS = 6
-_LINGER_SECONDS = 1.0  # for the close, once the status is in
+_LINGER_SECONDS = 1.0  # how long to wait for the close after the status has arrived
 
 
 class Readable(Protocol):
@@ -91,7 +92,8 @@ def run(
             ) from error
         raise
     except ApiError as error:
-        # A refused protocol gets a bare 403, whose message we make up, beginning with the request.
+        # A server that does not know the protocol responds with a 403 that has no Status. We build
+        # the message of such an error ourselves, and it starts with the request's method.
         if stdin is not None and error.code == 403 and error.message.startswith("GET "):
             error.message += "; note that exec with stdin needs Kubernetes 1.30 or later"
         raise
@@ -125,7 +127,7 @@ def _request(
 
 
 def _pieces(stdin: bytes | str | Readable | None) -> Iterator[bytes] | None:
-    """None if there is nothing to send: the command then finds its input empty."""
+    """Split the input into pieces. Returns None if there is no input to send."""
     if isinstance(stdin, str):
         stdin = stdin.encode()
     if isinstance(stdin, bytes | bytearray | memoryview):
@@ -141,13 +143,13 @@ def _pieces(stdin: bytes | str | Readable | None) -> Iterator[bytes] | None:
 def _read(stdin: Readable) -> bytes:
     piece: object = stdin.read(_PIECE_BYTES)
     if not isinstance(piece, bytes | bytearray):
-        # None means "nothing yet", which must not pass for the end of the input.
+        # A non-blocking file returns None for "nothing yet". That must not be taken for the end.
         raise TypeError(f"stdin.read gave {type(piece).__name__}: pass a blocking, binary file")
     return bytes(piece)
 
 
 def _write(name: str, file: Writable, data: bytes) -> None:
-    """An unbuffered file may take only a part, and says how much."""
+    """Write all of `data`. An unbuffered file may accept only part of it in one call."""
     while data:
         taken = file.write(data)
         if inspect.iscoroutine(taken):
@@ -162,7 +164,7 @@ def _write(name: str, file: Writable, data: bytes) -> None:
 
 
 class _Output:
-    """One of the command's streams: passed on to `file`, or else kept."""
+    """The command's stdout or stderr. It is written to `file`, or kept if there is none."""
 
     def __init__(self, name: str, file: Writable | None) -> None:
         if file is not None and (isinstance(file, io.TextIOBase) or not hasattr(file, "write")):
@@ -187,7 +189,7 @@ class _Output:
 
 
 class _Session:
-    """Feeds and drains a running command on the calling thread."""
+    """Sends a running command's input and receives its output, all on the calling thread."""
 
     def __init__(
         self,
@@ -200,15 +202,16 @@ class _Session:
         self._subject = f"the command in {target.key}"
         self._duplex = duplex
         self._channels = Channels(duplex)
-        self._stdin = stdin  # None once it has all been sent
+        self._stdin = stdin  # None once all input has been sent
         self._outputs = {_STDOUT: stdout, _STDERR: stderr, _STATUS: self._add_to_status}
         self._status = bytearray()
-        self._pings = 0  # since we last heard anything
-        # While the command leaves input unread, the server does not get to our pings.
+        self._pings = 0  # pings sent since anything last arrived
+        # While the command leaves its input unread, our pings queue up behind that input and the
+        # server cannot answer them. So with input, unanswered pings prove nothing.
         self._max_pings = _MAX_UNANSWERED_PINGS if stdin is None else math.inf
 
     def finish(self) -> int:
-        """The exit code."""
+        """Block until the command ends, and return its exit code."""
         self._duplex.timeout = _PING_SECONDS
         while not self._channels.ended:
             try:
@@ -272,5 +275,5 @@ class _Session:
 
 
 def _is_failure_code(text: str) -> bool:
-    digits = text.removeprefix("-")  # on Windows, a code has 32 bits
+    digits = text.removeprefix("-")  # a Windows exit code has 32 bits, and may be negative
     return digits.isascii() and digits.isdigit() and len(digits) <= 10 and int(digits) != 0

@@ -1,4 +1,4 @@
-"""Listing and watching one collection, as raw objects. Informers see a client only through this."""
+"""Listing and watching one collection, as raw JSON. Informers read only through this module."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -26,7 +26,7 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1
 
 @dataclass(frozen=True)
 class Query:
-    """Which objects, and how much of each."""
+    """Which objects to list or watch, and whether to fetch only their metadata."""
 
     resource: Resource[Any]
     namespace: str | None
@@ -36,13 +36,13 @@ class Query:
 
     @property
     def selectors(self) -> dict[str, str]:
-        """As the parameters of a request."""
+        """The label and field selectors, as query parameters."""
         selectors = {"labelSelector": str(self.labels), "fieldSelector": str(self.fields)}
         return {name: text for name, text in selectors.items() if text}
 
 
 class Gap(Expired):
-    """A source skipped changes on purpose, and can be listed again with no pause."""
+    """The source skipped some changes on purpose. The informer can list again without a pause."""
 
 
 class Stream:
@@ -53,14 +53,17 @@ class Stream:
         self._framer = EventFramer()
 
     def read(self, timeout: float) -> Iterator[WatchEvent] | None:
-        """The next events, perhaps none; None at the end. Raises `Silence` after `timeout`."""
+        """Wait for more of the stream, and return the events that it completes, if any.
+
+        Returns None at the end of the stream. Raises `Silence` if nothing arrives within `timeout`.
+        """
         self._response.timeout = timeout
         piece = self._response.read()
         return self._framer.feed(piece) if piece else None
 
 
 class Source(Protocol):
-    """A `Client`, or a `FakeSource` in tests."""
+    """Something that an informer can list and watch: a `Client`, or a `FakeSource` in tests."""
 
     def resolve(self, kind: Kind[X]) -> Resource[X]: ...
 
@@ -77,11 +80,13 @@ def check_source(client: Source) -> Source:
 
 
 def feed_of(source: Source, query: Query) -> "Feed":
-    """The lists and watches of the objects that `query` selects."""
+    """Return the feed that lists and watches the objects that `query` selects."""
     return source._feed(query)
 
 
 class Feed:
+    """Lists and watches the objects that one `Query` selects."""
+
     def __init__(self, dispatcher: Dispatcher, query: Query) -> None:
         self._dispatcher = dispatcher
         self._query = query
@@ -96,7 +101,10 @@ class Feed:
         retries: int,
         cancel: Cancel,
     ) -> tuple[list[X], str]:
-        """Every object, converted as it arrives, and the list's resourceVersion."""
+        """Return all the objects and the list's resourceVersion.
+
+        Each object is passed through `convert` as soon as it arrives.
+        """
         found: list[X] = []
 
         def take(items: Iterable[Raw]) -> None:
@@ -110,14 +118,16 @@ class Feed:
             try:
                 page = fetch(limit | {"continue": page.next_page})
             except Expired:
-                # Paging took longer than the server keeps history, and might do so again.
+                # Paging took longer than the server keeps history. That might happen again, so
+                # fetch everything in one request.
                 found.clear()
                 first = page = fetch(start)
         return found, first.resource_version
 
     def present_version(self, *, timeout: float, cancel: Cancel) -> str:
-        """The resourceVersion that the server's storage has reached."""
-        # The field selector stays, as rights can depend on it. Labels would prolong the search.
+        """Ask for the latest resourceVersion of the server's storage, with a one-item list."""
+        # Keep the field selector, because permissions can depend on it. Drop the label selector,
+        # which would only make the server search for longer.
         query = replace(self._query, labels=as_label_selector(None), metadata_only=True)
         cheap = Feed(self._dispatcher, query)
         return cheap._page({"limit": "1"}, lambda _: None, timeout, 0, cancel).resource_version
@@ -137,7 +147,7 @@ class Feed:
     def watch(
         self, parameters: dict[str, str], *, timeout: float, cancel: Cancel
     ) -> Iterator[Stream]:
-        """Open a watch, in one attempt. `timeout` bounds the wait for its headers."""
+        """Open a watch, without retries. `timeout` limits the wait for the response's headers."""
         with self._open({"watch": "true", **parameters}, "", timeout, 0, cancel) as response:
             yield Stream(response)
 

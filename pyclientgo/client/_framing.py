@@ -1,4 +1,4 @@
-"""Cutting list responses and watch streams into raw objects, in bounded memory."""
+"""Splitting list responses and watch streams into raw objects, using bounded memory."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,16 +12,17 @@ from pyclientgo.errors import DecodeError
 from pyclientgo.objects._internal import raw_json
 
 MAX_OBJECT_BYTES = 32 * 1024 * 1024
-"""The server takes requests of 3 MiB, and escaping for JSON can make them six times as long."""
+"""The server accepts requests of up to 3 MiB, and JSON escapes can make them six times as long."""
 
 WatchEvent = tuple[str, Raw]
-"""ADDED, MODIFIED, DELETED or BOOKMARK, and the object."""
+"""The event's type (ADDED, MODIFIED, DELETED or BOOKMARK), and its object."""
 
 _ITEMS_START = re.compile(rb'"items"\s*:\s*\[')
-# What msgspec says of input that goes on after one value, and of input that ends inside one.
+# Parts of msgspec's error messages: for input that continues after one value, and for input that
+# ends inside a value.
 _GOES_ON = re.compile(r"trailing characters \(byte (\d+)\)")
 _TRUNCATED = "truncated"
-_SHALLOW_BYTES = 2 * raw_json.MAX_DEPTH  # nothing shorter can be nested too deeply
+_SHALLOW_BYTES = 2 * raw_json.MAX_DEPTH  # shorter JSON cannot be nested too deeply
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _MAX_PASSES = 16
 _TOO_LARGE = f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB"
@@ -38,13 +39,19 @@ _VALUE = msgspec.json.Decoder(Raw)
 
 
 class EventFramer:
-    """A watch stream has one event per line. It is cut as bytes: only a line feed ends a line."""
+    """Splits a watch stream, which has one event on each line.
+
+    It splits bytes and not text, so that only a line feed ends a line.
+    """
 
     def __init__(self) -> None:
         self._unfinished = bytearray()
 
     def feed(self, piece: bytes) -> Iterator[WatchEvent]:
-        """The events that `piece` completes. An ERROR event is raised, after those before it."""
+        """Yield the events that `piece` completes.
+
+        An ERROR event is raised as an `ApiError`, after the events before it have been yielded.
+        """
         *lines, rest = piece.split(b"\n")
         if lines and self._unfinished:
             lines[0] = b"".join((self._unfinished, lines[0]))
@@ -84,17 +91,20 @@ class ListMetadata(msgspec.Struct, rename="camel"):
 
 
 class ListFramer:
-    """Hands out a list's items while it is still arriving.
+    """Returns a list's items while the response is still arriving.
 
-    A server may ignore `limit` and send every object in one response, so paging does not bound
-    memory. Each item pins the piece that it was cut from.
+    A server may ignore `limit` and send every object in one response, so paging alone does not
+    bound memory. Each item is a view into the buffer that it was cut from, and keeps that whole
+    buffer alive.
     """
 
     def __init__(self, batch_bytes: int = 256 * 1024) -> None:
         self._batch_bytes = batch_bytes
         self._next_try = batch_bytes
-        self._head: bytes | None = None  # what precedes the array of items
-        self._buffer = bytearray()  # once the head is known: "[" and the items not handed out
+        self._head: bytes | None = None  # the JSON before the array of items
+        # Once the head has been found, this holds "[" and the items that have not been returned
+        # yet.
+        self._buffer = bytearray()
 
     def feed(self, piece: bytes) -> list[Raw]:
         self._buffer += piece
@@ -103,7 +113,8 @@ class ListFramer:
         items = self._cut() if self._head is not None or self._find_head() else []
         if len(self._buffer) > MAX_OBJECT_BYTES:
             raise DecodeError(_TOO_LARGE)
-        # An object that is larger than a batch is not scanned again for every piece of it.
+        # Wait for the buffer to double, so that an object that is larger than a batch is not
+        # scanned again each time a piece of it arrives.
         self._next_try = min(max(self._batch_bytes, 2 * len(self._buffer)), MAX_OBJECT_BYTES + 1)
         return _checked(items)
 
@@ -133,7 +144,7 @@ class ListFramer:
         return True
 
     def _cut(self) -> list[Raw]:
-        """Take the items that a comma follows off the buffer, in one pass over it."""
+        """Remove and return the items that are followed by a comma, in one pass over the buffer."""
         text, items, start = memoryview(bytes(self._buffer)), [], 1
         try:
             while (end := _end_of_value(text[start:])) and text[start + end] == ord(","):
@@ -148,10 +159,11 @@ class ListFramer:
 
 
 def _end_of_value(text: memoryview) -> int:
-    """The offset of what follows the first value in `text`; 0 if that has yet to arrive.
+    """The offset just after the first JSON value in `text`, or 0 if nothing follows it yet.
 
-    msgspec decodes only whole documents, but its error says where the value ended. Any other error
-    is raised, so if that wording changes, the caller's slow scan still gives the right answer.
+    msgspec decodes only whole documents, but its error message says where the first value ended.
+    Any other error is raised. So if msgspec changes that wording, the caller falls back to its slow
+    scan, and the result is still right.
     """
     try:
         _VALUE.decode(text)
@@ -181,16 +193,18 @@ def _checked(items: list[Raw]) -> list[Raw]:
 
 
 def _check_depth(text: bytes) -> None:
-    """Refuse what is nested too deeply, sparing the slow exact check for what is merely wide.
+    """Raise if `text` is nested too deeply.
 
-    Nothing is deeper than its number of opening brackets. Peeling off the innermost pairs takes
-    most of those away from a wide object, and at most two levels from its depth.
+    The exact check is slow, so two cheap tests come first. The depth cannot exceed the number of
+    opening brackets. A wide object has many of those, so we then remove the innermost pairs, in
+    several passes. Each pass removes most of a wide object's brackets, but lowers its depth by two
+    at most.
     """
     if _openings(text) <= raw_json.MAX_DEPTH:
         return
     rest = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     for passes in range(1, _MAX_PASSES + 1):
-        # The quotes that stay keep a bracket inside a string from pairing with one outside it.
+        # The remaining quotes keep a bracket inside a string from pairing with one outside it.
         rest = rest.replace(b'""', b"").replace(b"{}", b"").replace(b"[]", b"")
         if _openings(rest) + 2 * passes <= raw_json.MAX_DEPTH:
             return

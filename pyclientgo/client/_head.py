@@ -1,6 +1,7 @@
-"""The start line and the headers of HTTP/1.1 messages.
+"""Reading and writing the head of an HTTP/1.1 message: its start line and its headers.
 
-`http.client` refuses a response with 100 headers, and one write can draw thousands of warnings.
+We cannot use `http.client`. It refuses a response with 100 headers, and the response to one write
+can have thousands of Warning headers.
 """
 
 import re
@@ -31,7 +32,7 @@ class Head(msgspec.Struct, frozen=True):
     is_http11: bool
 
     def get(self, name: str) -> str:
-        """A header's value, with repeats joined by commas; "" if it is absent."""
+        """A header's value, or "" if it is absent. Repeated headers are joined with commas."""
         return ", ".join(self.headers.get(name, ()))
 
     @property
@@ -47,7 +48,7 @@ class Head(msgspec.Struct, frozen=True):
 
     @property
     def length(self) -> int | None:
-        """The stated size of the body, if there is one."""
+        """The size of the body in bytes, or None if the head does not give it."""
         if self.status in (204, 304):
             return 0
         if self.status == 101:
@@ -70,7 +71,10 @@ def request_head(method: str, target: str, headers: Iterable[tuple[str, str]]) -
 
 
 def read_head(receive: Callable[[], bytes]) -> tuple[Head, bytes]:
-    """The final head of a response, and what arrived after it. Raises `OSError`."""
+    """Read a response's head, skipping interim responses such as 100 Continue.
+
+    Returns the head, and any bytes that arrived after it. Raises `OSError`.
+    """
     rest = b""
     for _ in range(_MAX_INTERIM):
         text, rest = _cut(rest, receive)
@@ -97,7 +101,7 @@ def _cut(start: bytes, receive: Callable[[], bytes]) -> tuple[str, bytes]:
 
 
 def _parse(text: str) -> Head:
-    # A line that begins with a blank continues the one before it.
+    # A line that begins with a space or a tab continues the line before it.
     text = text.replace("\r\n", "\n").replace("\n ", " ").replace("\n\t", " ")
     first, *lines = text.split("\n", _MAX_LINES + 1)
     if not (start := _STATUS_LINE.fullmatch(first)):
@@ -114,6 +118,6 @@ def _parse(text: str) -> Head:
 
 
 def printable(value: str, limit: int) -> str:
-    """A part of a head as text that is fit for a log."""
+    """Make text from a head safe to log: shorten it to `limit`, and blank control characters."""
     text = value[:limit].encode("latin-1").decode(errors="replace")
     return "".join(c if c.isprintable() else " " for c in text) + "..." * (len(value) > limit)

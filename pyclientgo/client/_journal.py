@@ -1,4 +1,7 @@
-"""Reporting each write to whoever keeps a journal in the caller's context."""
+"""Reporting each write to the journal in the caller's context, if there is one.
+
+A controller sets a journal to learn what a reconcile has written.
+"""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -11,16 +14,19 @@ from pyclientgo.client._writes import Write
 from pyclientgo.errors import ApiError, TransportError
 
 Finish: TypeAlias = Callable[[list[Write]], None]
-"""Called once, when the request has ended. A write that was refused gives an empty list."""
+"""Called once, when the request has ended. The list is empty if the server refused the write."""
 
 Journal: TypeAlias = Callable[[str, Request], Finish | None]
-"""Called with the server's address before a write is sent. None means that it is of no interest."""
+"""Called with the server's address and the request, before a write is sent.
+
+It returns the function to call afterwards, or None if it is not interested in this write.
+"""
 
 journal: ContextVar[Journal | None] = ContextVar("pyclientgo_journal", default=None)
 
 
 class WriteTracker:
-    """A `with` block around one write, which tells the context's journal how the write ended."""
+    """A context manager around one write, which tells the journal how the write ended."""
 
     def __init__(self, server: str, request: Request) -> None:
         self.sent = False
@@ -36,7 +42,7 @@ class WriteTracker:
         return self
 
     def record(self, response: Response) -> Response:
-        """The response to read in place of the one given."""
+        """Wrap `response` so that its body is kept for the journal. Read from the result."""
         if self._finish is None:
             return response
         self._answer = _RecordingResponse(response)
@@ -51,7 +57,7 @@ class WriteTracker:
                 self._finish(writes)
 
     def _outcome(self, error: BaseException | None) -> list[Write]:
-        if self._answer is not None:  # the server has accepted it
+        if self._answer is not None:  # the server accepted the write
             try:
                 return _writes.completed(self._request, b"".join(self._answer.pieces))
             except (ValueError, RecursionError):
@@ -59,12 +65,12 @@ class WriteTracker:
         elif isinstance(error, ApiError | TransportError):
             is_lost = _writes.may_have_landed(error)
         else:
-            is_lost = self.sent  # it was cancelled
+            is_lost = self.sent  # the call was cancelled
         return [_writes.lost(self._request)] if is_lost else []
 
 
 class _RecordingResponse:
-    """A response that keeps what is read from it."""
+    """A response that keeps a copy of everything that is read from it."""
 
     def __init__(self, response: Response) -> None:
         self.timeout = response.timeout

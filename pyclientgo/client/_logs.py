@@ -1,4 +1,4 @@
-"""A container's log, whole or line by line."""
+"""Reading a container's log, whole or line by line."""
 
 import codecs
 import math
@@ -47,7 +47,10 @@ def request(target: Target, follow: bool, options: LogOptions) -> Request:
 
 
 def _since(since: float | timedelta | Duration | datetime | None) -> dict[str, str]:
-    """The server counts in whole seconds. We round so as to miss nothing."""
+    """The query parameter for `since`.
+
+    The server counts in whole seconds, so we round towards the past and miss no line.
+    """
     if since is None:
         return {}
     if isinstance(since, datetime):
@@ -73,15 +76,19 @@ def read_whole(dispatcher: Dispatcher, request: Request) -> str:
 
 @final
 class LogLines:
-    """What `Client.logs` returns with `follow` or `stream`: each line, less its line feed.
+    """An iterator over a log's lines. `Client.logs` returns it with `follow` or `stream`.
 
-    It holds a connection until the log ends, `close` is called or its `with` block is left. A line
-    of more than 1,048,576 characters comes as several. A lost connection raises `TransportError`.
+    Lines come without their line feed. A line of more than 1,048,576 characters is split into
+    several.
+
+    The iterator holds a connection until the log ends, you call `close`, or its `with` block ends.
+    If the connection is lost, iterating raises `TransportError`.
     """
 
     def __init__(self, dispatcher: Dispatcher, request: Request) -> None:
         self._closed = Cancel()
-        self._reading = threading.RLock()  # guards the batches; a signal handler may re-enter
+        # Guards `_batches`. Re-entrant, because a signal handler may call `close` during a read.
+        self._reading = threading.RLock()
         self._batches = _batches(dispatcher, request, self._closed)
         self._ready: deque[str] = deque()
         self._failure: BaseException | None = None
@@ -99,9 +106,10 @@ class LogLines:
     def close(self) -> None:
         """End the iteration. It can be called from any thread, and does not block."""
         self._closed.cancel()
-        if self._reading.acquire(blocking=False):  # else the reader tidies up
+        if self._reading.acquire(blocking=False):  # otherwise the reading thread cleans up
             try:
-                with suppress(ValueError):  # we have interrupted the reader, on its own thread
+                # `ValueError` means that a signal handler called us during a read on this thread.
+                with suppress(ValueError):
                     self._batches.close()
             finally:
                 self._reading.release()
@@ -118,10 +126,14 @@ class LogLines:
         return None
 
     def _fetch(self) -> bool:
-        """Wait for more, which may be no whole line yet. The first call only opens the log."""
+        """Wait for more of the log, which may not complete a line. Returns False at the end.
+
+        The first call only opens the log.
+        """
         try:
             with self._reading:
-                if self._failure is not None:  # asking again must not make it look like the end
+                # Raise again, so that a failure never looks like the end.
+                if self._failure is not None:
                     raise self._failure
                 if self._closed.cancelled or (lines := next(self._batches, None)) is None:
                     return False
@@ -137,7 +149,7 @@ class LogLines:
                 self.close()
 
     def _interrupt(self, error: BaseException) -> None:
-        """Like `close`, but a reader that comes back is told that it has not seen the end."""
+        """Like `close`, but later reads raise, so that they do not look like the log's end."""
         self._failure = self._failure or _error_for_later_reads(error)
         self.close()
 
@@ -166,7 +178,10 @@ def _batches(
 
 
 class _Splitter:
-    """Only a line feed ends a line. Bytes that are not UTF-8 become U+FFFD."""
+    """Splits bytes into lines of text.
+
+    Only a line feed ends a line. Bytes that are not valid UTF-8 become U+FFFD.
+    """
 
     def __init__(self) -> None:
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
@@ -210,15 +225,17 @@ class _Metadata(msgspec.Struct):
 
 
 class _Pod(msgspec.Struct):
+    """The few fields of a Pod that `_ContainerRun` reads."""
+
     metadata: _Metadata
     status: _PodStatus
 
 
 class _ContainerRun:
-    """One run of a container, between two restarts.
+    """One run of a container, from its start until it stops or restarts.
 
-    If the API server loses the kubelet, it ends a followed log just as it does when the container
-    stops. Only the Pod's status tells the two apart.
+    If the API server loses its connection to the kubelet, it ends a followed log in the same way as
+    when the container stops. Only the Pod's status tells the two cases apart.
     """
 
     def __init__(self, dispatcher: Dispatcher, request: Request, limits: Cancel) -> None:
@@ -230,6 +247,10 @@ class _ContainerRun:
         self._run_id = None if "previous" in request.query else self._latest_run()[0]
 
     def require_ended(self) -> None:
+        """Raise `TransportError` unless the Pod's status soon shows that this run has ended.
+
+        It polls the API server, because the kubelet updates the status only after a delay.
+        """
         give_up = min(time.monotonic() + _STATUS_LAG, self._limits.deadline)
         while self._run_id is not None and self._latest_run() == (self._run_id, True):
             if time.monotonic() >= give_up:
@@ -240,7 +261,10 @@ class _ContainerRun:
             self._limits.sleep(_STATUS_POLL)
 
     def _latest_run(self) -> tuple[tuple[str, int] | None, bool]:
-        """Which run is the latest, if we can tell, and whether it is running."""
+        """Read the Pod, and return the ID of the container's latest run and whether it is running.
+
+        The ID is the Pod's UID and the restart count. It is None if we cannot find out.
+        """
         try:
             answer = self._dispatcher.read(Request.to("GET", self._pod), self._limits)
             pod = msgspec.json.decode(answer, type=_Pod)

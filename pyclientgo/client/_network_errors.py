@@ -1,11 +1,11 @@
-"""Network and TLS errors, in words that suggest the remedy."""
+"""Describing network and TLS errors in words that suggest a remedy."""
 
 import socket
 import ssl
 
 _STRICTER = "Python's OpenSSL refuses that even where kubectl accepts it"
 
-# By the verification codes of OpenSSL. Its own message stands alone for the others.
+# The keys are OpenSSL's verification codes. For other codes, we show only OpenSSL's message.
 _REMEDIES = {
     **dict.fromkeys(
         (2, 7, 18, 19, 20, 21),
@@ -28,9 +28,10 @@ _REFUSALS = ("CERTIFICATE", "UNKNOWN_CA", "DECRYPT_ERROR", "ACCESS_DENIED")
 
 
 def refuses_certificate(error: BaseException) -> bool:
-    """Whether the peer ended the handshake over our certificate, and so read no request.
+    """Whether the peer refused our client certificate, and therefore did not read the request.
 
-    Under TLS 1.3 we learn that only when we wait for the response.
+    With TLS 1.3, the refusal arrives only after we have sent the request and are waiting for the
+    response.
     """
     reason = (isinstance(error, ssl.SSLError) and getattr(error, "reason", None)) or ""
     return "ALERT" in reason and any(word in reason for word in _REFUSALS)

@@ -10,19 +10,21 @@ from pyclientgo.client._connection import Connection
 from pyclientgo.client._route import ServerRoute, TlsContexts
 
 _MAX_IDLE = 25
-# A NAT or a load balancer may forget an idle connection without a word, and a write that is sent
-# into one cannot be repeated.
+# A NAT or a load balancer may silently drop an idle connection. A write that is sent on such a
+# connection fails, and cannot safely be retried.
 _MAX_IDLE_SECONDS = 30.0
 
 _Idle = deque[tuple[float, Connection]]
 
 
 class ConnectionPool:
-    """Never blocks: with nothing idle, `take` gives a connection that is not yet open."""
+    """Thread-safe, and never blocks. If no connection is idle, `take` returns an unopened one."""
 
     def __init__(self, route: ServerRoute) -> None:
         self._route = route
-        self._lock = threading.RLock()  # guards the two fields below; a signal handler may close
+        # Guards the two fields below. It is re-entrant because a signal handler may close the
+        # client.
+        self._lock = threading.RLock()
         self._idle: _Idle = deque()
         self._closed = False
         weakref.finalize(self, _close_all, self._idle)
@@ -48,7 +50,7 @@ class ConnectionPool:
         connection.close()
 
     def clear(self) -> None:
-        """Drop the idle connections: when one has died, they may be just as dead."""
+        """Close the idle connections. After one connection has died, the others may be dead too."""
         with self._lock:
             _close_all(self._idle)
 

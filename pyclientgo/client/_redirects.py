@@ -1,4 +1,4 @@
-"""Where a request goes, and which redirects it follows from there."""
+"""Deciding which redirects a request follows."""
 
 from functools import lru_cache
 from urllib.parse import parse_qs, quote, urljoin, urlsplit
@@ -27,7 +27,11 @@ def _split(server: str) -> tuple[str, str]:
 
 
 class Hop(msgspec.Struct, frozen=True):
-    """`is_trusted` says that every hop so far was to the server, so credentials may be sent."""
+    """One address that a request is sent to: the original one, or the target of a redirect.
+
+    `is_trusted` is true if this hop and all earlier ones go to the configured server. Only then may
+    credentials be sent.
+    """
 
     origin: str
     target: str
@@ -41,12 +45,13 @@ class Hop(msgspec.Struct, frozen=True):
         return Hop(origin, f"{prefix}{request.path}{query}")
 
     def follow(self, request: Request, head: Head) -> "Hop":
-        """The hop that a redirect asks for. Raises `ApiError` if that would be wrong or unsafe."""
+        """Return the hop that a redirect asks for. Raises `ApiError` if we must not follow it."""
         hop = self._toward(head.headers["location"][0])
         if hop is None:
             place, problem = "", "its Location is not an http or https address"
         elif problem := self._reason_to_refuse(request, head.status, hop):
-            place = f" to {hop.origin}{hop.target.partition('?')[0][:200]}"  # a query may be secret
+            # Leave out the query, which may hold a secret.
+            place = f" to {hop.origin}{hop.target.partition('?')[0][:200]}"
         else:
             return hop
         raise ApiError(
@@ -76,6 +81,7 @@ class Hop(msgspec.Struct, frozen=True):
         )
 
     def _reason_to_refuse(self, request: Request, status: int, hop: "Hop") -> str:
+        """Why the redirect to `hop` must not be followed, or "" if it may be."""
         if hop.number > _MAX_REQUESTS:
             return f"that makes {_MAX_REQUESTS} redirects in a row"
         if self.origin.startswith("https:") and hop.origin.startswith("http:"):

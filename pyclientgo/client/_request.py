@@ -21,8 +21,8 @@ _encoded = lru_cache(maxsize=64)(urlencode)
 class Target(msgspec.Struct, frozen=True):
     """The collection, object or subresource that a request is about.
 
-    `resource` is resolved. With no name it is a collection, which covers every namespace if it
-    has no namespace either.
+    `resource` is already resolved, so its plural and scope are known. A target with no `name` is a
+    collection. A collection with no `namespace` covers all namespaces.
     """
 
     resource: Resource[Any]
@@ -36,7 +36,7 @@ class Target(msgspec.Struct, frozen=True):
 
     @property
     def path(self) -> str:
-        """The URL's path, in which each name only ever fills its own segment."""
+        """The URL's path. Names are checked and escaped, so none can add a segment to it."""
         resource, namespace = self.resource, self.namespace
         if namespace and not resource.namespaced:
             raise ValueError(f"{resource} is cluster-scoped, so it has no namespace {namespace!r}")
@@ -57,18 +57,21 @@ class Request(msgspec.Struct, frozen=True):
     content_type: str = JSON
     accept: str = JSON
     target: Target | None = None  # what `path` names; None for discovery
-    timeout: float = math.inf  # shortens the client's own
-    slow: bool = False  # the server may work for its full minute before it starts to answer
+    timeout: float = math.inf  # used if it is shorter than the client's timeout
+    slow: bool = False  # if true, the server may take a full minute to start its response
     retries: int = 10
-    protocol: str | None = None  # asks for a WebSocket that speaks it
-    command: tuple[str, ...] = ()  # the one parameter that repeats
+    protocol: str | None = None  # if set, asks for a WebSocket with this subprotocol
+    command: tuple[str, ...] = ()  # for exec; not in `query`, because this parameter repeats
 
     @staticmethod
     def to(method: str, target: Target, query: Mapping[str, str] = {}, **rest: Any) -> "Request":
         return Request(method, target.path, query, target=target, **rest)
 
     def __repr__(self) -> str:
-        """Error trackers print a frame's locals, and the body or the command may hold a secret."""
+        """Leave out the body and the command, which may hold a secret.
+
+        Error trackers print the local variables of each frame.
+        """
         return f"<Request {self.method} {self.path}>"
 
     @property
@@ -77,7 +80,7 @@ class Request(msgspec.Struct, frozen=True):
 
     @property
     def is_long_running(self) -> bool:
-        """Whether the answer has no end that the server works towards."""
+        """Whether the response may stay open indefinitely: a watch, a followed log or an exec."""
         return self.is_watch or "follow" in self.query or self.protocol is not None
 
     @property
@@ -95,9 +98,10 @@ class Request(msgspec.Struct, frozen=True):
         return "dryRun" in self.query
 
     def as_dry_run(self) -> "Request":
-        """The same write, to be checked and answered but not stored."""
+        """The same write as a dry run, which the server checks and answers but does not store."""
         body = self.body
-        if self.method == "DELETE":  # if a delete has a body, the server ignores the query
+        # If a delete has a body, the server ignores the query, so the flag must be in the body too.
+        if self.method == "DELETE":
             body = msgspec.json.encode(msgspec.json.decode(body or b"{}") | {"dryRun": ["All"]})
         return replace(self, query={**self.query, "dryRun": "All"}, body=body)
 
@@ -115,7 +119,11 @@ def group_path(api_version: str) -> str:
 
 
 def segment(what: str, text: str) -> str:
-    """Escape `text`, refusing what no object can be called and a server could read as a path."""
+    """Escape `text` for use as one segment of a path.
+
+    Raises `ValueError` for text such as ".." or "a/b". No object can have such a name, and a server
+    could read it as a different path.
+    """
     if not isinstance(text, str):
         raise TypeError(f"a {what} is a string, not a {type(text).__name__}")
     if _NEEDS_NO_ESCAPE.fullmatch(text):

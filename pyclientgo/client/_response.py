@@ -22,18 +22,22 @@ _CUT_SHORT = "the response was cut short"
 
 
 class BodyReader:
-    """A body as it was sent, less its framing. Raises `OSError`."""
+    """Reads a body by its Content-Length or its chunks, without decompressing it.
+
+    Its methods raise `OSError`.
+    """
 
     def __init__(self, head: Head, start: bytes, receive: Callable[[], bytes]) -> None:
-        self._start = start  # what arrived along with the head
+        self._start = start  # the bytes that arrived together with the head
         self._receive = receive
         self._left = head.length
         self._chunks = Dechunker() if head.is_chunked else None
         self.ended = self._left == 0
-        self.is_last = not head.keeps_alive or (self.ended and bool(start))  # on its connection
+        # If true, the connection cannot take another request after this body.
+        self.is_last = not head.keeps_alive or (self.ended and bool(start))
 
     def read(self) -> bytes:
-        """The next piece, as soon as there is one; b"" at the end."""
+        """Block until more of the body arrives, and return it. Returns b"" at the end."""
         piece = b""
         while not piece and not self.ended:
             data, self._start = self._start or self._receive(), b""
@@ -52,7 +56,7 @@ class BodyReader:
 
 
 class _Inflater:
-    """Unpacks gzip in pieces of a bounded size, however well it was packed."""
+    """Decompresses gzip in pieces of bounded size, however high the compression ratio is."""
 
     def __init__(self, read: Callable[[], bytes]) -> None:
         self._read = read
@@ -61,7 +65,7 @@ class _Inflater:
 
     def read(self) -> bytes:
         while True:
-            if self._member.eof:  # another may follow
+            if self._member.eof:  # a gzip stream may have several members
                 if not (packed := self._member.unused_data or self._read()):
                     return b""
                 self._member = zlib.decompressobj(_GZIP)
@@ -77,7 +81,7 @@ class _Inflater:
 
 
 class HttpResponse:
-    """A body that is read piece by piece, each within `timeout` seconds."""
+    """A response whose body is read piece by piece. Each piece must come within `timeout`."""
 
     def __init__(
         self,
@@ -108,7 +112,7 @@ class HttpResponse:
         return self._body.ended and not self._body.is_last
 
     def read(self) -> bytes:
-        """The next piece, as soon as there is one; b"" at the end."""
+        """Block until more of the body arrives, and return it. Returns b"" at the end."""
         self._connection.tcp.timeout = self.timeout
         try:
             piece = self._read()
@@ -118,17 +122,19 @@ class HttpResponse:
             self._cancel.check()
             raise self._failure(error) from error
         if not piece and self._body.is_last:
-            self._cancel.check()  # an abort looks like the close that ends such a body
+            # This body ends when the connection closes, and an abort looks just the same.
+            self._cancel.check()
         return piece
 
     def refusal(self) -> ApiError:
-        """The error for a response that is no success."""
+        """Read the body of a failed response, and return the error to raise."""
         body = bytearray()
         try:
             while len(body) < _MAX_ERROR_BYTES and (piece := self.read()):
                 body += piece
         except (TransportError, DecodeError):
-            # The code says enough, but for this one: it is the body that tells what is missing.
+            # The status code is enough to classify the error, except for a 404: only its body says
+            # whether the object or the whole kind is missing.
             if self.head.status == 404:
                 raise
         return api_error(
@@ -141,7 +147,7 @@ class HttpResponse:
 
 
 class UpgradedResponse(HttpResponse):
-    """A connection that has left HTTP. It is the `Duplex` of this backend."""
+    """A connection that was upgraded to a WebSocket. It implements `Duplex` over HTTP."""
 
     @property
     def is_success(self) -> bool:
@@ -171,7 +177,8 @@ class UpgradedResponse(HttpResponse):
             result = operation()
         except OSError as error:
             self._cancel.check()
-            # The system's own timeout, which has a number, says that the connection is dead.
+            # Our own timeout has no errno, and leaves the connection usable. A timeout with an
+            # errno comes from the operating system, and means that the connection is dead.
             if type(error) is TimeoutError and not error.errno and self._cancel.time_left() > 0:
                 raise DuplexSilence("nothing arrived in time") from None
             raise TransportError(str(self._failure(error)), maybe_applied=True) from error

@@ -1,4 +1,4 @@
-"""Repeating a read-modify-write that lost a race."""
+"""Retrying a read-modify-write after a conflict with another writer."""
 
 import random
 from collections.abc import Callable
@@ -19,10 +19,11 @@ def retry_on_conflict(
     factor: float = 1.0,
     clock: Clock | None = None,
 ) -> R:
-    """Call `attempt`, which must read the object afresh, until it does not raise `Conflict`.
+    """Call `attempt` until it does not raise `Conflict`, and return its result.
 
-    The first wait is `delay` seconds and each later one `factor` times the one before, plus up
-    to a tenth of jitter. The last `Conflict` is raised; any other error is raised at once.
+    `attempt` must read the object again each time. The first wait is `delay` seconds, and each
+    later wait is `factor` times the one before. Up to 10% of jitter is added to each. After
+    `attempts` calls, the last `Conflict` is raised. Any other error is raised at once.
     """
     check_count("attempts", attempts, 1)
     check_seconds("delay", delay)

@@ -1,7 +1,7 @@
 """The client's side of a SOCKS5 handshake (RFC 1928 and 1929).
 
-PySocks has no public way to use a socket that is already connected, and only such a socket can be
-aborted on every system.
+We do not use PySocks, because it has no public way to take a socket that is already connected. Only
+a connected socket can be aborted on every operating system.
 """
 
 import ipaddress
@@ -37,7 +37,7 @@ class _Peer:
 
 
 def tunnel(wire: Wire, host: str, port: int, username: str, password: str) -> None:
-    """Have the proxy at the other end connect us. It resolves `host`. Raises `OSError`."""
+    """Ask the proxy on `wire` to connect us to `host`, which it resolves. Raises `OSError`."""
     peer = _Peer(wire)
     _log_in(peer, username, password)
     peer.send(bytes([_VERSION, _CONNECT, 0]) + _address(host) + port.to_bytes(2))
@@ -45,7 +45,7 @@ def tunnel(wire: Wire, host: str, port: int, username: str, password: str) -> No
     if code:
         raise OSError(f"the SOCKS proxy reports that {_REFUSALS.get(code, f'it failed ({code})')}")
     length = {_IPV4: 4, _IPV6: 16}.get(kind) or peer.read(1)[0]
-    peer.read(length + 2)  # the address and port that it connected from
+    peer.read(length + 2)  # skip the address and port that the proxy connected from
 
 
 def _log_in(peer: _Peer, username: str, password: str) -> None:
@@ -71,6 +71,7 @@ def _address(host: str) -> bytes:
 
 
 def _counted(data: bytes) -> bytes:
+    """`data`, preceded by one byte that gives its length."""
     if len(data) > 255:
         raise OSError("SOCKS5 allows 255 bytes at most for a host, a user name or a password")
     return bytes([len(data)]) + data

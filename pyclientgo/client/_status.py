@@ -1,4 +1,4 @@
-"""Turning the server's failures into the error tree."""
+"""Turning the server's failed responses into the exceptions of `pyclientgo.errors`."""
 
 import re
 
@@ -68,7 +68,7 @@ class _Status(msgspec.Struct):
 def api_error(
     body: Json, *, code: int = 500, method: str = "GET", path: str = "", retry_after: str = ""
 ) -> errors.ApiError:
-    """The error for a failed response, or for the object of an ERROR event."""
+    """Build the exception for a failed response, or for the object of a watch's ERROR event."""
     parsed = _parse(body)
     status = parsed or _substitute_status(body, code, method, path)
     details = status.details or _Details()
@@ -77,12 +77,13 @@ def api_error(
     error_type = _classify(status.reason, code, status.message, causes)
     if error_type is errors.NotFound:
         if status.message.startswith("admission webhook "):
-            error_type = errors.ApiError  # it chose the code, and the object may well exist
+            error_type = errors.ApiError  # the webhook chose the 404; the object may well exist
         elif not details.name and (parsed is None or status.message.startswith(_NO_SUCH_PATH)):
             error_type = NoSuchPath
     message = status.message
     if method != "GET" and _SECRETS.match(path) and (code in (400, 422) or code >= 500):
-        # The server quotes what it could not parse, and errors end up in logs.
+        # The server's message quotes what it could not parse, which may be the Secret's data, and
+        # errors end up in logs.
         causes = [errors.Cause(c.reason, "", c.field) for c in causes]
         found = "".join(f"; {c.field}: {c.reason}" for c in causes)
         message = f"{method} {path} failed (the text is withheld: it may quote the Secret){found}"
@@ -105,7 +106,7 @@ def _parse(body: Json) -> _Status | None:
 
 
 def _substitute_status(body: Json, code: int, method: str, path: str) -> _Status:
-    """A Status for an answer that had none, as from a proxy."""
+    """Make up a Status for a response that has none, such as a proxy's error page."""
     reason = _REASON_BY_CODE.get(code, "InternalError" if code >= 500 else "")
     if code == 409 and method == "POST":
         reason = "AlreadyExists"

@@ -15,9 +15,11 @@ A = TypeVar("A")
 
 @final
 class Subresource(Generic[T, A]):
-    """What `Client.subresource` returns. Its bodies are `T`, and `create` is answered with `A`.
+    """The verbs of one object's subresource. `Client.subresource` returns it.
 
-    The verbs work as the client's do. A body's `apiVersion`, `kind` and name are filled in.
+    `T` is the type of the subresource's body, and `A` is the type that `create` returns. The verbs
+    work like the client's verbs of the same names. A body's `apiVersion`, `kind` and name are
+    filled in for you.
     """
 
     def __init__(self, writer: Writer, kind: Kind[Any], key: str, name: str) -> None:
@@ -28,17 +30,25 @@ class Subresource(Generic[T, A]):
         self._name = name
 
     def get(self) -> Object[T]:
-        """Read it. Raises `NotFound`, or `UnknownKind` if the kind has no such subresource."""
+        """Read the subresource.
+
+        Raises `NotFound` if the object does not exist, and `UnknownKind` if its kind has no such
+        subresource.
+        """
         return self._writer.send(_calls.get(*self._locate()), {})
 
     def create(self, body: T | Mapping[str, Any], **options: Unpack[WriteOptions]) -> Object[A]:
-        """Post a request such as a TokenRequest or a Binding, and return the answer."""
+        """Post a body such as a TokenRequest or a Binding, and return the server's response."""
         writer, (target, kind) = self._writer, self._locate()
         call = _calls.create(writer.place(target), kind, body, writer.query(options))
         return writer.send(call, options)
 
     def update(self, obj: Object[T], **options: Unpack[WriteOptions]) -> Object[T]:
-        """Write the edits of what `get` returned, or of the whole object if it has that kind."""
+        """Write the edits that you made to the result of `get`.
+
+        If the subresource has the same kind as its object, as `resize` does, you can also pass the
+        edited object itself.
+        """
         _bodies.check_updatable(obj)
         target, kind = self._locate()
         owner, _ = record_of(obj).format.parent or (obj.resource, None)
@@ -54,7 +64,7 @@ class Subresource(Generic[T, A]):
         type: _calls.PatchType = "merge",
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
-        """Patch it."""
+        """Patch the subresource. See `Client.patch`."""
         call = _calls.patch(*self._locate(), body, type, self._writer.query(options))
         return self._writer.send(call, options)
 
@@ -66,7 +76,7 @@ class Subresource(Generic[T, A]):
         force: bool = False,
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
-        """Server-side apply."""
+        """Write the subresource with server-side apply. See `Client.apply`."""
         writer, (target, kind) = self._writer, self._locate()
         query = writer.query(options)
         call = _calls.apply(writer.place(target), kind, body, field_manager, force, query)

@@ -1,4 +1,4 @@
-"""Running a client's blocking calls for coroutines, on a bounded number of threads."""
+"""Running a client's blocking calls on a bounded number of threads, for its coroutines."""
 
 import asyncio
 import math
@@ -20,7 +20,10 @@ R = TypeVar("R")
 
 
 class ThreadPool:
-    """Up to `limit` threads, which end when nothing waits, so there is nothing to close."""
+    """Runs jobs on up to `limit` threads.
+
+    A thread ends as soon as the queue is empty, so the pool does not need closing.
+    """
 
     def __init__(self, limit: float) -> None:
         self._limit = limit
@@ -35,7 +38,10 @@ class ThreadPool:
         self._running = 0
 
     async def run(self, function: Callable[[], R], deadline: float = math.inf) -> R:
-        """Call `function` in this task's context. Cancelling the task aborts its requests."""
+        """Call `function` on a thread, in a copy of this task's context.
+
+        Cancelling the task aborts the function's requests.
+        """
         cancel, context, future = Cancel(), copy_context(), Future[R]()
         context.run(calling_thread.set, threading.current_thread())
 
@@ -51,7 +57,7 @@ class ThreadPool:
         try:
             if deadline < math.inf:
                 await asyncio.wait([result], timeout=deadline - time.monotonic())
-                if future.cancel():  # one that has started keeps the deadline by itself
+                if future.cancel():  # a job that has started enforces the deadline itself
                     raise TransportError("timed out, waiting behind the client's other calls")
             return await result
         finally:
@@ -86,5 +92,5 @@ def _cancellable(function: Callable[[], R], cancel: Cancel) -> R:
             return function()
         except Stopped:
             if outer is not None:
-                outer.check()  # it may know more of the cause
+                outer.check()  # the outer signal may raise a more specific error
             raise

@@ -1,4 +1,4 @@
-"""The HTTP backend: credentials, throttling, and the retries that are safe."""
+"""The HTTP backend. It adds credentials, throttles, and retries when that is safe."""
 
 import logging
 import ssl
@@ -32,10 +32,10 @@ _reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
 on_fork(_reporter)
 
 _TIMEOUT = 30.0
-_SLOW_TIMEOUT = 65.0  # the server gives up after 60 s, and says so
+_SLOW_TIMEOUT = 65.0  # the server gives up after 60 s, and we want to see its error
 _CONNECT_TIMEOUT = 10.0
 _MIN_RETRY_WAIT = 0.1  # "Retry-After: 0" must not become a hot loop
-_MAX_WARNINGS = 200  # that one response may put into the log
+_MAX_WARNINGS = 200  # the most that we log for one response
 _MAX_WARNING_LENGTH = 4096
 
 _BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
@@ -48,7 +48,7 @@ _THROTTLED = Histogram(
     "rest_client_rate_limiter_duration_seconds", "Time spent throttled.", ["verb", "host"], _BUCKETS
 )
 
-_Opened = tuple[HttpResponse, Callable[[], None]]  # and what to call once it has been read
+_Opened = tuple[HttpResponse, Callable[[], None]]  # a response, and what to call once it is read
 
 
 class _Dropped(TransportError):
@@ -62,7 +62,11 @@ class _Redirected(Exception):
 
 
 class Transport:
-    """Thread-safe. A write is sent again only after an answer which says that it was not taken."""
+    """The backend that speaks HTTP to an API server. Thread-safe.
+
+    A write is sent again only if the response shows that the server did not apply it, as a 429 or a
+    401 does.
+    """
 
     def __init__(
         self,
@@ -79,7 +83,8 @@ class Transport:
         self._host = urlsplit(config.server).netloc
         self._pool = ConnectionPool(config)
         self._background = BackgroundTasks()
-        weakref.finalize(self, self._background.close)  # at exit too: no plugin is left running
+        # This also runs when the program exits, so that no plugin is left running.
+        weakref.finalize(self, self._background.close)
         if throttle is not None:
             on_fork(throttle)
 
@@ -133,7 +138,9 @@ class Transport:
                     if credentials.current(cancel, self._background) == identity:
                         raise
                 elif wait is not None and reused and isinstance(error, _Dropped):
-                    wait = 0  # it had merely gone stale in the pool, which is now empty
+                    # The connection had died while idle. The pool is now empty, so retry at once on
+                    # a new one.
+                    wait = 0
                 elif (
                     wait is None or retries == 0 or wait >= min(cancel.time_left(), request.timeout)
                 ):
@@ -269,6 +276,7 @@ def _retry_wait(request: Request, error: ApiError | TransportError) -> float | N
 
 
 def _may_be_about_credentials(error: ApiError | TransportError) -> bool:
+    """Whether reloading the credentials might help: after a 401, or a TLS failure."""
     if isinstance(error, TransportError):
         handshake = not isinstance(error, _Dropped)
         return handshake and isinstance(error.__cause__, ssl.SSLError)

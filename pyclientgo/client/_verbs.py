@@ -1,4 +1,4 @@
-"""The verbs, as a client offers them. Each builds a call, and hands it to the dispatcher."""
+"""The client's verbs. Each builds a request, and passes it to the dispatcher."""
 
 import builtins
 import math
@@ -31,13 +31,16 @@ PODS = Resource("v1", "Pod", plural="pods", namespaced=True)
 
 
 class Verbs:
-    """The part of `Client` that `Client.aio` offers too."""
+    """The methods of `Client` that `Client.aio` also offers as coroutines."""
 
     _dispatcher: Dispatcher
     _writer: Writer
 
     def resolve(self, kind: Kind[T]) -> Resource[T]:
-        """Ask the server for a kind's plural and scope. Raises `UnknownKind` if it has none."""
+        """Ask the server for a kind's plural and scope.
+
+        Raises `UnknownKind` if it is not served.
+        """
         return self._dispatcher.discovery.ask(Resource.of(kind))
 
     @overload
@@ -45,7 +48,10 @@ class Verbs:
     @overload
     def get(self, kind: Kind[T], key: str, *, missing_ok: bool) -> Object[T] | None: ...
     def get(self, kind: Kind[T], key: str, *, missing_ok: bool = False) -> Object[T] | None:
-        """Read one object from the server. Raises `NotFound`, or gives None with `missing_ok`."""
+        """Read one object from the server.
+
+        If it does not exist, raises `NotFound`, or returns None with `missing_ok`.
+        """
         target = self._writer.target(kind, key)
         try:
             return self._dispatcher.send(_calls.get(target, target.resource))
@@ -63,7 +69,10 @@ class Verbs:
         field_selector: str | FieldSelector | None = None,
         metadata_only: bool = False,
     ) -> builtins.list[Object[T]]:
-        """Read a consistent list, in pages. With no namespace, it covers all of them."""
+        """List objects from the server. With no `namespace`, it lists all namespaces.
+
+        The list is fetched in pages, which together form one consistent snapshot.
+        """
         resource = Resource.of(kind)
         selectors = as_label_selector(label_selector), as_field_selector(field_selector)
         format = Format(resource, metadata_only=metadata_only)
@@ -86,9 +95,10 @@ class Verbs:
         owner: Object[Any] | None = None,
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
-        """Create an object. Raises `AlreadyExists`.
+        """Create an object, and return it as stored. Raises `AlreadyExists` if the name is taken.
 
-        `owner` becomes its controller, and gives it its namespace.
+        With `owner`, the object gets a controller reference to that owner, and goes into the
+        owner's namespace.
         """
         writer = self._writer
         resource = writer.resource(kind)
@@ -107,10 +117,11 @@ class Verbs:
         owner: Object[Any] | None = None,
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
-        """Server-side apply: create the object, or make the fields in `body` so.
+        """Server-side apply: create the object, or set the fields that `body` gives.
 
-        Raises `Conflict` if another manager owns one of them, unless `force` takes it over.
-        `owner` becomes the object's controller, and gives it its namespace.
+        Raises `Conflict` if that would change a field that another field manager owns. `force`
+        takes such fields over instead. With `owner`, the object gets a controller reference to that
+        owner, and goes into the owner's namespace.
         """
         writer = self._writer
         target = Target(writer.resource(kind), namespace or "", None, subresource)
@@ -119,15 +130,17 @@ class Verbs:
         return writer.send(call, options)
 
     def update(self, obj: Object[T], **options: Unpack[WriteOptions]) -> Object[T]:
-        """Write a view's edits and return the new object; an unedited view sends nothing.
+        """Write the edits that you made to `obj`, and return the updated object.
 
-        Raises `Conflict` if the object changed since it was read, even by an earlier update of
-        this view. Kinds with a status subresource ignore edits to `status`: see `update_status`.
+        If there are no edits, nothing is sent. Raises `Conflict` if the object has changed since it
+        was read. Your own update counts as a change, so make further edits on the returned object.
+        If the kind has a status subresource, the server ignores edits to `status`: use
+        `update_status` for those.
         """
         return self._writer.update(obj, None, options)
 
     def update_status(self, obj: Object[T], **options: Unpack[WriteOptions]) -> Object[T]:
-        """Like `update`, for `status` alone."""
+        """Like `update`, but writes only the edits to `status`."""
         return self._writer.update(obj, "status", options)
 
     def patch(
@@ -140,10 +153,12 @@ class Verbs:
         subresource: str | None = None,
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
-        """Patch an object. A `json` patch is a list of operations; the others are partial bodies.
+        """Patch an object, and return the result.
 
-        A model gives only the fields that were set, not its defaults, and None removes a field.
-        A subresource of another kind, such as `scale`, is answered with that kind.
+        For `type="json"`, `body` is a list of operations. For the other types it is a partial
+        object, such as `{"spec": {"replicas": 3}}`, in which None removes a field. A model
+        contributes only the fields that were set, and not its defaults. Patching a subresource of
+        another kind returns that kind: `scale` returns a Scale.
         """
         writer = self._writer
         target = writer.target(kind, key, subresource)
@@ -162,10 +177,11 @@ class Verbs:
         missing_ok: bool = False,
         dry_run: bool = False,
     ) -> bool:
-        """Delete an object. If there is none: `NotFound`, or False with `missing_ok`.
+        """Delete an object, and return True.
 
-        If `uid` or `resource_version` is given and the object has another, it is spared and
-        `Conflict` is raised. `grace_period` is the seconds that a Pod gets to stop.
+        If it does not exist, raises `NotFound`, or returns False with `missing_ok`. If you pass
+        `uid` or `resource_version` and the object has a different one, it is not deleted and
+        `Conflict` is raised. `grace_period` is how many seconds a Pod gets to stop.
         """
         options = _calls.delete_options(
             uid=uid,
@@ -187,10 +203,12 @@ class Verbs:
         propagation: Literal["Background", "Foreground", "Orphan"] | None = None,
         dry_run: bool = False,
     ) -> int:
-        """Delete what matches in one namespace, by default the client's, and return how many.
+        """Delete the matching objects in one namespace, and return how many there were.
 
-        It goes page by page, so a collection of any size is done. After an error, some are gone.
-        A page that the server cuts off is repeated, and the count may then be too low.
+        `namespace` defaults to the client's. The objects are deleted page by page, so the
+        collection can be of any size. If the call raises, some objects may already be gone. If the
+        server cuts a page off for taking too long, the page is repeated, and the count may then be
+        too low.
         """
         resource = self._writer.resource(kind)
         if resource.namespaced and namespace is None:
@@ -215,9 +233,10 @@ class Verbs:
         missing_ok: bool = False,
         dry_run: bool = False,
     ) -> bool:
-        """Delete a Pod if its disruption budgets allow it, or else raise `EvictionBlocked` at once.
+        """Delete a Pod if its PodDisruptionBudgets allow it.
 
-        The other arguments and the result are those of `delete`.
+        If they do not, raises `EvictionBlocked` at once, without retrying. The other arguments and
+        the result are the same as for `delete`.
         """
         options = _calls.delete_options(uid=uid, grace_period=grace_period)
         request = _calls.evict(self._writer.target(PODS, key), options)
@@ -246,7 +265,7 @@ class Verbs:
     @overload
     def subresource(self, kind: Kind[Any], key: str, name: str) -> Subresource[Any, Any]: ...
     def subresource(self, kind: Kind[Any], key: str, name: str) -> Subresource[Any, Any]:
-        """The verbs of an object's `scale`, `token`, `resize` or other subresource."""
+        """Return the verbs for one subresource of an object, such as `scale` or `token`."""
         return Subresource(self._writer, kind, key, name)
 
     @overload
@@ -278,17 +297,18 @@ class Verbs:
     def logs(
         self, key: str, *, follow: bool = False, stream: bool = False, **options: Unpack[LogOptions]
     ) -> str | LogLines:
-        """A Pod's log so far, as text of up to 32 MiB.
+        """Return a Pod's log so far, as text of up to 32 MiB.
 
-        `stream` gives it as `LogLines` instead, of any size. So does `follow`, and those go on
-        until the container stops. `tail` is a number of lines, `since` an age in seconds or a
-        time, and `previous` means the container's run before its last restart.
+        With `stream=True`, returns `LogLines` instead, for a log of any size. `follow=True` also
+        returns `LogLines`, which continue until the container stops. `tail` keeps only that many of
+        the last lines. `since` is an age in seconds, or a point in time. `previous` reads the log
+        from before the container's last restart.
         """
         request = _logs.request(self._writer.target(PODS, key, "log"), follow, options)
         if not follow and not stream:
             return _logs.read_whole(self._dispatcher, request)
         lines = LogLines(self._dispatcher, request)
-        lines._fetch()  # so that a refusal is raised here
+        lines._fetch()  # open the log now, so that this call raises if the server refuses
         return lines
 
     @overload
@@ -321,12 +341,13 @@ class Verbs:
         text: bool = False,
         **options: Unpack[ExecOptions],
     ) -> CompletedProcess[Any]:
-        """Run a command in a Pod, with no shell, and return what `subprocess.run` would.
+        """Run a command in a Pod, without a shell. Returns what `subprocess.run` would.
 
-        `stdin` is bytes, text or a binary file. Each output is kept, up to 32 MiB, unless a binary
-        file is given as `stdout` or `stderr`. `text` decodes what is kept, and `check` raises
-        `CalledProcessError` unless the exit code is 0. After `timeout` seconds it raises
-        `WaitTimeout`; the command is not killed, since Kubernetes has no way to do that.
+        `stdin` is bytes, text or a binary file. The result holds up to 32 MiB each of stdout and
+        stderr; for more, pass a binary file as `stdout` or `stderr`. `text=True` decodes the output
+        in the result. `check=True` raises `CalledProcessError` unless the exit code is 0. After
+        `timeout` seconds the call raises `WaitTimeout`. The command then keeps running, because
+        Kubernetes has no way to kill it.
         """
         target = self._writer.target(PODS, key, "exec")
         return _exec.run(self._dispatcher, target, command, text, options)

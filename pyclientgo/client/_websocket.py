@@ -1,4 +1,4 @@
-"""WebSocket: the opening handshake, and binary messages over what it leaves."""
+"""WebSocket support for exec: the opening handshake, and the binary messages that follow."""
 
 import hashlib
 import os
@@ -32,16 +32,16 @@ def check_acceptance(head: Head, offered: dict[str, str]) -> None:
 
 
 class Channels:
-    """Kubernetes' streams within a WebSocket: a message's first byte says which one it is on."""
+    """Kubernetes' streams within one WebSocket. A message's first byte is its channel number."""
 
     def __init__(self, duplex: Duplex) -> None:
-        from wsproto import connection, events  # few programs need them
+        from wsproto import connection, events  # imported late, as few programs need it
 
-        self.ended = ""  # how the connection did, once it has
+        self.ended = ""  # once the connection has ended, this says why
         self._duplex = duplex
         self._events = events
         self._frames = connection.Connection(connection.ConnectionType.CLIENT)
-        self._channel: int | None = None  # of the message that is arriving
+        self._channel: int | None = None  # the channel of the message that is arriving
 
     def send(self, channel: int, data: bytes) -> None:
         self._duplex.write(self._frames.send(self._events.BytesMessage(bytes([channel]) + data)))
@@ -50,7 +50,10 @@ class Channels:
         self._duplex.write(self._frames.send(self._events.Ping()))
 
     def receive(self) -> Iterator[tuple[int, bytes]]:
-        """What one read brings, perhaps nothing. A large message comes in pieces."""
+        """Read once, and yield the channel and data of whatever arrived, if anything.
+
+        A large message is yielded in several pieces.
+        """
         if not (received := self._duplex.read()):
             self.ended = "the connection was closed"
             return

@@ -1,7 +1,10 @@
-"""Bytes over TCP, and over TLS on top of anything, in both directions on one thread.
+"""Sending and receiving bytes over TCP and TLS, in both directions on one thread.
 
-Sending only queues. The queue drains while we wait to receive, so an answer that comes before the
-request is all sent is still read, and neither side can block the other by not reading.
+`send` only queues data. The queue is sent while we wait to receive. So we still read a response
+that arrives before the whole request has been sent, and the two sides cannot deadlock with both of
+them sending.
+
+`Tls` can wrap any `Wire`, including another `Tls`, which is what an HTTPS proxy needs.
 """
 
 import math
@@ -17,7 +20,8 @@ _PIECE_BYTES = 64 * 1024
 _RECORD_BYTES = 16 * 1024  # the most that one TLS record holds
 _LONGEST_WAIT = 2_000_000.0  # 23 days, which is about the most that `poll` takes
 
-# Unlike the default, these keep nothing in the kernel, where a forked child would share it.
+# The default selector (epoll or kqueue) keeps state in the kernel, which a forked child would share
+# with its parent. These two keep none.
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
@@ -26,22 +30,30 @@ class Wire(Protocol):
         """Queue `data`. Never blocks."""
 
     def receive(self) -> bytes:
-        """The next bytes; b"" once the peer has closed. Raises `OSError`."""
+        """Block until bytes arrive, and return them.
+
+        Returns b"" once the peer has closed the connection. Raises `OSError`.
+        """
 
     def has_input(self) -> bool:
-        """Whether something has arrived that was not received yet, be it only the close."""
+        """Whether data, or the peer's close, has arrived and has not been received yet."""
 
 
 class Tcp:
-    """Each wait lasts `timeout` seconds at most, and ends by the monotonic time `deadline`."""
+    """A `Wire` on a TCP socket.
+
+    Each wait lasts at most `timeout` seconds, and ends no later than the monotonic time `deadline`.
+    """
 
     def __init__(self, sock: socket.socket, timeout: float, deadline: float) -> None:
         self.timeout = timeout
         self.deadline = deadline
         self._socket = sock
         self._unsent: deque[memoryview] = deque()
-        self._refused = False  # the peer has stopped listening
-        self._has_room = False  # seen since the last send, so the next needs no look of its own
+        self._refused = False  # the peer no longer accepts data
+        # True if the socket was seen to be writable since the last send. The next send can then
+        # skip its own check, which saves a system call.
+        self._has_room = False
         self._selector = _Selector()
         self._selector.register(sock.fileno(), selectors.EVENT_READ | selectors.EVENT_WRITE)
 
@@ -54,7 +66,7 @@ class Tcp:
             self._unsent.append(memoryview(data))
 
     def flush(self) -> bool:
-        """Send until the queue is empty. False means that there is something to receive first."""
+        """Send until the queue is empty. Returns False if there is input to receive first."""
         while self._unsent:
             seconds = self._limit_wait()
             if not (events := selectors.EVENT_WRITE if self._has_room else self._ready(seconds)):
@@ -78,7 +90,7 @@ class Tcp:
         data, self._has_room = self._unsent.popleft(), False
         try:
             sent = self._socket.send(data)
-        except ConnectionError:  # what it said before it closed can still be read
+        except ConnectionError:  # what the peer sent before it closed can still be read
             self._refused = True
             self._unsent.clear()
         else:
@@ -92,7 +104,8 @@ class Tcp:
         return events
 
     def _limit_wait(self) -> float:
-        # Never unlimited: such a socket's `send` blocks until all that it was given has gone.
+        # Always set a timeout. Without one, the socket's `send` blocks until all of its data is
+        # sent.
         seconds = min(self.timeout, _LONGEST_WAIT)
         if self.deadline < math.inf:
             seconds = min(seconds, self.deadline - time.monotonic())
@@ -104,14 +117,19 @@ class Tcp:
 
 
 class Tls:
-    """Making one shakes hands, and checks the peer's certificate against `name`."""
+    """A `Wire` that adds TLS to another one.
+
+    The constructor does the handshake, and checks the peer's certificate against `name`.
+    """
 
     def __init__(self, inner: Wire, context: ssl.SSLContext, name: str) -> None:
         self._inner = inner
-        self._ended = False  # by the peer or by `_error`, which is told after what came before it
+        # True after the peer's close or an error. `_error` is raised only after the data that came
+        # before it has been returned.
+        self._ended = False
         self._error: ssl.SSLError | None = None
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        name = name.strip("[]").partition("%")[0].rstrip(".")  # as a certificate would spell it
+        name = name.strip("[]").partition("%")[0].rstrip(".")  # the name as a certificate has it
         self._ssl = context.wrap_bio(self._incoming, self._outgoing, server_hostname=name)
         self.do_handshake()
 
@@ -128,13 +146,14 @@ class Tls:
 
     def send(self, data: bytes) -> None:
         rest, records = memoryview(data), []
-        while rest:  # piece by piece, since the buffer keeps the largest size that it ever had
+        # Write in pieces, because the outgoing buffer never shrinks from its largest size.
+        while rest:
             rest = rest[self._ssl.write(rest[:_PIECE_BYTES]) :]
             records.append(self._outgoing.read())
         self._inner.send(b"".join(records))
 
     def receive(self) -> bytes:
-        """All the records that have arrived, so that the layers above run once for them."""
+        """Return all the records that have arrived, so that the caller handles them at once."""
         pieces: list[bytes] = []
         while True:
             try:

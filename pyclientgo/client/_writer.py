@@ -1,4 +1,4 @@
-"""What the verbs of a client and of a subresource have in common."""
+"""The steps that the verbs of `Client` and of `Subresource` share."""
 
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, get_args
 
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 FieldValidation: TypeAlias = Literal["Strict", "Warn", "Ignore"]
 
-# The well-known subresources, so that using one needs no discovery request.
+# The kinds of the well-known subresources, so that using one needs no discovery request.
 _OTHER_KINDS = {
     "binding": ("v1", "Binding"),
     "eviction": ("policy/v1", "Eviction"),
@@ -28,7 +28,7 @@ class WriteOptions(TypedDict, total=False):
 
 
 class Writer:
-    """Looks up what the pure functions of `_calls` need to know, and sends what they build."""
+    """Looks up what the pure functions in `_calls` need to know, and sends the calls they build."""
 
     def __init__(self, dispatcher: Dispatcher, field_validation: FieldValidation | None) -> None:
         self.dispatcher = dispatcher
@@ -50,11 +50,14 @@ class Writer:
         return _bodies.Placement(target, self.dispatcher.backend.namespace, owner)
 
     def kind_of(self, target: Target, *, typed: bool = False) -> Resource[Any]:
-        """The kind of a target's bodies. Unless `typed`, one of dicts has subresources of dicts."""
+        """The kind of the bodies that `target` takes, such as Scale for the `scale` subresource.
+
+        If the target's resource has no model, the result has none either, unless `typed` is true.
+        """
         resource, name = target.resource, target.subresource
         if name is None or name in _SAME_KIND:
             return resource
-        _ = target.path  # refuses a malformed name before anything is sent
+        _ = target.path  # raises for a malformed name, before anything is sent
         known = None if resource.group and name != "scale" else _OTHER_KINDS.get(name)
         kind = known or self.dispatcher.discovery.subresource_kind(resource, name)
         if kind == (resource.api_version, resource.kind):
@@ -62,7 +65,7 @@ class Writer:
         return typed_resource(*kind) if typed or resource.model else Resource(*kind)
 
     def query(self, options: WriteOptions) -> dict[str, str]:
-        """The parameters that the options of a write ask for."""
+        """Check a write's options, and return the query parameters for them."""
         for name in options.keys() - WriteOptions.__optional_keys__:
             raise TypeError(f"this write has no option {name}=")
         validation = _check_validation(options.get("field_validation")) or self.field_validation
@@ -71,7 +74,9 @@ class Writer:
     def send(self, call: _calls.Call, options: WriteOptions) -> Object[Any]:
         dry_run = options.get("dry_run", False)
         answer = self.dispatcher.send(call, dry_run=dry_run)
-        if dry_run:  # an update of it must not be skipped, as if the server held it already
+        # The server did not store this object, so a later `update` of it must be sent even without
+        # edits.
+        if dry_run:
             body_of(answer).out_of_step = True
         return answer
 
@@ -83,7 +88,8 @@ class Writer:
             raise ValueError(f"{obj} is the {own} of a {resource.kind}: write it back with update")
         body = body_of(obj)
         changes, nulls = body.changes()
-        # Once an edit has been sent, undoing it is an edit too. The server then reports a conflict.
+        # `out_of_step` is set once an edit has been sent. If the user then undoes that edit, there
+        # are no changes, but we must still send the update. The server reports a conflict.
         if not (changes or body.out_of_step):
             _bodies.warn_if_local(obj)
             return obj.original()

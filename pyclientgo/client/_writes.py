@@ -1,4 +1,4 @@
-"""What a write did to which objects, as far as its request and its answer tell."""
+"""Working out from a write's request and response what it did to which objects."""
 
 from enum import Enum, auto
 from typing import Any
@@ -12,30 +12,30 @@ from pyclientgo.errors import ServerError, TransportError
 from pyclientgo.objects import Object, Resource
 from pyclientgo.objects._internal import Format, plain_object, raw_json, read_header
 
-# These take a POST, but leave the object as it is.
+# These subresources accept a POST, but do not change the object.
 _STORE_NOTHING = ("attach", "exec", "portforward", "proxy", "token")
 
 
 class Effect(Enum):
     STORED = auto()  # the object is stored with the write's `version`
-    REMOVED = auto()  # it is gone
-    DELETED = auto()  # it is gone or terminating, and the answer does not say which
+    REMOVED = auto()  # the object is gone
+    DELETED = auto()  # the object is gone or terminating; the response does not say which
     BOUND = auto()  # the Pod has been given a node
-    REPLACED = auto()  # if the write landed, it is the next change after `version`
+    REPLACED = auto()  # if the write was applied, it is the next change after `version`
     UNKNOWN = auto()
 
 
 class Write(msgspec.Struct, frozen=True):
-    """One object's part in a write. What is not known is empty."""
+    """What one write did to one object. Fields that are not known are empty."""
 
     effect: Effect
     namespace: str
     key: str = ""
     uid: str = ""
-    version: str = ""  # a resourceVersion that the object had, at the write or before it
+    version: str = ""  # the object's resourceVersion after the write, or else before it
     obj: Object[Any] | None = None  # the object as it was at that version
-    node: str = ""  # of a binding
-    lost: bool = False  # no answer came, so it may or may not have happened
+    node: str = ""  # for a binding, the node that the Pod was given
+    lost: bool = False  # no response came, so the write may or may not have been applied
 
     @staticmethod
     def of(obj: Object[Any], effect: Effect = Effect.STORED) -> "Write":
@@ -57,7 +57,10 @@ _KIND_AND_DETAILS = msgspec.json.Decoder(_KindAndDetails)
 
 
 def as_reported(request: Request) -> Request:
-    """Creating a Binding is the older way to write to a Pod's `binding`."""
+    """Treat the creation of a Binding as a write to its Pod's `binding` subresource.
+
+    The first is just the older form of the second. Other requests are returned unchanged.
+    """
     target = request.target
     if target is None or (target.resource.api_version, target.resource.kind) != ("v1", "Binding"):
         return request
@@ -70,23 +73,24 @@ def may_store(target: Target) -> bool:
 
 
 def may_lack_version(request: Request) -> bool:
-    """Whether the answer may be a bare Status, which has no resourceVersion."""
+    """Whether the response may be just a Status, which has no resourceVersion."""
     assert request.target is not None
     named = request.target.name is not None
     return named and request.method in ("DELETE", "POST")
 
 
 def may_have_landed(error: BaseException) -> bool:
+    """Whether the server may have applied a write, although the call raised `error`."""
     if isinstance(error, TransportError):
         return error.maybe_applied
-    # A plain 500 is most often a failed webhook, which comes before the write.
+    # A plain 500 most often comes from a failed webhook, which runs before anything is stored.
     return isinstance(error, ServerError) and (
         error.code in (502, 504) or error.reason in ("Timeout", "ServerTimeout")
     )
 
 
 def completed(request: Request, body: bytes) -> list[Write]:
-    """Read a successful answer. Raises `ValueError` if it makes no sense."""
+    """Return what a write did, from its successful response. Raises `ValueError` if malformed."""
     target = request.target
     assert target is not None
     format, deletes = Format(target.resource), request.method == "DELETE"
@@ -105,16 +109,17 @@ def completed(request: Request, body: bytes) -> list[Write]:
     answer = _KIND_AND_DETAILS.decode(body)
     if answer.kind == target.resource.kind:
         obj = plain_object(format, body)
-        gone = deletes and obj.deletion_timestamp is None  # a Service is answered like this
+        # Deleting some kinds, such as a Service, returns the object although it is gone.
+        gone = deletes and obj.deletion_timestamp is None
         return [Write.of(obj, Effect.REMOVED if gone else Effect.STORED)]
     if deletes and target.subresource is None:
         uid = (msgspec.json.decode(answer.details, type=_Details | None) or _Details()).uid
         return [Write(Effect.REMOVED if uid else Effect.DELETED, target.namespace, target.key, uid)]
-    return []  # an aggregated server's own subresource, of which we know nothing
+    return []  # a subresource of an aggregated API server, whose effect we cannot know
 
 
 def lost(request: Request) -> Write:
-    """What a write that had no answer may have done."""
+    """Describe what a write may have done, when no response came."""
     target = request.target
     assert target is not None
     namespace, key = target.namespace, target.key if target.name else ""
@@ -126,7 +131,7 @@ def lost(request: Request) -> Write:
 
 
 def _deleted_together(format: Format, body: bytes) -> list[Write]:
-    """The answer lists the objects as they were before they were deleted."""
+    """The writes of a collection delete, whose response lists the objects as they were before."""
     objects: list[Object[Any]] = []
     pieces = iter([body, b""])
     read_list(pieces.__next__, lambda items: objects.extend(plain_object(format, i) for i in items))
@@ -139,13 +144,17 @@ def _required_uid(request: Request) -> str:
 
 
 def _sent(request: Request, *path: str) -> str:
+    """The string at `path` in the request's body, or "" if there is none."""
     found = raw_json.find(request.body or b"{}", path)
     value = None if found is None else msgspec.json.decode(found)
     return value if isinstance(value, str) else ""
 
 
 def _was_removed(obj: Object[Any]) -> bool:
-    """The write that takes the last finalizer is answered with the old resourceVersion."""
+    """Whether the write removed the last finalizer of a terminating object, which is now gone.
+
+    The response to such a write still has the old resourceVersion.
+    """
     return (
         obj.deletion_timestamp is not None
         and not obj.finalizers

@@ -1,4 +1,4 @@
-"""What is special about `client.aio`. Its verbs are tested in `test_every_backend`."""
+"""Behaviour that only `client.aio` has. Its verbs are tested in `test_every_backend`."""
 
 import asyncio
 import inspect
@@ -38,7 +38,7 @@ def test_cancelling_aborts_the_request_and_the_write_may_have_been_applied(clien
 
     with proxy.inject(faults.withhold_answer, lambda request: request.is_write):
         asyncio.run(main())
-        # Well before the client's own timeout of 30 s.
+        # Wait 10 s at most, so that the client's own timeout of 30 s cannot be what ends the call.
         eventually(lambda: proxy.writes()[0].finished and not threads(), 10)
     assert len(proxy.writes()) == 1
 

@@ -1,4 +1,4 @@
-"""Answers that must not be taken for others: 404s, and kinds that several resources share."""
+"""Responses that are easy to misread: a webhook's 404, and a kind that several resources share."""
 
 import json
 
@@ -30,7 +30,7 @@ def test_a_webhooks_404_is_neither_an_unknown_kind_nor_a_missing_object(
 
 @pytest.fixture
 def discovered(control_plane):
-    """Resolves a Template against a server that lists these resources, with their verbs."""
+    """A function that resolves the kind Template on a server with the given resources and verbs."""
     with FaultProxy(control_plane) as proxy, proxy.client() as client:
 
         def resolve(plural=None, **listed):

@@ -1,4 +1,4 @@
-"""HTTP's chunked encoding, however the bytes are split on the way."""
+"""Chunked encoding is decoded correctly, however the network splits the bytes."""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""Deleting a collection gets to its end, although the server cuts requests off."""
+"""`delete_collection` finishes even when the server cuts its requests off."""
 
 import pytest
 from kubernetes.client import V1ConfigMap
@@ -12,7 +12,7 @@ COUNT, HELD = 20, 9
 
 @pytest.fixture(autouse=True)
 def maps(client, proxy, monkeypatch):
-    """Those that a finalizer holds come first, and fill more than a page."""
+    """Creates ConfigMaps. Those with a finalizer are listed first, and fill more than a page."""
     monkeypatch.setattr(_collection, "PAGE_SIZE", 8)
     for number in range(COUNT):
         finalizers = ["example.com/hold"] if number < HELD else []
@@ -70,7 +70,7 @@ def test_another_failure_is_not_retried(client, proxy):
     assert len(proxy.writes()) == 1
 
 
-def test_the_callers_deadline_is_no_cut_off(client, proxy):
+def test_the_callers_deadline_is_not_taken_for_a_cut_off_page(client, proxy):
     with (
         proxy.inject(faults.hang),
         client.deadline(0.2),

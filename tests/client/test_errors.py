@@ -1,3 +1,5 @@
+"""How a failed response becomes an exception, and how `retry_on_conflict` retries."""
+
 import json
 from concurrent.futures import ThreadPoolExecutor
 

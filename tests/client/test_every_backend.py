@@ -1,4 +1,4 @@
-"""One suite of verbs, which runs unchanged on a real server, through `aio`, and on the fake."""
+"""Tests of the verbs. Each runs on a real server, through `aio`, and on `FakeCluster`."""
 
 import asyncio
 import inspect
@@ -22,7 +22,10 @@ from tests.fake.samples import WIDGET_CRD, WIDGETS, deployment, named, pod, pod_
 
 
 class Awaiting:
-    """Makes coroutines look blocking. Whatever it is asked for must be a coroutine function."""
+    """Wraps async verbs so that tests can call them as blocking ones.
+
+    It also checks that each verb is a coroutine function.
+    """
 
     def __init__(self, verbs, runner, namespace=None):
         self.verbs, self.runner, self.namespace = verbs, runner, namespace
@@ -80,7 +83,7 @@ def test_get(client):
         client.get(V1ConfigMap, "b")
 
 
-def test_a_missing_kind_or_subresource_is_no_missing_object(client):
+def test_a_missing_kind_or_subresource_is_not_taken_for_a_missing_object(client):
     assert (client.resolve(WIDGETS).plural, client.resolve(WIDGETS).namespaced) == ("widgets", True)
     spelt_out = Resource("nowhere.example.com/v1", "Thing", plural="things", namespaced=True)
     for kind in (Resource("nowhere.example.com/v1", "Thing"), spelt_out, Resource("v1", "Pdo")):

@@ -1,3 +1,5 @@
+"""Splitting watch streams and list responses into objects, wherever the bytes are cut."""
+
 import json
 from itertools import pairwise
 
@@ -115,7 +117,7 @@ def no_slow_scan(monkeypatch):
 
 @pytest.mark.parametrize("references", [0, 200, 4000])
 @pytest.mark.parametrize("style", [{}, {"indent": 1}])
-def test_items_that_hold_their_own_likeness_need_no_slow_scan(no_slow_scan, references, style):
+def test_items_that_contain_similar_objects_need_no_slow_scan(no_slow_scan, references, style):
     reference = {"apiVersion": "v1", "note": ',{"apiVersion":[1]}', "more": [{}]}
     bodies = [{"apiVersion": "v1", "parts": [reference] * references}] * 3
     body = encode({"items": bodies}, **style)

@@ -1,4 +1,4 @@
-"""Writes that the server would accept, although they would not do what was meant."""
+"""Writes that the server would accept, although they would not do what the user meant."""
 
 import re
 
@@ -51,7 +51,7 @@ def test_a_patch_leaves_out_the_models_defaults(kube_client, pool, body):
     assert kube_client.patch(POOLS, pool.key, body).field("spec") == {"image": "b", "replicas": 5}
 
 
-def test_edits_to_the_other_half_are_warned_about(kube_client, pool, caplog):
+def test_edits_that_the_server_ignores_are_warned_about(kube_client, pool, caplog):
     pool.status = {"phase": "Ready"}
     pool = kube_client.update_status(pool)
     pool.spec.image = "b"

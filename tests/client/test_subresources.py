@@ -105,7 +105,7 @@ def test_a_certificate_request_is_approved(client):
 
 @pytest.mark.parametrize("processed", [False, True])
 def test_a_budgets_refusal_is_named_and_not_retried(client, proxy, processed):
-    """Until a budget's status is current, the server's refusal invites a retry in ten seconds."""
+    """While a budget's status is out of date, the server's refusal says to retry in ten seconds."""
     client.create(V1Pod, pod("a"))
     ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     client.patch(V1Pod, "a", {"status": ready}, subresource="status")

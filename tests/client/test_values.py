@@ -1,4 +1,4 @@
-"""A value means the same by every path to the server, or the write raises."""
+"""A value is stored the same way by every verb and form of body, or else the write raises."""
 
 import asyncio
 import base64
@@ -101,12 +101,16 @@ def assign(holder, key, value):
     if isinstance(holder, dict):
         holder[key] = value
     else:
-        vars(holder)[key] = value  # as a model without validate_assignment would hold it
+        # Bypass validation, as a model without `validate_assignment` would.
+        vars(holder)[key] = value
         holder.model_fields_set.add(key)
 
 
 def outcomes(client, name, section, key, value, forms):
-    """What each path stores for `section.key`, or that it raised. `forms` build the bodies."""
+    """Write `section.key` in every way, and return what each way stored or that it raised.
+
+    `forms` holds the functions that build the bodies.
+    """
     found, count = {}, 0
     for form, (kind, build) in forms.items():
         builtin = kind.api_version == "v1"
@@ -194,7 +198,7 @@ def awkward_text(generator):
 
 
 def awkward_json(generator, depth=2):
-    """A value, and the JSON that it means."""
+    """Return a random value, and the JSON that should be stored for it."""
     match generator.randrange(6 if depth else 4):
         case 0 | 1:
             return (awkward_text(generator),) * 2
@@ -263,7 +267,7 @@ def test_bytes_that_are_no_text_are_refused_in_a_text_field(client):
     assert_all(as_text(client, "text", b"\xff"), "raises")
 
 
-def test_none_is_no_value_by_every_path(client):
+def test_none_means_absent_by_every_path(client):
     assert_all(as_text(client, "text", None), None)
     assert_all(as_json(client, "json", None), None)
 

@@ -1,3 +1,5 @@
+"""The client's verbs, against a real API server."""
+
 import socket
 from concurrent.futures import ThreadPoolExecutor
 

@@ -14,7 +14,7 @@ def accounts(control_plane):
 
 @pytest.fixture(autouse=True)
 def empty_home(tmp_path, monkeypatch):
-    """No test may find the developer's kubeconfig, or the service account of a CI pod."""
+    """Keeps tests from finding the developer's kubeconfig, or the service account of a CI Pod."""
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("POD_NAMESPACE", raising=False)
     monkeypatch.setattr(_in_cluster, "SERVICE_ACCOUNT", tmp_path / "serviceaccount")
@@ -22,7 +22,7 @@ def empty_home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def machine(control_plane, accounts, tmp_path, caplog):
-    """Every test that uses it also checks that no credential was logged, at any level."""
+    """A `UserMachine`. After the test, it checks that no credential was logged at any level."""
     caplog.set_level(logging.DEBUG)
     machine = UserMachine(control_plane, accounts, tmp_path)
     yield machine

@@ -1,4 +1,4 @@
-"""A user's files, read by both our client and the real kubectl."""
+"""A user's kubeconfig, tokens and plugins, which both our client and the real kubectl read."""
 
 import base64
 import json
@@ -36,7 +36,7 @@ def whoami(client):
 
 
 def client_on(clock, kubeconfig=None):
-    """A client whose credentials age on this clock."""
+    """A client that uses `clock` to decide when its credentials expire or are reloaded."""
     if kubeconfig is None:
         return Client(_config.from_environment(clock=clock))
     return Client(_config.from_kubeconfig(kubeconfig, clock=clock))
@@ -64,7 +64,7 @@ class Accounts:
 
     @property
     def secrets(self):
-        """A telling piece of each secret, in each form in which it is written."""
+        """A recognisable piece of each secret, in each encoding in which it is written."""
         keys = (self.carol_key, self.dave_key)
         return [
             *(token[-16:] for token in (self.admin, self.alice, self.bob, STALE, PASSWORD)),
@@ -74,13 +74,15 @@ class Accounts:
 
 
 class UserMachine:
+    """A folder for a user's files, with checks that compare our client with kubectl."""
+
     def __init__(self, plane, accounts, folder):
         self.plane = plane
         self.accounts = accounts
         self.folder = folder
 
     def write(self, name, content):
-        """Replace a file in one step, as the kubelet does."""
+        """Replace a file atomically, as the kubelet does."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f"{path.name}.new")
@@ -88,7 +90,10 @@ class UserMachine:
         return draft.replace(path)
 
     def document(self, user=None, cluster=None, **context):
-        """By default, alice's token for the real server. None in `cluster` removes a field."""
+        """A kubeconfig as a dict, by default with alice's token and the real server.
+
+        A value of None in `cluster` removes that field.
+        """
         fields = {
             "server": self.plane.server,
             "certificate-authority-data": b64(self.accounts.authority),
@@ -113,7 +118,11 @@ class UserMachine:
         return self.save(self.document(user, cluster, **context))
 
     def plugin(self, script='cat "$here/answer"', **fields):
-        """The user entry for a shell script, which notes each run in the file `runs`."""
+        """Write an exec plugin that runs `script`, and return the kubeconfig user for it.
+
+        The plugin adds a line to `plugin_runs` each time it runs. In `script`, `$here` is the
+        machine's folder, and `$here/answer` is the file that `set_plugin_output` writes.
+        """
         note = 'printf "%s\\n" "$KUBERNETES_EXEC_INFO" >> "$here/runs"'
         head = f'#!/bin/sh\nhere="{self.folder}"\n{note}\n'
         self.write("bin/login", f"{head}{script}\n").chmod(0o755)
@@ -140,7 +149,8 @@ class UserMachine:
         environment = {
             "KUBECONFIG": str(kubeconfig),
             "KUBERC": "off",
-            "KUBERNETES_MASTER": self.plane.server,  # else its last resort is localhost:8080
+            # Without this, kubectl falls back to localhost:8080.
+            "KUBERNETES_MASTER": self.plane.server,
         }
         return subprocess.run(
             [self.plane.program("kubectl"), *args],
@@ -157,14 +167,14 @@ class UserMachine:
         return json.loads(result.stdout)["status"]["userInfo"]
 
     def same_user_as_kubectl(self, kubeconfig):
-        """Who the server takes us for, having checked that it takes kubectl for the same."""
+        """Check that the server sees our client and kubectl as the same user, and return it."""
         with Client.from_kubeconfig(kubeconfig) as client:
             ours = user_info(client)
         assert ours == self.kubectl_user_info(kubeconfig)
         return ours
 
     def assert_refused(self, kubeconfig, error, match, *, by_kubectl=True):
-        """Check that we fail in these words, and that kubectl fails too."""
+        """Check that our client raises `error` with this message, and that kubectl fails too."""
         with self.raises(error, match), Client.from_kubeconfig(kubeconfig) as client:
             whoami(client)
         if by_kubectl:
@@ -172,7 +182,10 @@ class UserMachine:
 
     @contextmanager
     def raises(self, error, match):
-        """Like `pytest.raises`, and no link of the chain may hold a secret, shown or not."""
+        """Like `pytest.raises`, and also checks that no exception in the chain holds a secret.
+
+        That includes the exceptions that a traceback would not show.
+        """
         with pytest.raises(error, match=match) as caught:
             yield caught
         self.assert_clean(caught.value)

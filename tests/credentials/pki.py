@@ -1,4 +1,4 @@
-"""Certificates as old tools made them: with no key identifiers and no key usage."""
+"""Test certificates. Like those from old tools, they have no key identifiers or key usage."""
 
 import ipaddress
 import ssl
@@ -13,7 +13,10 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 
 class Certificate:
-    """An authority unless it has `hosts`. It is valid between the two `days` from now."""
+    """A certificate and its key. It is a certificate authority unless it has `hosts`.
+
+    `days` gives the start and the end of its validity, in days from now.
+    """
 
     def __init__(self, name, issuer=None, *, hosts=None, days=(-1, 1), rsa_bits=None):
         self._key = ec.generate_private_key(ec.SECP256R1())
@@ -40,7 +43,10 @@ class Certificate:
         self.pem = signed.public_bytes(serialization.Encoding.PEM).decode()
 
     def sign_with_sha1(self, issuer):
-        """Have a self-signed certificate signed again. `cryptography` no longer uses SHA-1."""
+        """Have `issuer` sign this self-signed certificate with SHA-1.
+
+        This runs openssl, because `cryptography` no longer signs with SHA-1.
+        """
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "ca").write_text(issuer.pem + issuer.key())
             command = ["openssl", "x509", "-sha1", "-CA", "ca", "-CAkey", "ca", "-set_serial", "1"]
@@ -55,11 +61,11 @@ class Certificate:
         return self._key.private_bytes(*form, encryption).decode()
 
     def serving(self, hosts=("127.0.0.1",), days=(-1, 1)):
-        """A server's context, with a new certificate signed by this one."""
+        """A server's SSL context, with a new certificate that this one has signed."""
         return Certificate("server", self, hosts=hosts, days=days).context()
 
     def context(self):
-        """A server's context that presents this certificate, however weak it is."""
+        """A server's SSL context that presents this certificate, however weak it is."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_ciphers("DEFAULT:@SECLEVEL=0")
         with tempfile.TemporaryDirectory() as folder:

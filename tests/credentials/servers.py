@@ -1,4 +1,7 @@
-"""Loopback proxies and fronts. Whatever a client asks for, they connect to the API server alone."""
+"""Proxies and gateways on loopback.
+
+Whatever address a client asks for, they connect only to the test's API server.
+"""
 
 import base64
 import http.client
@@ -12,10 +15,10 @@ from urllib.parse import urlsplit
 
 
 class Server:
-    """Runs `serve(server, sock)` on a thread for each connection, after TLS if there is any."""
+    """Runs `serve(server, sock)` on a thread for each connection, after any TLS handshake."""
 
     def __init__(self, serve, tls=None):
-        self.seen = []  # what `serve` notes
+        self.seen = []  # whatever `serve` records for the test
         self._serve, self._tls = serve, tls
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
@@ -38,7 +41,7 @@ class Server:
             thread.start()
 
     def reset(self, sock):
-        """Close a connection for good, from its own thread. If data is unread, that resets it."""
+        """Fully close a connection, from the thread that serves it. Unread data causes a reset."""
         next(h for h, thread in self._open if thread is threading.current_thread()).close()
         sock.close()
 
@@ -65,7 +68,7 @@ class Server:
 
 
 class Servers:
-    """Starts servers, and closes them all. A `login` is a user name and password with a colon."""
+    """Starts servers, and closes them all at the end. A `login` has the form "user:password"."""
 
     def __init__(self, api_server):
         self._api_server = ("127.0.0.1", urlsplit(api_server).port)
@@ -85,7 +88,7 @@ class Servers:
         return sock
 
     def gateway(self, tls=None, *, strip=""):
-        """A load balancer that ends TLS, notes what it is sent, and removes a path prefix."""
+        """A load balancer that terminates TLS, records requests, and removes a path prefix."""
         unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
 
@@ -100,7 +103,7 @@ class Servers:
         return self.start(serve, tls)
 
     def http_proxy(self, tls=None, *, login=None, stall=False):
-        """Notes the target and headers of each CONNECT."""
+        """An HTTP proxy that records the target and the headers of each CONNECT."""
 
         def serve(server, sock):
             line, headers, _ = read_request(sock)
@@ -115,7 +118,7 @@ class Servers:
         return self.start(serve, tls)
 
     def socks_proxy(self, *, login=None, reply=0, stall=False):
-        """Notes each target."""
+        """A SOCKS5 proxy that records the target of each connection."""
 
         def serve(server, sock):
             def read(count):
@@ -148,7 +151,7 @@ class Servers:
         return self.start(serve)
 
     def silent(self, tls=None):
-        """Reads, and never answers."""
+        """A server that reads requests and never responds."""
         return self.start(_listen, tls)
 
     def _carry(self, server, sock, stall):
@@ -176,7 +179,7 @@ def _listen(server, sock):
 def _relay(client, upstream, edit):
     while True:
         for source in select.select([client, upstream], [], [])[0]:
-            source.setblocking(False)  # a TLS record need not hold any data
+            source.setblocking(False)  # a TLS record may hold no application data
             try:
                 data = source.recv(65536)
             except ssl.SSLWantReadError:

@@ -1,4 +1,4 @@
-"""At every stage of connecting, a close ends the call, and so does a timeout."""
+"""At every step of connecting, closing the client ends the call, and so does a timeout."""
 
 import socket
 import threading
@@ -31,7 +31,8 @@ def check_both_ends(machine, path, stalled, problem="timed out"):
         call = pool.submit(whoami, client)
         eventually(stalled)
         client.close()
-        assert isinstance(call.exception(5), Stopped)  # no timeout is as short as that
+        # Five seconds is shorter than any of the client's timeouts, so the close ended the call.
+        assert isinstance(call.exception(5), Stopped)
     with (
         Client.from_kubeconfig(path, timeout=0.1) as client,
         machine.raises(TransportError, problem),
@@ -54,7 +55,7 @@ def test_a_silent_peer(machine, servers, stage):
 
 @pytest.fixture
 def resolver(monkeypatch):
-    """Put a function in the place of the system's resolver."""
+    """Lets a test replace the system's DNS resolver with a function."""
     return lambda function: monkeypatch.setattr(socket, "getaddrinfo", function)
 
 
@@ -69,7 +70,7 @@ def named(machine):
 
 
 def test_a_connect_that_gets_no_answer(machine, resolver):
-    """Once a listener's queue is full, the kernel drops new connections without a word."""
+    """Once a listener's queue is full, the kernel silently drops new connections."""
     asked = []
     with socket.create_server(("127.0.0.1", 0), backlog=0) as listener:
         address = listener.getsockname()

@@ -18,7 +18,7 @@ from tests.credentials.pki import Certificate
 
 @pytest.fixture
 def official(machine, accounts):
-    """A configuration that was written by hand."""
+    """An official `Configuration` that is built in code, and not loaded from a kubeconfig."""
     return Configuration(
         host=f"{machine.plane.server}/",
         ca_cert_data=accounts.authority,
@@ -47,7 +47,8 @@ def test_the_official_client_is_neither_changed_nor_closed(machine):
         VersionApi(api_client).get_code()
         pools = api_client.rest_client.pool_manager.pools
         official = api_client.configuration
-        official.host = official.host.replace("127.0.0.1", "localhost")  # its hook would undo this
+        # The official refresh hook would undo this change, if it ran on the original configuration.
+        official.host = official.host.replace("127.0.0.1", "localhost")
         before = copy.copy(vars(official)), dict(official.api_key), dict(api_client.default_headers)
         with Client(api_client) as client:
             assert (whoami(client), client.server) == (ALICE, official.host)

@@ -1,4 +1,4 @@
-"""Many threads, one credential."""
+"""Many threads that need the same credential at once."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

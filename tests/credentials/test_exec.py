@@ -158,7 +158,8 @@ def test_a_plugin_that_does_not_help_is_not_run_in_a_loop(
             with pytest.raises(error):
                 whoami(client)
             fake_clock.advance(1)
-        # At 0, 1, 3, 7, 15, 31, 61 and 91 s, and at once after the first rejection.
+        # The plugin runs at 0, 1, 3, 7, 15, 31, 61 and 91 s. If it returns a token, it also runs
+        # again straight after the first rejection.
         assert len(machine.plugin_runs) == runs
         machine.set_plugin_output(token=accounts.bob)
         machine.plugin()
@@ -166,7 +167,9 @@ def test_a_plugin_that_does_not_help_is_not_run_in_a_loop(
         assert whoami(client) == BOB
 
 
-def test_a_credential_that_is_born_expired_is_warned_about(machine, accounts, fake_clock, caplog):
+def test_a_credential_that_arrives_already_expired_is_warned_about(
+    machine, accounts, fake_clock, caplog
+):
     machine.set_plugin_output(token=accounts.bob, expirationTimestamp="2001-01-01T00:00:00Z")
     with client_on(fake_clock, machine.kubeconfig(machine.plugin())) as client:
         assert [whoami(client) for _ in range(3)] == [BOB] * 3
@@ -202,7 +205,7 @@ def test_an_agent_that_the_plugin_leaves_behind_is_not_waited_for(machine, accou
     user = machine.plugin('sleep 100 & echo $! > "$here/pid"; cat "$here/answer"')
     with Client.from_kubeconfig(machine.kubeconfig(user)) as client:
         assert whoami(client) == BOB
-    hanging_process(machine).kill()  # raises if it was not left running
+    hanging_process(machine).kill()  # raises if the agent is no longer running
 
 
 def test_all_output_is_read_although_an_agent_keeps_the_pipes_open(machine, accounts):
@@ -363,7 +366,7 @@ def test_a_failure_that_nobody_waits_for_is_logged(machine, caplog):
 
 
 @pytest.mark.parametrize("token", ["d", "$i"], ids=["one short token", "many tokens"])
-def test_hiding_secrets_cannot_blow_the_message_up(machine, token):
+def test_hiding_secrets_cannot_inflate_the_message(machine, token):
     script = f'for i in $(seq 200); do echo "\\"token\\": \\"{token}\\""; done; echo d >&2; exit 1'
     path = machine.kubeconfig(machine.plugin(script))
     machine.assert_refused(path, CredentialError, r"status 1: \[hidden\]$", by_kubectl=False)

@@ -1,4 +1,7 @@
-"""A pod's service account. kubectl looks for it in a fixed place, so it is not compared here."""
+"""A Pod's service account.
+
+These tests do not compare with kubectl, which reads the account only from a fixed path.
+"""
 
 from urllib.parse import urlsplit
 
@@ -11,7 +14,7 @@ from tests.credentials.machine import ALICE, BOB, STALE, client_on, whoami
 
 @pytest.fixture(autouse=True)
 def mount(machine, accounts, monkeypatch):
-    """Lays the files out as the kubelet does: links through `..data`, which it swaps."""
+    """Lays the files out as the kubelet does: as links through `..data`, which it replaces."""
     folder = machine.folder / "serviceaccount"
 
     def mount(token):

@@ -1,4 +1,4 @@
-"""Kubeconfigs as people really have them."""
+"""Kubeconfig files in the forms that people really have."""
 
 import codecs
 import json
@@ -61,7 +61,7 @@ def test_base64_may_be_wrapped_and_a_bundle_may_have_comments(machine, accounts)
 
 
 def test_a_token_file_from_powershell(machine, accounts):
-    """kubectl cannot read this one."""
+    """PowerShell writes UTF-16. kubectl cannot read such a file, so there is no comparison."""
     machine.write("token", f"{accounts.bob}\r\n".encode("utf-16"))
     with Client.from_kubeconfig(machine.kubeconfig({"tokenFile": "token"})) as client:
         assert whoami(client) == BOB
@@ -165,9 +165,8 @@ class TestSeveralFiles:
         assert "error loading config file" in machine.kubectl(listed, "config", "view").stderr
 
     def test_no_file_at_all(self, machine, monkeypatch):
-        machine.save(
-            machine.document(), "home/.kube/config"
-        )  # not a fallback: it may be production
+        machine.save(machine.document(), "home/.kube/config")
+        # This file must not be used as a fallback: it may point at production.
         monkeypatch.setenv("KUBECONFIG", str(machine.folder / "typo"))
         with machine.raises(ConfigError, "no kubeconfig at .*typo, and this is not a pod"):
             Client.from_environment()
@@ -185,7 +184,7 @@ def test_a_flags_path_overrides_the_environment_unless_it_is_none(machine, accou
     for path, user in ((None, ALICE), (bobs, BOB)):
         with Client.from_environment(kubeconfig=path) as client:
             assert whoami(client) == user
-    with pytest.raises(ConfigError):  # as from an unset shell variable
+    with pytest.raises(ConfigError):  # an unset shell variable gives an empty path
         Client.from_environment(kubeconfig="")
 
 

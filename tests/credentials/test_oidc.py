@@ -1,4 +1,4 @@
-"""The `oidc` auth provider. The issuer hands out service account tokens, which are JWTs too."""
+"""The `oidc` auth provider. The mock issuer returns service account tokens, which are JWTs too."""
 
 import json
 import threading
@@ -25,7 +25,7 @@ def unsigned(expiry):
 
 @pytest.fixture
 def issuer(servers, accounts):
-    """Takes each refresh token once, and the client's secret only in the form."""
+    """A mock issuer. It accepts each refresh token once, and the client secret only in the form."""
 
     def answer(server, line, form):
         if line.startswith("GET /realm/.well-known/openid-configuration "):

@@ -1,4 +1,7 @@
-"""HTTP, HTTPS and SOCKS5 proxies. The server's name does not resolve, so none can be bypassed."""
+"""HTTP, HTTPS and SOCKS5 proxies.
+
+The server's name does not resolve, so a request can succeed only through the proxy.
+"""
 
 from urllib.parse import quote
 
@@ -51,7 +54,7 @@ def test_proxy_url(machine, start, through, scheme, login):
     proxy = start(scheme, login=login)
     path = through(f"{scheme}://{IN_URL if login else ''}{proxy.address}")
     assert machine.same_user_as_kubectl(path)["username"] == ALICE
-    assert targets(proxy) == ["api.invalid:6443"] * 2  # one connection of ours, one of kubectl's
+    assert targets(proxy) == ["api.invalid:6443"] * 2  # one from us, one from kubectl
     assert not any("Authorization" in headers for _, headers in proxy.seen)
 
 
@@ -166,7 +169,7 @@ def test_proxy_url_overrides_the_environment(machine, start, through, monkeypatc
     ],
 )
 def test_no_proxy(through, monkeypatch, host, no_proxy, proxied):
-    """Only the choice is checked: nothing connects."""
+    """This checks only which proxy is chosen. It makes no connection."""
     monkeypatch.setenv("HTTPS_PROXY", "http://proxy.invalid")
     monkeypatch.setenv("NO_PROXY", no_proxy)
     config = _config.from_kubeconfig(through(None, f"https://{host}:6443"))
@@ -180,7 +183,7 @@ def test_no_proxy_may_name_the_default_port(through, monkeypatch):
 
 
 def test_the_proxys_name_is_not_the_servers(servers, through):
-    """kubectl would look for tls-server-name in the proxy's certificate as well."""
+    """Unlike us, kubectl would also require tls-server-name in the proxy's certificate."""
     proxy = servers.http_proxy(ROOT.serving(["127.0.0.1"]))
     with Client.from_kubeconfig(through(f"https://{proxy.address}")) as client:
         assert whoami(client) == ALICE

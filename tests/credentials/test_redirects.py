@@ -1,4 +1,4 @@
-"""Redirects are followed as kubectl follows them, but credentials stay with the server."""
+"""Redirects are followed as kubectl follows them, but no other host gets the credentials."""
 
 import json
 import ssl
@@ -19,7 +19,10 @@ BODY = json.dumps({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name":
 
 @pytest.fixture
 def host(servers):
-    """Starts a server. `answer(target)` gives a code and a Location, or None for the object."""
+    """A function that starts a server.
+
+    `answer(target)` returns a status code and a Location to redirect, or None to serve the object.
+    """
 
     def start(answer=lambda target: None, *, tls=True):
         def serve(server, sock):
@@ -71,7 +74,7 @@ def test_a_read_follows_with_its_credentials_on_the_same_server(machine, host, c
     assert presented(server.seen[1]) == [True] * 3
 
 
-def test_another_host_gets_no_credentials_and_nor_does_the_way_back(host, config):
+def test_another_host_gets_no_credentials_and_nor_does_a_redirect_back(host, config):
     other = host(lambda target: (302, f"https://{server.address}/moved"))
     server = host(moved(302, f"https://me:{PASSWORD}@{other.address}/"))
     with Client.from_kubeconfig(config(server)) as client:

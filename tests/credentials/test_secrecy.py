@@ -1,4 +1,4 @@
-"""No credential in a repr or an error. The `machine` fixture checks each test's log as well."""
+"""No repr or error shows a credential. The `machine` fixture also checks each test's log."""
 
 import pytest
 import yaml
@@ -53,8 +53,8 @@ def test_a_proxy_that_hangs_up(machine, servers):
     cut=st.integers(0, 2),
     typed=st.sampled_from(["", "  ", "- ", "? ", ": ", "!!int ", *" \t\n\0\"'{[*&!|>#%:"]),
 )
-def test_a_slip_of_the_hand_never_crashes_or_leaks(machine, user, line, place, cut, typed):
-    """The file is only loaded: nothing connects."""
+def test_a_typo_in_a_kubeconfig_never_crashes_or_leaks(machine, user, line, place, cut, typed):
+    """Put a random typo into a kubeconfig, and load it. No connection is made."""
     lines = yaml.safe_dump(machine.document(user), sort_keys=False).splitlines(keepends=True)
     text = lines[line := line % len(lines)]
     at = {

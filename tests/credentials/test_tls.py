@@ -1,4 +1,4 @@
-"""Whom we trust, and what a TLS failure says."""
+"""Which certificates the client trusts, and how it explains TLS failures."""
 
 import shutil
 import ssl

@@ -1,4 +1,4 @@
-"""Tokens, certificates and impersonation: the server must take us for whom it takes kubectl."""
+"""Tokens, certificates and impersonation. The server must see us and kubectl as the same user."""
 
 import json
 import logging
@@ -195,7 +195,8 @@ class TestRotation:
             assert "does not match" in caplog.text
             machine.write("key", accounts.dave_key)
             clock.advance(1)
-            assert whoami(client) == "dave"  # so carol's pooled connection was not used
+            # This shows that the pooled connection with carol's certificate was not reused.
+            assert whoami(client) == "dave"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""Programs that fork. Each runs in a process of its own: `programs NAME KUBECONFIG NAMESPACE`."""
+"""Programs that fork, for `test_fork`.
+
+Each runs in its own process: `python -m tests.fork.programs NAME KUBECONFIG NAMESPACE`.
+"""
 
 import asyncio
 import ctypes
@@ -121,16 +124,17 @@ def a_child_that_ends_everything_leaves_the_parent_alone(client, namespace):
         factory.start()
         informer.wait_for_sync(30)
         informer.wait_for(put(client, namespace, "a"), 30)
-        informer.wait_for(put(client, namespace, "b"), 30)  # so the watch is open
+        informer.wait_for(put(client, namespace, "b"), 30)  # now the watch is open
         before = ports()
         if not (child := os.fork()):
             informer.relist()
             assert informer.stop() and factory.stop()
             client.close()
-            sys.exit(0)  # through the `with` blocks, the finalizers and the exit handlers
+            sys.exit(0)  # runs the `with` blocks' exits, the finalizers and the exit handlers
         join(child)
         informer.wait_for(put(client, namespace, "c"), 30)
-        assert before and before <= ports()  # a connection that was shut down would be replaced
+        # Had the child shut a connection down, the parent would have replaced it with a new port.
+        assert before and before <= ports()
 
 
 def an_inherited_informer_says_that_it_is_frozen(client, namespace):

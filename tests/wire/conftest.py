@@ -13,7 +13,10 @@ ROOT = Certificate("root")
 
 @pytest.fixture
 def served_by(tmp_path):
-    """Gives a client, and the mock server that runs `serve(server, sock)` for each connection."""
+    """A function that starts a mock server, and returns a client for it and the server.
+
+    The server runs `serve(server, sock)` for each connection.
+    """
     with ExitStack() as stack:
 
         def start(serve, *, tls=True, **options):

@@ -1,4 +1,4 @@
-"""Answers that are large, early, slow, packed or broken."""
+"""Responses that are large, early, slow, compressed or broken."""
 
 import gzip
 import json
@@ -63,14 +63,15 @@ def test_an_answer_that_comes_while_we_are_sending(served_by, code, then, tls):
     def serve(server, sock):
         sock.recv(1000)
         sock.sendall(message(b"not so much", code))
-        if then == "close":  # with data unread, that resets the connection
+        if then == "close":  # closing with unread data resets the connection
             server.reset(sock)
         else:
             done.wait(60)
 
     client, _ = served_by(serve, tls=tls)
     try:
-        for _ in range(2):  # the second must not land in the rest of the first
+        # The second request must not be sent into the unfinished body of the first.
+        for _ in range(2):
             with pytest.raises(errors.ApiError, match="not so much") as caught:
                 client.create(MAPS, large(6_000_000))
             assert caught.value.code == code

@@ -1,4 +1,4 @@
-"""A deadline follows the context, and ends with its block."""
+"""A deadline also applies in other tasks and threads, and ends when its block ends."""
 
 import asyncio
 
@@ -63,7 +63,8 @@ def test_overlapping_tasks_keep_their_own_and_leave_none_behind(client):
 def test_a_task_that_outlives_the_block_is_free_of_it(client):
     async def main():
         with client.deadline(0):
-            task = asyncio.create_task(client.aio.get(MAPS, "a"))  # it starts after the block
+            # The task starts to run only after the block has ended.
+            task = asyncio.create_task(client.aio.get(MAPS, "a"))
         return await task
 
     assert asyncio.run(main()).name == "a"

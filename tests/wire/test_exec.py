@@ -1,4 +1,4 @@
-"""Exec, against a mock server. `make test-cluster` tries it on running Pods."""
+"""Exec, against a mock server. `make test-cluster` tests it on running Pods."""
 
 import asyncio
 import io
@@ -25,7 +25,7 @@ from tests.wire.test_answers import MAPS, OBJECT, answering, message
 
 
 class Container:
-    """The server's end of one command."""
+    """The mock server's side of one exec session."""
 
     def __init__(self, sock, line, headers, protocol=None):
         self.sock = sock
@@ -195,7 +195,7 @@ def test_input_is_read_no_faster_than_it_is_taken(served_by):
     with pytest.raises(errors.WaitTimeout):
         client.exec("a", ["sleep"], stdin=zeros, timeout=1)
     done.set()
-    assert 0 < zeros.given < 20_000_000  # the system's buffers
+    assert 0 < zeros.given < 20_000_000  # no more than the socket buffers hold
 
 
 def test_endless_output_is_cut_off_or_streamed(served_by):
@@ -212,7 +212,7 @@ def test_endless_output_is_cut_off_or_streamed(served_by):
         client.exec("a", ["yes"])
     tracemalloc.start()
     try:
-        with pytest.raises(Enough):  # and the file's own error stays what it is
+        with pytest.raises(Enough):  # the file's own exception is passed on unchanged
             client.exec("a", ["yes"], stdout=Enough())
         assert tracemalloc.get_traced_memory()[1] < 4 * 2**20
     finally:
@@ -231,7 +231,7 @@ def test_endless_output_is_cut_off_or_streamed(served_by):
     ],
     ids=["dropped", "closed", "half a status", "empty status", "garbage", "text"],
 )
-def test_no_status_is_no_exit_code_and_nothing_is_sent_again(served_by, program):
+def test_a_missing_status_raises_and_nothing_is_sent_again(served_by, program):
     client, server = served_by(running(program))
     with pytest.raises(errors.TransportError, match="no exit code") as caught:
         client.exec("a", ["true"])
@@ -340,7 +340,7 @@ def test_bad_arguments_are_refused_before_anything_runs(served_by, command, opti
     assert server.seen == []
 
 
-def test_a_leader_may_run_commands_until_its_lease_lapses(served_by):
+def test_a_leader_may_run_commands_until_its_lease_expires(served_by):
     client, server = served_by(running(cat))
     lapsed, context = [], Context()
     context.run(role.set, Fence(lambda: bool(lapsed)))

@@ -1,4 +1,4 @@
-"""Reading the head of a response, and the framing that it announces."""
+"""Reading the head of a response, and finding the end of the body from it."""
 
 from itertools import pairwise
 
@@ -85,7 +85,7 @@ def test_a_close_before_the_end_is_an_error(wire):
 
 
 @pytest.mark.parametrize(("target", "value"), [("/a b", ""), ("/", "a\r\nB: c"), ("/", "a\nb")])
-def test_text_cannot_leave_its_place_in_a_request(target, value):
+def test_text_cannot_inject_anything_into_a_request(target, value):
     with pytest.raises(ValueError, match=r"not escaped|line break"):
         request_head("GET", target, [("A", value)])
 
@@ -101,6 +101,6 @@ def test_text_cannot_leave_its_place_in_a_request(target, value):
     ],
     ids=range(5),
 )
-def test_a_list_that_nearly_matches_the_framers_patterns_is_got_through(text):
+def test_a_list_that_nearly_matches_the_framers_patterns_is_scanned_quickly(text):
     """At this size, a pattern that took quadratic time would run for hours."""
     assert ListFramer().feed(text) == []

@@ -1,4 +1,4 @@
-"""Logs, against a mock server. `make test-cluster` tries them on running Pods."""
+"""Logs, against a mock server. `make test-cluster` tests them on running Pods."""
 
 import asyncio
 import gc
@@ -32,7 +32,10 @@ def pod(state="terminated", restarts=0, uid="1"):
 
 
 def logging(*steps, pods=(), endless=b""):
-    """Sends bytes, waits for events, and then ends the log, unless told to HOLD or DROP."""
+    """A mock log. Each step is bytes to send, or an event to wait for.
+
+    The log then ends normally, unless a step is HOLD or DROP.
+    """
     answers = chain(pods, repeat(pods[-1] if pods else pod()))
 
     def serve(server, sock):
@@ -145,7 +148,7 @@ def test_a_dropped_connection_is_not_the_end(served_by):
             next(lines)
 
 
-def test_nor_is_an_end_while_the_container_runs_on(served_by, monkeypatch):
+def test_a_log_that_ends_while_its_container_still_runs_raises(served_by, monkeypatch):
     monkeypatch.setattr(_logs, "_STATUS_LAG", 0.3)
     client, _ = served_by(logging(b"one\n", pods=[pod("running")]))
     with pytest.raises(errors.TransportError, match="still running"):
@@ -228,7 +231,8 @@ def test_the_real_servers_refusals(kube_client, kube_namespace):
     containers = [{"name": name, "image": "none"} for name in "ab"]
     body = {"metadata": {"name": "a"}, "spec": {"containers": containers}}
     key = kube_client.create(PODS, body, namespace=kube_namespace).key
-    assert kube_client.logs(key, container="a", tail=1, since=5) == ""  # it has no node yet
+    # The log is empty, because the Pod has no node yet.
+    assert kube_client.logs(key, container="a", tail=1, since=5) == ""
     with pytest.raises(errors.BadRequest, match="container name must be specified"):
         kube_client.logs(key, follow=True)
     with pytest.raises(errors.NotFound):

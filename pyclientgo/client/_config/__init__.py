@@ -1,6 +1,7 @@
-"""Where the cluster is and who we are: kubeconfigs, in-cluster settings and official clients.
+"""Finding the server's address and the user's credentials.
 
-kubectl is the reference. The `kubernetes` package is imported only to borrow from its `ApiClient`.
+They come from a kubeconfig, from the Pod's service account, or from an official `ApiClient`. We
+follow kubectl's rules. The `kubernetes` package is imported only in the last case.
 """
 
 from pyclientgo.client._config._background import BackgroundTasks

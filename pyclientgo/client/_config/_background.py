@@ -1,4 +1,4 @@
-"""Work for a client that may outlast the call which needed it."""
+"""Running a client's slow logins on threads, so that they can outlive the call that began them."""
 
 import threading
 import time
@@ -11,17 +11,18 @@ from pyclientgo._cancel import Cancel
 
 R = TypeVar("R")
 
-_CLOSE_TIMEOUT = 0.5  # enough to end a plugin that ignores SIGTERM
+_CLOSE_TIMEOUT = 0.5  # seconds; long enough to kill a plugin that ignores SIGTERM
 
 
 class BackgroundTasks:
-    """Thread-safe. Each task has a thread, and only `close` cancels it."""
+    """Runs each task on its own thread. Only `close` cancels a task. Thread-safe."""
 
     def __init__(self) -> None:
         self._closed = Cancel()
         self._threads: set[threading.Thread] = set()
 
     def start(self, task: Callable[[Cancel], R]) -> Future[R]:
+        """Start `task`, passing it a `Cancel` that `close` sets. Raises `Stopped` if closed."""
         future = Future[R]()
 
         def run() -> None:
@@ -42,7 +43,7 @@ class BackgroundTasks:
         return future
 
     def close(self) -> None:
-        """Cancel the background, and give them a moment to end, so that no process is left behind."""
+        """Cancel the tasks, and wait briefly for them, so that no plugin is left running."""
         if self._closed.cancelled:
             return
         self._closed.cancel()

@@ -18,7 +18,8 @@ from pyclientgo.client._config._urls import proxy_url, server_url
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
-# The official hook starts a plugin on every call once its token has under five minutes left.
+# How long we keep a token before calling the refresh hook again. The official hook starts a plugin
+# on every call once its token has less than five minutes left.
 _HOOK_INTERVAL = timedelta(seconds=10)
 _SET_PER_REQUEST = {"accept", "accept-encoding", "authorization", "content-type", "user-agent"}
 _INSTEAD = "use Client.from_environment() or Client.from_kubeconfig(path)"
@@ -30,7 +31,7 @@ _CONFIGURATION = (
 
 
 def from_api_client(api_client: object, *, clock: Clock | None = None) -> Config:
-    """Borrow the client's address, TLS and proxy settings, and follow its token."""
+    """Copy the official client's address, TLS and proxy settings, and keep reading its token."""
     client = _checked(api_client)
     official, clock = client.configuration, clock or Clock()
     if official.host in ("", "http://localhost") and official.server_index is not None:
@@ -59,7 +60,10 @@ def from_api_client(api_client: object, *, clock: Clock | None = None) -> Config
 
 
 def _proxy(proxy: str | None, no_proxy: str, server: str) -> str | None:
-    """By the official client's own rules, which also read *.example.com as a domain here."""
+    """The proxy for `server`, or None, by the official client's own rules.
+
+    One addition: `*.example.com` in `no_proxy` is read as the domain `.example.com`.
+    """
     from kubernetes.client.rest import should_bypass_proxies
 
     if not proxy or should_bypass_proxies(server, no_proxy.replace("*.", ".")):
@@ -80,6 +84,7 @@ def _certificates(official: Any) -> Callable[[], TlsMaterial]:
 
 
 def _checked(candidate: object) -> Any:
+    """Return `candidate` if it is an `ApiClient` that we can read, or raise with a remedy."""
     from kubernetes.client import ApiClient, Configuration
 
     if isinstance(candidate, ApiClient):
@@ -127,10 +132,12 @@ def _login(client: Any, clock: Clock) -> Login:
 
 
 def _authorization(client: Any) -> str:
+    """The Authorization header that the official client would send now, or "" if none."""
     official = client.configuration
     if getattr(official.refresh_api_key_hook, "__module__", "").startswith("kubernetes.config."):
-        # These hooks write the loaded host and TLS settings back over their owner's changes. Other
-        # hooks get the original, where they may be keeping their state.
+        # The official loaders' hooks write the host and TLS settings back into the configuration,
+        # over any changes that the user has made, so they get a copy. Other hooks get the original,
+        # because they may keep their state on it.
         official = copy.copy(official)
         official.api_key = dict(official.api_key)
     try:

@@ -14,7 +14,7 @@ from pyclientgo.errors import ConfigError
 
 
 def parse(path: Path) -> dict[str, Any]:
-    """One file's content; empty for an empty file."""
+    """Parse one kubeconfig file. An empty file gives an empty dict."""
     text = read_text(path, "kubeconfig", ConfigError)
     try:
         document, *others = [each.value for each in _yaml.parse(text)] or [None]
@@ -38,7 +38,7 @@ def _checked(document: object, path: Path) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class KubeconfigEntry:
-    """A named cluster, user or context. Only the ones in use are checked, as in kubectl."""
+    """A named cluster, user or context. As in kubectl, only entries in use are validated."""
 
     kind: str
     name: str
@@ -47,7 +47,7 @@ class KubeconfigEntry:
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
-        """Say in any `ConfigError` of the block which entry it is about."""
+        """Put this entry's name and file at the start of any `ConfigError` raised in the block."""
         try:
             yield
         except ConfigError as error:
@@ -62,11 +62,12 @@ class KubeconfigEntry:
             return convert(self.raw.get(self.kind), section)
 
     def locate(self, name: str) -> Path:
-        """A relative path starts from the file that this entry came from."""
+        """Resolve a path. A relative one starts from the folder of this entry's kubeconfig."""
         return Path(os.path.normpath(self.path.parent / name))
 
 
 def entries(document: dict[str, Any], kind: str, path: Path) -> dict[str, KubeconfigEntry]:
+    """A file's entries of one `kind` ("cluster", "user" or "context"), by name."""
     items = document.get(f"{kind}s") or []
     if not isinstance(items, list):
         raise ConfigError(f"{kind}s in {path} must be a list, each item starting with '- '")
@@ -83,7 +84,10 @@ def entries(document: dict[str, Any], kind: str, path: Path) -> dict[str, Kubeco
 
 
 class MergedKubeconfig:
-    """Several files as one: the first to set a name or `current-context` wins."""
+    """Several kubeconfig files, merged.
+
+    If two files define the same name, or both set `current-context`, the first file wins.
+    """
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self.paths = [path.absolute() for path in paths]

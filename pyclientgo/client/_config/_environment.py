@@ -1,4 +1,4 @@
-"""Choosing among kubeconfigs, their contexts and the pod's service account."""
+"""Choosing which settings to use: a kubeconfig's context, or the Pod's service account."""
 
 import os
 from pathlib import Path
@@ -16,16 +16,16 @@ from pyclientgo.errors import ConfigError
 def from_kubeconfig(
     path: str | os.PathLike[str], context: str | None = None, *, clock: Clock | None = None
 ) -> Config:
-    """Settings from this file alone, which must exist."""
+    """Read the settings from this one file, which must exist."""
     merged = MergedKubeconfig([_path(os.fspath(path), "the kubeconfig path")])
     return configure(merged, _choose(merged, context), "default", clock or Clock())
 
 
 def from_environment(context: str | None = None, *, clock: Clock | None = None) -> Config:
-    """Settings from `KUBECONFIG`, or else `~/.kube/config`, or else the pod."""
+    """Read the settings from `KUBECONFIG` or `~/.kube/config`, or else use the Pod's account."""
     clock = clock or Clock()
     listed = os.environ.get("KUBECONFIG", "")
-    # Checked before splitting, as the content has colons too.
+    # Check before splitting at colons, because a kubeconfig's content has colons too.
     _refuse_content(listed, "KUBECONFIG")
     names = [name for name in listed.split(os.pathsep) if name] or ["~/.kube/config"]
     paths = list(dict.fromkeys(_path(name, "KUBECONFIG") for name in names))
@@ -59,7 +59,11 @@ def _choose(merged: MergedKubeconfig, context: str | None) -> KubeconfigEntry:
 
 
 def _refuse_content(text: str, what: str) -> None:
-    """A CI secret is easily given in place of a path, and a missing-file error would print it."""
+    """Raise if `text` is a kubeconfig's content instead of a path.
+
+    That mistake is easy to make with a CI secret, and a "file not found" error would print the
+    secret.
+    """
     if "\n" in text.strip() or text.startswith(("{", "YXBpVmVyc2lvbj")):  # "apiVersion" in base64
         raise ConfigError(f"{what} seems to hold a kubeconfig's content; it must name a file")
 
@@ -68,7 +72,7 @@ def _path(name: str, what: str) -> Path:
     _refuse_content(name, what)
     try:
         return Path(name).expanduser()
-    except RuntimeError:  # a container's user often has no home
+    except RuntimeError:  # a container's user often has no home folder
         return Path(name)
 
 
@@ -78,6 +82,7 @@ def _exists(path: Path) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         return False
     except OSError:
-        # Reading it will report the fault. But a pod's user may be locked out of the image's home.
+        # Treat the file as present, so that reading it reports the error. The exception is
+        # `~/.kube/config` in a Pod, whose user may have no access to the image's home folder.
         return not in_pod() or bool(os.environ.get("KUBECONFIG"))
     return True

@@ -24,9 +24,9 @@ from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
 
 _TIMEOUT = 60.0
-_INTERACTIVE_TIMEOUT = 300.0  # a person may have to find a browser and a second factor
+_INTERACTIVE_TIMEOUT = 300.0  # a person may have to open a browser and find a second factor
 _MAX_MESSAGE = 2000
-_MAX_SECRETS = 100  # each takes one pass over the message
+_MAX_SECRETS = 100  # hiding each secret takes one pass over the message
 _EXTENSION = "client.authentication.k8s.io/exec"
 
 
@@ -44,7 +44,7 @@ class _ExecCredential(msgspec.Struct, rename="camel"):
 
 
 class Plugin:
-    """A login that runs the plugin each time it is called."""
+    """A `Fetch` that runs the exec plugin each time it is called."""
 
     def __init__(
         self,
@@ -105,6 +105,7 @@ class Plugin:
             raise CredentialError(f"{self._name} cannot be started: {error}") from error
 
     def _request(self, interactive: bool) -> str:
+        """The value of `KUBERNETES_EXEC_INFO`, which tells the plugin what is wanted."""
         spec: dict[str, Any] = {"interactive": interactive}
         if self._spec.provide_cluster_info:
             cluster = self._cluster
@@ -143,11 +144,12 @@ class Plugin:
             bearer(status.token, "the token") if status.token else "",
             certificate,
             key,
-            expires if expires and expires.year > 1 else None,  # Go's zero time means never
+            # A year of 1 is Go's zero time, which means "never expires".
+            expires if expires and expires.year > 1 else None,
         )
 
     def _redact(self, result: _process.ProcessResult) -> str:
-        """The plugin's message, less the secrets that a traced shell script would echo."""
+        """The plugin's standard error, without the secrets that a script under `set -x` prints."""
         message = result.stderr.decode(errors="replace")
         secrets = re.findall(r'"token"\s*:\s*"([^"]+)"', result.stdout.decode(errors="replace"))
         secrets += [
@@ -157,7 +159,8 @@ class Plugin:
         ]
         if len(distinct := set(secrets) - {""}) > _MAX_SECRETS:
             return "[hidden]"
-        # By way of a NUL, since a short secret such as "d" also occurs in "[hidden]".
+        # Replace each secret with a NUL first. Otherwise a short secret such as "d" would be found
+        # again inside "[hidden]".
         message = message.replace("\0", "")
         for secret in sorted(distinct, key=len, reverse=True):
             message = message.replace(secret, "\0")
@@ -170,15 +173,16 @@ def _parse(stdout: bytes) -> _ExecCredential:
         text = decode(stdout).strip()
         if text.startswith("{") or not text:
             return msgspec.json.decode(text, type=_ExecCredential)
-        return msgspec.convert(_yaml.load(text), _ExecCredential)  # kubectl takes either
+        return msgspec.convert(_yaml.load(text), _ExecCredential)  # kubectl accepts YAML too
     except msgspec.ValidationError as error:
         problem = f"its output is not an ExecCredential: {error}"
     except (msgspec.DecodeError, ValueError, RecursionError):
         problem = "its output is not JSON" if stdout.strip() else "it printed nothing"
-    # Outside the handlers, since a parser's error may quote the token.
+    # Raise outside the `except` blocks, so that the parser's error is not chained. It may quote the
+    # token.
     raise CredentialError(problem)
 
 
 def _printable(text: str) -> str:
-    """Without colours or other terminal controls."""
+    """Remove colour codes and other terminal control characters."""
     return re.sub(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text).strip()

@@ -16,7 +16,7 @@ _MAX_BYTES = 64 << 20
 
 
 def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     return data.decode(json.detect_encoding(data))
 
 
@@ -33,7 +33,7 @@ def read_text(path: Path, what: str, error: type[ConfigError] = CredentialError)
         return decode(data)
     except UnicodeDecodeError as cause:
         line = data.count(b"\n", 0, cause.start) + 1
-    # Outside the handler, since the cause holds the whole file.
+    # Raise outside the `except` block, so that the cause is not chained. It holds the whole file.
     raise error(f"the {what} {path} is not UTF-8 or UTF-16 text (line {line}); save it as UTF-8")
 
 
@@ -57,10 +57,13 @@ class ReloadLog:
 
 
 def reloading_reader(path: Path, what: str, fallback: str = "") -> Callable[[], str]:
-    """A reader of the file's latest content, trimmed. Its callers must take turns.
+    """Return a function that reads the file's current content, stripped of outer white space.
 
-    A file may be missing or empty for a moment while it is replaced, so the reader then gives the
-    last content, or else `fallback`. It raises only if it has neither.
+    A file may be missing or empty for a moment while it is being replaced. The function then
+    returns the content that it last read, or else `fallback`. If it has neither, it raises
+    `CredentialError`.
+
+    The function is not thread-safe: `ReloadingCredentials` serialises the calls.
     """
     last, reload_log = fallback, ReloadLog()
 

@@ -1,4 +1,4 @@
-"""The headers that say who we are."""
+"""Building the authentication and impersonation headers."""
 
 import base64
 import re
@@ -14,7 +14,10 @@ _NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 
 def header_value(text: str, what: str) -> str:
-    """`text` as the server expects it: UTF-8, though a request's head is encoded as Latin-1."""
+    """Validate `text`, and convert it so that it reaches the server as UTF-8.
+
+    A request's head is encoded as Latin-1, so the result has one character for each UTF-8 byte.
+    """
     if _CONTROL.search(text := text.strip()):
         raise CredentialError(f"{what} holds a line break or another control character")
     return text.encode(errors="replace").decode("latin-1")

@@ -1,4 +1,4 @@
-"""The service account that the kubelet mounts in a pod."""
+"""Settings from the service account that the kubelet mounts in a Pod."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""From a context's cluster and user to settings, by kubectl's rules."""
+"""Turning a kubeconfig's context, cluster and user into a `Config`, by kubectl's rules."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,7 +25,10 @@ _REPLACEMENTS = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}
 def configure(
     merged: MergedKubeconfig, chosen: KubeconfigEntry, namespace: str, clock: Clock
 ) -> Config:
-    """Check everything that can be checked without a request. No plugin runs yet."""
+    """Build the settings for the `chosen` context.
+
+    It validates everything that can be validated without a request. It runs no plugin.
+    """
     context = chosen.body(Context)
     cluster_entry = merged.find("cluster", context.cluster)
     user_entry = replace(chosen, kind="user", name="", raw={})
@@ -82,12 +85,15 @@ def _server(cluster: Cluster) -> str:
 
 
 def _pem(entry: KubeconfigEntry, section: Cluster | User, name: str) -> Callable[[], str]:
-    """A reader of the file in the field `name`, or of the text in its `-data` twin."""
+    """Return a function that reads the PEM text of a field such as `client-key`.
+
+    The text comes from the file that the field names, or from the field `client-key-data`.
+    """
     attribute = name.replace("-", "_")
     path, data = getattr(section, attribute), getattr(section, f"{attribute}_data")
     if path and data:
         raise ConfigError(f"set {name} or {name}-data, not both")
-    if "-----BEGIN" in path or path.startswith("LS0tLS1CRUdJTi"):  # the same, in base64
+    if "-----BEGIN" in path or path.startswith("LS0tLS1CRUdJTi"):  # "-----BEGIN" in base64
         raise ConfigError(f"{name} must be a path; the content goes in {name}-data, as base64")
     text = decode_data(data, f"{name}-data")
     return pem_source(path and str(entry.locate(path)), name.replace("-", " "), text)
@@ -120,7 +126,11 @@ def _without_credentials(user: User, server: str) -> User:
 
 
 def _login(user: User, entry: KubeconfigEntry, plugin: Callable[..., Fetch], clock: Clock) -> Login:
-    """A token or password comes before a plugin, and a certificate before an exec plugin."""
+    """Choose how the user logs in.
+
+    A token or a password takes precedence over an auth provider or an exec plugin. A client
+    certificate takes precedence over an exec plugin only.
+    """
     if user.token_file:
         path = entry.locate(user.token_file)
         return token_from(reloading_reader(path, "tokenFile", user.token), f"the tokenFile {path}")

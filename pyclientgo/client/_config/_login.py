@@ -1,4 +1,4 @@
-"""Sources of a user's credential, and the pace at which costly ones are asked again."""
+"""Logins, which supply a user's credential, and the limit on how often a slow one is repeated."""
 
 import threading
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _MAX_PAUSE = 30.0
 
 @dataclass(frozen=True)
 class Grant:
-    """An Authorization header, a client certificate, or both."""
+    """The credential that a login returns: an Authorization header, a certificate, or both."""
 
     authorization: str = field(default="", repr=False)
     certificate: str = field(default="", repr=False)
@@ -34,10 +34,12 @@ class Grant:
         return self.expires is not None and now >= self.expires
 
 
-# The flag says that the server rejected the last grant. Callers take turns, so no lock is needed.
+# A login returns the current credential. The bool is true if the server rejected the previous one.
+# A login need not be thread-safe: `ReloadingCredentials` serialises the calls.
 Login = Callable[[Cancel, BackgroundTasks, bool], Grant]
 
-# A login that may take long. It runs on a thread of its own, until its client is closed.
+# A slow way to get a credential, such as running a plugin. It runs on its own thread, and its
+# `Cancel` is set only when the client is closed.
 Fetch = Callable[[Cancel, bool], Grant]
 
 
@@ -46,19 +48,20 @@ def fixed(authorization: str = "") -> Login:
 
 
 def token_from(read: Callable[[], str], what: str) -> Login:
-    """A login that follows `read`. It fails now if the first token is unusable."""
+    """A login that calls `read` for the token each time. Raises now if the token is unusable."""
     bearer(read(), what)
     return lambda cancel, background, rejected: Grant(bearer(read(), what))
 
 
 class RenewingLogin:
-    """Keeps what `fetch` gives until it expires or is rejected.
+    """A login that caches the credential from `fetch` until it expires or is rejected.
 
-    The first rejection renews at once. While renewing does not help, because `fetch` fails or its
-    result is stale or rejected too, the pause between fetches doubles from 1 s to 30 s.
+    After the first rejection, it fetches again at once. Fetching may not help: `fetch` may fail, or
+    the new credential may be expired or rejected too. The pause between fetches then doubles from
+    1 s up to 30 s.
 
-    A caller that runs out of time leaves the fetch running, and the next one waits for it. Were it
-    ended, a plugin that is slower than the callers' deadlines could never succeed.
+    If a caller's deadline passes, the fetch keeps running, and the next caller waits for the same
+    fetch. Otherwise, a plugin that is slower than the callers' deadlines could never succeed.
     """
 
     def __init__(self, fetch: Fetch, clock: Clock) -> None:
@@ -70,15 +73,15 @@ class RenewingLogin:
         # The latest fetch. Until it is done, only its thread changes the four fields below.
         self._running: Future[None] | None = None
         self._grant: Grant | None = None
-        self._failure = ""  # of the last fetch
+        self._failure = ""  # the error message of the last fetch, if it failed
         self._fetched_at = float("-inf")
         self._pause = 0.0
-        self._nobody_waits = False  # set by a caller that gives up
+        self._nobody_waits = False  # if true, no caller will see a failure, so it is logged
         on_fork(self, RenewingLogin._forget_fetch)
 
     def __call__(self, cancel: Cancel, background: BackgroundTasks, rejected: bool) -> Grant:
         if self._running is not None and not self._running.done():
-            with suppress(Stopped):  # it may be another client's, which was closed
+            with suppress(Stopped):  # a clone may have started the fetch, and been closed
                 self._wait(self._running, cancel)
             cancel.check()
         if self._grant and not rejected and not self._grant.expired(self._clock.now()):
@@ -97,6 +100,7 @@ class RenewingLogin:
         return self._grant
 
     def _forget_fetch(self) -> None:
+        """In a forked child, the thread that was running the fetch does not exist."""
         self._running = None
 
     def _wait(self, fetch: Future[None], cancel: Cancel) -> None:

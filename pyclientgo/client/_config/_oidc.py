@@ -38,10 +38,11 @@ _TOKENS = ("id-token", "refresh-token")
 
 
 class OpenID:
-    """A login that shares its tokens with kubectl, through the kubeconfig.
+    """A `Fetch` for OIDC tokens, which it shares with kubectl through the kubeconfig file.
 
-    Providers often replace a refresh token when it is used. So the file is read before each
-    refresh and written after it, and a refresh runs to its end even if its client is closed.
+    Many providers accept a refresh token only once, and return a new one. So we read the file
+    before each refresh and write it afterwards. For the same reason, a refresh runs to its end even
+    if the client is closed: the new refresh token must not be lost.
     """
 
     def __init__(self, config: dict[str, str], user: KubeconfigEntry, clock: Clock) -> None:
@@ -59,7 +60,7 @@ class OpenID:
                 return self._obtain(rejected)
         except Exception as error:
             problem = str(error)
-        # Outside the handler, since the cause may hold a token.
+        # Raise outside the `except` block, so that the cause is not chained. It may hold a token.
         raise CredentialError(problem)
 
     def _obtain(self, rejected: bool) -> Grant:
@@ -83,11 +84,11 @@ class OpenID:
         return _grant(self._config["id-token"])
 
     def _reload_tokens(self) -> None:
-        """Take the tokens that another program has written since we last looked."""
+        """Use the tokens in the file, if another program has changed them since we last read it."""
         try:
             provider = self._entry(parse(self._user.path)).body(User).auth_provider
         except (ConfigError, KeyError):
-            return  # the tokens in memory are the best that we have
+            return  # keep using the tokens that we have in memory
         if provider:
             tokens = {name: provider.config.get(name, "") for name in _TOKENS}
             if tokens != self._on_disk:
@@ -121,6 +122,7 @@ class OpenID:
     def _ask(
         self, method: str, url: str, form: dict[str, str] | None = None, **headers: str
     ) -> tuple[int, dict[str, Any]]:
+        """Send a request to the issuer. Returns the status, and the JSON body or an empty dict."""
         parts = urlsplit(url)
         origin = server_url(f"{parts.scheme}://{parts.netloc}")
         route = ServerRoute(server=origin, proxy=proxy_from_environment(origin))
@@ -150,13 +152,13 @@ class OpenID:
         if data := self._config.get("idp-certificate-authority-data"):
             return TlsMaterial(decode_data(data, "idp-certificate-authority-data"))
         if path := self._config.get("idp-certificate-authority"):
-            # kubectl takes this one path from the working directory, not from the kubeconfig.
+            # Unlike other paths, kubectl resolves this one from the working directory.
             return TlsMaterial(read_text(Path(path), "idp-certificate-authority"))
         return TlsMaterial()
 
     def _save(self) -> None:
         path = self._user.path
-        lock = path.with_name(f"{path.name}.lock")  # the one that kubectl takes
+        lock = path.with_name(f"{path.name}.lock")  # kubectl uses the same lock file
         lock.touch(exist_ok=False)
         try:
             document = parse(path)
@@ -169,7 +171,7 @@ class OpenID:
 
 
 def _replace(path: Path, text: str) -> None:
-    """All or nothing, so that a full disk cannot cost the user a kubeconfig."""
+    """Replace a file atomically, so that a full disk cannot destroy the user's kubeconfig."""
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(handle, "w", encoding="utf-8") as file:

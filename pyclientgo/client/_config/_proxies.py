@@ -1,4 +1,4 @@
-"""The proxy that the environment names for a server, by the rules of Go's `httpproxy` package."""
+"""Choosing a proxy from the environment variables, by the rules of Go's `httpproxy` package."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,10 @@ _Ip = IPv4Address | IPv6Address
 
 
 def proxy_from_environment(server: str) -> str | None:
-    """The proxy that kubectl would use: never for loopback, and never `ALL_PROXY`."""
+    """The proxy that kubectl would use for `server`, or None.
+
+    Like kubectl, we use no proxy for a loopback address, and ignore `ALL_PROXY`.
+    """
     url = urlsplit(server)
     name, proxy = _variable(f"{url.scheme}_proxy")
     if not proxy:
@@ -36,7 +39,7 @@ def _variable(lower: str) -> tuple[str, str]:
 
 
 def _covers(entry: str, host: _Ip | str, port: str) -> bool:
-    """Whether one entry of NO_PROXY exempts a server. A malformed entry exempts none."""
+    """Whether one entry of `NO_PROXY` matches the server. A malformed entry matches nothing."""
     if entry == "*":
         return True
     if entry.rpartition("/")[2].isdigit() and "/" in entry:

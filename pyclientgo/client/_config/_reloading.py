@@ -1,4 +1,4 @@
-"""Credentials that follow their files and their login."""
+"""Credentials that are reloaded when their files change or their token expires."""
 
 import ssl
 import threading
@@ -20,9 +20,12 @@ _RECHECK_SECONDS = 1.0
 
 
 class TlsContextCache:
-    """TLS contexts that are rebuilt only when their certificates change. Callers take turns.
+    """Keeps the TLS contexts, and rebuilds them only when their certificates change.
 
-    A TLS proxy is trusted on the cluster's authority, as by kubectl, and on the system's.
+    Not thread-safe: `ReloadingCredentials` serialises the calls of `current`.
+
+    An HTTPS proxy's certificate may be signed by the cluster's authority, as with kubectl, or by
+    one of the system's authorities.
     """
 
     def __init__(
@@ -47,7 +50,9 @@ class TlsContextCache:
             if material != self._material:
                 self._material, self._contexts = material, self._build(material, self._route)
         except CredentialError as error:
-            # A certificate and its key are two files, which cannot change at the same instant.
+            # A certificate and its key are two files, which cannot be replaced at the same instant,
+            # so keep the old contexts for now. A plugin returns both together, so a new certificate
+            # from a plugin has to work.
             if grant.certificate and grant.certificate != self._material.certificate:
                 raise
             self._reload_log.failed(error)
@@ -56,7 +61,7 @@ class TlsContextCache:
         return self._contexts
 
     def anonymous(self, route: ServerRoute) -> TlsContexts:
-        """New contexts with no client certificate. Callers of this one need not take turns."""
+        """Build new contexts that have no client certificate. This method is thread-safe."""
         return self._build(replace(self._material, certificate="", key=""), route)
 
     def _build(self, material: TlsMaterial, route: ServerRoute) -> TlsContexts:
@@ -67,9 +72,10 @@ class TlsContextCache:
 
 
 class ReloadingCredentials:
-    """Looks at its sources again when a request finds the identity a second old, or rejected.
+    """Caches the current identity, and reloads it when a request needs a newer one.
 
-    One thread reloads while the others wait for its result.
+    That is when the identity is more than a second old, has expired, or was rejected. One thread
+    reloads, while the others wait for its result.
     """
 
     def __init__(
@@ -79,7 +85,8 @@ class ReloadingCredentials:
         self._contexts = contexts
         self._headers = headers
         self._clock = clock
-        # Guards the fields below. Re-entrant, as a signal handler may cancel its holder.
+        # Guards the fields below. It is re-entrant because a signal handler may cancel a call, and
+        # so run `_wake`, on the thread that holds it.
         self._changed = threading.Condition(threading.RLock())
         self._identity: Identity | None = None
         self._grant = Grant()
@@ -119,7 +126,8 @@ class ReloadingCredentials:
 
     def rejected(self, identity: Identity) -> None:
         with self._changed:
-            # Many requests in flight report the same identity, some after it was replaced.
+            # Many running requests may report the same identity, some of them after it has been
+            # replaced. Ignore those late reports.
             self._rejected |= identity == self._identity
 
     def _fresh_locked(self) -> Identity | None:

@@ -1,4 +1,4 @@
-"""The fields of a kubeconfig's entries. Any other field is an error."""
+"""The fields that a kubeconfig's entries may have. Any other field is an error."""
 
 import base64
 import difflib
@@ -38,7 +38,7 @@ class Cluster(Section, frozen=True):
     proxy_url: str = ""
     disable_compression: bool = False
     extensions: tuple[Extension, ...] = ()
-    api_version: str = ""  # written by early kubectl releases; it has no meaning any more
+    api_version: str = ""  # early kubectl releases wrote it; it is ignored
 
 
 class Variable(Section, frozen=True):
@@ -83,7 +83,7 @@ S = TypeVar("S", bound=Section)
 
 
 def convert(raw: object, section: type[S]) -> S:
-    """Check one entry's body. Errors name fields and never quote a secret."""
+    """Validate one entry's body and convert it. Errors name fields, and never quote a secret."""
     try:
         return msgspec.convert(_without_nulls(raw) or {}, section)
     except msgspec.ValidationError as error:
@@ -99,7 +99,8 @@ def _without_nulls(raw: object) -> object:
     return {
         key: value if key == "extension" else _without_nulls(value)
         for key, value in raw.items()
-        # `{token:abc}` parses as a null field of that name, and must not pass for no token.
+        # With the space missing, `{token:abc}` parses as a field named "token:abc" with a null
+        # value. Keep that field, so that it is reported instead of being read as "no token".
         if value is not None or ":" in str(key)
     }
 
@@ -122,7 +123,8 @@ def _explain(message: str, section: type[Section]) -> str:
 
 
 def unknown_field(name: object, known: list[str]) -> str:
-    # A misplaced colon can turn a secret into a field name, so only plain words are quoted.
+    # A misplaced colon can turn a secret into a field name, so quote the name only if it consists
+    # of plain words.
     if not re.fullmatch(r"[A-Za-z_ -]{1,32}", name := str(name)):
         return "a field name is garbled; is a space missing after a colon?"
     close = difflib.get_close_matches(name.lower(), known, n=1)
@@ -131,11 +133,11 @@ def unknown_field(name: object, known: list[str]) -> str:
 
 
 def decode_data(data: str, name: str) -> str:
-    """The PEM text in a base64 `-data` field."""
+    """Decode the base64 in a `-data` field to PEM text."""
     try:
         return decode(base64.b64decode("".join(data.split()), validate=True))
     except ValueError:
-        pass  # not chained, as the cause may hold the key
+        pass  # raise below, so that the cause, which may hold the key, is not chained
     if data in ("REDACTED", "DATA+OMITTED"):
         raise ConfigError(f"{name} is a placeholder; export with `kubectl config view --raw`")
     raise ConfigError(f"{name} is not PEM text encoded as base64")

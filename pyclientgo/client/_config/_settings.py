@@ -1,4 +1,4 @@
-"""What the transport needs to know, wherever it came from."""
+"""The settings that the transport needs, in one form for every source of configuration."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,34 +11,39 @@ from pyclientgo.client._route import Headers, ServerRoute, TlsContexts
 
 @dataclass(frozen=True)
 class Identity:
-    """What one attempt presents. Header names may repeat; values are to be encoded as Latin-1."""
+    """The headers and the TLS contexts with which one attempt at a request authenticates.
+
+    Header names may repeat. Header values must be encoded as Latin-1 when they are sent.
+    """
 
     headers: Headers = field(repr=False)
     tls: TlsContexts
 
 
 class Credentials(Protocol):
-    """A source of identities that follows rotation. Safe to share between threads."""
+    """Supplies the current identity, also after credentials are rotated. Thread-safe."""
 
     def current(self, cancel: Cancel, background: BackgroundTasks) -> Identity:
-        """The identity for the next attempt: cheap, unless a plugin has to run.
+        """Return the identity for the next attempt. This is fast, unless a plugin has to run.
 
-        Raises `CredentialError`, `Stopped` if cancelled while waiting, or `TransportError` at the
-        deadline. A plugin runs as one of `background`, so it goes on for the next caller.
+        Raises `CredentialError` if there is no usable credential, `Stopped` if `cancel` is set
+        while it waits, and `TransportError` when the deadline passes. A plugin runs in
+        `background`, so it keeps running for the next caller if this one gives up.
         """
 
     def anonymous(self, route: ServerRoute) -> Identity:
-        """For another host: it trusts the same authorities, and presents nothing."""
+        """An identity for a redirect to another host: the same authorities, but no credentials."""
 
     def rejected(self, identity: Identity) -> None:
-        """WriteTracker a 401 or a TLS failure, so that the next `current` reloads. Never blocks."""
+        """Report a 401 or a TLS failure, so that the next `current` reloads. Never blocks."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(ServerRoute):
-    """One cluster and one user."""
+    """The settings for talking to one cluster as one user."""
 
     namespace: str
     credentials: Credentials
-    proxy_for: Callable[[str], str | None] = field(repr=False)  # any server, after a redirect
+    # Chooses the proxy for another host, after a redirect.
+    proxy_for: Callable[[str], str | None] = field(repr=False)
     compression: bool = True

@@ -1,4 +1,4 @@
-"""TLS contexts that accept what Go's do."""
+"""Building TLS contexts that accept the same certificates as Go, and so as kubectl."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIF
 
 @dataclass(frozen=True)
 class TlsMaterial:
-    """PEM text for one context. With no `authority` the system's are trusted."""
+    """The PEM text for one TLS context. If `authority` is empty, the system's are trusted."""
 
     authority: str = field(default="", repr=False)
     certificate: str = field(default="", repr=False)
@@ -30,16 +30,17 @@ class TlsMaterial:
 
 
 def pem_source(path: str | None, what: str, text: str = "") -> Callable[[], str]:
-    """A reader of the latest content of the file, or of `text` if there is no file."""
+    """Return a function that reads the file at `path`, or returns `text` if there is no path."""
     return reloading_reader(Path(path).absolute(), what) if path else lambda: text
 
 
 def build_context(material: TlsMaterial, *, also_system: bool = False) -> ssl.SSLContext:
-    # Not create_default_context: from Python 3.13 it sets VERIFY_X509_STRICT, which refuses the
-    # many cluster authorities that lack a key identifier or key usage.
+    # We avoid `ssl.create_default_context`. From Python 3.13 it sets VERIFY_X509_STRICT, which
+    # refuses the many cluster authorities that lack a key identifier or key usage.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate may be the authority
+    # Allow the trusted authority to be an intermediate certificate.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.hostname_checks_common_name = False
     context.check_hostname = material.verify and material.check_name
     if not material.verify:
@@ -54,7 +55,8 @@ def build_context(material: TlsMaterial, *, also_system: bool = False) -> ssl.SS
 
 
 def _trust(context: ssl.SSLContext, bundle: str) -> None:
-    # Bundles carry comments, which the ssl module accepts only in ASCII.
+    # Pass on only the certificates. A bundle may also have comments, and the ssl module refuses
+    # those unless they are ASCII.
     if not (certificates := _CERTIFICATE.findall(bundle)):
         raise CredentialError("the certificate authority holds no PEM certificate")
     try:
@@ -85,13 +87,16 @@ def _present(context: ssl.SSLContext, certificate: str, key: str) -> None:
 
 
 def _refuse_password() -> NoReturn:
-    # OpenSSL would otherwise prompt on the terminal, and hang.
+    # Without this callback, OpenSSL would prompt for the password on the terminal, and hang.
     raise CredentialError("the client key is encrypted; decrypt it, or use an exec plugin")
 
 
 @contextmanager
 def temporary_pem_file(text: str) -> Iterator[str]:
-    """A path to `text`, since the ssl module loads keys only from files. In memory on Linux."""
+    """Yield the path of a file that holds `text` until the block ends.
+
+    The ssl module can load keys only from files. On Linux, the file exists only in memory.
+    """
     data = text.encode(errors="replace")
     if sys.platform == "linux" and hasattr(os, "memfd_create") and Path("/proc/self/fd").is_dir():
         with os.fdopen(os.memfd_create("pem"), "wb") as file:
@@ -99,7 +104,7 @@ def temporary_pem_file(text: str) -> Iterator[str]:
             file.flush()
             yield f"/proc/self/fd/{file.fileno()}"
     else:
-        with tempfile.TemporaryDirectory() as folder:  # readable by this user alone
+        with tempfile.TemporaryDirectory() as folder:  # only this user can read it
             path = Path(folder, "pem")
             path.write_bytes(data)
             yield str(path)

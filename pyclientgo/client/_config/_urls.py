@@ -1,4 +1,4 @@
-"""Server and proxy addresses. Errors never quote one, as it may hold a password."""
+"""Validating server and proxy addresses. Errors never quote an address: it may hold a password."""
 
 import re
 from urllib.parse import SplitResult, quote, urlsplit
@@ -7,7 +7,7 @@ from pyclientgo.errors import ConfigError
 
 
 def server_url(text: str, *, default_scheme: str = "http") -> str:
-    """The address with a scheme and without a trailing slash."""
+    """Validate the server's address, and return it with a scheme and no trailing slash."""
     url = _split(text, default_scheme, ("https", "http"), "the server address")
     if "@" in url.netloc:
         raise ConfigError("the server address holds a user name; give credentials separately")
