@@ -59,7 +59,10 @@ def _from_files(path: str) -> list[Mapping[str, Any]]:
 
 
 def _from_cluster(client: Client, names: list[str]) -> list[Mapping[str, Any]]:
-    """Only the wanted CRDs are downloaded, since a cluster may have hundreds of megabytes."""
+    """Fetch the CRDs with these names or groups.
+
+    Only those are downloaded in full, because a cluster may have hundreds of megabytes of CRDs.
+    """
     installed = [each.name for each in client.list(_CRDS, metadata_only=True)]
     wanted = set()
     for name in names:

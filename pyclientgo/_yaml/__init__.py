@@ -1,7 +1,8 @@
-"""The project's one YAML loader. It gives the JSON values that kubectl gets from the same text.
+"""The library's only YAML loader. It returns the same JSON values as kubectl gets from the text.
 
-libyaml, through PyYAML, reads the syntax. Everything after that is done here, because PyYAML
-gives scalars and merge keys other meanings, and sets no limit on nesting or aliases.
+PyYAML, normally with libyaml, parses only the syntax. This package builds the values. PyYAML's own
+loaders differ from kubectl on scalars and merge keys, and they do not limit nesting or the
+expansion of aliases.
 """
 
 from pyclientgo._yaml._documents import MAX_DEPTH, TOO_DEEP, Document, YamlError, load, parse

@@ -1,4 +1,4 @@
-"""Building documents from the parser's events, within limits."""
+"""Building documents from the YAML parser's events, with limits on nesting and aliases."""
 
 import re
 from collections.abc import Iterator
@@ -10,11 +10,14 @@ import yaml
 from pyclientgo._yaml import _scalars
 
 MAX_DEPTH = 200
-"""Several times what real schemas need, and little enough for `copy.deepcopy` to follow."""
+"""The limit on nesting. It is several times what real schemas need, and `deepcopy` can
+handle it.
+"""
 
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 
-# What aliases may add to one text. A few lines of them can otherwise stand for gigabytes.
+# Limits on how much aliases may add to one text. Without them, a few lines of nested aliases could
+# expand to gigabytes.
 _MAX_COPIED_VALUES = 500_000
 _MAX_COPIED_CHARACTERS = 32_000_000
 
@@ -23,7 +26,11 @@ _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 class YamlError(ValueError):
-    """Says where the text is wrong. It never quotes the text, and no error that does is chained."""
+    """An error at a line and column of the text.
+
+    The text may hold secrets. So the message never quotes it, and no error that quotes it is
+    chained to this one.
+    """
 
     def __init__(self, problem: str, line: int, column: int | None = None) -> None:
         super().__init__(problem, line, column)
@@ -38,13 +45,16 @@ class Document:
     line: int
     value: Any = None
     repeated_keys: list[int] = field(default_factory=list)
-    """The lines on which a key replaced an earlier one of the same mapping."""
+    """The numbers of the lines on which a key repeats an earlier key of the same mapping."""
     mapping_lines: dict[int, int] = field(default_factory=dict)
-    """Where each mapping in the value starts, by its `id`."""
+    """The line on which each dict in `value` starts, by the dict's `id`."""
 
 
 def parse(text: str) -> list[Document]:
-    """Every document, empty ones included. No two places share a dict or a list."""
+    """Return every document, including empty ones. Raises `YamlError`.
+
+    Aliases are expanded into copies, so no dict or list appears in two places.
+    """
     return list(_Reader(text).documents())
 
 
@@ -55,7 +65,11 @@ def load(text: str) -> Any:
 
 @dataclass(slots=True, repr=False)
 class _Node:
-    """A mapping's children are its keys and values in turn. An alias's child is its target."""
+    """A parsed scalar, list, mapping or alias.
+
+    The children of a mapping alternate between keys and values. The only child of an alias is the
+    node that it refers to.
+    """
 
     event: Any
     children: list["_Node"]
@@ -63,13 +77,17 @@ class _Node:
 
 
 class _Reader:
-    """Reads a document into nodes, in which an alias is only a link, and then into values."""
+    """Reads each document in two passes.
+
+    The first builds nodes, in which an alias is only a link. The second builds the values, and
+    expands the aliases.
+    """
 
     def __init__(self, text: str) -> None:
         self._events: Iterator[Any] = _events(text)
         self._anchors: dict[str, _Node] = {}
         self._document = Document(1)
-        self._alias: _Node | None = None  # the outermost one that is being copied
+        self._alias: _Node | None = None  # the outermost alias that is being expanded
         self._copied_values = self._copied_characters = 0
 
     def documents(self) -> Iterator[Document]:
@@ -134,7 +152,11 @@ class _Reader:
             raise self._error(node, str(error)) from None
 
     def _mapping(self, node: _Node, depth: int) -> dict[str, Any]:
-        """What comes later wins. Unlike in the YAML standard, that goes for `<<` too."""
+        """Build a dict, in which a later key replaces an earlier one.
+
+        As in kubectl, and unlike in the YAML standard, keys that are merged in with `<<` replace
+        earlier keys too.
+        """
         mapping: dict[str, Any] = {}
         written = set()
         for key_node, value_node in zip(node.children[::2], node.children[1::2], strict=True):
@@ -179,7 +201,11 @@ def _is_merge_key(event: Any) -> bool:
 
 
 def _events(text: str) -> Iterator[Any]:
-    """The parser does not recurse to give these. When it builds nodes it does, and can crash."""
+    """Yield the parser's events. Raises `YamlError`.
+
+    We use events because the parser produces them without recursion. Its own code for building
+    nodes is recursive, and deep nesting can crash the process.
+    """
     line = 1
     try:
         for event in yaml.parse(text, _Parser):
@@ -190,7 +216,7 @@ def _events(text: str) -> Iterator[Any]:
         problem = _syntax_error(error, text)
     except (ValueError, OverflowError):
         problem = YamlError("the next tag or value has an escape that is no character", line)
-    raise problem  # outside the handlers, since the parser's error may quote the line
+    raise problem  # raised here so as not to chain the parser's error, which may quote the line
 
 
 def _syntax_error(error: yaml.YAMLError, text: str) -> YamlError:
@@ -199,9 +225,10 @@ def _syntax_error(error: yaml.YAMLError, text: str) -> YamlError:
         return YamlError("a control character", line)
     assert isinstance(error, yaml.MarkedYAMLError) and error.problem_mark
     mark, start = error.problem_mark, error.context_mark
-    if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit
+    # Libyaml reads ahead, and may hit its own limit before ours.
+    if "nesting depth" in str(error.problem):
         return YamlError(TOO_DEEP, mark.line + 1)
-    # Without libyaml, PyYAML quotes what it found.
+    # Without libyaml, PyYAML's message quotes the text that it found, so we remove the quote.
     problem = re.sub(r""" (['"])[^'"]{2,}+\1""", "", error.problem or "")
     if start and start.line != mark.line:
         problem += f" ({error.context} that starts on line {start.line + 1})"

@@ -1,6 +1,6 @@
-"""What a scalar means to kubectl, whose rules are partly those of YAML 1.1 and partly Go's.
+"""Interpreting YAML scalars as kubectl does. Its rules come partly from YAML 1.1, partly from Go.
 
-A `ValueError` from here never quotes the scalar, which may be a secret.
+A `ValueError` from this module never quotes the scalar, which may be a secret.
 """
 
 import base64
@@ -43,7 +43,7 @@ _TAGGED_TYPES: dict[str, list[type]] = {
 
 
 def unquoted(text: str) -> Scalar:
-    """The meaning of a scalar that has no quotes and no tag. Dates and times stay text."""
+    """The value of a scalar that has no quotes and no tag. Dates and times stay strings."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
@@ -55,7 +55,8 @@ def unquoted(text: str) -> Scalar:
             if number in _INT64 or (not match[1] and number < 2**64):
                 return number
     if _FLOAT.fullmatch(digits):
-        # After a leading point, an underscore must stand between digits, as `float` demands too.
+        # In a number that starts with a point, kubectl allows an underscore only between digits.
+        # Python's `float` has the same rule, so it gets the original text.
         with suppress(ValueError):
             if math.isfinite(real := float(text if text[0] == "." else digits)):
                 return real
@@ -63,7 +64,7 @@ def unquoted(text: str) -> Scalar:
 
 
 def tagged(text: str, tag: str) -> Scalar:
-    """The meaning of a scalar with a tag such as `!!int`. An unknown tag leaves it as text."""
+    """The value of a scalar with a tag such as `!!int`. An unknown tag leaves it a string."""
     name = tag.removeprefix(STANDARD_TAG) if tag.startswith(STANDARD_TAG) else ""
     if name == "binary":
         with suppress(ValueError):
@@ -79,7 +80,7 @@ def tagged(text: str, tag: str) -> Scalar:
 
 
 def json_number(number: int | float) -> int | float:
-    """kubectl writes a whole float without its point, and keeps only 64-bit integers exact."""
+    """Convert a number as kubectl does: 1.0 becomes 1, and an integer beyond 64 bits a float."""
     if isinstance(number, int) and number in _INT64:
         return number
     if not math.isfinite(number):
@@ -91,7 +92,7 @@ def json_number(number: int | float) -> int | float:
 
 
 def json_key(key: Scalar) -> str:
-    """A key is read like any scalar and then turned back into text, so `on` becomes "true"."""
+    """Convert a key to text. It was read like any other scalar, so the key `on` becomes "true"."""
     if isinstance(key, float):
         return _float_key(key)
     if key is None or (isinstance(key, int) and key not in _INT64):
@@ -100,7 +101,7 @@ def json_key(key: Scalar) -> str:
 
 
 def _float_key(key: float) -> str:
-    """The fewest digits that tell it from other 32-bit floats."""
+    """Format a float key with the fewest digits that distinguish it from other 32-bit floats."""
     key = _single(key)
     if not math.isfinite(key):
         return str(key).replace("inf", ".inf").replace("nan", ".nan")

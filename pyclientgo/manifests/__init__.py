@@ -1,4 +1,4 @@
-"""Manifests: loading them from files, and making CRDs. Nothing here talks to a cluster."""
+"""Loading manifests from files, and generating CRDs. Nothing in this package talks to a cluster."""
 
 from pyclientgo.manifests._crd import crd
 from pyclientgo.manifests._load import load_manifests

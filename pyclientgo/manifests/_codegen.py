@@ -1,7 +1,10 @@
-"""The source of a module with the models and the resources of some CRDs.
+"""Generating the source of a Python module that has the models and resources for some CRDs.
 
-No text from a CRD reaches datamodel-code-generator. It is given numbered placeholders, and in its
-output each is replaced, once, by a name of our making or by an escaped literal.
+datamodel-code-generator writes the classes. A CRD is untrusted input, and the generator turns some
+schema keywords into imports and calls. So no text from a CRD is passed to it. It gets numbered
+placeholders instead, such as `name3x` and `text4x`. In its output, each placeholder is then
+replaced by an identifier that we made, or by an escaped string literal. That is done in a single
+pass, so a CRD's text is never mistaken for a placeholder.
 """
 
 import json
@@ -16,8 +19,8 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 
 from pyclientgo.manifests import _identifiers as identifiers
+from pyclientgo.manifests._class_plans import ClassPlan, FieldPlan, Planner, TypePlan
 from pyclientgo.manifests._served import Served, served_versions
-from pyclientgo.manifests._shapes import Class, Member, Shapes, Type
 from pyclientgo.manifests._structural import Schema
 from pyclientgo.objects._internal import wire_name
 
@@ -38,29 +41,32 @@ _FIXED_TYPES: dict[str, Schema] = {
 
 
 def module_source(definitions: Iterable[Mapping[str, Any]]) -> str:
-    """Raises `ValueError` for a malformed CRD, and `ImportError` without the extra `codegen`."""
+    """Return the source of the module for these CRDs.
+
+    Raises `ValueError` for a malformed CRD, and `ImportError` if the extra `codegen` is missing.
+    """
     versions = served_versions(definitions)
     taken = set(identifiers.IMPORTED)
-    titles = _titles(versions, taken)
-    names: dict[Class, list[str]] = {}
+    top_names = _top_level_names(versions, taken)
+    names: dict[ClassPlan, list[str]] = {}
     for _, group in groupby(versions, lambda each: (each.resource.group, each.resource.kind)):
-        names |= _classes({titles[each.resource][0]: each for each in group})
+        names |= _classes({top_names[each.resource][0]: each for each in group})
     _name_inner_classes(names, taken)
     aliases = [f"{other} = {name}\n" for name, *others in names.values() for other in others]
     resources = [
         f"{constant} = Resource(\n    {_literal(each.api_version)}, {_literal(each.kind)}, "
         f"model={model}, plural={_literal(each.plural)}, namespaced={each.namespaced}\n)\n"
-        for each, (model, constant) in titles.items()
+        for each, (model, constant) in top_names.items()
     ]
     classes = _Module({found: name for found, (name, *_) in names.items()}).source()
     parts = (_HEADER, classes + "\n\n", "".join(aliases), "".join(resources))
     return "\n".join(filter(None, parts))
 
 
-def _titles(versions: list[Served], taken: set[str]) -> dict[Any, tuple[str, str]]:
-    """The names of each resource's model and constant, which are added to `taken`."""
+def _top_level_names(versions: list[Served], taken: set[str]) -> dict[Any, tuple[str, str]]:
+    """Name each resource's model and constant, as in `Job` and `JOBS`. Adds them to `taken`."""
     kinds = Counter(each.resource.kind for each in versions if each.is_main)
-    titles = {}
+    top_names = {}
     for each in versions:
         resource = each.resource
         group = identifiers.pascal(resource.group.split(".")[0]) * (kinds[resource.kind] > 1)
@@ -73,25 +79,30 @@ def _titles(versions: list[Served], taken: set[str]) -> dict[Any, tuple[str, str
             name = name if name[0].isalpha() else f"X{name}"
             found.append(identifiers.first_free([name, f"{name}_"], taken))
             taken.add(found[-1])
-        titles[resource] = (found[0], found[1])
-    return titles
+        top_names[resource] = (found[0], found[1])
+    return top_names
 
 
-def _classes(versions: dict[str, Served]) -> dict[Class, list[str]]:
-    """The classes of one kind, each after those that it uses. Only the top ones have a name yet."""
-    shapes, roots = Shapes(), {}
+def _classes(versions: dict[str, Served]) -> dict[ClassPlan, list[str]]:
+    """Plan the classes of one kind, and map each to a list for its names.
+
+    Each class comes after the classes that it uses. Only the top-level ones are named here.
+    """
+    planner, roots = Planner(), {}
     for model, each in versions.items():
         try:
-            roots[shapes.root(each.schema, model)] = [model]
+            roots[planner.root(each.schema, model)] = [model]
         except (ValueError, RecursionError) as error:
             raise ValueError(f"the schema of {each.resource} is malformed: {error}") from None
-    return {found: [] for found in shapes.classes.values()} | roots
+    return {found: [] for found in planner.classes.values()} | roots
 
 
-def _name_inner_classes(names: dict[Class, list[str]], taken: set[str]) -> None:
-    """A class gets a name for each field that has it: the kind's, and as few fields' as will do.
+def _name_inner_classes(names: dict[ClassPlan, list[str]], taken: set[str]) -> None:
+    """Name the nested classes. A class that is used under several field names gets several names.
 
-    The fields nearest to the top choose first, and those of a spec before those of a status.
+    A name is the top-level model's name, plus as few of the last steps of the field's path as make
+    it unique. For `spec.tasks[].policy` in a Job, we try `JobPolicy` and then `JobTaskPolicy`.
+    Fields nearer to the top choose first, and at each depth the spec chooses before the status.
     """
     uses = [(path, found) for found in names for path in found.paths]
     named = set()
@@ -105,15 +116,15 @@ def _name_inner_classes(names: dict[Class, list[str]], taken: set[str]) -> None:
 
 
 class _Module:
-    """Has the generator write the classes, with placeholders for all names and texts."""
+    """Runs the generator on placeholders, then puts the real names and texts into its output."""
 
-    def __init__(self, names: dict[Class, str]) -> None:
-        self._held: list[str] = []
+    def __init__(self, names: dict[ClassPlan, str]) -> None:
+        self._replacements: list[str] = []
         self._aliases: dict[str, str] = {}
-        self._defaults: dict[str, str] = {}  # from a field's placeholder to its default's
+        self._defaults: dict[str, str] = {}  # maps a field's placeholder to its default's
         self._imports = {"pyclientgo.Resource"}
         self._names = names
-        self._classes = {found: self._hold("Name", name) for found, name in names.items()}
+        self._classes = {found: self._placeholder("Name", name) for found, name in names.items()}
 
     def source(self) -> str:
         import datamodel_code_generator as generator
@@ -129,7 +140,8 @@ class _Module:
             aliases=self._aliases,
             skip_root_model=True,
             enum_field_as_literal=generator.LiteralType.All,
-            # In `Annotated`, an alias does not become the name that type checkers want.
+            # With the alias inside `Annotated`, type checkers still expect the Python name as the
+            # constructor's argument.
             use_annotated=True,
             field_constraints=True,
             strict_nullable=True,
@@ -140,50 +152,54 @@ class _Module:
             disable_future_imports=True,
             formatters=[],
         )
-        code = re.sub(r"\A(#.*\n)+", "", str(code))  # its own header holds the time
+        code = re.sub(r"\A(#.*\n)+", "", str(code))  # drop its header, which has a timestamp
         code = _OPTIONAL_FIELD.sub(lambda line: line[1] + self._defaults.pop(line[2], "None"), code)
         if self._defaults:
             raise ValueError("this version of datamodel-code-generator cannot be given defaults")
-        return _PLACEHOLDER.sub(self._release, code).strip()
+        return _PLACEHOLDER.sub(self._substitute, code).strip()
 
-    def _hold(self, prefix: str, text: str) -> str:
-        self._held.append(text)
-        return f"{prefix}{len(self._held) - 1}x"
+    def _placeholder(self, prefix: str, text: str) -> str:
+        self._replacements.append(text)
+        return f"{prefix}{len(self._replacements) - 1}x"
 
-    def _release(self, match: re.Match[str]) -> str:
+    def _substitute(self, match: re.Match[str]) -> str:
         docstring, text, name = match.groups()
-        held = self._held[int(docstring or text or name)]
-        return _docstring(held) if docstring else _literal(held) if text else held
+        replacement = self._replacements[int(docstring or text or name)]
+        return (
+            _docstring(replacement) if docstring else _literal(replacement) if text else replacement
+        )
 
-    def _class(self, found: Class) -> Schema:
-        names = identifiers.field_names([each.key for each in found.members])
+    def _class(self, found: ClassPlan) -> Schema:
+        names = identifiers.field_names([each.key for each in found.fields])
         schema: Schema = {"type": "object", "properties": {}, "required": []}
-        for each in found.members:
+        for each in found.fields:
             name = names[each.key]
-            key = self._hold("name", name)
+            key = self._placeholder("name", name)
             if each.default is not None:
                 default = self._default(each.type, json.loads(each.default))
-                self._defaults[key] = self._hold("name", default)
-            # A `Model` also reads a field under pydantic's spelling, which may be another's key.
+                self._defaults[key] = self._placeholder("name", default)
+            # A field needs an explicit alias if `Model` would derive the wrong key. It also needs
+            # one if pydantic's spelling, which `Model` reads too, is the key of another field.
             if wire_name(name) != each.key or to_camel(name) in names.keys() - {each.key}:
-                alias = self._hold("text", each.key)
+                alias = self._placeholder("text", each.key)
                 self._aliases[alias], key = key, alias
-            schema["properties"][key] = self._member(each)
+            schema["properties"][key] = self._field(each)
             schema["required"] += [key] * each.required
         if found.description.strip():
-            schema["description"] = self._hold("text", found.description)
+            schema["description"] = self._placeholder("text", found.description)
         return schema | ({"additionalProperties": True} if found.is_open else {})
 
-    def _member(self, each: Member) -> Schema:
-        schema = self._type(replace(each.type, nullable=False))  # any optional field takes None
+    def _field(self, each: FieldPlan) -> Schema:
+        # An optional field accepts None anyway.
+        schema = self._type(replace(each.type, nullable=False))
         schema = schema | {key: self._value(value) for key, value in each.checks}
         if each.description:
-            schema["description"] = self._hold("text", each.description)
+            schema["description"] = self._placeholder("text", each.description)
         return schema
 
-    def _type(self, kind: Type) -> Schema:
+    def _type(self, kind: TypePlan) -> Schema:
         schema = _FIXED_TYPES.get(kind.name, {"type": kind.name})
-        if isinstance(kind.inner, Class):
+        if isinstance(kind.inner, ClassPlan):
             schema = {"$ref": f"#/$defs/{self._classes[kind.inner]}"}
         elif kind.inner and kind.name == "array":
             schema = schema | {"items": self._type(kind.inner)}
@@ -193,8 +209,8 @@ class _Module:
             schema = schema | {"enum": [self._value(choice) for choice in kind.choices]}
         return {"anyOf": [schema, {"type": "null"}]} if kind.nullable else schema
 
-    def _default(self, kind: Type, value: Any) -> str:
-        """Unless it is a plain value, each model gets its own, built when it is needed."""
+    def _default(self, kind: TypePlan, value: Any) -> str:
+        """The source of a field's default. Lists, dicts, models and times get a default factory."""
         source = self._expression(kind, value)
         if kind.name != "time" and not isinstance(value, list | dict):
             return source
@@ -202,11 +218,11 @@ class _Module:
         # Without `validate_default`, mypy takes a list of literals for a list of any text.
         return f"Field(default_factory=lambda: {source}, validate_default=True)"
 
-    def _expression(self, kind: "Type | Class | None", value: Any) -> str:
-        """The source of a JSON value, as a field of this type holds it."""
-        name, inner = (kind.name, kind.inner) if isinstance(kind, Type) else ("any", None)
+    def _expression(self, kind: "TypePlan | ClassPlan | None", value: Any) -> str:
+        """The source of an expression for a JSON value, converted to the field's type."""
+        name, inner = (kind.name, kind.inner) if isinstance(kind, TypePlan) else ("any", None)
         if isinstance(value, dict) and name in ("class", "metadata"):
-            model = self._names[inner] if isinstance(inner, Class) else "V1ObjectMeta"
+            model = self._names[inner] if isinstance(inner, ClassPlan) else "V1ObjectMeta"
             return f"{model}.model_validate({self._expression(None, value)})"
         if isinstance(value, dict):
             pairs = (f"{_literal(k)}: {self._expression(inner, v)}" for k, v in value.items())
@@ -219,7 +235,7 @@ class _Module:
         return _literal(value) if isinstance(value, str) else repr(value)
 
     def _value(self, value: Any) -> Any:
-        return self._hold("text", value) if isinstance(value, str) else value
+        return self._placeholder("text", value) if isinstance(value, str) else value
 
 
 def _literal(text: str | None) -> str:
@@ -237,5 +253,5 @@ def _docstring(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    """With escapes for backslashes, and for what cannot be seen, such as a change of direction."""
+    """Escape backslashes and invisible characters, such as those that change the text direction."""
     return "".join(c if c.isprintable() and c != "\\" else ascii(c)[1:-1] for c in text)

@@ -1,4 +1,4 @@
-"""A CustomResourceDefinition from the models of its versions."""
+"""Building a CustomResourceDefinition from the models of its versions."""
 
 import json
 import logging
@@ -32,11 +32,12 @@ def crd(
     short_names: Iterable[str] = (),
     categories: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """The CRD that serves these versions of one kind, and stores the first. It needs no cluster.
+    """Return a CRD, as a dict, that serves these versions of one kind and stores the first.
 
-    A model with a `status` gets that subresource. `columns` may map headings to paths, as in
-    `{"Size": ".spec.size"}`. Each column, scale and selectable field goes to the versions that
-    have its field. Raises `ValueError`, naming the field, if no CRD can express a model.
+    No cluster is needed. A model that has a `status` field gets the status subresource. `columns`
+    is a list of `Column` objects, or maps headings to paths, as in `{"Size": ".spec.size"}`. Each
+    column, scale and selectable field is added to those versions that have the field at its path.
+    If a model cannot be expressed in a CRD, `ValueError` is raised, naming the field.
     """
     resources = [stored, *others]
     _check_versions(resources)
@@ -83,7 +84,7 @@ def crd(
     if len(text) > _ANNOTATION_LIMIT:
         message = "the CRD of %s has %d KiB, which kubectl can apply only with --server-side"
         log.warning(message, stored.kind, len(text) // 1024)
-    return dict(json.loads(text))  # plain types, and no part is shared
+    return dict(json.loads(text))  # the round trip leaves plain types, with no shared parts
 
 
 def _check_versions(resources: list[Resource[Any]]) -> None:
@@ -102,6 +103,7 @@ def _check_versions(resources: list[Resource[Any]]) -> None:
 
 
 def _agreed(name: str, values: list[T | None], otherwise: T) -> T:
+    """The one value that the versions give for a setting, or `otherwise` if none gives one."""
     given = list(dict.fromkeys(value for value in values if value is not None))
     if given[1:]:
         raise ValueError(f"the versions disagree on {name}: {given[0]!r} or {given[1]!r}")
@@ -139,25 +141,32 @@ def _root(resource: Resource[Any]) -> Schema:
 
 
 def _adapt_root(root: Schema) -> None:
-    """The server owns the first three fields, and drops `status` from an object that is created."""
+    """Apply the rules for the top level of a schema.
+
+    The server defines `apiVersion`, `kind` and `metadata` itself. `status` must not be required,
+    because the server drops it from an object that is being created.
+    """
     fields = root.get("properties", {})
     metadata: Schema = {"type": "object"}
     if "x-kubernetes-validations" in (given := fields.get("metadata", {})):
         raise Inexpressible("it cannot have a Rule: put that on the whole model", "metadata")
-    for key in ("name", "generateName"):  # a CRD may restrict only these two
+    for key in ("name", "generateName"):  # a CRD may restrict no other part of the metadata
         field = given.get("properties", {}).get(key, {})
         limits = {k: field[k] for k in ("minLength", "maxLength", "pattern", "enum") if k in field}
         if limits:
             metadata.setdefault("properties", {})[key] = {"type": "string"} | limits
     owned = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": metadata}
     root["properties"] = owned | {key: field for key, field in fields.items() if key not in owned}
-    root.pop("allOf", None)  # not allowed beside a status subresource
+    root.pop("allOf", None)  # the server refuses it together with a status subresource
     if required := [key for key in root.pop("required", ()) if key not in (*owned, "status")]:
         root["required"] = required
 
 
 def _warn_of_mutable_versions(resources: list[Resource[Any]], roots: list[Schema]) -> None:
-    """The server checks a write only against the schema of the version that it is made in."""
+    """Warn about a field that is `Immutable` in some versions but not in others.
+
+    The server checks a write only against the schema of the version that the write uses.
+    """
     fixed = [list(immutable_paths(root)) for root in roots]
     for (marked, paths), (other, held) in permutations(zip(resources, fixed, strict=True), 2):
         for path in paths:
@@ -175,7 +184,10 @@ def _warn_of_mutable_versions(resources: list[Resource[Any]], roots: list[Schema
 def _spread(
     roots: list[Schema], wanted: list[T], place: Callable[[Schema, T], Schema | None]
 ) -> list[list[Schema]]:
-    """For each version, those of `wanted` whose fields it has."""
+    """For each version, the wire forms of those items of `wanted` whose fields it has.
+
+    Raises `ValueError` for an item that fits no version.
+    """
     placed = [[place(root, each) for each in wanted] for root in roots]
     for at, each in enumerate(wanted):
         if not any(version[at] for version in placed):

@@ -1,7 +1,9 @@
-"""Which of a model's defaults the server may fill in.
+"""Deciding which of a model's defaults go into its CRD, for the server to fill in.
 
-A default is published only if storing it changes nothing: it is the same in every process, it is
-valid, and the model reads it back as it was. Any other is left to the model.
+A default is published only if storing it makes no difference to the program. It must be the same in
+every process, it must be valid, and the model must read it back unchanged. So `replicas: int = 1`
+is published, but `default_factory=uuid4` is not. The model still applies an unpublished default
+when it reads an object.
 """
 
 import builtins
@@ -18,15 +20,15 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from pyclientgo.objects import Duration, Quantity, Resource
-from pyclientgo.objects._internal import LISTS, SECRETS, Field, field_values, is_model, to_wire
+from pyclientgo.objects._internal import LISTS, SECRETS, ModelField, field_values, is_model, to_wire
 
-_STEADY_TYPES = (*LISTS, dict, str, int, float, bool, Decimal, timedelta, Duration, Quantity)
+_CONSTANT_TYPES = (*LISTS, dict, str, int, float, bool, Decimal, timedelta, Duration, Quantity)
 
 
-def published_default(field: Field) -> Any:
-    """The default in JSON, or None if there is none to publish."""
+def published_default(field: ModelField) -> Any:
+    """The field's default as JSON, or None if it has no default that can be published."""
     info = field.info
-    if not field.has_default or not _has_steady_default(info):
+    if not field.has_default or not _has_constant_default(info):
         return None
     annotation: Any = Annotated[info.annotation, None, *info.metadata]
     try:
@@ -34,33 +36,38 @@ def published_default(field: Field) -> Any:
         value = info.get_default(call_default_factory=True)
         if info.validate_default or field.model.model_config.get("validate_default"):
             value = adapter.validate_python(value)
-        if not _is_steady(value):
+        if not _is_constant(value):
             return None
         wire = _written(field, value)
         read_back = adapter.validate_json(json.dumps(wire))
         return wire if _written(field, read_back) == wire else None
-    except (ValueError, TypeError):  # pydantic does not check defaults, so it may be invalid
+    except (ValueError, TypeError):  # pydantic does not check defaults, so this one may be invalid
         return None
 
 
-def _written(field: Field, value: Any) -> Any:
-    """As `create` would send it, after any serializer of the model's."""
-    holder = field.model.__new__(field.model)
-    holder.__setstate__({"__dict__": {field.name: value}, "__pydantic_fields_set__": set()})
+def _written(field: ModelField, value: Any) -> Any:
+    """The JSON that `create` would send for `value`, after any custom serializer has run."""
+    # A field serializer is a method, so it needs an instance, and we have a value for only this
+    # field. The constructor would demand the required fields. `model_construct` would call the
+    # user's other default factories and `model_post_init`, on a model that lacks those fields.
+    instance = field.model.__new__(field.model)
+    instance.__setstate__({"__dict__": {field.name: value}, "__pydantic_fields_set__": set()})
     kind = Resource("example.com/v1", "Default", model=field.model)
-    return to_wire(field_values(holder).get(field.name), kind)
+    return to_wire(field_values(instance).get(field.name), kind)
 
 
-def _has_steady_default(info: FieldInfo) -> bool:
+def _has_constant_default(info: FieldInfo) -> bool:
     if info.default_factory_takes_validated_data:
         return False
-    return info.default_factory is None or _is_steady_factory(info.default_factory)
+    return info.default_factory is None or _is_constant_factory(info.default_factory)
 
 
-def _is_steady_factory(factory: Callable[..., Any]) -> bool:
-    """Calling it twice would not tell: `date.today` and `socket.gethostname` agree with themselves.
+def _is_constant_factory(factory: Callable[..., Any]) -> bool:
+    """Whether a default factory gives the same value in every process.
 
-    So it must be a plain class, or a function that refers to nothing but such classes.
+    Calling it twice would not tell us: `date.today` and `socket.gethostname` would both pass. So we
+    accept only a plain class such as `list` or a model, or a function whose bytecode refers to
+    nothing but such classes, as in `lambda: [Port(number=80)]`.
     """
     if not inspect.isfunction(factory):
         return _is_plain_class(factory)
@@ -80,16 +87,19 @@ def _is_steady_factory(factory: Callable[..., Any]) -> bool:
 
 
 def _is_plain_class(thing: object) -> bool:
-    return thing in _STEADY_TYPES or is_model(thing) or isinstance(thing, enum.EnumType)
+    return thing in _CONSTANT_TYPES or is_model(thing) or isinstance(thing, enum.EnumType)
 
 
-def _is_steady(value: Any) -> bool:
-    """Whether it holds no secret, which anyone could read in the CRD, and no changing default."""
+def _is_constant(value: Any) -> bool:
+    """Whether `value` holds no nested default that varies, and no secret.
+
+    A secret must not be published, because anyone could read it in the CRD.
+    """
     if isinstance(value, BaseModel):
         unset = [i for n, i in type(value).model_fields.items() if n not in value.model_fields_set]
-        return all(map(_has_steady_default, unset)) and _is_steady(vars(value))
+        return all(map(_has_constant_default, unset)) and _is_constant(vars(value))
     if isinstance(value, Mapping):
-        return all(map(_is_steady, value.values()))
+        return all(map(_is_constant, value.values()))
     if isinstance(value, LISTS):
-        return all(map(_is_steady, value))
+        return all(map(_is_constant, value))
     return not isinstance(value, SECRETS) and not hasattr(value, "__dataclass_fields__")

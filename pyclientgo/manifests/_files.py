@@ -10,7 +10,10 @@ EXTENSIONS = (".json", ".yaml", ".yml")
 
 
 def find_files(path: Path, *, recursive: bool = False) -> Iterator[Path]:
-    """The files that `kubectl -f` would read, in its order. A named file may have any extension."""
+    """Yield the files that `kubectl -f` would read, in the same order.
+
+    If `path` is a file and not a folder, its extension does not matter.
+    """
     if not path.is_dir():
         yield path
         return
@@ -28,5 +31,5 @@ def read_text(path: Path) -> str:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-    # Outside the handler, since the cause holds the whole file.
+    # We raise outside the `except` block, so as not to chain an error that holds the whole file.
     raise YamlError("this is not UTF-8 or UTF-16 text; save the file as UTF-8", line)

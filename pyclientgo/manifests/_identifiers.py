@@ -1,4 +1,4 @@
-"""Python names for what a CRD names. They hold only ASCII letters, digits and underscores."""
+"""Python identifiers for the names in a CRD. They hold only ASCII letters, digits and `_`."""
 
 import keyword
 import re
@@ -10,7 +10,7 @@ from pyclientgo.objects._internal import wire_name
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z0-9]+")
 _PLURAL_ENDINGS = (("ies", "y"), ("(?:(?<=ss|ch|sh|us)|(?<=lias))es", ""), ("(?<![sui])s", ""))
-# A field with one of these names would hide it from the annotations that follow.
+# A field with one of these names would shadow that name in the annotations of later fields.
 _TYPE_NAMES = ("bool", "datetime", "dict", "float", "int", "list", "self", "str")
 IMPORTED = frozenset(
     ("Annotated", "Any", "AwareDatetime", "ConfigDict", "Field", "Literal", "Model", "Resource")
@@ -18,7 +18,7 @@ IMPORTED = frozenset(
 
 
 def words(text: str) -> list[str]:
-    """`podCIDRs` has `pod` and `CIDRs`."""
+    """Split a name into its words: `podCIDRs` gives `pod` and `CIDRs`."""
     return _WORD.findall(text)
 
 
@@ -27,7 +27,7 @@ def pascal(text: str) -> str:
 
 
 def singular(text: str) -> str:
-    """Near enough to name the class of a list's items."""
+    """A rough singular of `text`, which is good enough to name the class of a list's items."""
     for ending, replacement in _PLURAL_ENDINGS:
         if (shorter := re.sub(f"(?<=..){ending}$", replacement, text)) != text:
             return shorter
@@ -35,7 +35,7 @@ def singular(text: str) -> str:
 
 
 def constant(kind: str, plural: str) -> str:
-    """The plural, with the word breaks of the kind: `HTTP_ROUTES`."""
+    """The name of a resource's constant: `HTTPRoute` and `httproutes` give `HTTP_ROUTES`."""
     rest, leading = re.sub("[^a-z0-9]", "", plural.lower()), []
     for word in words(kind)[:-1]:
         if not rest.startswith(word.lower()) or len(word) == len(rest):
@@ -46,10 +46,14 @@ def constant(kind: str, plural: str) -> str:
 
 
 def field_names(keys: Collection[str]) -> dict[str, str]:
-    """By key. A model also reads a field under its Python name, so that is no other's key."""
+    """Map each wire key to a Python name for its field.
+
+    A model also reads a field from its Python name, so no name may equal another field's key.
+    """
     wanted = {key: _field_name(key) for key in keys}
     names: dict[str, str] = {}
-    for key in sorted(keys, key=lambda key: wire_name(wanted[key]) != key):  # usual spellings first
+    # Keys that `wire_name` can derive from their Python names choose first.
+    for key in sorted(keys, key=lambda key: wire_name(wanted[key]) != key):
         names[key] = first_free([wanted[key]], {*keys} - {key} | {*names.values()}, "_")
     return names
 
@@ -63,7 +67,7 @@ def _field_name(key: str) -> str:
 
 
 def first_free(candidates: Iterable[str], taken: Collection[str], separator: str = "") -> str:
-    """The first that is not taken, or else the last with a number."""
+    """The first candidate that is not taken. If all are, the last one with a number appended."""
 
     def names() -> Iterator[str]:
         name = ""

@@ -1,4 +1,4 @@
-"""What the library's other packages may use of `manifests`, besides its public names."""
+"""The names that the library's other packages may import from `manifests`, besides public ones."""
 
 from pyclientgo.manifests._codegen import module_source
 from pyclientgo.manifests._files import find_files, read_text

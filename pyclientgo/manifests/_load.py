@@ -1,4 +1,4 @@
-"""Loading the objects in files and folders."""
+"""Loading Kubernetes objects from files and folders."""
 
 import logging
 import os
@@ -17,11 +17,12 @@ log = logging.getLogger("pyclientgo.manifests")
 
 
 def load_manifests(path: str | os.PathLike[str], *, recursive: bool = False) -> list[Manifest]:
-    """The objects in a YAML or JSON file, or in a folder of them, read as `kubectl -f` reads them.
+    """Load the objects in a YAML or JSON file, or in a folder, as `kubectl -f` would read them.
 
-    A folder's `.json`, `.yaml` and `.yml` files are read in the order of their names, and those
-    of its subfolders too if `recursive`. A `List` gives its items, and empty documents are skipped.
-    Raises `DecodeError`, which names the file and the line, or `OSError` if there is no such file.
+    In a folder, the `.json`, `.yaml` and `.yml` files are read in the order of their names.
+    Subfolders are read only if `recursive` is true. A `List` is replaced by its items, and empty
+    documents are skipped. A malformed file raises `DecodeError`, which names the file and the line.
+    A missing file raises `OSError`.
     """
     if not os.fspath(path):
         raise ValueError("path is empty; the current folder is '.'")
@@ -57,7 +58,8 @@ def _manifests(document: Document, path: Path) -> Iterator[Manifest]:
         subject, line = f"item {number} of the list", document.line
         if isinstance(item, dict):
             line = document.mapping_lines.get(id(item), line)
-            # The server leaves these two fields out of the items of a PodList, for example.
+            # In a typed list such as a PodList, the server leaves these two fields out of the
+            # items.
             if not item.get("kind") and not item.get("apiVersion"):
                 item.update(apiVersion=body["apiVersion"], kind=body["kind"].removesuffix("List"))
         _check(item, subject, line)
@@ -67,7 +69,11 @@ def _manifests(document: Document, path: Path) -> Iterator[Manifest]:
 
 
 def _is_list(body: dict[str, Any]) -> bool:
-    """kubectl takes anything with `items` for a list, and so loses a custom resource with them."""
+    """Whether a document is a list of objects.
+
+    kubectl treats anything that has `items` as a list, and so it loses a custom resource that has a
+    field of that name. We also require a kind that ends in `List`, or an item with an `apiVersion`.
+    """
     items = body.get("items")
     if isinstance(items, list) and any(isinstance(i, dict) and "apiVersion" in i for i in items):
         return True
@@ -90,5 +96,5 @@ def _names_a_resource(api_version: Any, kind: Any) -> bool:
     try:
         Resource(api_version, kind)
     except (ValueError, TypeError):
-        return False  # the error itself would quote the value
+        return False  # the caller raises its own error, since this one quotes the value
     return True

@@ -1,4 +1,4 @@
-"""One object from a file."""
+"""`Manifest`, one object that was loaded from a file."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,10 +9,10 @@ from pyclientgo.objects import Resource
 
 @final
 class Manifest(dict[str, Any]):
-    """An object in wire form, with the `path` and `line` that it came from.
+    """An object in wire form, with the `path` and `line` that it was loaded from.
 
-    It is a dict: edit it, and pass it to the client as a body. Its `repr` never shows more than
-    its kind and name, so it is safe to log a Secret's.
+    It is a dict, so you can edit it and pass it to the client as a body. Its `repr` shows only its
+    kind, its name and where it came from, so it is safe to log even for a Secret.
     """
 
     path: Path
@@ -25,7 +25,7 @@ class Manifest(dict[str, Any]):
 
     @property
     def resource(self) -> Resource[dict[str, Any]]:
-        """The kind that its `apiVersion` and `kind` name, with dicts as bodies."""
+        """The `Resource` for this object's `apiVersion` and `kind`. Its bodies are dicts."""
         return Resource(self["apiVersion"], self["kind"])
 
     def __repr__(self) -> str:
@@ -36,5 +36,9 @@ class Manifest(dict[str, Any]):
 
 
 def _texts(fields: dict[str, Any], *names: str) -> list[str]:
-    """With the wrong indentation, a part of the body could be found under one of these names."""
+    """The values under these names, but only those that are strings.
+
+    In a wrongly indented file, part of the body could end up under one of the names, and `repr`
+    must not show it.
+    """
     return [value for name in names if isinstance(value := fields.get(name), str)]

@@ -1,6 +1,6 @@
-"""What a CRD can say about a field, and pydantic cannot. They go into `Annotated`.
+"""Markers for `Annotated` that add constraints to a CRD which pydantic cannot express.
 
-pydantic ignores them all: only the server enforces them.
+pydantic ignores these markers. Only the server enforces them.
 """
 
 from dataclasses import KW_ONLY, dataclass
@@ -18,8 +18,9 @@ _CLASS_RULES = "__crd_rules__"
 class Rule:
     """A CEL expression that must be true: `Rule("self.min <= self.max", "min is above max")`.
 
-    Put it into a field's `Annotated`, or decorate a model class with it. It uses the names on the
-    wire. `message_expression` computes the message, and `field_path` names the field to blame.
+    Put it into a field's `Annotated`, or use it as a decorator on a model class. The expression
+    refers to fields by their wire names, such as `self.minReplicas`. `message_expression` is a CEL
+    expression that computes the message. `field_path` is the field that the error is reported on.
     """
 
     rule: str
@@ -53,9 +54,10 @@ class Rule:
 @final
 @dataclass(frozen=True, kw_only=True)
 class Immutable:
-    """After the object is created, the field cannot be changed, added or removed.
+    """Marks a field that cannot be changed, added or removed once the object has been created.
 
-    With `once_set`, and always within `status`, an absent field can still be added.
+    With `once_set=True`, a field that is absent can still be added later. Fields inside `status`
+    always behave that way.
     """
 
     once_set: bool = False
@@ -64,9 +66,10 @@ class Immutable:
 @final
 @dataclass(frozen=True, init=False)
 class Keyed:
-    """The items of a list are told apart by these fields, named as on the wire: `Keyed("name")`.
+    """Marks a list whose items are identified by the given fields: `Keyed("name")`.
 
-    The server refuses two items with the same key, and server-side apply merges item by item.
+    Use the fields' wire names. The server refuses two items with the same key, and server-side
+    apply merges the list item by item.
     """
 
     keys: tuple[str, ...]
@@ -78,12 +81,13 @@ class Keyed:
 
 
 def class_rules(model: type) -> list[Rule]:
-    """The rules that decorate a class or its bases."""
+    """The rules that decorate a class or any of its base classes."""
     return [rule for base in reversed(model.__mro__) for rule in vars(base).get(_CLASS_RULES, ())]
 
 
 def wire_form(rule: Rule) -> dict[str, Any]:
-    # The server wants a message for a rule of several lines, which it cannot quote.
+    # The server requires a message for a rule that has several lines, because it cannot quote such
+    # a rule in its default message.
     fallback = f"failed rule: {' '.join(rule.rule.split())}" if "\n" in rule.rule.strip() else None
     members = {
         "rule": rule.rule,

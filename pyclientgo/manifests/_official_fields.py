@@ -1,15 +1,16 @@
-"""What the Kubernetes API says about its types, and the classes of `kubernetes` do not.
+"""Facts about built-in Kubernetes types that the classes of the `kubernetes` package lack.
 
-Classes are named without their group and version.
+They are needed when a custom resource embeds such a type, for example a Pod template. The tables
+name each class without its group and version: `PodSpec` stands for `V1PodSpec`.
 """
 
 import re
 
-from pyclientgo.manifests._leaves import QUANTITY
+from pyclientgo.manifests._scalar_schemas import QUANTITY
 from pyclientgo.manifests._structural import LIST_KEYS, LIST_TYPE, Schema
 from pyclientgo.manifests._unions import int_or_string
 
-# Each is a quantity, or a list or a map of them.
+# The fields that hold a quantity, or a list or map of quantities. Their classes say only `str`.
 QUANTITIES = {
     "CSIStorageCapacity": ("capacity", "maximumVolumeSize"),
     "CapacityRequestPolicy": ("default", "validValues"),
@@ -48,7 +49,8 @@ _CONTAINER: dict[str, tuple[str, ...]] = {
     "volumeDevices": ("devicePath",),
     "volumeMounts": ("mountPath",),
 }
-# The keyed lists of Pods and Services, which are what custom resources embed.
+# The keyed lists and their keys. Only Pods and Services are covered, since those are the types that
+# custom resources usually embed.
 KEYED_LISTS: dict[str, dict[str, tuple[str, ...]]] = {
     "Container": _CONTAINER,
     "EphemeralContainer": _CONTAINER,
@@ -72,7 +74,7 @@ def short_name(class_name: str) -> str:
 
 
 def refine(name: str, schema: Schema) -> None:
-    """Adds to the schema of the official class with this short name."""
+    """Add these facts, in place, to the schema of the official class that has this short name."""
     fields = schema.get("properties", {})
     for key in fields.keys() & QUANTITIES.get(name, ()):
         text = fields[key].get("items") or fields[key].get("additionalProperties") or fields[key]
@@ -82,7 +84,7 @@ def refine(name: str, schema: Schema) -> None:
     for key, keys in KEYED_LISTS.get(name, {}).items():
         if set(keys) <= fields.get(key, {}).get("items", {}).get("properties", {}).keys():
             fields[key] |= {LIST_TYPE: "map", LIST_KEYS: list(keys)}
-            if "protocol" in keys:  # a key must have a value, and this is what a Pod would get
+            if "protocol" in keys:  # a key needs a value, and TCP is the default in a Pod too
                 fields[key]["items"]["properties"]["protocol"].setdefault("default", "TCP")
     if name == "LabelSelector":
         schema["x-kubernetes-map-type"] = "atomic"

@@ -1,4 +1,4 @@
-"""The parts of a CRD that point at fields: printer columns, scale and selectable fields."""
+"""The parts of a CRD that refer to fields by path: columns, scale and selectable fields."""
 
 import re
 from dataclasses import KW_ONLY, dataclass
@@ -9,7 +9,7 @@ from pyclientgo.manifests._structural import PRESERVE, Schema, type_of
 _STEP = re.compile(r"""\.((?:\\.|[^.\[\\])+)|\[['"]([^'"]*)['"]\]|\[(?:\?\(.*?\)|[-\d:,*]+)\]""")
 _COLUMN_TYPES = ("integer", "number", "string", "boolean", "date")
 _ANYTHING: Schema = {PRESERVE: True}
-# Any other field of the metadata is shown as text.
+# The fields of the metadata that are not plain text. A column shows any other field as text.
 _METADATA: Schema = _ANYTHING | {
     "properties": {
         "creationTimestamp": {"type": "string", "format": "date-time"},
@@ -23,10 +23,10 @@ _METADATA: Schema = _ANYTHING | {
 @final
 @dataclass(frozen=True)
 class Column:
-    """A column of `kubectl get`: `Column("Size", ".spec.size")`.
+    """A column in the output of `kubectl get`: `Column("Size", ".spec.size")`.
 
-    `path` is a JSONPath with the names on the wire. The `type` follows from the field unless it is
-    given. A `wide` column is shown only with `-o wide`.
+    `path` is a JSONPath that uses wire names. If you give no `type`, it is derived from the field.
+    A `wide` column is shown only with `-o wide`.
     """
 
     name: str
@@ -46,10 +46,11 @@ class Column:
 @final
 @dataclass(frozen=True)
 class Scale:
-    """The fields behind `kubectl scale` and autoscalers.
+    """The paths of the fields that `kubectl scale` and autoscalers use.
 
-    They hold the wanted and the present number of replicas, and the Pods' label selector as text,
-    which a HorizontalPodAutoscaler needs.
+    `spec` is the path of the desired number of replicas, and `status` is the path of the current
+    number. `selector` is the path of a string that holds the Pods' label selector. A
+    HorizontalPodAutoscaler needs that selector.
     """
 
     spec: str = ".spec.replicas"
@@ -58,7 +59,7 @@ class Scale:
 
 
 def dotted(path: str) -> str:
-    """With the leading dot that the server wants."""
+    """Check the syntax of a path, and return it with the leading dot that the server requires."""
     if not isinstance(path, str):
         raise TypeError(f"a path is text such as '.spec.size', not {path!r}")
     path = "." + path.removeprefix(".")
@@ -68,7 +69,7 @@ def dotted(path: str) -> str:
 
 
 def field_at(root: Schema, path: str) -> Schema | None:
-    """None if there is no such field."""
+    """The schema of the field at `path`, or None if there is no such field."""
     found = root | {"properties": root["properties"] | {"metadata": _METADATA}}
     for step in _STEP.finditer(dotted(path)):
         if (key := step[1] or step[2]) is None:
@@ -83,7 +84,7 @@ def field_at(root: Schema, path: str) -> Schema | None:
 
 
 def column_in(root: Schema, column: Column) -> Schema | None:
-    """The column in wire form; None if this version lacks its field."""
+    """The column in wire form, or None if this version lacks its field."""
     if (field := field_at(root, column.path)) is None:
         return None
     kind = "date" if field.get("format") == "date-time" else type_of(field)
@@ -98,7 +99,7 @@ def column_in(root: Schema, column: Column) -> Schema | None:
 
 
 def scale_in(root: Schema, scale: Scale) -> Schema | None:
-    """The subresource in wire form; None if this version lacks one of its fields."""
+    """The scale subresource in wire form, or None if this version lacks one of its fields."""
     wanted = [
         ("specReplicasPath", scale.spec, (".spec.",), "integer"),
         ("statusReplicasPath", scale.status, (".status.",), "integer"),
@@ -118,7 +119,7 @@ def scale_in(root: Schema, scale: Scale) -> Schema | None:
 
 
 def selectable_in(root: Schema, path: str) -> Schema | None:
-    """The selectable field in wire form; None if this version lacks it."""
+    """The selectable field in wire form, or None if this version lacks the field."""
     if (field := field_at(root, path)) is None or (field is _ANYTHING and PRESERVE in root):
         return None
     is_simple = "[" not in path and not dotted(path).startswith(".metadata")

@@ -1,6 +1,8 @@
-"""From a regular expression that pydantic runs to one that means the same to the server's RE2.
+r"""Translating a field's regular expression into RE2, the dialect that the API server uses.
 
-pydantic gives text to Rust's `regex`, and a compiled pattern to Python's `re`.
+There are two source dialects. pydantic runs a pattern that is given as text with Rust's `regex`,
+and a compiled pattern with Python's `re`. The translation must match the same strings. For example,
+`\d` becomes `\p{Nd}`, because in RE2 `\d` matches only ASCII digits.
 """
 
 import re
@@ -14,7 +16,8 @@ _TOKEN = re.compile(
     | \[:\^?[a-z]+:\] | \[\^?\]? | \(\?P?<\w+> | \(\?[a-zA-Z-]*[:)] | \(\?<?. | \{\d*,?\d*\} | .""",
     re.VERBOSE | re.DOTALL,
 )
-# In RE2 these escapes match only ASCII. Each is spelt as the inside of a class.
+# In RE2, `\s`, `\w` and their negations know only ASCII. These are their Unicode equivalents,
+# written to go between the brackets of a character class.
 _SPACE = r"\t-\r\x{85}\p{Z}"
 _VISIBLE = (
     r"!-\x{84}\x{86}-\x{9f}\x{a1}-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027}\x{202a}-\x{202e}"
@@ -41,12 +44,12 @@ _FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"
 
 
 def to_re2(pattern: str | re.Pattern[str]) -> str:
-    """Raises `Inexpressible` for what RE2 lacks, such as a look-ahead."""
+    """Translate a pattern. Raises `Inexpressible` for a feature that RE2 lacks, like look-ahead."""
     return _Translation(pattern).run()
 
 
 def literal(text: str) -> str:
-    """A pattern that matches just this text."""
+    """A pattern that matches exactly this text."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
@@ -57,7 +60,8 @@ class _Translation:
         self._flags = pattern.flags if isinstance(pattern, re.Pattern) else 0
         self._in_class = False
         self._previous = ""
-        # RE2 limits the product of nested repeats. This is the largest in each open group.
+        # RE2 limits the product of nested repeat counts: `(a{40}){40}` counts as 1,600. This stack
+        # holds the largest product so far in each open group.
         self._repeats = [1]
         self._last_repeat = 1
 
@@ -111,7 +115,7 @@ class _Translation:
         if re.fullmatch(r"\(\?P?<\w+>", token):
             return "(?:"
         if token.endswith(")") and self._python and "x" not in token:
-            token = re.sub("[au]", "", token)  # the compiled pattern's flags show these
+            token = re.sub("[au]", "", token)  # these two are already in the pattern's `flags`
         if not re.fullmatch(r"\(\?[imsU-]*[:)]", token):
             raise self._lacks(f"the look-around, flag or special group {token}")
         return "" if token == "(?)" else token

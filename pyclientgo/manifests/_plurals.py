@@ -1,4 +1,4 @@
-"""The plural that controller-gen would give a kind, for the words that kinds tend to end in."""
+"""The plural that controller-gen would give a kind. It covers the words that kinds often end in."""
 
 import re
 
@@ -20,7 +20,7 @@ _WORDS = {
     "radius": "radii",
     "vertex": "vertices",
 }
-# The first ending that matches is replaced.
+# Pairs of an ending and its replacement. Only the first ending that matches is replaced.
 _ENDINGS = (
     ("(?<=[aeou])(?<!qu)y", "ys"),
     ("y", "ies"),

@@ -1,4 +1,4 @@
-"""Rights, and the smallest set of Roles and bindings that grants them."""
+"""RBAC rights, and the smallest set of roles and bindings that grants them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ _API_GROUP = "rbac.authorization.k8s.io"
 
 
 class Right(NamedTuple):
-    """One verb on one resource. An empty `namespace` or `name` means all of them."""
+    """The permission to use one verb on one resource. An empty `namespace` or `name` means all."""
 
     namespace: str
     group: str
@@ -17,13 +17,13 @@ class Right(NamedTuple):
     verb: str
 
     def broader(self) -> set["Right"]:
-        """The other rights that include this one."""
+        """The rights that include this one, because they cover all namespaces or all names."""
         namespaces, names = (self.namespace, ""), (self.name, "")
         return {self._replace(namespace=a, name=b) for a in namespaces for b in names} - {self}
 
 
 def rights_in(rules: Iterable[dict[str, Any]], namespace: str = "") -> Iterator[Right]:
-    """What the rules of a Role in `namespace` grant, or without one those of a ClusterRole."""
+    """The rights that the rules of a Role in `namespace` grant. For a ClusterRole, omit it."""
     return (
         Right(namespace, group, resource, name, verb)
         for rule in rules
@@ -35,7 +35,11 @@ def rights_in(rules: Iterable[dict[str, Any]], namespace: str = "") -> Iterator[
 
 
 def roles(rights: Iterable[Right], namespace: str, account: str) -> list[dict[str, Any]]:
-    """A role and its binding for each namespace that has rights, and for the cluster if it has."""
+    """The manifests that grant `rights` to the ServiceAccount `account` in `namespace`.
+
+    There is a Role and a RoleBinding for each namespace in which rights are needed. If any rights
+    are cluster-wide, there is also a ClusterRole and a ClusterRoleBinding.
+    """
     wanted = set(rights)
     by_namespace = defaultdict(list)
     for right in sorted(wanted):

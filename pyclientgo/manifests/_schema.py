@@ -1,4 +1,8 @@
-"""The structural schema of a model, from its annotations."""
+"""Building the schema for a CRD from the annotations of a model.
+
+Kubernetes requires a *structural* schema: every field has one declared type, and there are no
+references. So nested models are written out in full, and a model cannot be recursive.
+"""
 
 import dataclasses
 import enum
@@ -35,8 +39,8 @@ from typing_extensions import ReadOnly, get_type_hints, is_typeddict
 
 from pyclientgo.manifests import _official_fields
 from pyclientgo.manifests._defaults import published_default
-from pyclientgo.manifests._leaves import constants, leaf, respelt
 from pyclientgo.manifests._markers import Immutable, Keyed, Rule, class_rules, wire_form
+from pyclientgo.manifests._scalar_schemas import enum_schema, from_json_schema, scalar_schema
 from pyclientgo.manifests._structural import (
     IMMUTABLE,
     KEY_PATTERN,
@@ -51,7 +55,7 @@ from pyclientgo.manifests._structural import (
 )
 from pyclientgo.manifests._unions import union
 from pyclientgo.objects._internal import (
-    Field,
+    ModelField,
     alternatives,
     fields_of,
     is_model,
@@ -65,31 +69,35 @@ _SIZES = {"array": ("minItems", "maxItems"), "object": ("minProperties", "maxPro
 
 
 def schema_of(model: type[BaseModel]) -> Schema:
-    """It still holds the notes for `finish`. Raises `Inexpressible`."""
-    return _Walk().of(model)
+    """Return the schema of a model, or raise `Inexpressible`.
+
+    The result still has temporary keys, which `_rules.finish` turns into rules.
+    """
+    return _SchemaBuilder().of(model)
 
 
-class _Walk:
+class _SchemaBuilder:
     def __init__(self) -> None:
-        self._open: list[Any] = []  # the classes and aliases that are being described
-        self._config = ConfigDict()  # of the innermost model
+        self._open: list[Any] = []  # the enclosing classes and aliases, to detect recursion
+        self._config = ConfigDict()  # the configuration of the innermost model
 
     def of(self, annotation: Any, metadata: Sequence[Any] = ()) -> Schema:
-        """A new schema, which the caller may edit. `metadata` is what `Annotated` has added."""
+        """Return a new schema, which the caller may edit. `metadata` comes from `Annotated`."""
         if get_origin(annotation) is Annotated:
             inner, *own = get_args(annotation)
             return self.of(inner, [*own, *metadata])
-        notes = [each for each in metadata if isinstance(each, (FieldInfo, *_MARKERS))]
+        markers = [each for each in metadata if isinstance(each, (FieldInfo, *_MARKERS))]
         schema = self._bare(annotation, list(_constraints(metadata)))
-        for note in notes:
-            _annotate(schema, note)
+        for marker in markers:
+            _annotate(schema, marker)
         return schema
 
     def _bare(self, annotation: Any, constraints: list[Any]) -> Schema:
+        """The schema of a type with pydantic's constraints, before our own markers are applied."""
         origin = get_origin(annotation) or annotation
         for given in reversed(constraints):
             if isinstance(given, WithJsonSchema) and given.json_schema is not None:
-                return respelt(given.json_schema) | _nullability(annotation)
+                return from_json_schema(given.json_schema) | _nullability(annotation)
         if annotation in (Any, object, JsonValue):
             return {PRESERVE: True, "nullable": True}
         if origin in (Union, UnionType):
@@ -97,7 +105,7 @@ class _Walk:
         if origin is Literal or isinstance(origin, enum.EnumType):
             values = get_args(annotation) or list(annotation)
             wire = [to_wire(value) for value in values if value is not None]
-            return constants(wire) | _nullability(annotation)
+            return enum_schema(wire) | _nullability(annotation)
         if isinstance(origin, type):
             return self._class(annotation, origin, constraints)
         if isinstance(annotation, TypeVar):
@@ -125,7 +133,7 @@ class _Walk:
         elif issubclass(origin, abc.Collection) and not is_text and not hasattr(origin, "_fields"):
             schema = self._list(origin, get_args(annotation))
         else:
-            return leaf(annotation, constraints, self._config)
+            return scalar_schema(annotation, constraints, self._config)
         least, most = _SIZES[schema["type"]]
         for given in constraints:
             if isinstance(given, annotated_types.MinLen):
@@ -135,7 +143,10 @@ class _Walk:
         return schema
 
     def _is_unconstrained(self, constraints: list[Any]) -> bool:
-        """Most fields are, and asking pydantic about each would take a second for a Pod."""
+        """Whether we can skip asking pydantic for a simple type's schema.
+
+        Most fields have no constraints, and asking about each field of a Pod would take a second.
+        """
         limited = self._config.keys() & {"str_min_length", "str_max_length"}
         return not limited and all(type(each).__name__ == "Strict" for each in constraints)
 
@@ -146,7 +157,7 @@ class _Walk:
         schemas = [self.of(member, shared) for member in present]
         for member, schema in zip(present, schemas, strict=True):
             for model in filter(is_model, alternatives(member)):
-                # pydantic wants the tag, even if it has a default.
+                # Pydantic requires the discriminator field to be present, even if it has a default.
                 for key in (f.key for f in fields_of(model).values() if f.name in tags):
                     schema["properties"][key].pop("default", None)
                     schema["required"] = list(dict.fromkeys([key, *schema.get("required", ())]))
@@ -217,14 +228,16 @@ class _Walk:
             {PRESERVE: True} if model.model_config.get("extra") == "allow" else {}
         )
 
-    def _field(self, field: Field, may_default: bool) -> Schema:
+    def _field(self, field: ModelField, may_default: bool) -> Schema:
         if field.nested:
             raise Inexpressible("it is read through an AliasPath: declare the model that holds it")
         inherited = [b for b in field.model.__mro__ if field.name in inspect.get_annotations(b)]
         official = bool(inherited) and is_official(inherited[0])
-        # The official descriptions of one Pod template are more than `kubectl apply` can take.
+        # We leave out the descriptions of official fields. Those of a single Pod template would
+        # make the CRD too large for `kubectl apply`.
         schema = self.of(field.info.annotation, field.info.metadata if official else [field.info])
-        if not field.has_default:  # a null is dropped, and an absent field reads as None anyway
+        # The server may drop a null, since an absent field reads as None too.
+        if not field.has_default:
             schema.pop("nullable", None)
         if may_default and (default := published_default(field)) is not None:
             schema["default"] = default
@@ -246,6 +259,7 @@ class _Walk:
 
 @contextmanager
 def _at(key: str) -> Iterator[None]:
+    """Add `key` to the path of an `Inexpressible` that is raised inside the block."""
     try:
         yield
     except Inexpressible as error:
@@ -254,7 +268,7 @@ def _at(key: str) -> Iterator[None]:
 
 
 def _constraints(metadata: Sequence[Any]) -> Iterator[Any]:
-    """What concerns pydantic, with each `Field(...)` taken apart."""
+    """Yield the metadata that is meant for pydantic, splitting each `Field(...)` into parts."""
     for each in metadata:
         if isinstance(each, FieldInfo):
             yield from _constraints(each.metadata)
@@ -268,25 +282,29 @@ def _constraints(metadata: Sequence[Any]) -> Iterator[Any]:
             yield each
 
 
-def _annotate(schema: Schema, note: FieldInfo | Rule | Immutable | Keyed) -> None:
-    if isinstance(note, FieldInfo):
-        for inner in note.metadata:
+def _annotate(schema: Schema, marker: FieldInfo | Rule | Immutable | Keyed) -> None:
+    if isinstance(marker, FieldInfo):
+        for inner in marker.metadata:
             if isinstance(inner, _MARKERS):
                 _annotate(schema, inner)
-        if note.description:
-            schema["description"] = note.description
-        _add_extra(schema, note.json_schema_extra)
-    elif isinstance(note, Rule):
-        schema[RULES] = [*schema.get(RULES, ()), wire_form(note)]
-    elif isinstance(note, Immutable):
-        schema[IMMUTABLE] = note
+        if marker.description:
+            schema["description"] = marker.description
+        _add_extra(schema, marker.json_schema_extra)
+    elif isinstance(marker, Rule):
+        schema[RULES] = [*schema.get(RULES, ()), wire_form(marker)]
+    elif isinstance(marker, Immutable):
+        schema[IMMUTABLE] = marker
     else:
-        _check_keys(schema, note.keys)
-        schema |= {LIST_TYPE: "map", LIST_KEYS: list(note.keys)}
+        _check_keys(schema, marker.keys)
+        schema |= {LIST_TYPE: "map", LIST_KEYS: list(marker.keys)}
 
 
 def _holds_conditions(key: str, schema: Schema) -> bool:
-    """A spec may have `conditions` in another sense, so the items must have a status too."""
+    """Whether a field is a list of status conditions, which is then keyed by `type`.
+
+    The name is not enough, because a spec may use `conditions` for something else. The items must
+    also have a `type` and a `status`.
+    """
     items = schema.get("items", {})
     fits = "type" in items.get("required", ()) and "status" in items.get("properties", ())
     return fits and not items.get("nullable") and key.lower().endswith("conditions")
@@ -309,7 +327,7 @@ def _check_keys(schema: Schema, keys: Sequence[str]) -> None:
 
 
 def _add_extra(schema: Schema, extra: Any) -> None:
-    """`json_schema_extra` is the way to say anything else, so it is taken as it is."""
+    """Apply `json_schema_extra` unchecked, since it is the user's way to add any other keyword."""
     if callable(extra):
         extra(schema)
     elif extra:
@@ -317,9 +335,14 @@ def _add_extra(schema: Schema, extra: Any) -> None:
         schema |= to_wire(extra) | ({RULES: rules} if rules else {})
 
 
-def _keys(field: Field) -> list[str]:
-    """Every spelling that the author has asked for, since the server would drop any other."""
-    if field.info.alias_priority != 2:  # an alias generator's further spellings are only lenient
+def _keys(field: ModelField) -> list[str]:
+    """The keys to declare for a field.
+
+    These include every alias that the model's author gave explicitly, because the server drops any
+    key that the schema does not declare.
+    """
+    # The aliases are generated, and their extra spellings are only for reading.
+    if field.info.alias_priority != 2:
         return [field.key]
     return [field.key, *(key for key in field.spellings if key not in (field.key, field.name))]
 
@@ -336,16 +359,16 @@ def _result_type(computed: Any) -> Any:
     return get_type_hints(getter, include_extras=True).get("return", computed.return_type)
 
 
-def _as_model(record: Any) -> type[BaseModel]:
-    """A model with the fields of a dataclass or a `TypedDict`."""
-    hints = get_type_hints(record, include_extras=True)
+def _as_model(cls: Any) -> type[BaseModel]:
+    """Build a model that has the same fields as a dataclass or a `TypedDict`."""
+    hints = get_type_hints(cls, include_extras=True)
     fields: dict[str, Any]
-    if is_typeddict(record):
-        required = record.__required_keys__
+    if is_typeddict(cls):
+        required = cls.__required_keys__
         fields = {n: (_unqualified(t), ... if n in required else None) for n, t in hints.items()}
     else:
-        fields = {f.name: (hints[f.name], f) for f in dataclasses.fields(record)}
-    return create_model(record.__name__, __config__=ConfigDict(protected_namespaces=()), **fields)
+        fields = {f.name: (hints[f.name], f) for f in dataclasses.fields(cls)}
+    return create_model(cls.__name__, __config__=ConfigDict(protected_namespaces=()), **fields)
 
 
 def _unqualified(hint: Any) -> Any:

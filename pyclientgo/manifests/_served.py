@@ -1,4 +1,4 @@
-"""The versions that CRDs serve, checked enough to generate models from."""
+"""Reading the served versions out of CRDs, with the checks that generating models needs."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,14 +14,21 @@ _API_VERSION = "apiextensions.k8s.io/v1"
 
 @dataclass(frozen=True)
 class Served:
+    """One version that a CRD serves."""
+
     resource: Resource[Any]
     schema: Schema
-    naming: tuple[str, str]  # its plural and scope, which `Resource` does not compare
-    is_main: bool  # the stored version, or the first if that is not served
+    # The plural and the scope, kept here because `==` on a `Resource` ignores them.
+    naming: tuple[str, str]
+    # This is the stored version, or the first version if the stored one is not served.
+    is_main: bool
 
 
 def served_versions(definitions: Iterable[Mapping[str, Any]]) -> list[Served]:
-    """In an order that does not depend on that of `definitions`. Raises `ValueError`."""
+    """The versions that the CRDs serve, sorted by group and kind so that the output is stable.
+
+    Raises `ValueError` if a CRD is malformed, or if two CRDs define one kind differently.
+    """
     found: dict[tuple[str, str], list[Served]] = {}
     for definition in definitions:
         try:
@@ -34,9 +41,12 @@ def served_versions(definitions: Iterable[Mapping[str, Any]]) -> list[Served]:
     return [version for key in sorted(found) for version in found[key]]
 
 
-def member(holder: Any, key: str, kind: type[T], default: T | None = None) -> T:
-    """Raises `ValueError` if it has another type, or is missing and has no default."""
-    value = holder.get(key) if isinstance(holder, Mapping) else None
+def typed_get(parent: Any, key: str, kind: type[T], default: T | None = None) -> T:
+    """Return `parent[key]`, or `default` if that is missing.
+
+    Raises `ValueError` if the value is not of the type `kind`, or is missing and has no default.
+    """
+    value = parent.get(key) if isinstance(parent, Mapping) else None
     value = default if value is None else value
     if not isinstance(value, kind):
         raise ValueError(f"{key} is missing, or is not a {kind.__name__}")
@@ -46,25 +56,25 @@ def member(holder: Any, key: str, kind: type[T], default: T | None = None) -> T:
 def _versions(definition: Mapping[str, Any]) -> list[Served]:
     if definition.get("apiVersion") != _API_VERSION:
         raise ValueError(f"only {_API_VERSION} is supported")
-    spec = member(definition, "spec", dict)
-    names = member(spec, "names", dict)
-    if (scope := member(spec, "scope", str)) not in ("Namespaced", "Cluster"):
+    spec = typed_get(definition, "spec", dict)
+    names = typed_get(spec, "names", dict)
+    if (scope := typed_get(spec, "scope", str)) not in ("Namespaced", "Cluster"):
         raise ValueError("scope must be Namespaced or Cluster")
-    served = [each for each in member(spec, "versions", list) if member(each, "served", bool)]
+    served = [each for each in typed_get(spec, "versions", list) if typed_get(each, "served", bool)]
     if not served:
         raise ValueError("it serves no version")
-    if len({member(version, "name", str) for version in served}) < len(served):
+    if len({typed_get(version, "name", str) for version in served}) < len(served):
         raise ValueError("it has a version twice")
     served.sort(key=lambda version: not version.get("storage"))
     return [
         Served(
             Resource(
-                f"{member(spec, 'group', str)}/{member(version, 'name', str)}",
-                member(names, "kind", str),
-                plural=member(names, "plural", str),
+                f"{typed_get(spec, 'group', str)}/{typed_get(version, 'name', str)}",
+                typed_get(names, "kind", str),
+                plural=typed_get(names, "plural", str),
                 namespaced=scope == "Namespaced",
             ),
-            member(version.get("schema"), "openAPIV3Schema", dict, {PRESERVE: True}),
+            typed_get(version.get("schema"), "openAPIV3Schema", dict, {PRESERVE: True}),
             (names["plural"], scope),
             version is served[0],
         )

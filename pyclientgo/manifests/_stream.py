@@ -1,4 +1,7 @@
-"""Cutting a file into documents as kubectl does: JSON values in a row, or YAML between `---`."""
+"""Splitting a file into documents as kubectl does.
+
+A file holds either JSON values one after another, or YAML documents separated by `---`.
+"""
 
 import json
 import re
@@ -8,7 +11,7 @@ from pyclientgo import _yaml
 from pyclientgo._yaml import Document, YamlError
 
 _SPACE = re.compile(r"[ \t\r\n]*+")
-# Files that were joined end to end may each have brought a byte-order mark.
+# If several files were concatenated, a byte-order mark may follow each separator.
 _SEPARATOR = re.compile(r"^---([^\r\n]*+)\r?\n\ufeff?", re.MULTILINE)
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
@@ -21,13 +24,14 @@ _JSON = json.JSONDecoder(parse_int=_json_int)
 
 
 def read_documents(text: str) -> list[Document]:
-    """The extension of the file plays no part. Raises `YamlError`."""
+    """Parse `text` as JSON or YAML, judging by its content alone. Raises `YamlError`."""
     if not text.lstrip().startswith("{"):
         return _yaml_documents(text)
     documents, rest, json_error = _json_documents(text)
     if json_error is None:
         return documents
-    # YAML can start with a brace too, and JSON can be the first document of a YAML file.
+    # The text is not all JSON, but it may be YAML. YAML can start with a brace too, and the first
+    # document of a YAML file can be JSON.
     if len(documents) > 1:
         raise json_error
     try:
@@ -45,13 +49,18 @@ def _yaml_documents(text: str) -> list[Document]:
             raise YamlError("only a comment may follow --- on its line", line)
         return "---\n"
 
-    # kubectl ends the last line, which shows in the value of a `|` block at the end of the file.
+    # Kubectl adds a missing final newline. That affects the value of a `|` block at the end of the
+    # file.
     ended = text if text.endswith("\n") else f"{text}\n"
     return _yaml.parse(_SEPARATOR.sub(plain_separator, ended))
 
 
 def _json_documents(text: str) -> tuple[list[Document], str, YamlError | None]:
-    """The leading JSON values. If more follows: that text, on the same lines, and its fault."""
+    """Parse as many JSON values as possible from the start of `text`.
+
+    Returns those documents, the rest of the text, and the error that stopped the parsing, if any.
+    The rest is padded with newlines, so that its line numbers stay the same.
+    """
     documents: list[Document] = []
     line, start, end = 1, 0, 0
     while (blank := _SPACE.match(text, end)) and blank.end() < len(text):
@@ -73,7 +82,7 @@ def _json_documents(text: str) -> tuple[list[Document], str, YamlError | None]:
 
 
 def _checked(value: Any, depth: int) -> Any:
-    """A JSON value under the same rules as one from YAML."""
+    """Apply the limits and the number conversions of the YAML loader to a JSON value."""
     if isinstance(value, dict | list) and depth > _yaml.MAX_DEPTH:
         raise ValueError(_yaml.TOO_DEEP)
     if isinstance(value, dict):

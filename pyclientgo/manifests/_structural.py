@@ -1,4 +1,4 @@
-"""The words that the modules which build a CRD's schema share."""
+"""The constants, helpers and error type that the modules which build a CRD's schema share."""
 
 from typing import Any, TypeAlias
 
@@ -10,13 +10,17 @@ LIST_TYPE = "x-kubernetes-list-type"
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 RULES = "x-kubernetes-validations"
 
-# Notes for `finish`, which turns them into rules once it is known where a schema ends up.
+# Temporary keys. `_rules.finish` turns them into rules once the whole schema has been built.
 IMMUTABLE = "_immutable"
 KEY_PATTERN = "_key_pattern"
 
 
 class Inexpressible(ValueError):
-    """No CRD can say this. Each field that the error passes through puts its name in front."""
+    """A model has something that no CRD can express.
+
+    `path` leads to the field at fault. As the error propagates, each enclosing field adds its name
+    to the front.
+    """
 
     def __init__(self, problem: str, *path: str) -> None:
         super().__init__(problem)
@@ -24,7 +28,7 @@ class Inexpressible(ValueError):
 
 
 def type_of(schema: Schema) -> str:
-    """Its OpenAPI type, "int-or-string" or "any"."""
+    """The schema's OpenAPI type, or else "int-or-string" or "any"."""
     return str(schema.get("type") or ("int-or-string" if schema.get(INT_OR_STRING) else "any"))
 
 

@@ -1,8 +1,9 @@
-"""One structural schema for several alternatives.
+"""Merging the schemas of a union's members, such as `Disk | Bucket`, into one schema.
 
-A structural schema gives each value one type, and declares each field once. So the members are
-laid over each other, and an `anyOf`, which may hold only checks, says what each of them demands.
-Unlike CEL rules, that costs nothing from the server's budget.
+A CRD must give each value one type and declare each field once. It may use `anyOf`, but only for
+checks such as `required`, and not to declare types or fields. So the merged schema declares the
+fields of all members, and an `anyOf` holds the checks of each member. CEL rules could do the same,
+but they would count against the server's cost limit, and `anyOf` does not.
 """
 
 import json
@@ -33,7 +34,7 @@ _EITHER_TYPE = [{"type": "integer"}, {"type": "string"}]
 
 
 def union(members: list[Schema]) -> Schema:
-    """Accepts what any of the members does."""
+    """Return a schema that accepts whatever any member accepts. Raises `Inexpressible`."""
     members = distinct(members)
     first, *others = members
     if not others:
@@ -88,7 +89,7 @@ def _objects(members: list[Schema]) -> Schema:
             error.path.insert(0, key)
             raise
         if len(having) < len(members):
-            field.pop("default", None)  # the server would give it to the other members too
+            field.pop("default", None)  # the server would apply it to the other members too
         merged.setdefault("properties", {})[key] = field
     if any(PRESERVE in member for member in members):
         merged[PRESERVE] = True
@@ -98,7 +99,8 @@ def _objects(members: list[Schema]) -> Schema:
     branches = [_checks(member, merged) for member in members]
     if (tag := _tag(members)) is None:
         return merged | _either(branches)
-    # Put as "these checks, or another tag", a refusal speaks of the member that was meant.
+    # The members have a tag, so we write "these checks pass, or the tag is a different one" for
+    # each. The server's error is then about the member that the user meant.
     for branch in branches:
         tagged = {"properties": {tag: branch["properties"].pop(tag)}}
         if checks := {key: value for key, value in branch.items() if value}:
@@ -107,13 +109,14 @@ def _objects(members: list[Schema]) -> Schema:
 
 
 def _checks(schema: Schema, merged: Schema | None = None) -> Schema:
-    """What `schema` demands beyond `merged`, which is the union of it and others."""
+    """The checks in `schema` that are not already in `merged`, the union that it is a member of."""
     merged = merged or {}
     checks = {k: schema[k] for k in _CHECKS_AND_LOGIC if k in schema and schema[k] != merged.get(k)}
     if checks.get("anyOf") == _EITHER_TYPE:
         del checks["anyOf"]
     if type_of(merged) == "int-or-string" and type_of(schema) != "int-or-string":
-        # A branch may not name a type, but it can set bounds that the other type never meets.
+        # A branch of `anyOf` may not name a type. To rule out the other type, we give it bounds
+        # that no value of that type can meet.
         no_text, no_number = {"minLength": 1, "maxLength": 0}, {"minimum": 1, "maximum": 0}
         checks |= no_text if type_of(schema) == "integer" else no_number
     if "items" in schema and (items := _checks(schema["items"], merged.get("items"))):
@@ -122,12 +125,13 @@ def _checks(schema: Schema, merged: Schema | None = None) -> Schema:
     for key, field in merged.get("properties", {}).items():
         if key in own and (inner := _checks(own[key], field)):
             checks.setdefault("properties", {})[key] = inner
-        elif key not in own and PRESERVE not in schema:  # another member's field is refused
+        elif key not in own and PRESERVE not in schema:  # refuse the fields of other members
             checks.setdefault("properties", {})[key] = {"not": {}}
     return checks
 
 
 def _either(branches: list[Schema]) -> Schema:
+    """A schema that passes if any one of these sets of checks passes."""
     branches = distinct(branches)
     if not all(branches):
         return {}
@@ -137,7 +141,11 @@ def _either(branches: list[Schema]) -> Schema:
 
 
 def _int_or_string(members: list[Schema]) -> Schema:
-    """Bounds apply only to numbers and patterns only to text, so each type keeps its checks."""
+    """Merge members that are integers and strings.
+
+    Bounds apply only to numbers, and patterns only to strings. So the checks for both types can
+    stand side by side in one schema.
+    """
     numbers: list[Schema] = []
     texts: list[Schema] = []
     for member in members:
@@ -160,7 +168,7 @@ def int_or_string() -> Schema:
 
 
 def _tag(members: list[Schema]) -> str | None:
-    """A required field whose value says which member an object is."""
+    """The key of a required field whose value tells the members apart, or None if there is none."""
     for key in members[0].get("required", ()):
         if all(key in member.get("required", ()) for member in members):
             enums = [member["properties"][key].get("enum", []) for member in members]
@@ -171,7 +179,7 @@ def _tag(members: list[Schema]) -> str | None:
 
 
 def _guarded(rule: Schema, tag: str, member: Schema) -> Schema:
-    """The rule, for objects of this member alone."""
+    """Rewrite a member's rule so that it applies only to objects that have that member's tag."""
     values = json.dumps(member["properties"][tag]["enum"], ensure_ascii=False)
     compares = "oldSelf" in rule["rule"] and not rule.get("optionalOldSelf")
     subjects = ("self", "oldSelf") if compares else ("self",)

@@ -1,4 +1,4 @@
-"""The Deployment that runs an operator, and the objects around it."""
+"""The Deployment that runs an operator, and the objects that go with it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Any
 NAME_LABEL = "app.kubernetes.io/name"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
 
-_USER = 65532  # `nonroot` in distroless images
-# A new Pod must have reached every node's Service rules before an old one is told to stop.
+_USER = 65532  # the user `nonroot` in distroless images
+# This gives every node time to route Service traffic to a new Pod, before an old Pod is stopped.
 _MIN_READY_SECONDS = 5
 
 
@@ -19,7 +19,11 @@ def restricted_namespace(name: str) -> dict[str, Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class Workload:
-    """`ports` maps names to numbers, and has "probes". `secrets` maps folders to Secrets' names."""
+    """The settings from which an operator's Deployment and its related objects are built.
+
+    `ports` maps port names to numbers, and must include "probes". `secrets` maps each folder in the
+    container to the name of the Secret that is mounted there.
+    """
 
     name: str
     namespace: str
@@ -79,7 +83,7 @@ class Workload:
             "enableServiceLinks": False,
             "securityContext": {
                 "runAsNonRoot": True,
-                "runAsUser": _USER,  # so that it runs from an image that names no user
+                "runAsUser": _USER,  # needed if the image names no user
                 "runAsGroup": _USER,
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
@@ -92,13 +96,13 @@ class Workload:
         return {
             "name": "operator",
             "image": self.image,
-            # The kubelet would expand `$(NAME)`, and take `$$` for `$`.
+            # Escape `$`, because the kubelet expands `$(NAME)` and reads `$$` as `$`.
             "args": [arg.replace("$", "$$") for arg in self.args],
             "ports": [{"name": name, "containerPort": port} for name, port in self.ports.items()],
             "startupProbe": _probe("/healthz", period=2) | {"failureThreshold": 60},
             "livenessProbe": _probe("/healthz", period=20),
             "readinessProbe": _probe("/readyz", period=5),
-            # No CPU limit, as throttling would slow the Lease's renewal.
+            # There is no CPU limit, because throttling could delay the renewal of the Lease.
             "resources": {
                 "requests": {"cpu": "100m", "memory": self.memory},
                 "limits": {"memory": self.memory},

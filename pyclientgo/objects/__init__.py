@@ -1,4 +1,4 @@
-"""Kinds, the `Object` view, selectors and quantities. Nothing here does I/O."""
+"""Kinds, the `Object` view, selectors and quantities. Nothing in this package does I/O."""
 
 from pyclientgo.objects._conditions import Condition
 from pyclientgo.objects._duration import Duration

@@ -1,4 +1,9 @@
-"""The editable body behind a view: decoded on first use, whole or section by section."""
+"""The editable body of an `Object`, which is decoded on first use.
+
+A *section* is a top-level field of an object, such as `metadata`, `spec` or `status`. Most code
+reads just one section, so `obj.spec` decodes only the spec if it can. `obj.model` decodes the
+*whole*.
+"""
 
 import copy
 from collections.abc import Callable
@@ -8,18 +13,22 @@ import msgspec
 from pydantic import BaseModel
 
 from pyclientgo.errors import DecodeError
-from pyclientgo.objects import _json, _sections
+from pyclientgo.objects import _access, _json
 from pyclientgo.objects._conditions import with_members
 from pyclientgo.objects._decoder import Decoded, decode
+from pyclientgo.objects._dirty_check import is_unchanged
 from pyclientgo.objects._edits import Editor
 from pyclientgo.objects._encoder import ABSENT, bounded_depth
 from pyclientgo.objects._fields import Path, field_model, fields_of, section_model
 from pyclientgo.objects._record import Record
-from pyclientgo.objects._untouched import is_untouched
 
 
 class Body:
-    """For one thread. A section that was decoded alone becomes part of a later whole."""
+    """The decoded parts of one view, with their edits. Not thread-safe.
+
+    If the whole is decoded after a section, it reuses that section's value. So `obj.model.spec` is
+    always the same Python object as `obj.spec`, whichever is read first.
+    """
 
     def __init__(self, record: Record) -> None:
         self.record = record
@@ -28,32 +37,39 @@ class Body:
         self._stored: dict[str, Any] = {}
         self._whole: Decoded | None = None
         self._sections: dict[str, Decoded] = {}
-        self._assigned: dict[str, BaseModel] = {}  # sections that were replaced without the whole
-        self._loose_status: dict[str, Any] | None = None  # for an object that does not fit
+        # Sections that were assigned, as in `obj.spec = new`, before the whole was decoded.
+        self._assigned: dict[str, BaseModel] = {}
+        # The status as a dict, so that conditions can be set on an object that does not fit its
+        # model.
+        self._untyped_status: dict[str, Any] | None = None
         self.condition_members: dict[str, dict[str, Any]] = {}
-        """Edits to stored members that the conditions' model lacks, by condition type."""
+        """Edits to stored keys that a condition's model lacks, by the type of the condition."""
         self.out_of_step = False
-        """Whether the server may not hold the record: after an update, or a dry run."""
+        """Whether the server may hold something other than `record`.
+
+        This is so once the view has been sent in an update, and for the result of a dry run. An
+        update is then sent even if the body has no changes.
+        """
 
     def members(self) -> dict[str, msgspec.Raw]:
-        """The stored object's own members, as raw JSON."""
+        """The top-level members of the stored object, as raw JSON."""
         if self._members is None:
             self._members = self.record.members()
         return self._members
 
     def stored(self, name: str) -> Any:
-        """One of them as a tree, which must not be changed; or `ABSENT`."""
+        """One top-level member as dicts and lists, or `ABSENT`. The caller must not change it."""
         if name not in self._stored:
             raw = self.members().get(name)
             self._stored[name] = ABSENT if raw is None else _json.decode(raw, self.record)
         return self._stored[name]
 
     def whole(self) -> Any:
-        """The resource's model, or a dict. Raises `DecodeError` if the object does not fit."""
+        """The body as the resource's model or a dict. Raises `DecodeError` if it does not fit."""
         if self._whole is None:
             whole = self._decode_whole()
             for name, section in self._sections.items():
-                vars(whole.value)[name] = section.value  # its reader may have edited it, or may yet
+                vars(whole.value)[name] = section.value  # the program may hold and edit this value
             for name, value in self._assigned.items():
                 vars(whole.value)[name] = value
                 whole.value.model_fields_set.add(name)
@@ -61,7 +77,11 @@ class Body:
         return self._whole.value
 
     def section(self, name: str) -> Any:
-        """One field of the whole. Most readers want just one, so it is decoded alone if safe."""
+        """The value of one section. It is decoded alone if that gives the same as the whole would.
+
+        Raises `DecodeError` if what is decoded does not fit, except for `metadata`, which
+        falls back to `V1ObjectMeta`.
+        """
         try:
             if self._whole is None and self._model is not None:
                 if name in self._assigned:
@@ -81,11 +101,17 @@ class Body:
         return whole.get(name) if isinstance(whole, dict) else getattr(whole, name)
 
     def assign(self, name: str, value: Any, write: Callable[[Any, str, Any], None]) -> None:
-        """Replace a section by calling `write` as `setattr` is called, on the whole if need be."""
+        """Replace a section. `write` is called like `setattr`.
+
+        The whole is decoded only if the section cannot be validated alone.
+        """
         if self._whole is None and self._model is not None and section_model(self._model, name):
-            self.section(name)  # what is replaced has to fit, since it is compared with later
+            # Decode the old section now, to raise if it does not fit: `changes` compares with it
+            # later.
+            self.section(name)
             if self._whole is None:
-                stand_in = self._model.model_construct()  # it validates as the whole would
+                # An empty instance validates an assignment as the whole would.
+                stand_in = self._model.model_construct()
                 write(stand_in, name, value)
                 if isinstance(validated := vars(stand_in).get(name), BaseModel):
                     self._assigned[name] = validated
@@ -93,27 +119,34 @@ class Body:
         write(self.whole(), name, value)
 
     def require(self, name: str) -> None:
-        """Raise if the model has no such section, or first if the object does not fit it."""
-        if self._model is not None and name not in fields_of(self._model):
-            _sections.require(self.whole(), name, name)
+        """Raise `TypeError` if the model has no such section.
 
-    def holder(self, name: str) -> Any:
-        """`metadata` or `status`, to be edited even if the object does not fit. None if absent."""
+        If the object does not fit the model either, `DecodeError` is raised instead.
+        """
+        if self._model is not None and name not in fields_of(self._model):
+            _access.require(self.whole(), name, name)
+
+    def lenient_section(self, name: str) -> Any:
+        """`metadata` or `status` for editing, even if the object does not fit its model.
+
+        Returns None if the object fits and the section is absent.
+        """
         try:
             self.require(name)
             return self.section(name)
         except DecodeError:
             if name == "metadata":
                 return self._metadata_alone()
-        if self._loose_status is None:
+        if self._untyped_status is None:
             stored = self.record.field("status")
-            self._loose_status = stored if isinstance(stored, dict) else {}
-        return self._loose_status
+            self._untyped_status = stored if isinstance(stored, dict) else {}
+        return self._untyped_status
 
     def changes(self) -> tuple[dict[str, Any], list[Path]]:
-        """The object's own members that the edits have changed, and `Encoder.nulls`.
+        """The top-level members that have changed, in wire form, and the paths in `Encoder.nulls`.
 
-        One that was removed is `ABSENT`. The others share parts, and must not be changed.
+        A member that was removed has the value `ABSENT`. The other values share parts with the
+        stored JSON, so the caller must not change them.
         """
         editor = Editor(self.record.format.resource, str(self.record))
         with bounded_depth():
@@ -131,37 +164,39 @@ class Body:
         return changes, editor.nulls
 
     def with_changes(self, changes: dict[str, Any]) -> bytes:
-        """The JSON of the whole object. What has not changed is copied without being decoded."""
+        """The JSON of the whole object. Members that have not changed are copied, not decoded."""
         members = self.members() | changes
         return msgspec.json.encode({name: v for name, v in members.items() if v is not ABSENT})
 
     def status(self) -> Any:
-        """In wire form, with the edits. It must not be changed."""
+        """The status in wire form, including the edits. The caller must not change it."""
         return self.changes()[0].get("status", self.stored("status"))
 
     def _edit_sections(self, editor: Editor) -> dict[str, Any]:
         edited = {}
         for name, (value, decoding) in self._sections.items():
-            if name in self._assigned or not self._is_untouched(name):
+            if name in self._assigned or not self._is_unchanged(name):
                 original = decoding.original() if decoding else (self.stored(name),) * 2
                 edited[name] = editor.edit(*original, self._assigned.get(name, value), (name,))
         for name in self._assigned.keys() - self._sections.keys():
             edited[name] = editor.encode(self._assigned[name], (name,))
-        if self._loose_status:
-            edited["status"] = editor.encode(self._loose_status, ("status",))
+        if self._untyped_status:
+            edited["status"] = editor.encode(self._untyped_status, ("status",))
         return edited
 
-    def _is_untouched(self, name: str) -> bool:
+    def _is_unchanged(self, name: str) -> bool:
         value = self._sections[name].value
-        return isinstance(value, BaseModel) and is_untouched(value, self.stored(name))
+        return isinstance(value, BaseModel) and is_unchanged(value, self.stored(name))
 
     def _edit_whole(self, editor: Editor, whole: Decoded) -> Any:
         if whole.decoding is not None:
             stored, before = whole.decoding.original()
-            # A section that was decoded alone has origins of its own, so compare it with those.
+            if self._sections:
+                stored, before = dict(stored), copy.copy(before)  # the originals are read-only
+            # A section that was decoded alone got its origins from that separate decoding, so it
+            # must be compared with the original from the same decoding.
             for name, (value, decoding) in self._sections.items():
-                stored, before = dict(stored), copy.copy(before)
-                if vars(whole.value).get(name) is value and self._is_untouched(name):
+                if vars(whole.value).get(name) is value and self._is_unchanged(name):
                     vars(before)[name] = value
                 elif decoding and name in stored:
                     stored[name], vars(before)[name] = decoding.original()
@@ -187,7 +222,7 @@ class Body:
         )
 
     def _metadata_alone(self) -> Any:
-        """An object that does not fit its model must still be identified, and deleted."""
+        """The metadata of an object that does not fit its model. Deleting the object needs it."""
         if "metadata" in self._sections:
             return self._sections["metadata"].value
         json = self._metadata_json()
@@ -207,7 +242,7 @@ class Body:
         return self._member("metadata") or b"{}"
 
     def _member(self, name: str) -> bytes | None:
-        """The JSON of a section; None if it is absent or null."""
+        """The JSON of a section, or None if the section is absent or null."""
         json = bytes(self.members().get(name, b"null"))
         return None if json == b"null" else json
 

@@ -1,4 +1,7 @@
-"""Deflating bodies against an earlier object of the same kind."""
+"""Compressing cached bodies with deflate.
+
+Objects of one kind are much alike, so an earlier object serves as deflate's preset dictionary.
+"""
 
 import weakref
 import zlib
@@ -7,26 +10,33 @@ from dataclasses import replace
 from pyclientgo.objects._record import WINDOW_BITS, Format
 
 _LEVEL = 3
-_MEMORY_LEVEL = 6  # smaller tables than the default, which are copied for each object
-_DICTIONARY_BYTES = 12 * 1024  # leaves the start of the dictionary inside the 16 KiB window
+_MEMORY_LEVEL = 6  # smaller tables than the default, since they are copied for each object
+_DICTIONARY_BYTES = 12 * 1024  # so that the dictionary's start stays inside the 16 KiB window
 _WINDOW_BYTES = 2**-WINDOW_BITS
 _SMALL_BODY = 128
-_LARGE_BODY = 4096  # from here on, probing costs less than deflating in vain
+# From this size up, checking for repeats costs less than compressing a body that turns out not to
+# shrink.
+_LARGE_BODY = 4096
 _SAMPLE_BYTES = 128
-_FEW_QUOTES = 0.06  # as a share of the bytes; a Pod has twice that
+_FEW_QUOTES = 0.06  # the share of a body's bytes that are quotes; a Pod has twice as many
 _PROBES = 12
-_PROBE_BYTES = 4  # three would recur by chance in a certificate, which is base64 twice over
+# Three bytes would repeat by chance in a certificate, which is base64-encoded twice.
+_PROBE_BYTES = 4
 _REPEATS_NEEDED = 2
 _TRIAL_SPACING = 8
 _WORTH_SWITCHING = 0.8
 
 
 class Compressor:
-    """Chooses dictionaries as objects go by. For one thread.
+    """Compresses bodies, and picks the dictionary from among them. Not thread-safe.
 
-    The first object may be nothing like the rest, and workloads drift. So now and then a body is
-    also deflated against the one kept from the previous trial, and a clear winner takes over.
-    A dictionary lives as long as any record uses it; trials get rarer as more are alive.
+    The first body becomes the first dictionary. But that object may be unlike the rest, and
+    workloads change over time. So now and then there is a *trial*: a body is also compressed with a
+    candidate dictionary, which is the body from the previous trial. If the result is clearly
+    smaller, the candidate becomes the dictionary.
+
+    An old dictionary stays in memory as long as any record uses it. The more dictionaries are in
+    memory, the rarer the trials become.
     """
 
     def __init__(self, plain: Format) -> None:
@@ -38,7 +48,7 @@ class Compressor:
         self._until_trial = 0
 
     def pack(self, body: bytes) -> tuple[bytes, Format]:
-        """The bytes to store, and how to read them."""
+        """Return the bytes to store, and the `Format` that says how to read them."""
         if len(body) < _SMALL_BODY:
             return body, self._plain
         deflater = self._deflater or self._adopt(body[:_DICTIONARY_BYTES])
@@ -70,13 +80,14 @@ class Compressor:
 class _Deflater:
     def __init__(self, dictionary: bytes) -> None:
         self._dictionary = dictionary
-        # Copying a stream that has read the dictionary is cheaper than reading it for each body.
+        # Copying a stream that has already read the dictionary is cheaper than reading the
+        # dictionary again for each body.
         self._primed = zlib.compressobj(
             _LEVEL, zlib.DEFLATED, WINDOW_BITS, _MEMORY_LEVEL, zlib.Z_DEFAULT_STRATEGY, dictionary
         )
 
     def deflate(self, body: bytes) -> bytes:
-        """Gives `body` itself if that is hopeless."""
+        """Return the compressed body, or `body` itself if it looks incompressible."""
         if _has_long_strings(body) and not _repeats_itself(body, self._dictionary):
             return body
         stream = self._primed.copy()
@@ -84,7 +95,11 @@ class _Deflater:
 
 
 def _has_long_strings(body: bytes) -> bool:
-    """A body that is mostly names and short values always shrinks, and needs no probing."""
+    """Whether a large body is mostly long strings, judging by how few quotes a sample has.
+
+    Any other body is mostly names and short values. Those always compress, so it is not probed for
+    repeats.
+    """
     if len(body) < _LARGE_BODY:
         return False
     sample = body[:: len(body) // _SAMPLE_BYTES]
@@ -92,10 +107,10 @@ def _has_long_strings(body: bytes) -> bool:
 
 
 def _repeats_itself(body: bytes, dictionary: bytes) -> bool:
-    """Whether enough of some evenly spaced snippets have come before, within deflate's reach.
+    """Whether enough of a few evenly spaced snippets also occur earlier, within deflate's window.
 
-    Deflate is slowest where nothing repeats, as in keys, certificates and archives. All that it
-    can save there is the quarter that base64 has added.
+    Deflate is slowest on data in which nothing repeats, such as keys, certificates and archives.
+    The most that it can save on such data is the quarter that base64 has added.
     """
     step, repeats = len(body) // _PROBES, 0
     for probes_left in reversed(range(_PROBES)):

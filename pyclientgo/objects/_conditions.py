@@ -1,4 +1,4 @@
-"""The entries of `status.conditions`."""
+"""Reading and editing the entries of `status.conditions`, which may be dicts or models."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pyclientgo.objects import _sections
+from pyclientgo.objects import _access
 from pyclientgo.objects._encoder import to_wire
 from pyclientgo.objects._fields import fields_of
 from pyclientgo.objects._scalars import encode_time
@@ -29,7 +29,7 @@ class Condition:
 
 
 def find(status: Any, type: str) -> dict[str, Any] | None:
-    """Look in the wire form of a status."""
+    """The condition of that type in a status, or None. Both are in wire form."""
     items = status.get("conditions") if isinstance(status, dict) else None
     entries = (item for item in items if isinstance(item, dict)) if isinstance(items, list) else ()
     return next((entry for entry in entries if entry.get("type") == type), None)
@@ -48,7 +48,10 @@ def parse(wire: dict[str, Any]) -> Condition:
 
 
 def with_members(body: dict[str, Any], members: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """The wire form of a body, with `members` put into the conditions of those types."""
+    """Return `body`, which is in wire form, with some keys of its conditions replaced.
+
+    `members` maps a condition's type to the keys and values to set in that condition.
+    """
     if not any(find(body.get("status"), type) for type in members):
         return body
     items = [item | members.get(item.get("type"), {}) for item in body["status"]["conditions"]]
@@ -58,6 +61,7 @@ def with_members(body: dict[str, Any], members: dict[str, dict[str, Any]]) -> di
 def wanted(
     type: str, status: bool | str | None, reason: str, message: str, generation: int
 ) -> dict[str, Any]:
+    """The wire form of the condition that `set_condition` was asked for, without its timestamp."""
     text = "Unknown" if status is None else str(status)
     if text not in ("True", "False", "Unknown"):
         raise ValueError(f"a condition's status is True, False or None, not {status!r}")
@@ -77,7 +81,11 @@ def type_of(item: Any) -> Any:
 
 
 def update(item: Any, wire: dict[str, Any], stamp: dict[str, str]) -> bool:
-    """Edit a condition, a dict or a model, in place. False if it was as wanted."""
+    """Edit a condition in place so that it matches `wire`, and return whether that changed it.
+
+    `stamp` holds the new `lastTransitionTime`. It is applied only if the status changes, or if the
+    condition has no such time yet.
+    """
     if _read(item, "status") != wire["status"] or not _read(item, "lastTransitionTime"):
         wire = wire | stamp
     changes = {
@@ -86,17 +94,17 @@ def update(item: Any, wire: dict[str, Any], stamp: dict[str, str]) -> bool:
         if (name := _name(item, key)) and (_read(item, key) or "") != value
     }
     for name, value in changes.items():
-        _sections.write(item, name, value)
+        _access.write(item, name, value)
     return bool(changes)
 
 
 def undeclared(item: Any, wire: dict[str, Any]) -> dict[str, Any]:
-    """The members of `wire` that the item's model has no field for."""
+    """The members of `wire` for which the item's model has no field."""
     return {key: value for key, value in wire.items() if _name(item, key) is None}
 
 
 def _name(item: Any, key: str) -> str | None:
-    """What the item calls a key; None if its model has no such field."""
+    """The name under which `item` holds a wire key, or None if its model has no such field."""
     if isinstance(item, dict):
         return key
     fields = fields_of(type(item)).values() if isinstance(item, BaseModel) else ()
@@ -105,5 +113,5 @@ def _name(item: Any, key: str) -> str | None:
 
 def _read(item: Any, key: str) -> Any:
     name = _name(item, key)
-    value = None if name is None else _sections.read(item, name)
+    value = None if name is None else _access.read(item, name)
     return value if isinstance(value, datetime) else to_wire(value)

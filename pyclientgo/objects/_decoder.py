@@ -1,4 +1,4 @@
-"""From stored JSON to a model."""
+"""Decoding stored JSON into a pydantic model."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,17 +15,19 @@ from pyclientgo.objects._validators import may_edit_models, validate_stored
 
 class Decoded(NamedTuple):
     value: Any
-    decoding: Decoding | None  # None if `value` says exactly what the JSON does
+    decoding: Decoding | None  # None if `value` holds exactly what the JSON does
 
 
 def decode(model: type[BaseModel], json: _json.Json, subject: object, section: str = "") -> Decoded:
-    """Raises `DecodeError`, which names the fields that do not fit.
+    """Decode `json` into `model`. Raises `DecodeError`, which names the fields that do not fit.
 
-    A validator's message may quote the value, so for a Secret it gives only the kind of problem.
+    A validator's message may quote the value. So for a Secret, the error gives only the type of
+    each problem, such as `string_type`, and not pydantic's message.
     """
     body = _json.decode(json, subject)
     if is_official(model):
-        # It refuses unknown fields and changes no value, so if it fits there is nothing to trace.
+        # An official model refuses unknown fields and changes no value. So if it accepts the JSON,
+        # there is nothing that an edit could lose, and it needs no origins.
         try:
             return Decoded(model.model_validate(body), None)
         except ValidationError:
@@ -35,7 +37,8 @@ def decode(model: type[BaseModel], json: _json.Json, subject: object, section: s
         return Decoded(decoding.run(body), decoding)
     except ValidationError as error:
         problems = error.errors(include_input=False, include_url=False)
-    # Raised out here so that pydantic's error, which quotes the body, is not even the context.
+    # We raise outside the `except` block, so that pydantic's error, which quotes the body, does not
+    # become the `__context__` of ours.
     discreet = isinstance(subject, Record) and subject.is_secret
     found = "; ".join(
         f"{_place(section, p['loc'])}: {p['type'] if discreet else p['msg']}" for p in problems[:5]

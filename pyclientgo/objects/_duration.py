@@ -33,15 +33,17 @@ _TOO_LONG = "a duration cannot be longer than about 292 years"
 class Duration:
     """A length of time as Go and Kubernetes write it: `Duration("1h30m")`.
 
-    It is also built from a `timedelta` or a number of seconds, and counts whole nanoseconds up to
-    about 292 years. It compares, adds and subtracts as a `timedelta` does, and mixes with one.
-    `str` gives Go's spelling, here `1h30m0s`. A field of your own model can have this type.
+    You can also build one from a `timedelta` or a number of seconds. It holds a whole number of
+    nanoseconds, up to about 292 years. Durations compare, add and subtract as `timedelta` objects
+    do, and you can mix the two types. `str` returns Go's spelling, here `1h30m0s`. You can use
+    `Duration` as the type of a field in your own model.
     """
 
     __slots__ = ("_nanos",)
     _nanos: int
 
-    # pydantic turns a bound such as `Field(ge=...)` into JSON without asking the field's schema.
+    # Pydantic serialises a bound such as `Field(ge=Duration("1s"))` without using the field's
+    # schema, so the class needs a serializer of its own.
     __pydantic_serializer__ = SchemaSerializer(
         core_schema.any_schema(serialization=core_schema.to_string_ser_schema())
     )
@@ -70,15 +72,15 @@ class Duration:
 
     @property
     def nanoseconds(self) -> int:
-        """The whole length, exactly."""
+        """The exact length in nanoseconds."""
         return self._nanos
 
     def total_seconds(self) -> float:
-        """The whole length in seconds, as `Requeue` and every timeout take it."""
+        """The length in seconds, which is the unit that `Requeue` and every timeout take."""
         return self._nanos / _SECOND
 
     def to_timedelta(self) -> timedelta:
-        """Rounded to the nearest microsecond."""
+        """The length as a `timedelta`, rounded to the nearest microsecond."""
         return timedelta(microseconds=round(Fraction(self._nanos, 1000)))
 
     def __add__(self, other: "Duration | timedelta") -> "Duration":
@@ -151,7 +153,7 @@ class Duration:
         return self._nanos < _nanos_of(other)
 
     def __hash__(self) -> int:
-        return hash(self.to_timedelta())  # it may be equal to one
+        return hash(self.to_timedelta())  # it must hash like a `timedelta` that it equals
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Duration, (str(self),)
@@ -181,7 +183,7 @@ def _from_nanos(nanos: int | Fraction) -> Duration:
 
 
 def _from_field(value: object) -> Duration:
-    """A bare number is refused, as Kubernetes refuses it. To Go it would mean nanoseconds."""
+    """Parse a field's value. Like Kubernetes, refuse a bare number: Go would read nanoseconds."""
     if not isinstance(value, str | timedelta | Duration):
         raise ValueError(f"a value of type {type(value).__name__} is not {_EXAMPLES}")
     return Duration(value)
@@ -194,7 +196,7 @@ def _parse(text: str) -> int:
     total = 0
     while (term := _TERM.match(text, position)) and term[3] in _UNITS:
         whole, fraction, unit = term.groups()
-        # Twenty digits are already too many, and `int` is slow on thousands.
+        # Twenty digits already exceed the limit, and `int` is slow on thousands of digits.
         total += int(whole[:20] or 0) * _UNITS[unit] + _part_of_unit(fraction, _UNITS[unit])
         if (position := term.end()) == len(text):
             return -total if text.startswith("-") else total
@@ -202,12 +204,12 @@ def _parse(text: str) -> int:
 
 
 def _part_of_unit(digits: str, unit: int) -> int:
-    """The nanoseconds that the digits after the point stand for.
+    """The nanoseconds that the digits after the decimal point stand for.
 
-    Go keeps the digits that fit 63 bits, and goes on in floating point. Exact arithmetic would
-    sometimes differ from it by a nanosecond.
+    We compute this as Go does: keep as many digits as fit into 63 bits, and then use floating
+    point. Exact arithmetic would sometimes differ from Go by a nanosecond.
     """
-    digits = digits[:32]  # further ones cannot add up to a nanosecond, even of an hour
+    digits = digits[:32]  # later digits are worth less than a nanosecond, even in hours
     while int(digits or 0) > _LIMIT:
         digits = digits[:-1]
     return int(int(digits or 0) * (unit / 10.0 ** len(digits)))

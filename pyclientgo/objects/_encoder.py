@@ -1,4 +1,4 @@
-"""The one way from Python values to the JSON that is sent: for bodies, patches and edits alike."""
+"""Turning Python values into the JSON that is sent. All bodies, patches and edits pass here."""
 
 import dataclasses
 import enum
@@ -14,8 +14,10 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from pyclientgo.objects import _json, _scalars
 from pyclientgo.objects._duration import Duration
-from pyclientgo.objects._fields import Field, Path, dotted, fields_of
-from pyclientgo.objects._members import (
+from pyclientgo.objects._fields import ModelField, Path, dotted, fields_of
+from pyclientgo.objects._log import reporter
+from pyclientgo.objects._model import is_official
+from pyclientgo.objects._model_values import (
     SECRETS,
     as_list,
     contents,
@@ -23,22 +25,25 @@ from pyclientgo.objects._members import (
     other_members,
     unwrapped,
 )
-from pyclientgo.objects._model import is_official
 from pyclientgo.objects._origins import TracedDict, origin_of
 from pyclientgo.objects._quantity import Quantity
 from pyclientgo.objects._resource import Resource
 
 ABSENT: Any = object()
-"""Stands for a member that is left out."""
+"""A marker for a key that is left out of the JSON. None would mean a null."""
 
 LISTS = (list, tuple, set, frozenset, deque)
 
 
 class Encoder:
-    """Encodes one body, whose kind tells text from binary fields. `subject` names it in warnings.
+    """Encodes one body.
 
-    For a `patch`, a model gives only the fields that were set, and None becomes a null that
-    removes the field. Otherwise a model gives its defaults too, and None is left out.
+    `resource` is the body's kind, which says which fields are text and which are binary. `subject`
+    names the body in warnings.
+
+    For a whole body, a model's default values are written, and its fields that are None are left
+    out. For a `patch`, only the fields that were set are written, and a field that was set to None
+    becomes a null, which makes the server remove it.
     """
 
     def __init__(
@@ -53,10 +58,13 @@ class Encoder:
         model = resource and resource.model
         self._is_read_back = model is not None and not is_official(model)
         self.nulls: list[Path] = []
-        """Where the server must store a null, or the kind's model would read a default."""
+        """The paths of fields that were set to None although they have another default.
+
+        The server must store these nulls. If it drops one, the model reads the default again.
+        """
 
     def encode(self, value: Any, path: Path = ()) -> Any:
-        """`value` in JSON types. Raises `ValueError` or `TypeError`, naming the field."""
+        """Return `value` in JSON types. Raises `ValueError` or `TypeError`, naming the field."""
         kind = type(value)
         if kind is str:
             return value if value.isascii() else _scalars.check_text(value, path)
@@ -76,7 +84,8 @@ class Encoder:
                 return self._model(value, path)
             wire = self.encode(inner, path)
             if isinstance(wire, dict) and self._is_merged(path) and not hasattr(value, "root"):
-                return self._removals(value, path) | wire  # its serializer may have dropped them
+                # The model's serializer may have dropped the fields that are None.
+                return self._removals(value, path) | wire
             return wire
         if isinstance(value, LISTS):
             return self.encode(as_list(value), path)
@@ -85,14 +94,14 @@ class Encoder:
     def _mapping(self, mapping: Mapping[Any, Any], path: Path) -> dict[str, Any]:
         wire = {}
         for key, value in self._keyed(mapping, path).items():
-            if type(value) is str and value.isascii():  # most are, and need no call
+            if type(value) is str and value.isascii():  # a fast path: most values are ASCII text
                 wire[key] = value
             elif (member := self.encode(value, (*path, key))) is not ABSENT:
                 wire[key] = member
         return wire
 
     def _keyed(self, mapping: Mapping[Any, Any], path: Path) -> Mapping[str, Any]:
-        """The same with text for keys."""
+        """Return the mapping with its keys converted to `str`."""
         for given in mapping:
             if type(given) is not str or not given.isascii():
                 break
@@ -125,7 +134,7 @@ class Encoder:
             wire[field.key_in(given)] = self._field(field, None, path)
         return wire | self._mapping(other_members(model), path)
 
-    def _field(self, field: Field, value: Any, path: Path) -> Any:
+    def _field(self, field: ModelField, value: Any, path: Path) -> Any:
         if field.nested:
             raise ValueError(
                 f"{dotted((*path, field.name))} is read through an AliasPath, and cannot be "
@@ -133,8 +142,8 @@ class Encoder:
             )
         return self.encode(value, (*path, field))
 
-    def _was_given(self, model: BaseModel, field: Field, value: Any) -> bool:
-        """Whether it was set, or else is a default that has been edited in place."""
+    def _was_given(self, model: BaseModel, field: ModelField, value: Any) -> bool:
+        """Whether a field belongs in a patch: it was set, or its default was edited in place."""
         if field.name in model.model_fields_set:
             return True
         if isinstance(value, BaseModel) and not hasattr(value, "root"):
@@ -147,8 +156,8 @@ class Encoder:
         default = field.info.get_default(call_default_factory=True, validated_data=vars(model))
         return contents(vars(model)[field.name]) != contents(default)
 
-    def _nulled(self, model: BaseModel) -> list[Field]:
-        """The fields that are None, but would read as their default if they were left out."""
+    def _nulled(self, model: BaseModel) -> list[ModelField]:
+        """The fields that are None and need an explicit null, since they have another default."""
         if not self._is_read_back or is_official(type(model)):
             return []
         values, fields = vars(model), fields_of(type(model)).values()
@@ -159,16 +168,16 @@ class Encoder:
         ]
 
     def _removals(self, model: BaseModel, path: Path) -> dict[str, None]:
-        """Nulls for the fields that were set to None or that leave themselves out."""
+        """The nulls for a patch: for fields that were set, but are None or omit themselves."""
         cls, values, names = type(model), field_values(model), model.model_fields_set
         fields = [f for name, f in fields_of(cls).items() if name in names and not f.info.exclude]
         cleared = [field for field in fields if field.name not in values]
-        if not is_official(cls):  # under an old spelling, a field would be read again
+        if not is_official(cls):  # remove old spellings too, or the field would be read from one
             return {
                 key: None for f in cleared for key in f.spellings if key == f.key or key != f.name
             }
         if cleared and len(names) == len(fields_of(cls)) > 1:
-            _scalars.reporter.report(
+            reporter.report(
                 (self._subject, cls),
                 f"{self._subject}: every field of a {cls.__name__} in this patch is set, as by "
                 "from_dict, so those that are None are left alone. To remove one, use a dict",
@@ -177,12 +186,16 @@ class Encoder:
         return {field.key: None for field in cleared}
 
     def _is_merged(self, path: Path) -> bool:
-        """Whether this is merged into what is stored. A merge patch replaces a list whole."""
+        """Whether the server merges the value at `path` into the stored one, or else replaces it.
+
+        A merge patch replaces a list as a whole, so nothing inside a list is merged.
+        """
         return self._patch == "strategic" or (self._patch == "merge" and not _in_list(path))
 
     def _null(self, path: Path) -> Any:
+        """Encode None: as a null, or as `ABSENT` in a map that cannot hold nulls."""
         is_item = bool(path) and isinstance(path[-1], int)
-        if path and isinstance(path[-1], Field):
+        if path and isinstance(path[-1], ModelField):
             self.nulls.append(path)
         elif is_item or not self._is_merged(path):
             if not _scalars.container_refuses_null(self._resource, path):
@@ -205,7 +218,7 @@ class Encoder:
 
 
 def _simplified(value: Any, path: Path) -> Any:
-    """A value of a rarer type, as one that is closer to JSON."""
+    """Convert a value of a less common type, such as an enum, to a type that is closer to JSON."""
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, SECRETS):
@@ -223,7 +236,8 @@ def _simplified(value: Any, path: Path) -> Any:
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     try:
-        if not hasattr(value, "__next__"):  # a second attempt would find an iterator empty
+        # An iterator is refused, because it would be empty if the body were encoded again.
+        if not hasattr(value, "__next__"):
             return to_jsonable_python(value)
     except PydanticSerializationError:
         pass
@@ -237,7 +251,7 @@ def _in_list(path: Path) -> bool:
 
 
 class bounded_depth(AbstractContextManager[None]):
-    """Around a call of an encoder, to explain its `RecursionError`."""
+    """A context manager that turns an encoder's `RecursionError` into a clear `ValueError`."""
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         if kind is RecursionError:
@@ -245,6 +259,9 @@ class bounded_depth(AbstractContextManager[None]):
 
 
 def to_wire(value: object, resource: Resource[Any] | None = None) -> Any:
-    """`value` in JSON types. Unknown fields in it are shared, so it must not be edited in depth."""
+    """Return `value` in JSON types.
+
+    The result shares any unknown fields with `value`, so do not edit its nested dicts and lists.
+    """
     with bounded_depth():
         return Encoder(resource).encode(value)

@@ -1,4 +1,4 @@
-"""Field selectors, with the server's grammar."""
+"""Field selectors, parsed by the same grammar as the API server uses."""
 
 import re
 from typing import Any, final
@@ -10,8 +10,9 @@ _TERM = re.compile(r"(?:\\.|[^,])++", re.DOTALL)
 _OPERATOR = re.compile(r"!=|==|=")
 _VALUE = re.compile(r"(?:\\[\\,=]|[^\\,=])*+")
 
-# The selectable fields that are not simply the text at the path of the same name: the paths that
-# the server reads, of which the first that is present counts, and the text if none is.
+# Most selectable fields are simply the text at the path of the same name. These are the exceptions.
+# The key is (group, kind, field). The value holds the paths that the server reads, of which it uses
+# the first that is present, and then the text that it uses if none is present.
 _SPECIAL: dict[tuple[str, str, str], tuple[tuple[str, ...], str]] = {
     ("", "Event", "source"): (("source.component", "reportingComponent"), ""),
     ("", "Node", "spec.unschedulable"): (("spec.unschedulable",), "false"),
@@ -28,7 +29,7 @@ _SPECIAL: dict[tuple[str, str, str], tuple[tuple[str, ...], str]] = {
 class FieldSelector:
     """Requirements on fields, such as `spec.nodeName=node-7,status.phase!=Failed`.
 
-    In values, a backslash, a comma and `=` need a backslash before them.
+    To put a backslash, a comma or `=` into a value, escape it with a backslash.
     """
 
     __slots__ = ("_terms",)
@@ -52,15 +53,15 @@ class FieldSelector:
         self._terms = tuple(sorted(set(terms)))
 
     def matches(self, obj: Object[Any]) -> bool:
-        """Test the stored object as the server would.
+        """Whether the stored object matches, by the server's rules.
 
-        A field is a dotted path, and an absent one reads as empty. The few numbers and booleans
-        that built-in kinds offer read as 0 and false instead.
+        Each field is a dotted path. An absent field counts as the empty string. The few numbers and
+        booleans that built-in kinds can be selected by count as `0` and `false` instead.
         """
         return self._may_match(obj, whole=True)
 
     def _may_match(self, obj: Object[Any], *, whole: bool) -> bool:
-        """Unless `obj` is `whole`, a field that it lacks could have any value."""
+        """See `fields_may_match`."""
         resource = obj.resource
         for field, operator, value in self._terms:
             paths, absent = _SPECIAL.get((resource.group, resource.kind, field), ((field,), ""))
@@ -94,10 +95,13 @@ def _as_text(value: object) -> str:
 
 
 def terms_of(selector: FieldSelector) -> tuple[tuple[str, str, str], ...]:
-    """Each term as its field, its operator (`=` or `!=`) and its value."""
+    """The selector's terms, each as (field, operator, value). The operator is `=` or `!=`."""
     return selector._terms
 
 
 def fields_may_match(selector: FieldSelector, obj: Object[Any], *, whole: bool) -> bool:
-    """Like `selector.matches`. Unless `obj` is `whole`, a field that it lacks may match."""
+    """Like `selector.matches(obj)`, but `whole=False` says that `obj` may be missing some fields.
+
+    An absent field could then have any value on the server, so a term about it counts as met.
+    """
     return selector._may_match(obj, whole=whole)

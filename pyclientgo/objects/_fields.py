@@ -1,4 +1,4 @@
-"""What a model class says about its fields: their keys on the wire, their defaults and types."""
+"""Inspecting the fields of a model class: their keys on the wire, their defaults and types."""
 
 import dataclasses
 import enum
@@ -31,19 +31,21 @@ _VALIDATORS = (AfterValidator, BeforeValidator, WrapValidator, Discriminator, Ta
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class Field:
+class ModelField:
+    """One field of a model class: pydantic's `FieldInfo`, and what we have worked out from it."""
+
     model: type[BaseModel]
     name: str
     info: FieldInfo
-    key: str  # what it is written under
-    spellings: tuple[str, ...]  # what it is read from, in order of preference
-    plain: bool  # its values need no serializer of the model's
-    has_default: bool  # other than None, so that an absent field does not read as None
-    is_tag: bool  # it has one possible value, which tells the members of a union apart
-    nested: bool  # it is read from deep inside another value, through an `AliasPath`
+    key: str  # the JSON key that the field is written under
+    spellings: tuple[str, ...]  # the JSON keys that it is read from, in order of preference
+    plain: bool  # the model has no custom serializer for it, so we can encode its value directly
+    has_default: bool  # its default is not None, so an absent field does not read as None
+    is_tag: bool  # it is a `Literal` with one value, which can tell the models of a union apart
+    nested: bool  # it is read from inside another value, through an `AliasPath`
 
     def key_in(self, stored: Mapping[str, Any]) -> str:
-        """A field goes back under the key that it was read from."""
+        """The key to write the field under: the one that `stored` already uses, if there is one."""
         for spelling in self.spellings:
             if spelling in stored:
                 return spelling
@@ -53,8 +55,8 @@ class Field:
         return self.key
 
 
-Path: TypeAlias = tuple[str | int | Field, ...]
-"""The way from a body to one of its values: keys of dicts, positions, and fields of models."""
+Path: TypeAlias = tuple[str | int | ModelField, ...]
+"""The steps from a body to one of its values: dict keys, list positions and model fields."""
 
 
 def dotted(path: Path) -> str:
@@ -62,8 +64,8 @@ def dotted(path: Path) -> str:
 
 
 @lru_cache(maxsize=2048)
-def fields_of(model: type[BaseModel]) -> dict[str, Field]:
-    """By their names in Python."""
+def fields_of(model: type[BaseModel]) -> dict[str, ModelField]:
+    """The fields of a model class, by their names in Python."""
     serializers = model.__pydantic_decorators__.field_serializers.values()
     serialized = {name for serializer in serializers for name in serializer.info.fields}
     if any(setting in model.model_config for setting in _SERIALIZER_SETTINGS):
@@ -74,7 +76,7 @@ def fields_of(model: type[BaseModel]) -> dict[str, Field]:
     }
 
 
-def _field(model: type[BaseModel], name: str, info: FieldInfo, serialized: bool) -> Field:
+def _field(model: type[BaseModel], name: str, info: FieldInfo, serialized: bool) -> ModelField:
     alias, config = info.validation_alias or name, model.model_config
     choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
     paths = [choice.path if isinstance(choice, AliasPath) else [choice] for choice in choices]
@@ -82,9 +84,9 @@ def _field(model: type[BaseModel], name: str, info: FieldInfo, serialized: bool)
     by_name = config.get("validate_by_name") or config.get("populate_by_name")
     written = info.serialization_alias or name
     if aliases and written not in aliases and written in (name, _generated_alias(model, name)):
-        written = aliases[0]  # under any other key, it would not be read back
+        written = aliases[0]  # the model could not read it back from any other key
     metadata = Annotated[info.annotation, None, *info.metadata]  # type: ignore[name-defined]
-    return Field(
+    return ModelField(
         model,
         name,
         info,
@@ -106,6 +108,7 @@ def _generated_alias(model: type[BaseModel], name: str) -> str | None:
 
 
 def _is_plain(annotation: Any) -> bool:
+    """Whether we can encode values of this type ourselves, without pydantic's serializer."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return _is_plain(arguments[0]) and all(map(_only_checks, arguments[1:]))
@@ -117,18 +120,22 @@ def _is_plain(annotation: Any) -> bool:
 
 
 def _only_checks(marker: object) -> bool:
-    """Whether a marker of `Annotated` leaves the way that a value is written alone."""
+    """Whether an item of `Annotated` metadata has no effect on how the value is serialised."""
     return isinstance(marker, _VALIDATORS) or not hasattr(marker, "__get_pydantic_core_schema__")
 
 
 def alternatives(annotation: Any) -> Iterator[Any]:
-    """The members of a union, without `Annotated` and aliases around them."""
+    """The types in a union, with `Annotated` and type aliases unwrapped.
+
+    For `Annotated[int | None, ...]` these are `int` and `NoneType`. A type that is not a union is
+    its own only alternative.
+    """
     origin = get_origin(annotation)
     if origin is Annotated:
         yield from alternatives(get_args(annotation)[0])
     elif origin in (Union, UnionType):
-        for member in get_args(annotation):
-            yield from alternatives(member)
+        for alternative in get_args(annotation):
+            yield from alternatives(alternative)
     elif type(annotation).__name__ == "TypeAliasType":
         yield from alternatives(annotation.__value__)
     else:
@@ -141,15 +148,19 @@ def is_model(annotation: Any) -> bool:
 
 @lru_cache(maxsize=1024)
 def field_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
-    """The class of a field's values, if it has just one and that is a model."""
+    """The class of a field such as `spec: Spec | None`, or None unless that is a single model."""
     annotation = getattr(model.model_fields.get(name), "annotation", None)
-    found = [member for member in alternatives(annotation) if member is not NoneType]
+    found = [alternative for alternative in alternatives(annotation) if alternative is not NoneType]
     return found[0] if len(found) == 1 and is_model(found[0]) else None
 
 
 @lru_cache(maxsize=1024)
 def section_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
-    """Like `field_model`, but only if the field's value is the same when it is decoded alone."""
+    """Like `field_model`, but None unless it is safe to decode the field without its parent.
+
+    It is not safe if the parent has validators, serializers or other hooks, since they might change
+    the field's value.
+    """
     if (inner := field_model(model, name)) is None or is_official(model):
         return inner
     decorators, field = model.__pydantic_decorators__, fields_of(model)[name]
@@ -165,7 +176,7 @@ def section_model(model: type[BaseModel], name: str) -> type[BaseModel] | None:
 
 
 def _sees_siblings(model: type[BaseModel]) -> bool:
-    """A model's validator that takes `info` finds the other fields of its parent there."""
+    """Whether the model has a validator that takes `info`, and so can read its parent's fields."""
     return any(
         len(inspect.signature(each.func).parameters) > (2 if each.info.mode == "wrap" else 1)
         for each in model.__pydantic_decorators__.model_validators.values()
@@ -174,23 +185,23 @@ def _sees_siblings(model: type[BaseModel]) -> bool:
 
 @lru_cache(maxsize=2048)
 def rewrites_input(model: type[BaseModel]) -> bool:
-    """Whether a validator sees the JSON first, and so may fill a field from any key."""
+    """Whether a model validator sees the raw JSON, and so could fill any field from any key."""
     validators = model.__pydantic_decorators__.model_validators.values()
     return not is_official(model) and any(each.info.mode != "after" for each in validators)
 
 
 def types_at(model: Any, path: Path) -> list[Any]:
-    """The types that `model` allows at `path`; none if it does not know the path."""
+    """The types that `model` allows at `path`. The list is empty if it has no such path."""
     found = [model]
     for step in path:
         inner = [annotation for outer in found for annotation in _inside(outer, str(step))]
-        found = [member for annotation in inner for member in alternatives(annotation)]
+        found = [alternative for annotation in inner for alternative in alternatives(annotation)]
     return found
 
 
 def _inside(annotation: Any, step: str) -> list[Any]:
     if is_model(annotation):
         fields = [field for field in fields_of(annotation).values() if step in field.spellings]
-        # What a serializer of the model's own would write cannot be told from the type.
+        # If a field has a custom serializer, its annotation does not say what is written.
         return [field.info.annotation if field.plain else Any for field in fields]
     return list(get_args(annotation)[-1:]) if get_origin(annotation) in (list, set, dict) else []

@@ -1,15 +1,15 @@
-"""What the library's other packages may use of `objects`, besides its public names."""
+"""The names that the library's other packages may import from `objects`, besides public ones."""
 
 from pyclientgo.objects import _json as raw_json
 from pyclientgo.objects._compression import Compressor
 from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder, bounded_depth, to_wire
 from pyclientgo.objects._field_selector import as_field_selector, fields_may_match, terms_of
-from pyclientgo.objects._fields import Field, Path, alternatives, dotted, fields_of, is_model
+from pyclientgo.objects._fields import ModelField, Path, alternatives, dotted, fields_of, is_model
 from pyclientgo.objects._json import Json, same
 from pyclientgo.objects._keys import version_reached
 from pyclientgo.objects._label_selector import as_label_selector, requirements_of
-from pyclientgo.objects._members import SECRETS, field_values
 from pyclientgo.objects._model import is_official, wire_name
+from pyclientgo.objects._model_values import SECRETS, field_values
 from pyclientgo.objects._names import is_dns_label, is_dns_subdomain, is_qualified_name
 from pyclientgo.objects._object import (
     body_of,
@@ -30,10 +30,10 @@ __all__ = [
     "SECRETS",
     "Compressor",
     "Encoder",
-    "Field",
     "Format",
     "Header",
     "Json",
+    "ModelField",
     "Path",
     "Record",
     "T_co",

@@ -1,7 +1,8 @@
-"""Cutting JSON into raw parts without decoding them.
+"""Splitting JSON into raw parts without decoding them, and comparing decoded JSON.
 
-msgspec does the work. It recurses, and Python stops it long before the 10,000 levels that the
-API server accepts, so a slow loop takes over for such objects: one must not stall a whole cache.
+msgspec normally does the splitting. But it is recursive, and hits Python's recursion limit long
+before the 10,000 levels of nesting that the API server accepts. One such object must not stall a
+whole cache, so we then fall back to a slow loop that does not recurse.
 """
 
 import marshal
@@ -17,9 +18,11 @@ from msgspec import Raw
 from pyclientgo.errors import DecodeError
 
 MAX_DEPTH = 10_100
-"""The server's limit, plus room for the list or event around an object."""
+"""The server's limit on nesting, plus room for the list or watch event around an object."""
 
 Json = bytes | bytearray | memoryview | Raw
+
+SCALAR_TYPES = frozenset((str, int, bool, float, type(None)))
 
 _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ITEMS = msgspec.json.Decoder(list[Raw])
@@ -49,6 +52,7 @@ def items(data: Json) -> list[Raw]:
 
 
 def decode(data: Json, subject: object) -> Any:
+    """Decode JSON into dicts and lists. Raises `DecodeError`, whose message names `subject`."""
     try:
         return msgspec.json.decode(data)
     except RecursionError:
@@ -59,29 +63,32 @@ def decode(data: Json, subject: object) -> Any:
 
 
 def plain_copy(value: Any) -> Any:
-    """A copy, if `value` holds nothing but JSON's own types, no None and no huge integer.
+    """Return a deep copy of `value` if it is already plain JSON, and otherwise None.
 
-    Otherwise None. This is several times faster than a walk in Python.
+    Plain means only JSON's own types, with no None and no huge integer. This is the encoder's fast
+    path: it is several times faster than walking the value in Python.
     """
     try:
-        marshal.dumps(value)  # it refuses every subclass, such as a dict that has an origin
+        marshal.dumps(value)  # this raises for any subclass, such as a dict that has an origin
         text = msgspec.json.encode(value)
         if b"null" in text or b"0" * 19 in text.translate(_DIGITS_AS_ZERO):
             return None
         twin = msgspec.json.decode(text)
-        return twin if twin == value else None  # bytes, tuples and numbers as keys differ
+        # Bytes, tuples and numeric keys do not survive the round trip.
+        return twin if twin == value else None
     except (TypeError, ValueError, OverflowError, RecursionError):
         return None
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality of JSON values, in which `true` is not `1`."""
+    """Whether two JSON values are equal. Unlike for Python's `==`, `true` is not equal to `1`."""
     if left is right:
         return True
     if left != right:
         return False
     if isinstance(left, (dict, list)):
-        with suppress(TypeError, ValueError):  # equal text settles it without a walk in Python
+        # If they encode alike, we need not walk them in Python.
+        with suppress(TypeError, ValueError):
             if msgspec.json.encode(left) == msgspec.json.encode(right):
                 return True
     if isinstance(left, dict):
@@ -92,7 +99,7 @@ def same(left: Any, right: Any) -> bool:
 
 
 def find(data: Json, path: tuple[str | int, ...]) -> Json | None:
-    """The raw value at `path`, or None if the path leads nowhere."""
+    """The raw JSON at `path`, or None if there is no such path."""
     try:
         for step in path:
             data = members(data)[step] if isinstance(step, str) else items(data)[step]
@@ -102,7 +109,10 @@ def find(data: Json, path: tuple[str | int, ...]) -> Json | None:
 
 
 def check_depth(data: Json) -> None:
-    """How deep msgspec gets depends on the version of Python, and the limit must not."""
+    """Raise `DecodeError` if the JSON is nested deeper than `MAX_DEPTH`.
+
+    We cannot leave this to msgspec, whose limit depends on the version of Python.
+    """
     text = bytes(data)
     if text.count(b"[") + text.count(b"{") > MAX_DEPTH:
         brackets = _STRING.sub(b"", text).translate(None, _NOT_BRACKETS)
@@ -111,7 +121,11 @@ def check_depth(data: Json) -> None:
 
 
 def leading_items(text: bytes) -> tuple[list[Raw], int]:
-    """The items that a comma follows in the start of an array, and the offset after that comma."""
+    """Split the start of an array that has not fully arrived.
+
+    Returns the items that are followed by a comma, and the offset after the last such comma. For
+    `[1, 2, 3` these are 1 and 2, since the 3 may be incomplete.
+    """
     spans = [(start, end) for start, end in _spans(text) if text[end] == ord(",")]
     return [Raw(text[start:end].strip()) for start, end in spans], spans[-1][1] + 1 if spans else 1
 
@@ -125,7 +139,7 @@ def _split_slowly(data: Json) -> list[Raw]:
 
 
 def _spans(text: bytes) -> Iterator[tuple[int, int]]:
-    """Where each complete name and value directly inside the first container starts and ends."""
+    """The start and end offsets of each complete key and value in the outermost object or array."""
     depth = start = 0
     for token in _TOKEN.finditer(text):
         first = text[token.start()]

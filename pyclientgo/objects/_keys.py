@@ -1,8 +1,8 @@
-"""Keys and resourceVersions: the two strings that identify an object and its state."""
+"""Keys, which identify an object, and resourceVersions, which identify one state of it."""
 
 
 def split_key(key: str) -> tuple[str, str]:
-    """Split `namespace/name`. A bare name has the namespace ""."""
+    """Split `namespace/name` into its two parts. For a bare name, the namespace is ""."""
     if not isinstance(key, str):
         raise TypeError(f"a key is a string such as obj.key, not {type(key).__name__}")
     namespace, _, name = key.rpartition("/")
@@ -12,7 +12,11 @@ def split_key(key: str) -> tuple[str, str]:
 
 
 def version_reached(current: str, wanted: str) -> bool:
-    """Whether `current` is `wanted` or later. Both must be of one resource type."""
+    """Whether the resourceVersion `current` is the same as `wanted`, or later.
+
+    Both must come from the same resource type. Raises `ValueError` if either is not a positive
+    decimal number, since such versions cannot be ordered.
+    """
     for version in (current, wanted):
         if not (version.isascii() and version.isdigit()) or version.startswith("0"):
             raise ValueError(f"resourceVersion {version!r} cannot be ordered")

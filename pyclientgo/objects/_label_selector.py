@@ -1,4 +1,4 @@
-"""Label selectors, with the server's grammar."""
+"""Label selectors, parsed by the same grammar as the API server uses."""
 
 import re
 from collections.abc import Mapping
@@ -67,7 +67,8 @@ class _Requirement(NamedTuple):
 class LabelSelector:
     """Requirements on labels, all of which must hold: `app=web,tier in (a,b),!canary`.
 
-    Empty text matches everything. `str` gives canonical text that means the same to the server.
+    An empty selector matches everything. `str` returns the selector in a canonical spelling, which
+    you can send to the server.
     """
 
     __slots__ = ("_requirements",)
@@ -79,9 +80,13 @@ class LabelSelector:
 
     @staticmethod
     def from_spec(spec: "V1LabelSelector | Mapping[str, Any] | None") -> "LabelSelector":
-        """Read a workload's `spec.selector`. None matches nothing; an empty one, everything."""
+        """Build a selector from a workload's `spec.selector`, which may be a model or a dict.
+
+        None gives a selector that matches nothing. An empty `spec` gives one that matches
+        everything.
+        """
         if spec is None:
-            # A contradiction, so that the text also selects nothing when sent to a server.
+            # We use a contradiction, so that the selector also matches nothing on the server.
             return LabelSelector("nothing,!nothing")
         wire = to_wire(spec)
         if unknown := wire.keys() - {"matchLabels", "matchExpressions"}:
@@ -178,5 +183,5 @@ def _integer(text: str) -> int | None:
 
 
 def requirements_of(selector: LabelSelector) -> tuple[_Requirement, ...]:
-    """Each requirement as its key, its operator and its values."""
+    """The selector's requirements, each as (key, operator, values)."""
     return selector._requirements

@@ -1,10 +1,14 @@
-"""Errors that name the right call, for the mistakes that are easy to make with a view."""
+"""Helpful errors for common mistakes with an `Object`. Each error says what to write instead.
+
+For example, `obj.labels["a"] = "b"` points to `set_label`, and `config_map.data` points to
+`obj.model.data`.
+"""
 
 from typing import Any, NoReturn
 
 from pyclientgo.objects._model import wire_name
 
-# The top-level fields of the common kinds that have no spec.
+# The top-level fields of those common kinds that have no `spec`, such as ConfigMap and Role.
 _BODY_FIELDS = (
     *("binary_data", "data", "immutable", "string_data", "type"),
     *("endpoints", "involved_object", "message", "ports", "reason", "subsets", "template"),
@@ -22,7 +26,10 @@ _ADVICE = {
 
 
 class Labels(dict[str, str]):
-    """Read-only, since many records share one. It is a dict because selectors read it a lot."""
+    """A read-only dict of labels. It must not change, because many records share it.
+
+    It subclasses `dict`, and not `Mapping`, for speed: selectors read labels very often.
+    """
 
     __slots__ = ()
     _ADVICE = "obj.labels is read-only: use obj.set_label(name, value)"
@@ -34,7 +41,7 @@ class Labels(dict[str, str]):
     clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy is the caller's own, to edit."""
+        """Make a copy or a pickle an ordinary dict, which the caller may edit."""
         return dict, (dict(self),)
 
 
@@ -44,7 +51,10 @@ class Annotations(Labels):
 
 
 class Misplaced:
-    """A field of the body that may be looked for on the view, as in `config_map.data`."""
+    """A descriptor for a name that users may expect on an `Object`, as in `config_map.data`.
+
+    Reading or assigning it raises an `AttributeError` that says where the value is.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -67,7 +77,10 @@ class Misplaced:
 
 
 def explain_misuse(cls: type) -> None:
-    """`__getattr__` and `__setattr__` could cover every name, but would slow every read."""
+    """Add a `Misplaced` to `cls` for each such name. An existing property only gets its setter.
+
+    `__getattr__` and `__setattr__` could cover every name, but they would slow down every read.
+    """
     for name in (*_BODY_FIELDS, *_ADVICE):
         header = getattr(cls, name, None)
         setattr(cls, name, header.setter(Misplaced(name).__set__) if header else Misplaced(name))

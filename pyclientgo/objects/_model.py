@@ -1,4 +1,4 @@
-"""The base class of users' models, and how it names fields on the wire."""
+"""The base class for users' models, and the rule for their fields' names on the wire."""
 
 import re
 
@@ -9,7 +9,10 @@ _SNAKE_CASE = re.compile(r"[a-z0-9]++(?:_[a-z0-9]++)*+_?")
 
 
 def wire_name(name: str) -> str:
-    """`k8s_version` is `k8sVersion`, and `from_`, which avoids a Python keyword, is `from`."""
+    """A field's name on the wire.
+
+    `k8s_version` becomes `k8sVersion`. `from_`, which avoids a Python keyword, becomes `from`.
+    """
     if not _SNAKE_CASE.fullmatch(name):
         return to_camel(name)
     first, *others = name.split("_")
@@ -17,15 +20,20 @@ def wire_name(name: str) -> str:
 
 
 def _spellings(name: str) -> str | AliasChoices:
-    """Version 0.1 wrote pydantic's spelling, such as `k8SVersion`, so that is still read."""
+    """The keys that a field is read from.
+
+    Version 0.1 of this library wrote pydantic's spelling, such as `k8SVersion`. Objects may still
+    hold such keys, so they are read too.
+    """
     right, old = wire_name(name), to_camel(name)
     return right if right == old else AliasChoices(right, old)
 
 
 class Model(BaseModel):
-    """A base for the models of custom resources: `ready_replicas` is `readyReplicas` on the wire.
+    """The base class for models of custom resources.
 
-    Declare only the fields that you use; the others survive an update. Assignments are validated.
+    A field such as `ready_replicas` is `readyReplicas` on the wire. Declare only the fields that
+    you use: an update keeps the others. Assignments to fields are validated.
     """
 
     model_config = ConfigDict(
@@ -35,9 +43,10 @@ class Model(BaseModel):
         serialize_by_alias=True,
         validate_assignment=True,
         hide_input_in_errors=True,
-        extra="forbid",  # a misspelt argument; decoding overrides it
+        extra="forbid",  # this catches a misspelt argument; decoding allows unknown fields
     )
 
 
 def is_official(model: type) -> bool:
+    """Whether a class comes from the `kubernetes` package, as `V1Pod` does."""
     return model.__module__.startswith("kubernetes.")

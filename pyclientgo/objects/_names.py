@@ -18,7 +18,7 @@ def is_dns_label(text: str) -> bool:
 
 
 def is_plain_name(text: str) -> bool:
-    """Whether `text` is like `My_app.v1`, as the value of a label must be."""
+    """Whether `text` is like `My_app.v1`, as the value of a label must be unless it is empty."""
     return _PLAIN_NAME.fullmatch(text) is not None
 
 

@@ -1,4 +1,4 @@
-"""What `Quantity` and `Duration` share: exact factors, and short quotes for error messages."""
+"""Helpers for `Quantity` and `Duration`: exact arithmetic, and quoting bad input in errors."""
 
 from decimal import Decimal
 from fractions import Fraction
@@ -7,7 +7,10 @@ from typing import TypeAlias
 Number: TypeAlias = int | float | Fraction | Decimal
 
 MAX_DIGITS = 5000
-"""Converting between digits and an `int` takes quadratic time, during which no thread runs."""
+"""The longest number that we accept.
+
+Converting between digits and an `int` takes quadratic time, and blocks all other threads.
+"""
 
 _QUOTED_CHARACTERS = 40
 
@@ -32,6 +35,7 @@ def reciprocal(number: Number) -> Fraction:
 
 
 def quoted(text: str) -> str:
+    """The `repr` of `text` for an error message, shortened if the text is long."""
     if len(text) <= _QUOTED_CHARACTERS:
         return repr(text)
     return f"{text[:_QUOTED_CHARACTERS]!r}... ({len(text)} characters)"

@@ -1,8 +1,18 @@
-"""Where a decoded value came from, so that its unknown fields can go wherever it goes.
+"""Recording where each decoded value came from, so that its unknown fields can move with it.
 
-Each model that is decoded gets an `Origin`. It rides on the set of the fields that were given,
-because pydantic keeps that set through assignments, copies and pickling, and leaves it out of
-`==`, `repr` and `model_dump`. That holds for every model, whether or not it is one of our `Model`s.
+Say that a model `Route` declares only `host`, and that the server holds these routes:
+
+    [{"host": "a", "weight": 1}, {"host": "b", "weight": 9}]
+
+After `obj.spec.routes.reverse()`, the weight 9 must still belong to host "b". So each decoded
+`Route` gets an `Origin`, which refers to the JSON that it was made from. The editor reads the
+origin to find the route's unknown fields, wherever the route has been moved or copied to. A
+`Route(host="c")` that the program builds has no origin.
+
+A model's origin is attached to its `model_fields_set`, which we replace with a subclass of `set`.
+pydantic keeps that set through assignments, copies and pickling, and the origin does not show in
+`==`, `repr` or `model_dump`. This works for any pydantic model, not only for subclasses of our
+`Model`. A `TypedDict` becomes a `TracedDict`, and a dataclass gets an extra attribute.
 """
 
 import dataclasses
@@ -20,10 +30,12 @@ _ATTRIBUTE = "_pyclientgo_origin"
 
 
 class Origin(msgspec.Struct, frozen=True, eq=False):
+    """Where one decoded model, dataclass or `TypedDict` came from."""
+
     decoding: "Decoding"
-    number: int  # of the value, among those that the decoding made
-    given: Any  # the JSON that it was made from
-    known: Collection[str]  # the keys that its class reads
+    number: int  # the value's position among all the values that `decoding` made
+    given: Any  # the JSON that the value was made from
+    known: Collection[str]  # the keys that the value's class reads; any others are unknown
 
     @property
     def unknown_fields(self) -> dict[str, Any]:
@@ -32,7 +44,7 @@ class Origin(msgspec.Struct, frozen=True, eq=False):
 
     @property
     def key(self) -> tuple[object, int]:
-        """Equal for a value, its copies, and its original."""
+        """A key that is equal for a value, for its copies, and for its `Original`."""
         return self.decoding.token, self.number
 
     def is_same(self, other: "Origin | None") -> bool:
@@ -42,30 +54,36 @@ class Origin(msgspec.Struct, frozen=True, eq=False):
         return self
 
     def __repr__(self) -> str:
-        return f"<Origin {self.number}>"  # error trackers print locals, and it may hold a secret
+        # Error trackers print local variables, and `given` may hold a secret.
+        return f"<Origin {self.number}>"
 
 
 class Original(NamedTuple):
-    """A value as it was before any edit: its stored JSON, and what that decodes to."""
+    """A value as it was before any edit: its stored JSON, and what that JSON decodes to."""
 
     stored: Any
     value: Any
 
 
 class Decoding:
-    """One decoding of some JSON. It can be repeated, to see what the values were before edits."""
+    """One decoding of some JSON into a model.
+
+    No snapshot is taken when the values are first decoded, since most are never edited. When the
+    editor needs them as they were, `original` decodes the same JSON a second time. Both runs number
+    the values in the same order, so an `Origin.number` finds a value's original.
+    """
 
     def __init__(self, validate: Callable[[Any], Any], json: bytes, may_edit: bool = True) -> None:
         self.may_edit = may_edit
-        """Whether `validate` may edit a model's defaults in place."""
+        """Whether `validate` has hooks that could edit a model's default values in place."""
         self._validate = validate
         self._json = json
         self._originals: list[Original] = []
-        self.notes: list[_Note] = []
+        self.external_origins: list[_ExternalOrigin] = []
         self.token = object()
 
     def run(self, body: Any) -> Any:
-        """`body` is a tree of the JSON, which the values or their validators may change."""
+        """Decode `body`, the parsed JSON. Validators, and edits to the result, may change it."""
         return self._run(self, body, [])
 
     def _run(self, owner: "Decoding", body: Any, made: list[Any]) -> Any:
@@ -76,19 +94,28 @@ class Decoding:
             _current.reset(token)
 
     def original(self, number: int = -1) -> Original:
-        """Of the value with that number, or by default of the whole. Nobody may change it."""
+        """The original of the value with that number, or by default of the top-level value.
+
+        The result is shared between calls, so the caller must not change it.
+        """
         if not self._originals:
             stored, body = msgspec.json.decode(self._json), msgspec.json.decode(self._json)
             made: list[Any] = []
-            whole = self._run(proxy(self), body, made)  # no cycle, so it is freed with its view
+            # The proxy avoids a reference cycle, so that this object is freed as soon as its view
+            # is.
+            whole = self._run(proxy(self), body, made)
             if same(body, stored):
                 self._originals = [*map(Original._make, made), Original(body, whole)]
             else:
-                self._originals = self._originals_beside(stored)
+                self._originals = self._originals_from_copy(stored)
         return self._originals[number]
 
-    def _originals_beside(self, stored: Any) -> list[Original]:
-        """For validators that change their input: they get a twin of `stored` to work on."""
+    def _originals_from_copy(self, stored: Any) -> list[Original]:
+        """Find the originals when a validator changes its input in place.
+
+        The validators run on a copy of `stored`. Each value is then paired with the part of
+        `stored` that corresponds to the part of the copy from which it was made.
+        """
         body = msgspec.json.decode(self._json)
         twins: dict[int, tuple[Any, Any]] = {}
         _pair_up(body, stored, twins)
@@ -102,29 +129,36 @@ class Decoding:
         return self._originals[:-1]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Decoding":
-        """It is shared with the copy of its values, which has been made just before."""
-        for note in [note for note in self.notes if id(note.value) in memo]:
-            _give_to_dataclass(memo[id(note.value)], note.origin)
+        """Return `self`, so that a deep copy of the values shares this decoding.
+
+        Those values have been copied just before, so they are in `memo`. Any that are dataclasses
+        with slots have lost their origins in the copy, and get them back here.
+        """
+        for entry in [entry for entry in self.external_origins if id(entry.value) in memo]:
+            _give_to_dataclass(memo[id(entry.value)], entry.origin)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_originals": [], "notes": []}
+        return vars(self) | {"_originals": [], "external_origins": []}
 
 
 @dataclasses.dataclass
-class _Note:
-    """The origin of a dataclass with slots, which has no room for one. Its decoding keeps this."""
+class _ExternalOrigin:
+    """The origin of a dataclass with slots, which cannot hold an extra attribute.
+
+    It is found by the value's `id` in `_external_origins`, and its `Decoding` keeps it alive.
+    """
 
     value: Any
     origin: Origin
 
 
-_notes: WeakValueDictionary[int, _Note] = WeakValueDictionary()
+_external_origins: WeakValueDictionary[int, _ExternalOrigin] = WeakValueDictionary()
 _current: ContextVar[tuple[Decoding, list[Any]]] = ContextVar("pyclientgo_decoding")
 
 
 def _pair_up(left: Any, right: Any, pairs: dict[int, tuple[Any, Any]]) -> None:
-    """Note each container of `left` by its id, beside its twin in the equal tree `right`."""
+    """Walk two equal trees, and map the `id` of each dict and list in `left` to `(left, right)`."""
     pairs[id(left)] = left, right
     for step, child in left.items() if type(left) is dict else enumerate(left):
         if type(child) is dict or type(child) is list:
@@ -132,7 +166,10 @@ def _pair_up(left: Any, right: Any, pairs: dict[int, tuple[Any, Any]]) -> None:
 
 
 class TracedNames(set[str]):
-    """A model's set of given fields, with the parts of its `Origin`: one object less to make."""
+    """A model's `model_fields_set`, extended with the attributes of the model's `Origin`.
+
+    The `Origin` itself is built only on request, which saves an allocation per decoded model.
+    """
 
     __slots__ = ("decoding", "given", "known", "number")
     decoding: Decoding
@@ -142,7 +179,7 @@ class TracedNames(set[str]):
 
 
 class TracedDict(dict[str, Any]):
-    """A `TypedDict` that was decoded, or the JSON of such a one or of a dataclass."""
+    """A dict with an origin: a decoded `TypedDict`, or the serialised form of a decoded value."""
 
     __slots__ = ("origin",)
     origin: Origin
@@ -158,12 +195,12 @@ def traced(members: dict[str, Any], origin: Origin) -> TracedDict:
 
 
 def tracer(known: Collection[str], is_model: bool) -> Callable[[Any, Callable[[Any], Any]], Any]:
-    """A wrap validator that gives an origin to the model, dataclass or `TypedDict` inside it."""
+    """Make a wrap validator that gives an origin to a model, a dataclass or a `TypedDict`."""
     current, set_names = _current.get, vars(BaseModel)["__pydantic_fields_set__"].__set__
 
     def trace(given: Any, validate: Callable[[Any], Any]) -> Any:
         value = validate(given)
-        if value is given:  # a validator or a default has supplied the finished value
+        if value is given:  # a validator or a default supplied a finished value, not JSON
             return value
         decoding, made = current()
         if is_model:
@@ -185,17 +222,17 @@ def _give_to_dataclass(value: Any, origin: Origin) -> None:
     if hasattr(value, "__dict__"):
         vars(value)[_ATTRIBUTE] = origin
     else:
-        _notes[id(value)] = note = _Note(value, origin)
-        origin.decoding.notes.append(note)
+        _external_origins[id(value)] = entry = _ExternalOrigin(value, origin)
+        origin.decoding.external_origins.append(entry)
 
 
 def origin_of(value: object) -> Origin | None:
-    """None for a value that was built anew."""
+    """The origin of a decoded value, or None for a value that the program has built itself."""
     if isinstance(value, BaseModel):
         if not isinstance(names := value.__pydantic_fields_set__, TracedNames):
             return None
         return Origin(names.decoding, names.number, names.given, names.known)
     if dataclasses.is_dataclass(value):
-        note = _notes.get(id(value))
-        return note.origin if note else getattr(value, _ATTRIBUTE, None)
+        entry = _external_origins.get(id(value))
+        return entry.origin if entry else getattr(value, _ATTRIBUTE, None)
     return value.origin if isinstance(value, TracedDict) else None

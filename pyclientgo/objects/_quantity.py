@@ -8,12 +8,13 @@ from fractions import Fraction
 from functools import total_ordering
 from typing import Annotated, Any, Literal, final, overload
 
+import msgspec
 from pydantic import GetCoreSchemaHandler, PlainSerializer, PlainValidator
 from pydantic_core import SchemaSerializer, core_schema
 
 from pyclientgo.objects._numbers import MAX_DIGITS, Number, exact, quoted, reciprocal
 
-# No part gives back what it has matched, so a text that fails is read only once.
+# The quantifiers are possessive, so text that does not match is refused without backtracking.
 _SYNTAX = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++))(?:[eE]([+-]?\d++)|([a-zA-Z]{0,2}))", re.ASCII)
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _DECIMAL_SUFFIX = {power: suffix for suffix, power in _DECIMAL.items()}
@@ -30,28 +31,41 @@ _EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.M
 _Notation = Literal["decimal", "binary", "exponent"]
 
 
+class _Amount(msgspec.Struct, gc=False):
+    """The result of arithmetic, in a form that the constructor of `Quantity` need not parse."""
+
+    nanos: int
+    notation: _Notation
+
+
 @final
 @total_ordering
 class Quantity:
-    """An exact amount. Quantities compare and hash by value: `Quantity("1") == Quantity("1000m")`.
+    """An exact amount of a resource, such as `Quantity("300m")` or `Quantity("1.5Gi")`.
 
-    They add, subtract, `sum`, multiply and divide. A factor of 0.1 means exactly one tenth.
-    `str` gives the server's canonical spelling. As on the server, anything finer than a billionth
-    is rounded away from zero, and text with a binary suffix is capped at `2**63 - 1`.
-    A field of your own model can have this type.
+    Quantities compare and hash by value, so `Quantity("1") == Quantity("1000m")`. You can add,
+    subtract, `sum`, multiply and divide them. A factor of 0.1 means exactly one tenth. `str`
+    returns the server's canonical spelling. You can use `Quantity` as the type of a field in your
+    own model.
+
+    As on the server, anything finer than a billionth is rounded away from zero, and text with a
+    binary suffix, such as `Ei`, is capped at `2**63 - 1`.
     """
 
     __slots__ = ("_nanos", "_notation")
     _nanos: int
     _notation: _Notation
 
-    # pydantic turns a bound such as `Field(ge=...)` into JSON without asking the field's schema.
+    # Pydantic serialises a bound such as `Field(ge=Quantity("1"))` without using the field's
+    # schema, so the class needs a serializer of its own.
     __pydantic_serializer__ = SchemaSerializer(
         core_schema.any_schema(serialization=core_schema.to_string_ser_schema())
     )
 
-    def __init__(self, value: "str | Number | Quantity" = 0) -> None:
-        if isinstance(value, Quantity):
+    def __init__(self, value: "str | Number | Quantity | _Amount" = 0) -> None:
+        if isinstance(value, _Amount):
+            self._nanos, self._notation = _checked(value.nanos), value.notation
+        elif isinstance(value, Quantity):
             self._nanos, self._notation = value._nanos, value._notation
         elif isinstance(value, bool | dict | list | None):
             raise ValueError(f"a value of type {type(value).__name__} is not {_EXAMPLES}")
@@ -68,12 +82,12 @@ class Quantity:
 
     @property
     def value(self) -> int:
-        """In whole units, rounded away from zero."""
+        """The amount in whole units, rounded away from zero: 2 for `1500m`."""
         return _away_from_zero(Fraction(self._nanos, _NANO))
 
     @property
     def milli_value(self) -> int:
-        """In thousandths, rounded away from zero."""
+        """The amount in thousandths, rounded away from zero: 1500 for `1.5`."""
         return _away_from_zero(Fraction(self._nanos, _NANO // 1000))
 
     def __add__(self, other: "Quantity") -> "Quantity":
@@ -124,14 +138,16 @@ class Quantity:
         if not self._nanos:
             return "0"
         units, fraction = divmod(self._nanos, _NANO)
-        # A sum may be over the cap, and with a binary suffix the server would cut it down.
+        # A sum may exceed the cap. It must not get a binary suffix then, or the server would reduce
+        # it to the cap.
         if self._notation == "binary" and not fraction and 1024 <= abs(units) <= _BINARY_CAP:
             suffix = next((s for s, size in _BINARY.items() if units % size == 0), "")
             return f"{units // _BINARY.get(suffix, 1)}{suffix}"
         digits = str(Decimal(self._nanos))  # Python limits the length of `str(int)`
         zeros = (len(digits) - len(digits.rstrip("0"))) // 3 * 3
         digits, power = digits[: len(digits) - zeros], zeros - 9
-        # No suffix comes after E, and Kubernetes 1.34 stores "1000E" as "1".
+        # E is the largest suffix, and Kubernetes 1.34 stores "1000E" as "1". So larger amounts get
+        # an exponent.
         if power not in _DECIMAL_SUFFIX or (power and self._notation == "exponent"):
             return f"{digits}e{power}"
         return f"{digits}{_DECIMAL_SUFFIX[power]}"
@@ -141,13 +157,11 @@ class Quantity:
 
 
 def _from_nanos(nanos: int, notation: _Notation) -> Quantity:
-    result = Quantity.__new__(Quantity)
-    result._nanos, result._notation = _checked(nanos), notation
-    return result
+    return Quantity(_Amount(nanos, notation))
 
 
 def _from_field(value: Any) -> Quantity:
-    """Kubernetes allows spaces around a quantity in JSON, and nowhere else."""
+    """Parse a field's value. Kubernetes allows spaces around a quantity only when it is in JSON."""
     return Quantity(value.strip() if isinstance(value, str) else value)
 
 
@@ -156,7 +170,8 @@ def _parse(text: str) -> tuple[int, _Notation]:
     number, exponent, suffix = match.groups() if match else ("", None, None)
     notation: _Notation
     if exponent is not None:
-        # Beyond this bound, the amount is too large or under a billionth, whatever its digits.
+        # Clamp the exponent. Beyond this bound, the amount is either too large or less than a
+        # billionth, whatever its digits are.
         bound = Decimal(len(text) + MAX_DIGITS)
         power = max(bound.copy_negate(), min(Decimal(exponent), bound))
         amount, notation = _EXACT.scaleb(Decimal(number), power), "exponent"

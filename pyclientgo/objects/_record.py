@@ -1,4 +1,4 @@
-"""The immutable form in which an object is stored: a parsed header and the server's JSON."""
+"""`Record`, the form in which an object is kept: its parsed metadata and the server's JSON."""
 
 import zlib
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from pyclientgo.objects._resource import Resource
 
 S = TypeVar("S")
 
-WINDOW_BITS = -14  # negative: a bare deflate stream, with no header or checksum
+WINDOW_BITS = -14  # a negative value means a raw deflate stream, with no header or checksum
 
 
 class Owner(msgspec.Struct, frozen=True, gc=False, rename="camel"):
@@ -40,27 +40,33 @@ class _SharedLabels(Labels):
 
 
 class _SharedOwners(msgspec.Struct, weakref=True):
-    """A tuple cannot be referred to weakly, but this can."""
+    """A wrapper that can be referenced weakly, which a tuple cannot."""
 
     owners: tuple[Owner, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    """How to read a record's body. Many records share one."""
+    """How to read a record's body, and where the body came from. Shared by many records."""
 
     resource: Resource[Any]
-    dictionary: bytes | None = field(default=None, repr=False)  # None: the body is plain JSON
+    # The deflate dictionary, or None if the body is plain JSON.
+    dictionary: bytes | None = field(default=None, repr=False)
     metadata_only: bool = False
     transformed: bool = False
     cache_fields: bool = False
     local: bool = False  # made by `Object.of`, so no server has stored it
-    # For a subresource of another kind, such as a Scale: whose it is, and its name.
+    # Set for a subresource that has a kind of its own, such as the Scale of a Deployment. It holds
+    # the parent's resource and the name of the subresource.
     parent: tuple[Resource[Any], str] | None = None
 
 
 class Header(msgspec.Struct, gc=False, rename="camel"):
-    """The metadata as parsed. Labels and owners stay raw, to be shared between replicas."""
+    """The metadata that is parsed for every object.
+
+    Labels and owners stay raw JSON here. The replicas of a workload have the same ones, so
+    `make_record` decodes them into values that those records share.
+    """
 
     name: str = ""
     namespace: str | None = ""
@@ -78,10 +84,10 @@ class Header(msgspec.Struct, gc=False, rename="camel"):
 
 
 class Record(msgspec.Struct, gc=False):
-    """What it says never changes. Only the memo `fields` and the form of the body do."""
+    """One stored object. Logically immutable: only its compression and its field cache change."""
 
     format: Format
-    body: bytes | Raw  # a Raw is plain JSON, whatever the format, until `repack`
+    body: bytes | Raw  # until `repack`, a `Raw`, which is plain JSON whatever `format` says
     key: str
     uid: str
     resource_version: str
@@ -90,11 +96,12 @@ class Record(msgspec.Struct, gc=False):
     owners: tuple[Owner, ...]
     finalizers: tuple[str, ...]
     deletion_timestamp: str | None
-    fields: dict[object, Any] | None  # by path, or by shape
-    shared_owners: _SharedOwners  # keeps `owners` on offer to other records
+    # The results of `Object.field` by path, and of `Object.read` by shape.
+    field_cache: dict[object, Any] | None
+    shared_owners: _SharedOwners  # keeps the entry in `_owners_in_use` alive
 
     def __repr__(self) -> str:
-        """Error trackers print a frame's locals, and the body may be a Secret's."""
+        """Leave out the body, which may be a Secret's: error trackers print local variables."""
         return f"<{self.format.resource.kind} {self.key} @{self.resource_version}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -110,19 +117,20 @@ class Record(msgspec.Struct, gc=False):
     def stored(self) -> dict[str, Any]:
         """The whole object, as a new dict."""
         body: dict[str, Any] = _json.decode(self.json(), self)
-        # List items lack these two, and metadata-only objects have another kind's.
+        # The items of a list lack these two keys, and a metadata-only object has those of
+        # PartialObjectMetadata.
         resource = self.format.resource
         body["apiVersion"], body["kind"] = resource.api_version, resource.kind
         return body
 
     def members(self) -> dict[str, Raw]:
-        """Like `stored`, with the values left as JSON."""
+        """The same keys as `stored` returns, with the values left as raw JSON."""
         members, resource = _json.members(self.json()), self.format.resource
         members["apiVersion"], members["kind"] = _as_json(resource.api_version, resource.kind)
         return members
 
     def field(self, *path: str | int) -> Any:
-        """A new copy of the value at `path`; None if there is none."""
+        """A new copy of the value at `path`, or None if there is none."""
         raw = _json.find(self.json(), path)
         return None if raw is None else _json.decode(raw, self)
 
@@ -133,7 +141,11 @@ class Record(msgspec.Struct, gc=False):
         return zlib.decompressobj(WINDOW_BITS, dictionary).decompress(body)
 
     def repack(self, body: bytes, format: Format) -> None:
-        """Replace a Raw body. In this order, a reader who finds the new body finds its format."""
+        """Replace a `Raw` body with the result of `Compressor.pack`.
+
+        Other threads may be reading. The format is set first, so that a reader who sees the new
+        body also sees the format that goes with it.
+        """
         self.format = format
         self.body = body
 
@@ -152,13 +164,17 @@ _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _LABELS = msgspec.json.Decoder(dict[str, str] | None)
 _OWNERS = msgspec.json.Decoder(tuple[Owner, ...] | None)
 
-# The labels and the owners that any record has now, by the hash of their JSON.
+# The labels and owners that live records are using, by the hash of their JSON.
 _labels_in_use = WeakValueDictionary[int, _SharedLabels]()
 _owners_in_use = WeakValueDictionary[int, _SharedOwners]()
 
 
 def read_header(data: _json.Json, kind: str | None = None) -> Header:
-    """Parse an object's metadata, refusing another `kind`. The result may pin `data`."""
+    """Parse an object's metadata. The result may keep `data` alive, as it refers into it.
+
+    Raises `DecodeError` if the metadata is malformed, or if the object is of a kind other than
+    `kind`.
+    """
     try:
         try:
             envelope = _ENVELOPE.decode(data)
@@ -174,7 +190,7 @@ def read_header(data: _json.Json, kind: str | None = None) -> Header:
 
 
 def read_kind(data: _json.Json) -> tuple[str, str] | None:
-    """The apiVersion and kind that an object claims, if it claims both."""
+    """The `apiVersion` and `kind` in an object's JSON, or None unless it has both."""
     try:
         members = _json.members(data)
         api_version, kind = (
@@ -208,11 +224,12 @@ def make_record(header: Header, body: bytes | Raw, format: Format) -> Record:
 
 
 def plain_record(format: Format, data: _json.Json) -> Record:
-    """A record of uncompressed JSON, for objects that are not cached."""
+    """Make a record of uncompressed JSON, for an object that is not cached."""
     return make_record(read_header(data), bytes(data), format)
 
 
-# These two caches only save the decoding of recent values. The sharing does not depend on them.
+# These two LRU caches only avoid decoding a recent value again. Records share their values through
+# `_share`, which still works once a value has left the cache.
 
 
 @lru_cache(maxsize=512)
@@ -226,10 +243,11 @@ def _shared_owners(data: bytes) -> _SharedOwners:
 
 
 def _share(in_use: WeakValueDictionary[int, S], data: bytes, value: S) -> S:
-    """An equal value that another record has, or else `value`, which was decoded from `data`.
+    """Return a value equal to `value` that another record already uses, or else `value` itself.
 
-    The JSON itself would be a simpler key, but would cost memory for each value that is unique.
-    Threads that race here end up with equal copies, which does no harm.
+    `value` was decoded from `data`. The key is a hash of `data`, because keeping the JSON itself
+    would cost memory for every unique value. Threads that race here end up with equal copies, which
+    is harmless.
     """
     key = hash(data)
     if (known := in_use.get(key)) is not None and known == value:

@@ -1,4 +1,4 @@
-"""What identifies a kind of object, and the model that its bodies decode to."""
+"""`Resource`, which identifies a kind of object and names the model that its bodies decode to."""
 
 import re
 from functools import lru_cache
@@ -29,9 +29,12 @@ _CLASS_NAMES = {(row[0], row[1]): name for name, row in OFFICIAL_KINDS.items()} 
 class Resource(Generic[T_co]):
     """A kind at one API version: `Resource("batch.volcano.sh/v1alpha1", "Job")`.
 
-    Bodies are dicts unless `model` names a pydantic class. `plural` and `namespaced` are known
-    for built-in kinds; for others the client asks the server on first use, unless both are given.
-    Two resources are equal when version, kind and model are.
+    Bodies are dicts, unless you pass a pydantic class as `model`.
+
+    `plural` and `namespaced` are already known for built-in kinds. For other kinds, the client asks
+    the server for them on first use, unless you pass both.
+
+    Two resources are equal if they have the same API version, kind and model.
     """
 
     __slots__ = ("_identity", "_namespaced", "_plural")
@@ -83,7 +86,10 @@ class Resource(Generic[T_co]):
 
     @staticmethod
     def of(kind: "Kind[T]") -> "Resource[T]":
-        """The resource of an official model class such as `V1Pod`; a `Resource` is returned."""
+        """Return the resource for an official model class such as `V1Pod`.
+
+        If `kind` is already a `Resource`, it is returned as it is.
+        """
         if isinstance(kind, Resource):
             return kind
         if not isinstance(kind, type):
@@ -108,7 +114,7 @@ class Resource(Generic[T_co]):
 
     @property
     def group(self) -> str:
-        """The API group; "" for the core group."""
+        """The API group, or "" for the core group."""
         return self.api_version.rpartition("/")[0]
 
     @property
@@ -117,12 +123,20 @@ class Resource(Generic[T_co]):
 
     @property
     def plural(self) -> str | None:
-        """The name in URLs and RBAC rules; None until `Client.resolve` for a custom kind."""
+        """The name that is used in URLs and RBAC rules, such as `pods`.
+
+        For a custom kind it is None unless you passed it. `Client.resolve` returns a resource that
+        has it.
+        """
         return self._plural
 
     @property
     def namespaced(self) -> bool | None:
-        """Whether objects live in namespaces; None until `Client.resolve` for a custom kind."""
+        """Whether objects of this kind live in namespaces.
+
+        For a custom kind it is None unless you passed it. `Client.resolve` returns a resource that
+        has it.
+        """
         return self._namespaced
 
     def __eq__(self, other: object) -> bool:
@@ -154,7 +168,7 @@ def _official_resource(kind: type[Any]) -> Resource[Any]:
 
 
 def official_model(api_version: str, kind: str) -> type[BaseModel] | None:
-    """The class of a built-in kind in the `kubernetes` package."""
+    """The class that the `kubernetes` package has for a built-in kind, or None."""
     if (name := _CLASS_NAMES.get((api_version, kind))) is None:
         return None
     import kubernetes.client
@@ -163,7 +177,7 @@ def official_model(api_version: str, kind: str) -> type[BaseModel] | None:
 
 
 def typed_resource(api_version: str, kind: str) -> Resource[Any]:
-    """A resource with the official model, or with dict bodies if there is none."""
+    """A resource that uses the kind's official model, or dict bodies if the kind has none."""
     model: Any = official_model(api_version, kind)
     return Resource(api_version, kind, model=model)
 

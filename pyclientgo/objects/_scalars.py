@@ -1,22 +1,19 @@
-"""The rules for single values that JSON cannot hold as they are: bytes, times and odd numbers."""
+"""Encoding the scalars that need care in JSON: bytes, times, and invalid numbers and text."""
 
 import base64
-import logging
 import math
 from datetime import UTC, datetime
 from typing import Any, get_origin
 
-from pyclientgo._reporter import Reporter
-from pyclientgo.clock import Clock
-from pyclientgo.objects._fields import Field, Path, dotted, types_at
+from pyclientgo.objects._fields import ModelField, Path, dotted, types_at
+from pyclientgo.objects._log import reporter
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._resource import Resource, official_model
 
-# The server parses these fields with exactly six fractional digits. Any other accepts them too.
+# The server requires exactly six fractional digits in these fields. Its other time fields accept
+# six digits too, so it is safe to go by the name alone.
 _MICROSECOND_FIELDS = ("acquireTime", "renewTime", "pingTime", "eventTime", "lastObservedTime")
-_PLAIN_WAY = "pyclientgo.encode_secret_data({key: raw_bytes}) gives base64 text"
-
-reporter = Reporter(logging.getLogger("pyclientgo.objects"), Clock())
+_BASE64_HINT = "pyclientgo.encode_secret_data({key: raw_bytes}) gives base64 text"
 
 
 def check_text(text: str, path: Path) -> str:
@@ -45,16 +42,20 @@ def encode_time(moment: datetime, path: Path) -> str:
             f"{dotted(path)} is a datetime with no time zone: use datetime.now(UTC), or set tzinfo"
         )
     exact = bool(path) and str(path[-1]) in _MICROSECOND_FIELDS
-    if exact or offset.total_seconds() % 60:  # an offset can be written only in whole minutes
+    if exact or offset.total_seconds() % 60:  # RFC 3339 allows only whole minutes in an offset
         moment = moment.astimezone(UTC)
     text = datetime.isoformat(moment, timespec="microseconds" if exact else "auto")
     return text.removesuffix("+00:00") + "Z" if text.endswith("+00:00") else text
 
 
 def encode_bytes(data: bytes, path: Path, resource: Resource[Any] | None, subject: str) -> str:
-    """Text for a text field, and base64 for a binary one, such as a Secret's `data`."""
+    """Encode bytes as UTF-8 text for a text field, and as base64 for a binary field.
+
+    A Secret's `data` is an example of a binary field. Inside an official model, a binary field
+    holds base64 already, so those bytes are not encoded again.
+    """
     official, types = _declared(resource, path)
-    in_model = any(isinstance(step, Field) for step in path)
+    in_model = any(isinstance(step, ModelField) for step in path)
     if official and bytes in types:
         if in_model:
             return _already_encoded(data, path, subject)
@@ -64,16 +65,19 @@ def encode_bytes(data: bytes, path: Path, resource: Resource[Any] | None, subjec
         try:
             return data.decode()
         except UnicodeDecodeError:
-            pass  # not chained, as the error holds the bytes
-        raise ValueError(f"{dotted(path)} is text, but its bytes are not UTF-8; {_PLAIN_WAY}")
+            pass  # raise below, so as not to chain this error, which holds the bytes
+        raise ValueError(f"{dotted(path)} is text, but its bytes are not UTF-8; {_BASE64_HINT}")
     else:
         _warn(subject, path, "are sent as base64, since no model says that the field is text")
     return base64.b64encode(data).decode()
 
 
 def container_refuses_null(resource: Resource[Any] | None, path: Path) -> bool:
-    """Whether `path` is an entry of a typed map or list. Go would store a null there as ""."""
-    if not path or isinstance(path[-1], Field):
+    """Whether `path` is an entry of a map or list whose declared type has no room for a null.
+
+    Labels are an example. The server would store a null there as "".
+    """
+    if not path or isinstance(path[-1], ModelField):
         return False
     containers, types = _declared(resource, path[:-1])[1], _declared(resource, path)[1]
     is_entry = bool(containers) and all(get_origin(c) or c is type(None) for c in containers)
@@ -81,13 +85,18 @@ def container_refuses_null(resource: Resource[Any] | None, path: Path) -> bool:
 
 
 def _declared(resource: Resource[Any] | None, path: Path) -> tuple[bool, list[Any]]:
-    """Whether an official model knows `path`, and the types that it or a user's model gives."""
+    """Return whether `path` follows the official models' rules, and the types allowed there.
+
+    The kind's official model is asked first, then the nearest model on the path, and then the
+    resource's own model. The list is empty if none of them has the path.
+    """
     roots: list[tuple[Any, Path]] = []
     if resource is not None:
         roots.append((official_model(resource.api_version, resource.kind), path))
         if path and str(path[0]) == "metadata":
-            roots.append((official_model("v1", "ConfigMap"), path))  # every kind's is the same
-    roots += [(s.model, path[at:]) for at, s in enumerate(path) if isinstance(s, Field)][-1:]
+            # All kinds have the same metadata.
+            roots.append((official_model("v1", "ConfigMap"), path))
+    roots += [(s.model, path[at:]) for at, s in enumerate(path) if isinstance(s, ModelField)][-1:]
     roots.append((resource and resource.model, path))
     for model, rest in roots:
         if model is not None and (types := types_at(model, rest)):
@@ -96,15 +105,19 @@ def _declared(resource: Resource[Any] | None, path: Path) -> tuple[bool, list[An
 
 
 def _already_encoded(data: bytes, path: Path, subject: str) -> str:
-    """The official models hold base64, whether as text or as bytes."""
+    """Check and return bytes from an official model, whose binary fields hold base64 already."""
     if _decoded(data.translate(None, b"\r\n")) is None:
-        raise ValueError(f"in a model, {dotted(path)} must be base64 already; {_PLAIN_WAY}")
+        raise ValueError(f"in a model, {dotted(path)} must be base64 already; {_BASE64_HINT}")
     _warn(subject, path, "are in a model, so they are taken to be base64 already")
     return data.decode()
 
 
 def _looks_encoded(data: bytes) -> bool:
-    """Many a password happens to be valid base64, but few have padding or decode to text."""
+    """Guess whether the caller has already encoded `data` as base64.
+
+    Many passwords happen to be valid base64, so we also require padding, or that the bytes decode
+    to printable text.
+    """
     inner = _decoded(data.translate(None, b"\r\n"))
     if not inner:
         return False
@@ -123,5 +136,5 @@ def _warn(subject: str, path: Path, problem: str) -> None:
     reporter.report(
         (subject, dotted(path), problem),
         f"{subject}: the bytes in {dotted(path)} {problem}. To leave no doubt, pass a str: "
-        f"{_PLAIN_WAY}, and .decode() gives the bytes as they are",
+        f"{_BASE64_HINT}, and .decode() gives the bytes as they are",
     )

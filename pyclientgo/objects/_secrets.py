@@ -1,18 +1,18 @@
-"""A Secret's `data` as bytes. On the wire and in `V1Secret` it is base64 text."""
+"""A Secret's `data` as raw bytes. On the wire and in `V1Secret`, the values are base64 text."""
 
 import base64
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Any
 
-from pyclientgo.objects import _sections
+from pyclientgo.objects import _access
 from pyclientgo.objects._encoder import to_wire
-from pyclientgo.objects._members import field_values
+from pyclientgo.objects._model_values import field_values
 
 
 def encode_secret_data(values: Mapping[str, bytes | str]) -> dict[str, str]:
-    """Base64 text for raw values: for a Secret's `data` or a ConfigMap's `binaryData`.
+    """Encode raw values as base64 text, for a Secret's `data` or a ConfigMap's `binaryData`.
 
-    The result means the same in a dict and in a model. A `str` is encoded as UTF-8 first.
+    You can use the result in a dict body or in a model. A `str` value is encoded as UTF-8 first.
     """
     encoded = {}
     for key, value in values.items():
@@ -26,32 +26,32 @@ def encode_secret_data(values: Mapping[str, bytes | str]) -> dict[str, str]:
 
 
 class SecretData(MutableMapping[str, bytes]):
-    """Reads and edits the `data` of a Secret's body."""
+    """The mapping behind `obj.secret_data`. It reads and edits the `data` of the Secret's body."""
 
     def __init__(self, body: Any) -> None:
-        _sections.require(body, "data", "data")
+        _access.require(body, "data", "data")
         self._body = body
 
     def _encoded(self) -> dict[str, Any]:
-        """As it is on the wire, even if the model's own type for it decodes base64."""
+        """A copy of `data` in wire form, even if the model's field type decodes base64 itself."""
         body = self._body
         return dict((body if isinstance(body, dict) else field_values(body)).get("data") or {})
 
     def __getitem__(self, key: str) -> bytes:
         value = self._encoded()[key]
         if isinstance(value, bytes) and isinstance(self._body, dict):
-            return value  # the program has put it there, and it is encoded when it is sent
+            return value  # the program put raw bytes there; they are encoded when the body is sent
         return base64.b64decode(
             to_wire(value) if hasattr(value, "get_secret_value") else value or ""
         )
 
     def __setitem__(self, key: str, value: bytes | str) -> None:
-        _sections.write(self._body, "data", self._encoded() | encode_secret_data({key: value}))
+        _access.write(self._body, "data", self._encoded() | encode_secret_data({key: value}))
 
     def __delitem__(self, key: str) -> None:
         others = self._encoded()
         del others[key]
-        _sections.write(self._body, "data", others)
+        _access.write(self._body, "data", others)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._encoded())

@@ -1,4 +1,8 @@
-"""Decoding stored JSON into a `msgspec.Struct` that names a few of its fields."""
+"""The implementation of `Object.read`.
+
+A *shape* is a frozen `msgspec.Struct` class that declares a few of an object's fields. msgspec
+decodes the stored JSON straight into it, and skips all other fields.
+"""
 
 import re
 from collections.abc import Iterator
@@ -28,17 +32,19 @@ _QUOTED_VALUE = re.compile(
 
 
 class ShapeReader:
-    """What is worked out once for each shape."""
+    """The decoder for one shape, and the facts about the shape that are worked out only once."""
 
     def __init__(self, shape: type) -> None:
         root = _describe(shape)
-        parts = list(_parts(root, set()))
+        parts = list(_all_types(root, set()))
         self.name = shape.__name__
-        self.sections = [field.encode_name for field in root.fields]
-        """The object's own keys that it reads."""
+        self.top_level_keys = [field.encode_name for field in root.fields]
+        """The top-level keys of the object that the shape reads, such as `spec`."""
         self._is_frozen = all(map(_is_frozen, parts))
-        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(shape, dec_hook=_own_type)
-        self._needs_kind = bool(root.tag_field or {"apiVersion", "kind"} & {*self.sections})
+        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(
+            shape, dec_hook=_decode_custom_type
+        )
+        self._needs_kind = bool(root.tag_field or {"apiVersion", "kind"} & {*self.top_level_keys})
         self._in_snake_case = {
             field.name
             for part in parts
@@ -53,15 +59,16 @@ class ShapeReader:
                 )
 
     def can_share(self, value: object) -> bool:
-        """Whether no reader could change it, so that all readers may be given the same."""
+        """Whether `value` is immutable at every level, so that all readers can safely share it."""
         try:
-            return self._is_frozen and hash(value) is not None  # a default may belie its type
+            # Hashing catches a mutable default in a field whose declared type is immutable.
+            return self._is_frozen and hash(value) is not None
         except TypeError:
             return False
 
     def decode(self, record: Record) -> Any:
-        """Raises `DecodeError`, which names the field at fault, and never quotes a Secret."""
-        # The items of a list lack these two keys.
+        """Decode a record, or raise a `DecodeError` that names the field but quotes no Secret."""
+        # An object that came in a list has no `apiVersion` and `kind`. `stored` adds them.
         data = msgspec.json.encode(record.stored()) if self._needs_kind else record.json()
         if self._in_snake_case:
             self._check_names(bytes(data), record)
@@ -73,12 +80,16 @@ class ShapeReader:
             problem = "it is not UTF-8"
         except msgspec.DecodeError as error:
             problem = _QUOTED_VALUE.sub(r"\1\2", str(error).replace("\n", " "))
-            if error.__cause__ is not None and record.is_secret:  # a hook may have quoted it
+            # The user's own check may have quoted the Secret in its error.
+            if error.__cause__ is not None and record.is_secret:
                 problem = f"a check of its own raised {type(error.__cause__).__name__}"
         raise DecodeError(f"{record} does not fit {self.name}: {problem}")
 
     def _check_names(self, data: bytes, record: Record) -> None:
-        """A Struct that lacks `rename="camel"` would give its defaults, whatever is stored."""
+        """Raise `TypeError` if the shape seems to have forgotten `rename="camel"`.
+
+        A field such as `node_name` would otherwise get its default, whatever `nodeName` holds.
+        """
         for name in self._in_snake_case:
             if f'"{wire_name(name)}":'.encode() in data and f'"{name}":'.encode() not in data:
                 raise TypeError(
@@ -101,8 +112,8 @@ def _describe(shape: type) -> inspect.StructType:
     return root
 
 
-def _parts(described: inspect.Type, seen: set[int]) -> Iterator[inspect.Type]:
-    """A type and all the types inside it. A Struct may hold its own kind."""
+def _all_types(described: inspect.Type, seen: set[int]) -> Iterator[inspect.Type]:
+    """Yield a type and all the types inside it, once each, since a Struct may be recursive."""
     if id(described) in seen:
         return
     seen.add(id(described))
@@ -112,7 +123,7 @@ def _parts(described: inspect.Type, seen: set[int]) -> Iterator[inspect.Type]:
     inner += [getattr(described, name, None) for name in ("type", "item_type", "value_type")]
     for part in inner:
         if isinstance(part, inspect.Type):
-            yield from _parts(part, seen)
+            yield from _all_types(part, seen)
 
 
 def _is_frozen(part: inspect.Type) -> bool:
@@ -121,8 +132,8 @@ def _is_frozen(part: inspect.Type) -> bool:
     return isinstance(part, _FROZEN_TYPES)
 
 
-def _own_type(kind: type, value: Any) -> Any:
-    if kind is Quantity or isinstance(value, str):  # a bare number does not say its unit of time
+def _decode_custom_type(kind: type, value: Any) -> Any:
+    if kind is Quantity or isinstance(value, str):  # a `Duration` must be text, which has a unit
         with suppress(TypeError, ValueError):
             return kind(value)
     raise ValueError(f"Expected a {kind.__name__}")

@@ -1,12 +1,13 @@
-"""A model's validator, adapted for reading what a server has stored.
+"""Adapting a model's validator so that it can read whatever the server has stored.
 
-pydantic's own validator is for values that a program builds. Ours is made from a copy of the
-model's core schema, and differs in these ways:
+The validator that pydantic builds is meant for values that a program constructs. We build a second
+one from a copy of the model's core schema. It differs in these ways:
 
-- it passes over unknown fields, and gives each model an origin, which keeps them;
-- a field is also read from the key that it is written under;
-- an absent field that can be None is None;
-- an official model accepts all that the server stores, which is more than its class allows.
+- It accepts unknown fields, and gives each model an origin through which they are kept.
+- It also reads each field from the key that the field is written under.
+- If a field allows None and is absent, it reads as None, even without a default.
+- An official model accepts everything that the server stores. The generated classes are stricter
+  than the server.
 """
 
 import copy
@@ -28,32 +29,32 @@ _INNER_SCHEMAS = (
     *("schema", "items_schema", "keys_schema", "values_schema", "extras_schema"),
     *("lax_schema", "strict_schema", "python_schema", "steps", "definitions", "choices", "fields"),
 )
-_RECORDS = ("model", "dataclass", "typed-dict")
+_CLASS_SCHEMAS = ("model", "dataclass", "typed-dict")
 _ZERO_VALUES = {"list": list, "dict": dict, "str": str, "int": int, "bool": bool}
 
 
 def validate_stored(model: type[BaseModel], body: Any) -> Any:
-    """To be called by a `Decoding`. Raises pydantic's `ValidationError`."""
+    """Validate `body`. Call it only through a `Decoding`. Raises pydantic's `ValidationError`."""
     return _validator(model).validate_python(body)
 
 
 @lru_cache(maxsize=512)
 def may_edit_models(model: type[BaseModel]) -> bool:
-    """Whether some hook gets hold of a finished model, and so could edit it in place."""
+    """Whether any validator or hook receives a finished model, and so could edit it in place."""
     return any(
         part.get("post_init")
         or part.get("custom_init")
-        or part["type"] == "with-info"  # it sees the fields before its own
+        or part["type"] == "with-info"  # such a validator can reach the earlier fields
         or (
             part["type"] in ("function-after", "function-wrap")
-            and any(inner["type"] in (*_RECORDS, "definition-ref") for inner in _parts(part))
+            and any(inner["type"] in (*_CLASS_SCHEMAS, "definition-ref") for inner in _parts(part))
         )
         for part in _parts(model.__pydantic_core_schema__)
     )
 
 
 def _parts(schema: Any) -> Iterator[Schema]:
-    """A schema, and all the schemas and validator functions inside it."""
+    """Yield a schema, and all the schemas and validator functions inside it."""
     if isinstance(schema, dict) and isinstance(schema.get("type"), str):
         yield schema
         schema = [schema.get(key) for key in (*_INNER_SCHEMAS, "function")]
@@ -75,7 +76,7 @@ def _build(model: type[BaseModel]) -> SchemaValidator:
 
 
 def _adapt(schema: Schema, model: type[BaseModel]) -> Schema:
-    """`model` is the nearest one around the schema."""
+    """Return an adapted copy of a core schema. `model` is the nearest model that encloses it."""
     kind = schema["type"]
     if kind.startswith("function-") and _is_official_check(schema["function"]["function"]):
         reference = {"ref": schema["ref"]} if "ref" in schema else {}
@@ -94,11 +95,11 @@ def _adapt(schema: Schema, model: type[BaseModel]) -> Schema:
             key = fields_of(model)[name].key
             if (aliases := _aliases(name, field)) and key not in aliases:
                 field["validation_alias"] = [*_alias_paths(name, field), [key]]
-    elif kind == "str" and official:  # in a custom resource, a quantity may be a number
+    elif kind == "str" and official:  # a custom resource may store a quantity as a number
         schema |= {"strict": False, "coerce_numbers_to_str": True}
     elif kind == "dict" and official and schema.get("values_schema", {}).get("type") == "any":
         return {"type": "any"}  # embedded JSON, which need not be an object
-    elif kind in _RECORDS:
+    elif kind in _CLASS_SCHEMAS:
         reference = {"ref": schema.pop("ref")} if "ref" in schema else {}
         trace = {"type": "no-info", "function": tracer(frozenset(_keys(schema)), kind == "model")}
         return {"type": "function-wrap", "function": trace, "schema": schema} | reference
@@ -108,7 +109,7 @@ def _adapt(schema: Schema, model: type[BaseModel]) -> Schema:
 def _adapt_all(key: str, inner: Any, model: type[BaseModel]) -> Any:
     if isinstance(inner, list):
         return [_adapt_all("", item, model) for item in inner]
-    if isinstance(inner, tuple):  # a choice with its label
+    if isinstance(inner, tuple):  # an alternative of a union, with its label
         return _adapt(inner[0], model), *inner[1:]
     if key in ("fields", "choices"):
         return {name: _adapt_all("", item, model) for name, item in inner.items()}
@@ -116,12 +117,19 @@ def _adapt_all(key: str, inner: Any, model: type[BaseModel]) -> Any:
 
 
 def _is_official_check(function: object) -> bool:
-    """These only accept other spellings of names, and test base64, at a high price."""
+    """Whether a validator is one of those that the `kubernetes` package adds to its models.
+
+    We skip them. They are slow, and they only accept other spellings of names and check base64.
+    """
     return (getattr(function, "__module__", None) or "").startswith("kubernetes.")
 
 
 def _when_absent(schema: Schema, official: bool) -> Schema:
-    """Go leaves out, or writes as null, the zero value of many a field that is called required."""
+    """Adapt a field's schema to accept an absent value, if it is nullable or in an official model.
+
+    Go leaves out an empty value, or writes it as null, even for many fields that the API calls
+    required. Such a field reads as its zero value, for example `[]` or "".
+    """
     if schema["type"] == "nullable":
         return {"type": "default", "schema": schema, "default": None}
     if schema["type"] == "default" or not official:
@@ -133,11 +141,11 @@ def _when_absent(schema: Schema, official: bool) -> Schema:
     return {"type": "default", "schema": after, "default_factory": zero}
 
 
-def _keys(record: Schema) -> Iterator[str]:
-    """Every key that a model, dataclass or `TypedDict` reads."""
-    holder, config = record, record.get("config", {})
+def _keys(class_schema: Schema) -> Iterator[str]:
+    """Yield every key that a model, dataclass or `TypedDict` reads."""
+    holder, config = class_schema, class_schema.get("config", {})
     while "fields" not in holder or holder["type"] == "dataclass":
-        if "schema" not in holder or record.get("root_model"):
+        if "schema" not in holder or class_schema.get("root_model"):
             return
         holder = holder["schema"]
     fields = holder["fields"]
@@ -159,7 +167,10 @@ def _aliases(name: str, field: Schema) -> list[str]:
 
 @cache
 def _check_pydantic() -> None:
-    """Origins lean on how pydantic works inside. If that changes, fields would be lost unseen."""
+    """Raise `RuntimeError` if origins do not work with the installed version of pydantic.
+
+    Origins rely on pydantic's internals. If those changed, updates would silently lose fields.
+    """
 
     class Inner(BaseModel):
         model_config = ConfigDict(extra="forbid", validate_assignment=True)

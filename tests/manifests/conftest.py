@@ -7,7 +7,10 @@ import pytest
 
 @pytest.fixture
 def kubectl(control_plane):
-    """The objects that kubectl reads from a path, and its complaints. It sends nothing."""
+    """A function that returns the objects that kubectl reads from a path, and its error output.
+
+    kubectl runs with `--local`, so it sends nothing to the server.
+    """
 
     def read(path, *flags):
         command = [control_plane.program("kubectl"), "patch", "--local", "--type=merge", "-p={}"]
@@ -25,5 +28,5 @@ def kubectl(control_plane):
 
 
 def as_go_holds_it(digits):
-    """Go prints a large float without a point or an exponent."""
+    """Parse a number from kubectl. Go prints a large float as if it were an integer."""
     return int(digits) if -(2**63) <= int(digits) < 2**63 else float(digits)

@@ -1,4 +1,4 @@
-"""Types of fields, each with values near its limits. The model says which of them are valid."""
+"""Field types, each with sample values near its limits. The model decides which are valid."""
 
 import dataclasses
 import enum

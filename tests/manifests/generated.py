@@ -16,7 +16,7 @@ def run(*arguments, **options):
 
 
 def generate(path, *arguments):
-    """Writes the module to `path`, and imports it."""
+    """Generate a module, write it to `path`, and import it."""
     done = run(*arguments)
     assert (done.returncode, done.stderr) == (0, "")
     path.write_text(done.stdout, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The same files go to the real kubectl and to `load_manifests`."""
+"""`load_manifests` must read each file as the real kubectl does."""
 
 import codecs
 import json
@@ -114,13 +114,13 @@ REFUSED = {
 
 
 def exactly(value):
-    """To `==`, 1 is the same as 1.0 and True."""
+    """Return JSON text for a strict comparison, since Python's `==` equates 1, 1.0 and True."""
     return json.dumps(value, sort_keys=True)
 
 
 @pytest.fixture
 def compare(kubectl, tmp_path):
-    """Each fragment is read as the same values by both, or refused by both."""
+    """A function that checks that kubectl and we read each fragment alike, or both refuse it."""
 
     def compare(fragments):
         ours = {}

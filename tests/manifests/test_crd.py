@@ -1,4 +1,4 @@
-"""What `crd` makes, and what it refuses to. No server is needed."""
+"""The CRDs that `crd` builds, and the models that it refuses. These tests need no server."""
 
 import json
 import os
@@ -23,6 +23,7 @@ from pydantic import (
     WithJsonSchema,
     computed_field,
     create_model,
+    field_serializer,
 )
 
 from pyclientgo import Duration, Model, Quantity, Resource
@@ -160,6 +161,23 @@ def test_a_default_is_published_only_if_storing_it_changes_nothing(annotation, d
     assert schema.get("default") == published and "hunter2" not in json.dumps(schema)
 
 
+def test_a_default_is_serialised_without_running_the_hooks_of_its_model():
+    class Spec(Model):
+        host: str
+        scheme: str = "https"
+
+        @field_serializer("scheme")
+        def _in_upper_case(self, scheme):
+            return scheme.upper()
+
+        def model_post_init(self, context):
+            assert self.host
+
+    model = create_model("Thing", __base__=Model, spec=Spec)
+    spec = root_of(crd(Resource("example.com/v1", "Thing", model=model)))["properties"]["spec"]
+    assert spec["properties"]["scheme"]["default"] == "HTTPS"
+
+
 def test_a_field_is_nullable_only_where_absence_would_read_as_something_else():
     spec = spec_of(a=(int | None, 60), b=(int | None, None), c=int | None)
     assert [key for key, field in spec["properties"].items() if "nullable" in field] == ["a"]
@@ -171,7 +189,8 @@ def test_only_the_spellings_that_were_asked_for_are_declared():
         "k8sVersion": {"type": "string", "default": "1"}
     }
     both = Field(default="1", validation_alias=AliasChoices("k8sVersion", "k8SVersion"))
-    # With a default, the new spelling would hide what is stored under the old one.
+    # The default is not published. The server would fill it in under the new spelling, and that
+    # would hide a value that is stored under the old one.
     assert spec_of(k8s_version=(str, both))["properties"] == {
         "k8sVersion": {"type": "string"},
         "k8SVersion": {"type": "string"},

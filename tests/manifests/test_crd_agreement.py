@@ -1,4 +1,4 @@
-"""The real server accepts and refuses what the model does, over many models and values."""
+"""With a generated CRD, the real server accepts and refuses the same values as the model does."""
 
 import json
 import random
@@ -16,13 +16,14 @@ from pyclientgo.errors import ApiError
 from pyclientgo.manifests import crd
 from tests.manifests.field_types import TYPES, text
 
-# The server lets a list pass for text that has a format, and pydantic a bool for an IntEnum.
+# Lists and bools are left out, as the two sides are known to differ: the server accepts a list for
+# a string that has a format, and pydantic accepts a bool for an IntEnum.
 WRONG_TYPES = ["seven", {"unknown": []}]
 ABSENT = object()
 
 
 def model_accepts(model, spec):
-    """Strictly, since the server turns no "1" into a number."""
+    """Validate in strict mode, because the server does not convert "1" to a number either."""
     try:
         model.model_validate_json(json.dumps({"spec": spec}), strict=True)
     except ValidationError:
@@ -31,7 +32,7 @@ def model_accepts(model, spec):
 
 
 def compare(control_plane, client, kind, fields, specs):
-    """Gives the disagreements, and how many specs were accepted and refused."""
+    """Return the disagreements with the server, and how many specs were accepted and refused."""
     model = create_model(kind, __base__=Model, spec=create_model("Spec", __base__=Model, **fields))
     resource = Resource("agreement.example.com/v1", kind, model=model, namespaced=False)
     control_plane.install_crds(crd(resource))
@@ -61,7 +62,7 @@ def test_each_type_agrees_on_each_of_its_values(control_plane, kube_client):
 
 
 def draw_type(rng, depth):
-    """An annotation, and a function that draws a value which is often valid."""
+    """Return a random annotation, and a function that draws values for it, many of them valid."""
     shape = rng.choice(["leaf", "list", "map", "model"]) if depth else "leaf"
     if shape == "leaf":
         kind, values = rng.choice(TYPES)

@@ -1,4 +1,4 @@
-"""What a generated CRD makes the real server do."""
+"""How the real server behaves with a generated CRD."""
 
 import json
 from typing import Annotated, Literal
@@ -85,7 +85,8 @@ def installed(control_plane):
         scale=Scale(selector=".status.selector"),
         selectable_fields=[".spec.engine"] if control_plane.version >= (1, 31) else [],
     )
-    # kubectl's own way, which has a size limit. The server must have no warning either.
+    # Use kubectl's client-side apply, which has a size limit. A warning from the server fails the
+    # test too.
     control_plane.kubectl(
         "apply", "--warnings-as-errors", "--validate=false", "-f-", input=json.dumps(definition)
     )

@@ -218,7 +218,7 @@ def test_huge_scalars_are_read_in_linear_time(load):
 
 
 def test_a_kubeconfig_has_the_same_limits(tmp_path):
-    """Building this with PyYAML would overflow the C stack."""
+    """PyYAML's own loader would overflow the C stack on this file."""
     path = write(tmp_path / "config", "users:\n" + "- " * 100_000)
     with pytest.raises(ConfigError, match=r"line 2.*limit of 200 levels"):
         Client.from_kubeconfig(path)

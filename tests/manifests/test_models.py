@@ -5,6 +5,7 @@ import copy
 import json
 import os
 import re
+import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -212,7 +213,7 @@ def test_text_never_becomes_code(hostile):
 
 
 def written(resource, spec):
-    """What `create` would send for the model that `spec` is read into."""
+    """Read `spec` into its model. Return the model, and the JSON that `create` would send."""
     model = Object.of(resource, {"metadata": {"name": "a"}, "spec": copy.deepcopy(spec)}).model
     return model.spec, Object.of(resource, model).to_dict()["spec"]
 
@@ -294,6 +295,12 @@ def test_a_missing_file_extra_or_argument_is_named(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "datamodel_code_generator", None)
     assert main(["models", str(AWKWARD)]) == 1
     assert "pyclientgo[codegen]" in capsys.readouterr().err
+
+
+def test_the_generator_is_not_imported_until_it_is_used():
+    check = "assert 'datamodel_code_generator' not in sys.modules"
+    source = f"import sys, pyclientgo.manifests._internal; {check}"
+    subprocess.run([sys.executable, "-c", source], check=True)
 
 
 def test_a_nullable_field_of_any_type_keeps_its_default_so_that_none_is_a_null(tmp_path):

@@ -1,6 +1,7 @@
-"""Models from a project's CRDs read its sample resources, and write them back unchanged.
+"""Models generated from a project's CRDs read its sample resources, and write them back unchanged.
 
-MODELS_CRDS and MODELS_SAMPLES name the project's folders. By default it is the Volcano example.
+The environment variables MODELS_CRDS and MODELS_SAMPLES name the project's folders. By default, the
+Volcano example is used.
 """
 
 import copy
@@ -38,7 +39,7 @@ def samples(resources):
 
 
 def deepest_text(value, path=()):
-    """The path, model and name of each field that can be set to "edited", the deepest last."""
+    """The fields that can be set to "edited", as (path, model, name), with the deepest last."""
     found = []
     if isinstance(value, list):
         found = [each for at, item in enumerate(value) for each in deepest_text(item, (*path, at))]
@@ -54,7 +55,7 @@ def deepest_text(value, path=()):
 
 
 def without_nulls(value):
-    """The server drops them."""
+    """Remove the nulls from dicts, as the server does."""
     if isinstance(value, dict):
         return {key: without_nulls(inner) for key, inner in value.items() if inner is not None}
     return [without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -24,7 +24,7 @@ COLLECTION = re.compile(r"/(?:api|apis)/((?:[^/]+/)?v\d\w*)(/namespaces/\{namesp
 
 
 def derive():
-    """Each kind that can be listed or created; the path of that call says where it lives."""
+    """Find each kind that can be listed or created. That call's URL gives its plural and scope."""
     kinds = {}
     for module in sorted((Path(kubernetes.client.__file__).parent / "api").glob("*_api.py")):
         for returned, path in OPERATION.findall(module.read_text(encoding="utf-8")):

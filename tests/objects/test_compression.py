@@ -58,7 +58,9 @@ def noise(seed, size):
 def test_large_bodies_in_which_nothing_repeats_are_not_even_deflated(size):
     compressor = Compressor(PLAIN)
     compressor.pack(pods(1)[0])
-    for seed in range(40):  # deflating would have saved a quarter, and been kept
+    # If these were compressed they would shrink by a quarter, so a plain result shows that
+    # compression was skipped.
+    for seed in range(40):
         assert compressor.pack(body := noise(seed, size)) == (body, PLAIN)
 
 

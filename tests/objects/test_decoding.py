@@ -1,4 +1,4 @@
-"""Whatever the server can store for a built-in type decodes, and a misfit stays usable."""
+"""Built-in types decode all that the server stores. An object that does not fit stays usable."""
 
 import kubernetes.client
 import pytest
@@ -70,7 +70,7 @@ def test_a_quantity_that_is_a_number_reads_as_text_and_is_left_as_it_is():
 
 
 def sample(schema, schemas, leaf, seen=()):
-    """An object with every field that the server's schema names, down to `leaf(schema)`."""
+    """Build an object with every field in the server's schema. `leaf(schema)` gives each scalar."""
     if reference := schema.get("$ref") or schema.get("allOf", [{}])[0].get("$ref"):
         name = reference.rpartition("/")[2]
         return None if name in seen else sample(schemas[name], schemas, leaf, (*seen, name))
@@ -105,7 +105,7 @@ def test_every_built_in_kind_decodes_with_its_fields_full_null_or_absent(control
         schemas = documents[path]["components"]["schemas"]
         suffix = f".{api_version.split('/')[-1]}.{kind}"
         if not (schema := next((s for n, s in schemas.items() if n.endswith(suffix)), None)):
-            continue  # it is newer than this server
+            continue  # this kind is newer than the server
         full, nulls = sample(schema, schemas, typical), sample(schema, schemas, lambda _: None)
         for body in (full, nulls, without_nulls(nulls), {}):
             obj = Object.of(getattr(kubernetes.client, name), body | {"kind": kind, "metadata": {}})

@@ -54,7 +54,7 @@ def test_what_go_refuses_is_refused(text):
 
 
 def test_the_server_reads_them_the_same(control_plane, kube_client, kube_namespace):
-    """The `duration` function of a validation rule is Go's own parser."""
+    """The server serves as a reference: the `duration` function of CEL rules is Go's own parser."""
     definition = crd("Span", "durations.example.com")
     text = {"type": "string", "maxLength": 64}
     definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {
@@ -81,7 +81,7 @@ def test_the_server_reads_them_the_same(control_plane, kube_client, kube_namespa
 
 
 def test_huge_texts():
-    """Anything quadratic would take hours on these."""
+    """A parser that needed quadratic time would take hours on these texts."""
     many = 3_000_000
     assert Duration("0" * many + "1s") == Duration("1." + "0" * many + "1s") == Duration(1)
     for text in ("1" * many, "1" * many + "s", "1" + "s" * many, "0" * many + "!"):

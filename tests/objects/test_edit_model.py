@@ -1,4 +1,4 @@
-"""Random edits, moves and copies on partial models, against the same steps on plain JSON."""
+"""Random edits, moves and copies on partial models must match the same steps on plain JSON."""
 
 import copy
 import os
@@ -42,7 +42,7 @@ COPIES = [
 
 
 class Pair:
-    """A node of the model, and the JSON that it should come out as."""
+    """A node of the model, and the JSON that it is expected to be written as."""
 
     def __init__(self, node, json):
         self.node, self.json = node, json
@@ -68,7 +68,7 @@ class Run:
         return f"u{self.count}"
 
     def stored(self, depth):
-        """Hosts repeat, so that many nodes look alike and differ only in what the model lacks."""
+        """Make random JSON. Hosts repeat, so that many nodes differ only in unknown fields."""
         choose = self.random.choice
 
         def unknown():

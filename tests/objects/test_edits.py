@@ -65,7 +65,8 @@ def test_items_that_look_alike_keep_their_own_hidden_fields(steps, copied):
     for step, number in steps:
         at = number % len(tasks)
         if step == "edit":
-            # A new item that equals a deleted one would count as that one, rebuilt.
+            # Keep the value unique. A new item that equalled a deleted one would be matched with
+            # it, and inherit its unknown fields.
             tasks[at].replicas = expected[at]["replicas"] = number + 100 * (
                 "name" not in expected[at]
             )
@@ -143,7 +144,7 @@ def test_a_lease_section_inside_a_dict_has_six_digits_too():
 
 
 def holding(annotation, stored):
-    """A view of an object whose one field, `it`, has that type."""
+    """Make a view of an object whose only field, `it`, has the given type and stored value."""
     model = create_model("Holder", __base__=Model, it=annotation)
     return Object.of(Resource("example.com/v1", "Holder", model=model), {"it": stored})
 

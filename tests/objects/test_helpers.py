@@ -1,4 +1,4 @@
-"""A view's shorthands for labels, conditions and status, and its answers to misuse."""
+"""A view's methods for labels, conditions and status, and its errors for common mistakes."""
 
 import copy
 from datetime import UTC, datetime

@@ -43,7 +43,7 @@ def test_the_server_spells_them_the_same(kube_client, kube_namespace):
         body = {"metadata": {"name": f"q{number}"}, "spec": {"hard": {"memory": text}}}
         quota = kube_client.create(V1ResourceQuota, body, namespace=kube_namespace)
         assert Quantity(quota.field("spec", "hard", "memory")) == Quantity(text)
-        if text != "1.5e3":  # the server keeps some spellings that it would not choose
+        if text != "1.5e3":  # the server keeps this spelling, although it is not canonical
             assert quota.field("spec", "hard", "memory") == SPELLINGS[text]
 
 
@@ -103,7 +103,7 @@ def test_other_values_are_refused(value):
     [("", "1", "!"), ("", "1", ""), ("1.", "1", "!"), ("1e", "9", ""), ("1", "k", "")],
 )
 def test_a_huge_text_is_refused_in_a_short_message(start, repeated, end):
-    """Anything quadratic would take hours on these."""
+    """A parser that needed quadratic time would take hours on these texts."""
     with pytest.raises(ValueError, match="is not a quantity") as caught:
         Quantity(start + repeated * 3_000_000 + end)
     assert len(str(caught.value)) < 200
@@ -120,7 +120,7 @@ def test_a_huge_text_may_hold_a_small_amount():
 
 def test_no_number_grows_beyond_the_limit():
     largest = Quantity("9" * 5000)
-    assert str(largest) == "9" * 5000  # longer than Python lets `str(int)` be
+    assert str(largest) == "9" * 5000  # more digits than Python's `str(int)` allows
     assert Quantity(10**5000 - 1) == largest
     for grow in (lambda: largest + Quantity(1), lambda: largest * 2, lambda: Quantity(1 << 10**7)):
         with pytest.raises(ValueError, match="must be below 1e5000"):

@@ -1,4 +1,4 @@
-"""`Object.read`: a frozen Struct of a few fields."""
+"""`Object.read`, which decodes a few fields into a frozen Struct."""
 
 import dataclasses
 import enum

@@ -1,4 +1,4 @@
-"""Unknown fields belong to the value that they came in, and go wherever it goes."""
+"""Unknown fields stay with the value that they were decoded in, even if it is moved or copied."""
 
 import copy
 import dataclasses
@@ -62,7 +62,7 @@ class RouteDict(TypedDict):
 
 
 def view(stored, base=Model, **fields):
-    """A view of an object whose spec has those fields."""
+    """Make a view of an object whose spec declares `fields`, and is stored as `stored`."""
     spec = create_model("Spec", __base__=base, **fields)
     model = create_model("Thing", __base__=Model, spec=spec)
     return Object.of(Resource("example.com/v1", "Thing", model=model), {"spec": stored})

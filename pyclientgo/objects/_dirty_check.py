@@ -1,8 +1,22 @@
-"""A quick proof that a decoded value has not been edited.
+"""A fast check that a decoded value has not been edited.
 
-Most of an object is untouched when it is written back. Working out edits needs a second decoding
-to compare with, while this only holds the value against its JSON. It says no whenever it is in
-doubt, as for a field with a serializer, and the editor then takes a closer look.
+When an object is written back, most of it is unchanged. The editor could find that out, but it has
+to decode the JSON a second time to have something to compare with. This check is cheaper, because
+it compares the value directly with the stored JSON:
+
+    stored                      value           is_unchanged
+    {"size": 1, "zone": "a"}    Spec(size=1)    True: `zone` is an unknown field
+    {"size": 1, "zone": "a"}    Spec(size=2)    False: it has been edited
+    {"size": "1"}               Spec(size=1)    False, although pydantic only converted the text
+
+So True is certain, while False means only "perhaps edited", and the editor then does its full
+comparison. The answer is False whenever a direct comparison cannot tell, for example for a field
+that has a serializer.
+
+Two trees of JSON appear here, and they are equal. `stored` is the one that the caller passes.
+`given` is the very dict or list that the value was decoded from. Comparing by identity with `given`
+shows whether a nested model is still in its original place, or has been swapped with one that looks
+the same and has other unknown fields.
 """
 
 from datetime import datetime
@@ -13,28 +27,32 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from pyclientgo.objects._fields import Field, fields_of, rewrites_input
+from pyclientgo.objects._fields import ModelField, fields_of, rewrites_input
+from pyclientgo.objects._json import SCALAR_TYPES
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._origins import TracedNames, origin_of
 
-_SCALARS = frozenset((str, int, bool, float, type(None)))
-
 
 class _Layout(NamedTuple):
-    keys: dict[str, str]  # by name in Python
-    with_defaults: dict[str, Field]  # other than None
+    """The facts about a model class that the check needs, worked out once per class."""
+
+    keys: dict[str, str]  # each field's key on the wire, by its name in Python
+    with_defaults: dict[str, ModelField]  # the fields whose default is not None
     with_serializers: list[str]
     is_official: bool
 
 
-def is_untouched(model: BaseModel, stored: Any) -> bool:
-    """Whether `model` is sure to say just what `stored` does. It has no origin, or that one."""
+def is_unchanged(model: BaseModel, stored: Any) -> bool:
+    """Whether `model` certainly holds just what `stored` does, apart from unknown fields.
+
+    The caller ensures that `model` was decoded from `stored`, or else has no origin.
+    """
     given = _given(model, stored)
     return given is not None and _model_agrees(model, stored, given)
 
 
-def untouched_containers(model: BaseModel, stored: dict[str, Any]) -> set[str]:
-    """The keys of the lists and dicts in `model` that are as stored, whatever else has changed."""
+def unchanged_containers(model: BaseModel, stored: dict[str, Any]) -> set[str]:
+    """The keys of the unchanged lists and dicts in `model`. Other fields may have changed."""
     layout, given = _layout(type(model)), _given(model, stored)
     if layout is None or given is None:
         return set()
@@ -49,14 +67,17 @@ def untouched_containers(model: BaseModel, stored: dict[str, Any]) -> set[str]:
 
 
 def _given(model: BaseModel, stored: Any) -> Any:
-    """The JSON that the model was made from. None if a validator or an edit has changed that."""
+    """The JSON that the model was decoded from, or None if that no longer equals `stored`.
+
+    A validator or an edit may have changed it. For a model with no origin, this is `stored`.
+    """
     if (origin := origin_of(model)) is None:
         return stored
     return origin.given if origin.given == stored else None
 
 
 def is_same_value(before: Any, after: Any) -> bool:
-    """For single values. `before` may be a time as it is stored."""
+    """Whether two scalars are equal. For a `datetime`, `before` may be its stored text."""
     if isinstance(after, datetime) and isinstance(before, str):
         try:
             return datetime.fromisoformat(before) == after
@@ -66,9 +87,9 @@ def is_same_value(before: Any, after: Any) -> bool:
 
 
 def _agrees(value: Any, stored: Any, given: Any) -> bool:
-    """`given` equals `stored`, and is the very JSON that a model in this place was made from."""
+    """Whether `value` matches `stored`, and each model in it came from its part of `given`."""
     kind = type(value)
-    if kind in _SCALARS:
+    if kind in SCALAR_TYPES:
         return kind is type(stored) and value == stored
     if kind is list:
         return (
@@ -104,39 +125,42 @@ def _model_agrees(model: BaseModel, stored: Any, given: Any) -> bool:
             if name in names or not _is_default(value, layout.with_defaults.get(name)):
                 return False
             if origin is not None and origin.decoding.may_edit and type(value) in (list, dict):
-                return False  # a validator may have filled it, and the user emptied it again
+                # A validator may have filled the default, and the program emptied it again.
+                return False
             continue
         found += 1
-        if type(value) not in _SCALARS:
-            nested.append((value, member, given[key]))  # later, as an edit here is found sooner
+        if type(value) not in SCALAR_TYPES:
+            # Nested values are checked last, since an edit to a scalar is quicker to find.
+            nested.append((value, member, given[key]))
         elif value != member or type(value) is not type(member):
             return False
     for name, field in layout.with_defaults.items():
         if values.get(name) is None and stored.get(field.key, field) is not None:
-            return False  # None has been put in the place of the default
+            return False  # the program has replaced the default or stored value with None
     for name in layout.with_serializers:
         if values.get(name) is not None:
             return False
     if found != len(stored):
-        # The other keys must be nulls or unknown fields, and not fields that were set to None.
+        # Some stored keys have no value in the model. That is fine for nulls and unknown fields.
+        # Any other such key is a field that the program has set to None.
         known = stored.keys() if origin is None else stored.keys() & origin.known
         if found != len([key for key in known if stored[key] is not None]):
             return False
     return not nested or all(starmap(_agrees, nested))
 
 
-def _is_default(value: Any, field: Field | None) -> bool:
+def _is_default(value: Any, field: ModelField | None) -> bool:
     if field is None:
         return False
     kind, info = type(value), field.info
     if kind is list or kind is dict:
         return not value and (info.default_factory is kind or info.default == value)
-    return (kind in _SCALARS or isinstance(value, Enum)) and value is info.default
+    return (kind in SCALAR_TYPES or isinstance(value, Enum)) and value is info.default
 
 
 @lru_cache(maxsize=2048)
 def _layout(model: type[BaseModel]) -> _Layout | None:
-    """None for a class that is not read and written field by field."""
+    """Return None for a class that the check cannot handle, as it is not mapped field by field."""
     decorators, fields = model.__pydantic_decorators__, fields_of(model)
     if model.__pydantic_root_model__ or decorators.model_serializers or decorators.computed_fields:
         return None

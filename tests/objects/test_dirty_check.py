@@ -1,4 +1,4 @@
-"""Sections that are decoded alone, and the quick proof that one has not been edited."""
+"""Sections that are decoded alone, and the fast check that a section has not been edited."""
 
 import copy
 import enum
@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, PlainSerializer, create_model, model
 
 from pyclientgo import Model, Object, Resource
 from pyclientgo.errors import DecodeError
-from pyclientgo.objects._untouched import is_untouched
+from pyclientgo.objects._dirty_check import is_unchanged
 
 
 class Mode(enum.Enum):
@@ -66,7 +66,7 @@ def site(model=Site, **sections):
 def test_a_value_that_was_only_read_needs_no_closer_look():
     spec = site().spec
     for same in (spec, copy.deepcopy(spec), pickle.loads(pickle.dumps(spec))):
-        assert is_untouched(same, SPEC)
+        assert is_unchanged(same, SPEC)
 
 
 EDITS = {
@@ -89,7 +89,7 @@ EDITS = {
 
 @pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize("name", EDITS)
-def test_no_edit_passes_for_untouched(name, whole):
+def test_no_edit_passes_for_unchanged(name, whole):
     edit, key, expected = EDITS[name]
     obj = site()
     edit(obj.spec)

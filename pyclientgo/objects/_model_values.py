@@ -1,4 +1,8 @@
-"""A model's contents, ready to be encoded: its values, after any serializers of its own."""
+"""Getting the values out of a model instance, ready for the encoder.
+
+Most values are taken as they are. If the model has a custom serializer for a value, pydantic runs
+it. Its output is then corrected where pydantic's JSON differs from what we send: see `_restored`.
+"""
 
 import dataclasses
 import math
@@ -19,12 +23,12 @@ _LISTS = (list, tuple, set, frozenset)
 
 
 def field_values(model: BaseModel) -> dict[str, Any]:
-    """The values of the fields that can be sent and are not None, by their names in Python."""
+    """The model's values by their names in Python, without those that are None or excluded."""
     fields = fields_of(type(model))
     values = {}
     for name, value in vars(model).items():
         if (field := fields.get(name)) is None:
-            if name in model.model_fields_set:  # `model_copy` does not check its names
+            if name in model.model_fields_set:  # `model_copy(update=...)` accepts any name
                 raise ValueError(f"{type(model).__name__} has no field {name!r}: use Python's name")
         elif value is None or field.info.exclude:
             continue
@@ -37,7 +41,7 @@ def field_values(model: BaseModel) -> dict[str, Any]:
 
 
 def other_members(model: BaseModel) -> dict[str, Any]:
-    """Its computed fields, and the extra ones that `extra="allow"` lets it hold, by their keys."""
+    """The model's computed fields, and any that `extra="allow"` admitted, by their wire keys."""
     members = dict(model.__pydantic_extra__ or ())
     if computed := type(model).__pydantic_computed_fields__:
         members |= _restored(_dump(model, "its computed fields", include=set(computed)), model)
@@ -45,13 +49,17 @@ def other_members(model: BaseModel) -> dict[str, Any]:
 
 
 def members_by_key(model: BaseModel) -> dict[str, Any]:
-    """All that it knows and that is not None, by the keys on the wire."""
+    """The results of `field_values` and `other_members` together, by their wire keys."""
     fields = fields_of(type(model))
     return {fields[name].key: v for name, v in field_values(model).items()} | other_members(model)
 
 
 def unwrapped(value: Any) -> Any:
-    """What stands for a root model, or for a model with a serializer; else `value` itself."""
+    """The value to encode in place of `value`.
+
+    For a `RootModel` this is its root, and for a model with a `model_serializer` it is the
+    serializer's output. Anything else is returned as it is.
+    """
     if not isinstance(value, BaseModel):
         return value
     if type(value).__pydantic_decorators__.model_serializers:
@@ -64,9 +72,12 @@ def unwrapped(value: Any) -> Any:
 
 
 def contents(value: Any, with_unknown_fields: bool = False) -> Hashable:
-    """Equal for values that say the same, whatever their classes."""
+    """A hashable form of `value`, for comparing values regardless of their classes.
+
+    For example, `Route(host="a")` and `{"host": "a", "port": None}` have equal contents.
+    """
     if type(value := unwrapped(value)) is bool:
-        return bool, value  # to Python it equals a number
+        return bool, value  # otherwise True would equal 1
     origin = origin_of(value) if with_unknown_fields else None
     if isinstance(value, BaseModel):
         value = members_by_key(value)
@@ -81,7 +92,7 @@ def contents(value: Any, with_unknown_fields: bool = False) -> Hashable:
 
 
 def as_list(items: Iterable[Any]) -> list[Any]:
-    """A set is sorted, or each process would write it in an order of its own."""
+    """Convert to a list. A set is sorted, or each process would write it in a different order."""
     if not isinstance(items, (set, frozenset)):
         return list(items)
     try:
@@ -92,7 +103,7 @@ def as_list(items: Iterable[Any]) -> list[Any]:
 
 def _dump(model: BaseModel, what: str, **options: Any) -> Any:
     try:
-        # A dict appended to a list of models is valid JSON, and not worth a warning.
+        # Warnings are off because a dict in a list of models still makes valid JSON.
         return model.model_dump(
             mode="json", by_alias=True, exclude_none=True, warnings=False, **options
         )
@@ -101,9 +112,10 @@ def _dump(model: BaseModel, what: str, **options: Any) -> Any:
 
 
 def _restored(wire: Any, value: Any) -> Any:
-    """pydantic's JSON for `value`, with the values put back that we must encode ourselves.
+    """Correct `wire`, which is pydantic's JSON for `value`, by putting some Python values back.
 
-    It masks secrets, lets NaN and times with no zone through, and knows no unknown fields.
+    These are the values that our encoder must handle itself. pydantic masks secrets with asterisks,
+    accepts NaN and times without a zone, and drops unknown fields.
     """
     if isinstance(value, SECRETS) and wire in (_MASK, ""):
         return value
@@ -130,7 +142,10 @@ def _restored_inside(wire: Any, value: Any) -> Any:
 
 
 def _in_order_of(wire: list[Any], items: list[Any]) -> list[Any]:
-    """The item behind each entry of `wire`, or None. A serializer may have sorted or filtered."""
+    """For each entry of `wire`, the item that it was serialised from, or None if we cannot tell.
+
+    Positions alone are not enough, because a serializer may have sorted or filtered the list.
+    """
     left = {
         at: _dump(item, "its fields", round_trip=True)
         for at, item in enumerate(items)
@@ -146,12 +161,13 @@ def _in_order_of(wire: list[Any], items: list[Any]) -> list[Any]:
 
 
 def _is_another(item: Any, wire: Any) -> bool:
+    """Whether `item` and `wire` have different names, and so cannot be the same list item."""
     name = item.get("name") if isinstance(item, Mapping) else getattr(item, "name", None)
     return type(name) is str and isinstance(wire, dict) and wire.get("name", name) != name
 
 
 def _children(value: Any, keys: list[str]) -> dict[str, Any]:
-    """The values inside one, by the keys that pydantic has written them under."""
+    """The values directly inside `value`, by the keys that pydantic has written them under."""
     if isinstance(value, BaseModel):
         cls = type(value)
         aliases = {n: f.serialization_alias or n for n, f in cls.model_fields.items()}

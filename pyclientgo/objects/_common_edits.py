@@ -1,16 +1,17 @@
-"""Edits to labels, annotations, finalizers and conditions, whatever the body's model.
+"""Edits to labels, annotations, finalizers and conditions, which work with any model.
 
-Each returns whether it changed the body.
+These implement `Object.set_label` and its relatives. Each returns whether it changed the body.
 """
 
 import copy
 from typing import Any
 
-from pyclientgo.objects import _conditions, _sections
+from pyclientgo.objects import _access, _conditions
 from pyclientgo.objects._body import Body
 
 
 def set_entry(body: Body, field: str, name: str, value: str | None) -> bool:
+    """Set or remove a label or an annotation. `field` is "labels" or "annotations"."""
     for text in (name, "" if value is None else value):
         if not isinstance(text, str):
             raise TypeError(f"{field} are text, not {type(text).__name__}: use str(value)")
@@ -39,7 +40,7 @@ def set_condition(body: Body, wanted: dict[str, Any], stamp: dict[str, str]) -> 
         return True
     at = types.index(wanted["type"])
     changed = _set_undeclared(body, items[at], wanted, stamp)
-    items[at] = copy.copy(items[at])  # the old one may be in another body too
+    items[at] = copy.copy(items[at])  # another body may share the old condition
     if not _conditions.update(items[at], wanted, stamp):
         return changed
     _write(body, "status", "conditions", items)
@@ -57,7 +58,11 @@ def remove_condition(body: Body, type: str) -> bool:
 
 
 def _set_undeclared(body: Body, item: Any, wanted: dict[str, Any], stamp: dict[str, str]) -> bool:
-    """A stored member that the condition's model lacks must not go on saying the old thing."""
+    """Update the stored keys of a condition for which its model has no field.
+
+    Say that the model lacks `message`, but the stored condition has one. As an unknown field it
+    would be kept, and the old message would stand beside the new status.
+    """
     if not (members := _conditions.undeclared(item, wanted | stamp)):
         return False
     present = _conditions.find(body.status(), wanted["type"]) or {}
@@ -74,18 +79,18 @@ def _read_conditions(body: Body) -> list[Any]:
 
 
 def _read(body: Body, section: str, field: str) -> Any:
-    if (holder := body.holder(section)) is None:
+    if (parent := body.lenient_section(section)) is None:
         return None
-    _sections.require(holder, field, f"{section}.{field}")
-    return _sections.read(holder, field)
+    _access.require(parent, field, f"{section}.{field}")
+    return _access.read(parent, field)
 
 
 def _write(body: Body, section: str, field: str, value: Any) -> None:
     """Set `<section>.<field>`, creating the section if need be."""
-    if (holder := body.holder(section)) is None:
-        body.assign(section, {field: value}, _sections.write)
-        _sections.require(body.holder(section), field, f"{section}.{field}")
+    if (parent := body.lenient_section(section)) is None:
+        body.assign(section, {field: value}, _access.write)
+        _access.require(body.lenient_section(section), field, f"{section}.{field}")
         return
-    _sections.write(holder, field, value)
+    _access.write(parent, field, value)
     if not value and body.record.field(section, field) is None:
-        _sections.unset(holder, field)  # adding one and removing it again is no edit
+        _access.unset(parent, field)  # so that adding an entry and removing it again is no change

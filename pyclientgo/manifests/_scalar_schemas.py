@@ -1,4 +1,8 @@
-"""The schemas of single values. pydantic knows their types, and they are respelt for the server."""
+"""The CRD schemas of scalar types, such as `str`, `datetime` and `Quantity`.
+
+pydantic can produce a JSON Schema for most types. This module converts that into the narrower
+dialect of OpenAPI that the API server accepts.
+"""
 
 import math
 import re
@@ -27,7 +31,7 @@ _DECIMAL = rf"^[+-]?{_NUMBER}([eE][+-]?[0-9]+)?$"
 _DURATION = rf"^[+-]?(0|({_NUMBER}(ns|us|µs|μs|ms|s|m|h))+)$"
 _AMOUNT = r"[0-9]+(\.[0-9]+)?"
 _CLOCK = rf"T({_AMOUNT}[HMS])+"
-# The server's formats of these names mean something else, or do not exist.
+# The server either lacks these formats or gives them another meaning, so we use patterns.
 _FORMAT_PATTERNS = {
     "duration": rf"^[+-]?P(({_AMOUNT}[YMWD])+({_CLOCK})?|{_CLOCK})$",
     "time": r"^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?(Z|[+-][0-9]{2}:[0-9]{2})?$",
@@ -46,7 +50,7 @@ _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 
 
 class _KeepsCompiledPatterns(GenerateJsonSchema):
-    """A pattern's text alone does not tell its flags or its engine."""
+    """Keeps a compiled pattern as it is, since its text alone would lose its flags and engine."""
 
     def str_schema(self, schema: Any) -> Any:
         found = super().str_schema(schema)
@@ -55,8 +59,8 @@ class _KeepsCompiledPatterns(GenerateJsonSchema):
         return found
 
 
-def leaf(annotation: Any, metadata: Sequence[Any], config: ConfigDict) -> Schema:
-    """`config` is that of the model which has the field."""
+def scalar_schema(annotation: Any, metadata: Sequence[Any], config: ConfigDict) -> Schema:
+    """The schema of a scalar type. `config` belongs to the model that declares the field."""
     if annotation is Quantity:
         return int_or_string() | {"pattern": QUANTITY}
     if annotation is Duration:
@@ -82,11 +86,11 @@ def leaf(annotation: Any, metadata: Sequence[Any], config: ConfigDict) -> Schema
         described = {key: limit for key, limit in limits.items() if limit is not None} | described
     if annotation is Decimal and "anyOf" in described:
         return int_or_string() | _bounds(described["anyOf"][0], True) | {"pattern": _DECIMAL}
-    return respelt(described, python_re)
+    return from_json_schema(described, python_re)
 
 
-def constants(values: Sequence[Any]) -> Schema:
-    """The schema of an enum or a `Literal`, from its values in JSON."""
+def enum_schema(values: Sequence[Any]) -> Schema:
+    """The schema of an enum or a `Literal`, given its values as JSON."""
     if others := [value for value in values if type(value) not in _TYPES]:
         raise Inexpressible(f"it has the choice {others[0]!r}, which is no text, number or bool")
     if not values:
@@ -95,31 +99,34 @@ def constants(values: Sequence[Any]) -> Schema:
     return union([{"type": _TYPES[k], "enum": [v for v in values if type(v) is k]} for k in kinds])
 
 
-def respelt(described: Schema, python_re: bool = False) -> Schema:
-    """A JSON Schema, as far as a CRD can say it."""
+def from_json_schema(described: Schema, python_re: bool = False) -> Schema:
+    """Convert a JSON Schema to a CRD's schema, dropping the keywords that a CRD cannot have."""
     if "$ref" in described or "prefixItems" in described:
         raise Inexpressible("its JSON schema refers to others, or is a named tuple: use a model")
     kind = described.get("type")
     choices = described.get("anyOf") or described.get("oneOf")
     choices = [described | {"type": each} for each in kind] if isinstance(kind, list) else choices
     if choices:
-        members = [respelt(each, python_re) for each in choices if each.get("type") != "null"]
+        members = [
+            from_json_schema(each, python_re) for each in choices if each.get("type") != "null"
+        ]
         schema = union(members) | ({"nullable": True} if len(members) < len(choices) else {})
     elif "enum" in described or "const" in described:
-        schema = constants(described.get("enum") or [described["const"]])
+        schema = enum_schema(described.get("enum") or [described["const"]])
     else:
         schema = {"type": kind} if kind else {PRESERVE: True}
     schema |= {k: v for k, v in described.items() if k in _KEPT or k.startswith("x-kubernetes-")}
     schema |= _bounds(described, kind == "integer") | _text(described, python_re)
-    if described.get("format") in ("base64", "base64url"):  # their lengths count decoded bytes
+    # pydantic's length limits count the decoded bytes, but the server would count characters.
+    if described.get("format") in ("base64", "base64url"):
         schema = {k: v for k, v in schema.items() if k not in ("minLength", "maxLength")}
     if kind == "array":
-        schema["items"] = respelt(described.get("items", {}), python_re)
+        schema["items"] = from_json_schema(described.get("items", {}), python_re)
     elif kind == "object" and "properties" in described:
         fields = described["properties"].items()
-        schema["properties"] = {key: respelt(field, python_re) for key, field in fields}
+        schema["properties"] = {key: from_json_schema(field, python_re) for key, field in fields}
     elif kind == "object" and isinstance(values := described.get("additionalProperties"), dict):
-        schema["additionalProperties"] = respelt(values, python_re)
+        schema["additionalProperties"] = from_json_schema(values, python_re)
     elif kind == "object":
         schema[PRESERVE] = True
     return schema
@@ -137,10 +144,14 @@ def _text(described: Schema, python_re: bool) -> Schema:
 
 
 def _bounds(described: Schema, whole: bool) -> Schema:
-    """OpenAPI 3.0 marks a bound as exclusive, and the server wants whole bounds for integers.
+    """Convert the numeric bounds and `multipleOf`. `whole` says that the field is an integer.
 
-    To check a whole number, the server cuts the fraction off a bound or a factor. So a factor with
-    a fraction is left out, and such a bound is helped where the cut would change the answer.
+    OpenAPI 3.0 marks a bound as exclusive with a separate flag, and the server requires whole
+    numbers as the bounds of an integer.
+
+    When the server checks a whole number, it truncates the bound or factor first: for the value 1,
+    a minimum of 1.5 counts as 1. So we leave out a factor that has a fraction. For such a bound, we
+    add a second check wherever the truncation would give the wrong answer.
     """
     schema: Schema = {}
     if (factor := described.get("multipleOf")) and factor == int(factor):
@@ -151,7 +162,7 @@ def _bounds(described: Schema, whole: bool) -> Schema:
         found = [(sign * b, is_open) for b, is_open in given if isinstance(b, int | float)]
         least, is_open = max(found, default=(math.inf, False))
         if not abs(float(least)) < (2**63 if whole else math.inf):
-            continue  # every value that the server can hold is within it
+            continue  # there is no bound, or every value that the server can hold meets it
         if whole:
             least, is_open = math.ceil(least), is_open and least == int(least)
         elif least != int(least) and least > 0 and not is_open:
