@@ -70,6 +70,8 @@ class Resource(Generic[T_co]):
         plural: str | None = None,
         namespaced: bool | None = None,
     ) -> None:
+        if not isinstance(api_version, str):
+            raise TypeError(f"api_version is text such as 'v1', not {type(api_version).__name__}")
         if not _is_api_version(api_version):
             raise ValueError(f"api_version {api_version!r} is not like 'v1' or 'example.com/v1'")
         for name in (kind, plural):

@@ -45,6 +45,7 @@ def test_official_classes_and_their_subclasses_know_their_place():
         (lambda: Resource.of(Model), UnknownKind, "model=Model"),
         (lambda: Resource.of("Pod"), TypeError, "such as V1Pod"),
         (lambda: Resource("v1/../x", "Pod"), ValueError, "api_version"),
+        (lambda: Resource(1, "Pod"), TypeError, "api_version is text"),
         (lambda: Resource("v1", "Pod?"), ValueError, "cannot name a kind"),
         (lambda: Resource("v1", "Pod", plural="../x"), ValueError, "cannot name a kind"),
         (lambda: Resource("v1", "Pod", model=dict), TypeError, "pydantic"),
