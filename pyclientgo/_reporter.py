@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
+from pyclientgo._fork import on_fork
 from pyclientgo.clock import Clock
 
 _SUMMARY_PERIOD = 60.0
@@ -32,6 +33,7 @@ class Reporter:
         self._clock = clock
         self._lock = threading.RLock()  # guards `_repeats`
         self._repeats: LRUCache[object, _Repeats] = LRUCache(maxsize=64)
+        on_fork(self)
 
     def report(
         self,

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from pyclientgo._fork import on_fork
 from pyclientgo._reporter import Reporter
 from pyclientgo.client._request import Target
 from pyclientgo.clock import Clock
@@ -30,7 +29,6 @@ from pyclientgo.objects._internal import (
 _EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 
 _reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
-on_fork(_reporter)
 
 
 class Placement(msgspec.Struct, frozen=True):

@@ -29,7 +29,6 @@ from pyclientgo.errors import ApiError, TooManyRequests, TransportError, Unautho
 from pyclientgo.workqueue import BucketRateLimiter
 
 _reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
-on_fork(_reporter)
 
 _TIMEOUT = 30.0
 _SLOW_TIMEOUT = 65.0  # the server gives up after 60 s, and we want to see its error

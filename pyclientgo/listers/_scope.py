@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Collection
 
-from pyclientgo._fork import on_fork
 from pyclientgo._reporter import Reporter
 from pyclientgo.clock import Clock
 
@@ -30,7 +29,6 @@ class Scope:
         self._namespaced = True if namespaces else namespaced
         self._cached_namespaces = cached_namespaces
         self._reporter = Reporter(_log, clock)
-        on_fork(self._reporter)
 
     def check(self, read: str, argument: str, namespace: str) -> None:
         """Warn if nothing can be in `namespace`, which is "" for a bare name."""

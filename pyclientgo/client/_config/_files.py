@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from pyclientgo._fork import on_fork
 from pyclientgo._reporter import Reporter
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, CredentialError
@@ -43,7 +42,6 @@ class ReloadLog:
     def __init__(self) -> None:
         self._reporter = Reporter(log, Clock())
         self._failure = ""
-        on_fork(self._reporter)
 
     def failed(self, error: Exception) -> None:
         self._failure = str(error)
