@@ -45,8 +45,8 @@ def check_not_moved(origin: Origin, wire: dict[str, Any], subject: str, path: Pa
 
     `wire` has no origin, and has replaced the value whose origin is `origin`. It would normally
     inherit that value's unknown fields. But pydantic copies a `TypedDict` into a plain dict when it
-    is assigned to a model, so a moved one has no origin either. We suspect a move if `wire` equals
-    the known fields of another decoded value, and that value has different unknown fields.
+    is passed to a constructor, so a moved one has no origin either. We suspect a move if `wire`
+    equals the known fields of another decoded value, and that value has different unknown fields.
     """
     for stored, value in origin.decoding.originals():
         other = origin_of(value)
@@ -56,5 +56,5 @@ def check_not_moved(origin: Origin, wire: dict[str, Any], subject: str, path: Pa
         if other.unknown_fields != origin.unknown_fields and contents(known) == contents(wire):
             raise ValueError(
                 f"{subject}: {dotted(path)} may have been moved, but a TypedDict loses its "
-                "unknown fields when it is assigned to a model; make it a Model"
+                "unknown fields when it is passed to a model's constructor; make it a Model"
             )

@@ -1,9 +1,12 @@
 """The base class for users' models, and the rule for their fields' names on the wire."""
 
 import re
+from typing import TYPE_CHECKING, Any
 
 from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
+
+from pyclientgo.objects._origins import restore_origins
 
 _SNAKE_CASE = re.compile(r"[a-z0-9]++(?:_[a-z0-9]++)*+_?")
 
@@ -45,6 +48,13 @@ class Model(BaseModel):
         hide_input_in_errors=True,
         extra="forbid",  # this catches a misspelt argument; decoding allows unknown fields
     )
+
+    if not TYPE_CHECKING:  # with this method, a type checker would accept a misspelt attribute
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            super().__setattr__(name, value)
+            if isinstance(value, dict | list | tuple) and name in (fields := self.__dict__):
+                fields[name] = restore_origins(value, fields[name])
 
 
 def is_official(model: type) -> bool:

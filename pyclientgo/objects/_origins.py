@@ -236,3 +236,23 @@ def origin_of(value: object) -> Origin | None:
         entry = _external_origins.get(id(value))
         return entry.origin if entry else getattr(value, _ATTRIBUTE, None)
     return value.origin if isinstance(value, TracedDict) else None
+
+
+def restore_origins(given: Any, validated: Any) -> Any:
+    """Return `validated`, with the origins of the `TypedDict`s in `given`, its input.
+
+    Validation copies each `TypedDict` into a plain dict. A validator may also have reordered a
+    list, so an item gets its origin back only if it is equal to the input at the same position.
+    """
+    if validated is given:
+        return validated
+    if isinstance(given, dict) and type(validated) is dict:
+        members = {key: restore_origins(given.get(key), value) for key, value in validated.items()}
+        return traced(members, given.origin) if isinstance(given, TracedDict) else members
+    is_sequence = isinstance(given, list | tuple) and type(validated) in (list, tuple)
+    if is_sequence and len(given) == len(validated):
+        return type(validated)(
+            restore_origins(old, new) if old is not new and old == new else new
+            for old, new in zip(given, validated, strict=True)
+        )
+    return validated

@@ -92,23 +92,37 @@ def tls_after(move, item, *, edit):
     return sent.get("tls")
 
 
+@pytest.mark.parametrize("item", [RouteDict, NamedRouteDict, Route])
 @pytest.mark.parametrize(
-    ("move", "item", "moved", "moved_and_edited"),
+    "move",
     [
-        (reverse_in_place, RouteDict, "cert-b", "cert-b"),
-        (append_to_another_list, RouteDict, "cert-b", "cert-b"),
-        (assign_reversed, RouteDict, "cert-b", ValueError),
-        (assign_reversed, NamedRouteDict, "cert-b", "cert-b"),
-        (assign_onto_a_value, RouteDict, ValueError, "cert-a"),
-        (assign_onto_a_value, NamedRouteDict, ValueError, "cert-a"),
-        (assign_to_an_empty_field, RouteDict, None, None),
-        (assign_to_another_list, RouteDict, None, None),
+        reverse_in_place,
+        append_to_another_list,
+        assign_reversed,
+        assign_onto_a_value,
+        assign_to_an_empty_field,
+        assign_to_another_list,
     ],
 )
-def test_the_table_of_moved_typed_dicts(move, item, moved, moved_and_edited):
-    assert tls_after(move, item, edit=False) == moved
-    assert tls_after(move, item, edit=True) == moved_and_edited
-    assert tls_after(move, Route, edit=False) == tls_after(move, Route, edit=True) == "cert-b"
+def test_a_moved_typed_dict_keeps_its_unknown_fields_as_a_model_does(move, item):
+    assert tls_after(move, item, edit=False) == tls_after(move, item, edit=True) == "cert-b"
+
+
+def test_a_typed_dict_inside_an_assigned_map_keeps_its_unknown_fields():
+    obj = view({"routes": [A, B]}, routes=list[RouteDict], groups=(dict[str, list[RouteDict]], {}))
+    obj.spec.groups = {"all": obj.spec.routes[::-1]}
+    assert obj.to_dict()["spec"]["groups"] == {"all": [B, A]}
+
+
+def test_a_constructor_copies_a_typed_dict():
+    single = (RouteDict | None, None)
+    obj = view({"main": A, "other": B}, main=single, other=single, spare=single)
+    old = obj.spec
+    obj.spec = type(old)(main=old.main, other=old.other, spare=old.other)
+    assert obj.to_dict()["spec"] == {"main": A, "other": B, "spare": {"host": "b"}}
+    obj.spec = type(old)(main=old.other)
+    with pytest.raises(ValueError, match="may have been moved"):
+        obj.to_dict()
 
 
 def test_a_replaced_dataclass_inherits_in_a_field_and_needs_a_name_in_a_list():

@@ -424,20 +424,18 @@ def test_keys_that_the_model_respells_are_edited_and_removed():
     assert sent(obj) == {"headers": {"a": 3}}
 
 
-def test_a_typed_dict_that_a_model_has_validated_again_is_not_guessed_at():
+def test_a_typed_dict_that_a_model_has_validated_again_keeps_its_unknown_fields():
     obj = view({"primary": A, "standby": B}, primary=RouteDict, standby=RouteDict)
     obj.spec.primary = obj.spec.primary | {"host": "c"}
     assert sent(obj) == {"primary": A | {"host": "c"}, "standby": B}
     obj.spec.primary = obj.spec.standby
-    with pytest.raises(ValueError, match=r"spec\.primary may have been moved"):
-        obj.to_dict()
+    assert sent(obj) == {"primary": B, "standby": B}
 
     obj = view({"routes": [A]}, routes=list[RouteDict])
     obj.spec.routes += [{"host": "c"}]
     assert sent(obj) == {"routes": [A, {"host": "c"}]}
     obj.spec.routes[0]["host"] = "d"
-    with pytest.raises(ValueError, match="could go to the wrong one"):
-        obj.to_dict()
+    assert sent(obj) == {"routes": [A | {"host": "d"}, {"host": "c"}]}
 
 
 def test_a_dataclass_with_slots_keeps_its_fields_in_a_copy_of_the_view():
