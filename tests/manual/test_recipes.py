@@ -189,8 +189,8 @@ def test_pools_move_to_v2_and_outlive_v1(
             release(only(new))
         load(REWRITE, monkeypatch, "rewrite")
         load(REWRITE, monkeypatch, "rewrite")
+        release(only(new))
 
-    release(only(new))
     with pytest.raises(UnknownKind):
         eventually(lambda: not client.list(old))  # until the server stops serving v1
     control_plane.kubectl("delete", "validatingwebhookconfiguration", f"pools.{client.namespace}")
