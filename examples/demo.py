@@ -28,13 +28,13 @@ def run_sample_controller(plane: ControlPlane) -> None:
         sample_controller.setup(manager)
         running = thread.submit(manager.run)
         try:
-            _meddle(client)
+            _act_as_user(client)
         finally:
             manager.stop()
             running.result()
 
 
-def _meddle(client: Client) -> None:
+def _act_as_user(client: Client) -> None:
     """Play the user. Each step waits until the Foo's status has caught up."""
     namespace = client.create(V1Namespace, {"metadata": {"generateName": "demo-"}}).name
     key = f"{namespace}/web"
@@ -74,9 +74,9 @@ def _meddle(client: Client) -> None:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    narrator = logging.StreamHandler(sys.stdout)
-    narrator.setFormatter(logging.Formatter("    controller: %(message)s"))
-    sample_controller.log.addHandler(narrator)
+    handler = logging.StreamHandler(sys.stdout)
+    handler.setFormatter(logging.Formatter("    controller: %(message)s"))
+    sample_controller.log.addHandler(handler)
     sample_controller.log.setLevel(logging.INFO)
 
     print("Starting etcd and kube-apiserver on this machine...", flush=True)

@@ -3,7 +3,7 @@
 import select
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -15,14 +15,14 @@ from benchmarks.harness.process import Process
 from benchmarks.harness.results import Run
 from benchmarks.informers.process import InformerProcess
 from benchmarks.informers.recording import NAMESPACE, Recording
-from benchmarks.informers.replay_server import ReplayServer
+from benchmarks.informers.replay_server import ReplayServer, chunked
 from benchmarks.informers.roster import Subject
 
 CASE, CONTROL = "case", "control"
 
 _BUSY_THREADS = 4
 _RECORD_BYTES = 4096  # the API server writes a watch through a buffer of this size
-_PATIENCE = 60
+_TIMEOUT = 60
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class Cases:
             changes = chain.from_iterable(fleet.churn() for _ in range(rounds))
             while batch := list(islice(changes, 1000)):
                 process.call("expect", count=len(batch))  # the handler does not count deletes
-                server.play(_chunked(chain.from_iterable(batch)))
+                server.play(chunked(chain.from_iterable(batch)))
                 process.call("wait")
             process.settle()
             self._run.add(CASE, **{figure: process.resident()})
@@ -156,7 +156,7 @@ class _Operator(Process):
         """Wait for its first reconcile, which says so."""
         output = self._child.stdout
         assert output
-        if not select.select([output], [], [], _PATIENCE)[0] or not (line := output.readline()):
+        if not select.select([output], [], [], _TIMEOUT)[0] or not (line := output.readline()):
             raise self.failure("did not reconcile")
         return line.strip() == b"True"
 
@@ -167,7 +167,7 @@ def _sync(process: InformerProcess) -> None:
 
 
 def _watch_rate(server: ReplayServer, process: InformerProcess, count: int) -> float:
-    if not server.watching.wait(_PATIENCE):
+    if not server.watching.wait(_TIMEOUT):
         raise SubjectError("did not open a watch")
     updates = server.prepare(count)
     process.call("expect", count=count)
@@ -176,7 +176,3 @@ def _watch_rate(server: ReplayServer, process: InformerProcess, count: int) -> f
         server.play(updates[start : start + _RECORD_BYTES])
     process.call("wait")
     return count / (time.monotonic() - began)
-
-
-def _chunked(events: Iterable[bytes]) -> bytes:
-    return b"".join(b"%x\r\n%b\r\n" % (len(event), event) for event in events)

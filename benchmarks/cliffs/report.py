@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from benchmarks.cliffs.cases import CASE, CONTROL
 from benchmarks.harness.figures import Figure, number
-from benchmarks.harness.pages import table
+from benchmarks.harness.pages import met_or_missed, table
 from benchmarks.harness.results import Run, Summary
 
 
@@ -47,8 +47,8 @@ def render(run: Run) -> str:
     ]
     if imported := run.samples.get("imported"):
         case_did, control_did = ("yes" if any(imported[s]) else "no" for s in (CASE, CONTROL))
-        title, verdict = "That operator imports `kubernetes`", _verdict(case_did == "no")
-        rows.append([title, case_did, f"With `V1Pod`: {control_did}", "-", "no", verdict])
+        title, outcome = "That operator imports `kubernetes`", met_or_missed(case_did == "no")
+        rows.append([title, case_did, f"With `V1Pod`: {control_did}", "-", "no", outcome])
     conditions = f"`{run.command}`, {run.started}, on {run.machine}."
     if run.other_load is not None:
         conditions += f" Other programs kept {run.other_load:.2f} cores busy."
@@ -65,14 +65,10 @@ def _row(row: Row, case: Summary, control: Summary) -> list[str]:
         f"{row.control}: {_cell(figure, control)}",
         number(ratio),
         f"{bound} {row.limit:g}",
-        _verdict(ratio >= row.limit if figure.more_is_better else ratio <= row.limit),
+        met_or_missed(ratio >= row.limit if figure.more_is_better else ratio <= row.limit),
     ]
 
 
 def _cell(figure: Figure, summary: Summary) -> str:
     spread = f" ({figure.show(summary.low)}-{figure.show(summary.high)})"
     return figure.show(summary.median) + (spread if summary.runs > 1 else "")
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "**missed**"

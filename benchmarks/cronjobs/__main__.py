@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks.cronjobs import report, steady
 from benchmarks.cronjobs.cold import Backlog, Cold
 from benchmarks.cronjobs.plan import FULL, QUICK, Plan
-from benchmarks.cronjobs.rig import Rig, rig_on
 from benchmarks.cronjobs.subjects import SUBJECTS, Subject
+from benchmarks.cronjobs.workload import Workload, workload_in
 from benchmarks.harness.arguments import new_file, planned, positive
 from benchmarks.harness.cluster import add_cluster_arguments, open_cluster
 from benchmarks.harness.command import run_command
@@ -43,9 +43,9 @@ def main(arguments: Sequence[str]) -> int:
         if options.page:
             spliced(options.page, "")  # a wrong page should fail now, not after the run
         recorder.progress(f"creating {plan.idle} idle CronJobs")
-        with open_cluster(options) as cluster, rig_on(cluster, plan.idle) as rig:
+        with open_cluster(options) as cluster, workload_in(cluster, plan.idle) as workload:
             with recorder.running(options):
-                tables = measure(rig, plan, recorder)
+                tables = measure(workload, plan, recorder)
             text = f"{report.conditions(recorder.run, plan)}\n\n{tables}"
             print(text, flush=True)  # all is reported before the clean-up begins
             if options.page:
@@ -57,11 +57,13 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def measure(rig: Rig, plan: Plan, recorder: Recorder) -> str:
+def measure(workload: Workload, plan: Plan, recorder: Recorder) -> str:
     """Record each sample as it is taken, and return the report's tables."""
     run = recorder.run
-    version = subprocess.check_output([rig.controller_manager, "--version"], text=True).split()[-1]
-    run.server, run.versions = rig.cluster.describe(), {"kube-controller-manager": version}
+    version = subprocess.check_output(
+        [workload.controller_manager, "--version"], text=True
+    ).split()[-1]
+    run.server, run.versions = workload.cluster.describe(), {"kube-controller-manager": version}
 
     @contextmanager
     def turn(scenario: str, subject: Subject) -> Iterator[None]:
@@ -74,14 +76,14 @@ def measure(rig: Rig, plan: Plan, recorder: Recorder) -> str:
     steadies: dict[str, steady.Steady] = {}
     for subject in SUBJECTS:
         with turn("steady", subject):
-            result = steadies[subject.name] = steady.measure(rig, subject, plan)
+            result = steadies[subject.name] = steady.measure(workload, subject, plan)
             for delay in filter(math.isfinite, result.delays):
                 run.add(subject.name, steady_delay=delay)
             recorder.record(subject.name, steady_missed=result.missed, steady_cpu=result.cpu)
-        rig.remove_busy()
-        rig.remove_jobs()
+        workload.remove_busy()
+        workload.remove_jobs()
 
-    backlog = Backlog(rig, plan)
+    backlog = Backlog(workload, plan)
     colds: dict[str, list[Cold]] = {subject.name: [] for subject in SUBJECTS}
     fast = [subject for subject in SUBJECTS if not subject.throttled]
     for subject in [*(s for s in SUBJECTS if s.throttled), *fast * plan.rounds]:

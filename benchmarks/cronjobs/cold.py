@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.cronjobs.plan import Plan
-from benchmarks.cronjobs.rig import Rig, daily_at
 from benchmarks.cronjobs.subjects import Subject
+from benchmarks.cronjobs.workload import Workload, daily_at
 from benchmarks.harness.errors import SubjectError
 from benchmarks.harness.process import Process
 from examples.cronjob.rules import job_name
@@ -25,30 +25,30 @@ class Cold:
 
 
 class Backlog:
-    """The due CronJobs of the rig, which can be made due again for another round."""
+    """The due CronJobs of the workload, which can be made due again for another round."""
 
-    def __init__(self, rig: Rig, plan: Plan) -> None:
-        self.rig, self._plan = rig, plan
+    def __init__(self, workload: Workload, plan: Plan) -> None:
+        self.workload, self._plan = workload, plan
         self._due = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(hours=2)
-        self._names = rig.add_busy(plan.backlog, daily_at(self._due))
+        self._names = workload.add_busy(plan.backlog, daily_at(self._due))
 
     def arm(self) -> None:
-        self.rig.remove_jobs()
-        self.rig.set_last_run(self._names, self._due - timedelta(days=1))
+        self.workload.remove_jobs()
+        self.workload.set_last_run(self._names, self._due - timedelta(days=1))
 
     def measure(self, subject: Subject) -> Cold:
-        rig, count = self.rig, len(self._names)
+        workload, count = self.workload, len(self._names)
         patience = self._plan.patience if subject.throttled else UNTHROTTLED_LIMIT
-        with rig.watching() as arrivals:
+        with workload.watching() as arrivals:
             launched = datetime.now(UTC)
-            with rig.start(subject) as process:
+            with workload.start(subject) as process:
                 done = _wait(process, lambda: len(arrivals.times()) >= count, patience)
                 came, cpu = arrivals.times(), process.cpu()
                 end = max(came.values()) if done else datetime.now(UTC)
                 if came.keys() - {job_name(name, self._due) for name in self._names}:
                     raise SubjectError("started a Job that was not due")
                 if done and not _wait(
-                    process, lambda: rig.count_recorded(self._due) == count, STATUS_LIMIT
+                    process, lambda: workload.count_recorded(self._due) == count, STATUS_LIMIT
                 ):
                     raise SubjectError("did not record every Job in its CronJob's status")
                 return Cold((end - launched).total_seconds(), len(came), cpu, process.peak())

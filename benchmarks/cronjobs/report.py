@@ -8,6 +8,7 @@ from benchmarks.cronjobs.cold import Cold
 from benchmarks.cronjobs.plan import FULL, Plan
 from benchmarks.cronjobs.steady import Steady
 from benchmarks.cronjobs.subjects import OURS, UNTHROTTLED
+from benchmarks.harness.pages import met_or_missed
 from benchmarks.harness.results import Run
 
 Row = Sequence[str]
@@ -44,7 +45,7 @@ def markdown(plan: Plan, steady: Mapping[str, Steady], cold: Colds) -> str:
         _table(
             ("Target", "Measured", "Result"),
             (
-                (target, measured, "met" if met else "**missed**")
+                (target, measured, met_or_missed(met))
                 for target, measured, met in targets(plan, steady[OURS.name], cold)
             ),
         ),

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.cronjobs.plan import Plan
-from benchmarks.cronjobs.rig import DAY, Rig
 from benchmarks.cronjobs.subjects import Subject
+from benchmarks.cronjobs.workload import DAY, Workload
 from benchmarks.harness.process import Process
 from examples.cronjob.rules import job_name
 
@@ -38,17 +38,17 @@ class Steady:
         return came[math.ceil(len(came) * percent / 100) - 1] if came else math.nan
 
 
-def measure(rig: Rig, subject: Subject, plan: Plan) -> Steady:
+def measure(workload: Workload, subject: Subject, plan: Plan) -> Steady:
     # Unlike five fields, an interval can fall on any second: it is counted from the last run.
-    names = rig.add_busy(plan.batch * plan.batches, "@every 24h")
-    with rig.watching() as arrivals, rig.start(subject) as process:
+    names = workload.add_busy(plan.batch * plan.batches, "@every 24h")
+    with workload.watching() as arrivals, workload.start(subject) as process:
         if not subject.polls:
             _wait_until_idle(process)
         cpu, first = process.cpu(), datetime.now(UTC).replace(microsecond=0) + LEAD
         due: dict[str, datetime] = {}  # by the name that the Job must have
         for number in range(plan.batches):
             batch, at = names[number :: plan.batches], first + timedelta(seconds=number * plan.gap)
-            rig.set_last_run(batch, at - DAY)
+            workload.set_last_run(batch, at - DAY)
             due |= {job_name(name, at): at for name in batch}
         last_call = max(due.values()) + LAST_CALL
         while due.keys() - (came := arrivals.times()).keys() and datetime.now(UTC) < last_call:

@@ -1,4 +1,4 @@
-"""Types of command-line arguments."""
+"""The flags and argument types that several benchmarks share."""
 
 import argparse
 import dataclasses
@@ -34,6 +34,20 @@ def new_file(text: str) -> Path:
     if not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
     return path
+
+
+def add_plan_arguments(parser: argparse.ArgumentParser, full: Any, quick: str, slow: str) -> None:
+    """Add the flags of a benchmark that compares subjects. `full` is its default plan.
+
+    `quick` describes the `--quick` run, and `slow` names the subjects that get fewer repeats.
+    """
+    add = parser.add_argument
+    add("--quick", action="store_true", help=f"{quick} and one repeat: a smoke test")
+    add("--subjects", type=some_of(full.subjects), help=f"some of: {', '.join(full.subjects)}")
+    add("--measures", type=some_of(full.measures), help=f"some of: {', '.join(full.measures)}")
+    add("--repeats", type=positive, help=f"default: {full.repeats}")
+    add("--slow-repeats", type=positive, help=f"for {slow} (default: {full.slow_repeats})")
+    add("--json", type=new_file, metavar="FILE", help="a new file, for every sample as it is taken")
 
 
 def planned(defaults: Plan, options: argparse.Namespace) -> Plan:

@@ -20,6 +20,7 @@ def build(source: Path, folder: Path) -> Path:
         print("building the Go program; the first build takes minutes", file=sys.stderr)
         # In a copy, because resolving the modules rewrites go.mod and adds go.sum.
         shutil.copytree(source, folder, dirs_exist_ok=True)
+        shutil.copy(Path(__file__).with_name("common.go"), folder)
         modules = [] if os.environ.get("GO111MODULE") == "off" else ["-mod=mod"]
         done = subprocess.run(
             [_find() or "go", "build", *modules, "-o", program],

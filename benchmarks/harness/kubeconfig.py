@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import yaml
+
 from benchmarks.harness.errors import BenchmarkError
-from pyclientgo import _yaml
 
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
@@ -19,10 +20,10 @@ def pin(source: Path, folder: Path, *, allow_context: str | None = None) -> Path
     redirecting a run that has begun.
     """
     try:
-        config = _yaml.load(source.read_text(encoding="utf-8"))
+        config = yaml.safe_load(source.read_text(encoding="utf-8"))
     except OSError as error:
         raise BenchmarkError(f"cannot read {source}: {error.strerror}") from None
-    except (_yaml.YamlError, UnicodeError):  # the second holds the file, credentials and all
+    except (yaml.YAMLError, ValueError):  # not chained: these errors can quote credentials
         raise BenchmarkError(f"{source} is not valid YAML") from None
     if not isinstance(config, dict) or not isinstance(name := config.get("current-context"), str):
         raise BenchmarkError(f"{source} has no current-context")
@@ -60,7 +61,7 @@ def write(path: Path, cluster: dict[str, Any], user: dict[str, Any]) -> Path:
         "users": [{"name": "user", "user": user}],
     }
     with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(_yaml.dump(config))
+        file.write(yaml.safe_dump(config))
     return path
 
 

@@ -32,3 +32,7 @@ def table(head: list[str], rows: Iterable[list[str]]) -> str:
         return "| " + " | ".join(" ".join(c.split()).replace("|", r"\|") for c in cells) + " |"
 
     return "\n".join([line(head), "|" + "---|" * len(head), *map(line, rows)])
+
+
+def met_or_missed(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"

@@ -32,9 +32,9 @@ class Process:
         bytecode: Path,
         *,
         variables: Mapping[str, str] | None = None,
-        patience: float = 60,
+        timeout: float = 60,
     ) -> None:
-        self._patience = patience
+        self._timeout = timeout
         environment = {k: v for k, v in os.environ.items() if not k.startswith(_UNSET)}
         direct = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
         environment.update(
@@ -88,16 +88,16 @@ class Process:
         return self.receive(op)
 
     def receive(self, op: str) -> dict[str, Any]:
-        """The next line of JSON on stdout. It may be idle for `patience`, or busy ten times so."""
+        """The next line of JSON on stdout. It may be idle for `timeout`, or busy ten times so."""
         assert self._child.stdout
         for _ in range(10):
             before = self.cpu()
-            if select.select([self._child.stdout], [], [], self._patience)[0]:
+            if select.select([self._child.stdout], [], [], self._timeout)[0]:
                 break
-            if self.cpu() - before < self._patience / 200:
-                raise self.failure(f"sat idle for {self._patience:g} s without finishing {op!r}")
+            if self.cpu() - before < self._timeout / 200:
+                raise self.failure(f"sat idle for {self._timeout:g} s without finishing {op!r}")
         else:
-            raise self.failure(f"did not finish {op!r} in {10 * self._patience:g} s")
+            raise self.failure(f"did not finish {op!r} in {10 * self._timeout:g} s")
         if not (line := self._child.stdout.readline()):
             raise self.failure(f"exited during {op!r}")
         return dict(json.loads(line))
@@ -125,7 +125,7 @@ class Process:
 
     def settle(self) -> float:
         """Wait until it is idle, so that deferred work counts too, and return `cpu()`."""
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._timeout
         while time.monotonic() < deadline:
             if self.stays_idle():
                 return self.cpu()

@@ -17,7 +17,7 @@ class Target(NamedTuple):
     subject: str = "pyclientgo"
 
 
-class Verdict(NamedTuple):
+class Assessment(NamedTuple):
     outcome: Literal["met", "missed", "not measured"]
     value: Summary | None = None  # the ratio, from best case to worst; or the figure itself
     peer: str | None = None
@@ -28,11 +28,11 @@ class Verdict(NamedTuple):
         return self.value is not None and self.value.low <= target.limit < self.value.high
 
 
-def judge(target: Target, runs: Sequence[Run], *, full_size: bool = True) -> Verdict:
+def assess(target: Target, runs: Sequence[Run], *, full_size: bool = True) -> Assessment:
     """Judge by the medians that the tables show: each from the last run that measured it."""
     run = latest_run(runs, target.figure, target.subject)
     if run is None or (value := run.summary(target.figure, target.subject)) is None:
-        return Verdict("not measured")
+        return Assessment("not measured")
     peer, across_runs = None, False
     if target.peers:
         figure = target.peer_figure or target.figure
@@ -41,11 +41,11 @@ def judge(target: Target, runs: Sequence[Run], *, full_size: bool = True) -> Ver
             (s, name) for name, r in sources.items() if r and (s := r.summary(figure, name))
         ]
         if not measured or min(measured)[0].low <= 0:
-            return Verdict("not measured")
+            return Assessment("not measured")
         best, peer = min(measured)
         across_runs = sources[peer] is not run
         ratios = value.median / best.median, value.low / best.high, value.high / best.low
         value = Summary(*ratios, max(value.runs, best.runs))
     elif not full_size:  # a limit in seconds says nothing at another size
-        return Verdict("not measured")
-    return Verdict("met" if value.median <= target.limit else "missed", value, peer, across_runs)
+        return Assessment("not measured")
+    return Assessment("met" if value.median <= target.limit else "missed", value, peer, across_runs)

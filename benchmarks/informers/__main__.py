@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.harness.arguments import new_file, planned, positive, some_of
+from benchmarks.harness.arguments import add_plan_arguments, planned, positive
 from benchmarks.harness.cluster import add_cluster_arguments, open_cluster
 from benchmarks.harness.command import run_command
 from benchmarks.harness.recorder import Recorder, start_run
@@ -13,7 +13,6 @@ from benchmarks.informers import queues, real_measures, replay_measures
 from benchmarks.informers.bench import Bench
 from benchmarks.informers.figures import FIGURES
 from benchmarks.informers.plan import QUICK, Plan
-from benchmarks.informers.roster import MEASURES, SUBJECTS
 from benchmarks.report import tables
 
 
@@ -30,7 +29,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _measure(bench: Bench, options: argparse.Namespace) -> None:
-    replay_measures.rehearse(bench)
+    replay_measures.warm_up(bench)
     if bench.subjects(*real_measures.REPLICA_MEASURES, "diverse"):
         with open_cluster(options) as cluster:
             bench.run.server = cluster.describe()
@@ -44,20 +43,12 @@ def _measure(bench: Bench, options: argparse.Namespace) -> None:
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    slow = "kopf, and for kubernetes in relist and diverse"
+    add_plan_arguments(parser, Plan(), quick=f"{QUICK.pods} Pods", slow=slow)
     add = parser.add_argument
-    add("--quick", action="store_true", help=f"{QUICK.pods} Pods and one repeat: a smoke test")
-    add("--subjects", type=some_of(SUBJECTS), help=f"some of: {', '.join(SUBJECTS)}")
-    add("--measures", type=some_of(MEASURES), help=f"some of: {', '.join(MEASURES)}")
     add("--pods", type=positive, help=f"Pods in each data set (default: {Plan.pods})")
-    add("--repeats", type=positive, help=f"default: {Plan.repeats}")
-    add(
-        "--slow-repeats",
-        type=positive,
-        help=f"for kopf, and for kubernetes in relist and diverse (default: {Plan.slow_repeats})",
-    )
     add("--updates", type=positive, help=f"for CPU per update (default: {Plan.updates})")
     add("--delays", type=positive, help=f"updates for the delay (default: {Plan.delays})")
-    add("--json", type=new_file, metavar="FILE", help="a new file, for every sample as it is taken")
     add_cluster_arguments(parser)
     options = parser.parse_args(argv)
     if options.allow_context and not options.kubeconfig:

@@ -43,7 +43,7 @@ def main(argv: Sequence[str]) -> int:
 def _replay(bench: Bench, options: argparse.Namespace) -> None:
     if not bench.subjects("sync"):
         raise BenchmarkError(f"{options.subject} cannot run here")
-    replay_measures.rehearse(bench)
+    replay_measures.warm_up(bench)
     recording = replay_measures.record(bench, "sync", options.pods + 1)
     with (
         ReplayServer(recording, options.pods, bench.folder) as replay,

@@ -15,16 +15,16 @@ from benchmarks.informers.roster import MEASURES, Subject
 GROWTH = 10
 
 
-def rehearse(bench: Bench) -> None:
+def warm_up(bench: Bench) -> None:
     """Run each Python informer once, unmeasured, so that none is charged for compiling imports."""
     recording = Recording(2)
-    rehearsed = set()
+    warm = set()
     for subject in bench.subjects(*(name for name in MEASURES if name != "queue")):
-        if subject.module and subject.module not in rehearsed:
-            rehearsed.add(subject.module)
-            bench.progress(f"rehearsing {subject.name}")
+        if subject.module and subject.module not in warm:
+            warm.add(subject.module)
+            bench.progress(f"warming up {subject.name}")
             with (
-                bench.step(subject, "rehearsal"),
+                bench.step(subject, "warm-up"),
                 _synced(bench, subject, recording, len(recording)) as (replay, process, _),
             ):
                 process.call("expect", count=1, read_spec=True)

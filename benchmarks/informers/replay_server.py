@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from benchmarks.harness import kubeconfig
 from benchmarks.informers.recording import JSON, LIST_VERSION, NAMESPACE, PROTOBUF, Recording
-from pyclientgo.testing._pki import Authority
+from pyclientgo.testing._internal import Authority
 
 _VERBS = ["list", "watch", "patch"]
 _RESOURCES = [
@@ -89,7 +89,7 @@ class ReplayServer(ThreadingHTTPServer):
     def prepare(self, count: int) -> bytes:
         """Frame the next updates ahead of time, so that `play` costs only the sending."""
         first, self._prepared = self._prepared, self._prepared + count
-        return _chunks(self.recording.updates(self.encoding, first, count))
+        return chunked(self.recording.updates(self.encoding, first, count))
 
     def play(self, updates: bytes) -> None:
         self.outgoing.put(updates)
@@ -147,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if streaming:
             events = replay.recording.streaming_list(encoding, replay.count, replay.version)
-            self.wfile.write(_chunks(events))
+            self.wfile.write(chunked(events))
         replay.encoding = encoding
         replay.watching.set()
         while (updates := replay.outgoing.get()) is not None:
@@ -164,6 +164,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-def _chunks(events: Iterable[bytes]) -> bytes:
+def chunked(events: Iterable[bytes]) -> bytes:
     """One HTTP chunk for each event."""
     return b"".join(b"%x\r\n%b\r\n" % (len(event), event) for event in events)

@@ -23,7 +23,7 @@ from pyclientgo.testing import eventually
 VOLCANO = Path(__file__).parents[2] / "examples/volcano"
 STEPS = {"a": [], "b": ["a"], "c": ["a"], "d": ["b", "c"], "e": ["d"]}
 TASK = {"name": "main", "template": {"spec": {"containers": [{"name": "c", "image": "busybox"}]}}}
-PATIENCE = 600  # seconds for one batch
+TIMEOUT = 600  # seconds for one batch
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _run_batch(client: Client, process: psutil.Popen, namespace: str, size: int)
         outcome = stack.enter_context(ThreadPoolExecutor(1)).submit(driver.run)
         stack.callback(outcome.result)
         stack.callback(driver.stop)
-        driver.wait_until_ready(PATIENCE)
+        driver.wait_until_ready(TIMEOUT)
 
         steps = [{"name": step, "dependsOn": {"targets": after}} for step, after in STEPS.items()]
         began, cpu = time.monotonic(), _cpu_seconds(process)
@@ -111,7 +111,7 @@ def _run_batch(client: Client, process: psutil.Popen, namespace: str, size: int)
 
 
 def _await_success(updates: SimpleQueue[Object[JobFlow]], size: int, process: psutil.Popen) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     succeeded: set[str] = set()
     while len(succeeded) < size:
         try:
@@ -123,7 +123,7 @@ def _await_success(updates: SimpleQueue[Object[JobFlow]], size: int, process: ps
             if flow.field("status", "state", "phase") == FlowPhase.SUCCEED:
                 succeeded.add(flow.key)
         if time.monotonic() > deadline:
-            raise BenchmarkError(f"only {len(succeeded)} of {size} flows succeeded in {PATIENCE} s")
+            raise BenchmarkError(f"only {len(succeeded)} of {size} flows succeeded in {TIMEOUT} s")
 
 
 def _kill(process: psutil.Popen) -> None:

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.harness.arguments import new_file, planned, positive, some_of
+from benchmarks.harness.arguments import add_plan_arguments, planned, positive
 from benchmarks.harness.cluster import add_cluster_arguments, open_cluster
 from benchmarks.harness.command import run_command
 from benchmarks.harness.errors import BenchmarkError
@@ -18,7 +18,7 @@ from benchmarks.harness.sampling import profile_folder
 from benchmarks.operators import roster
 from benchmarks.operators.figures import FIGURES
 from benchmarks.operators.measures import Measures
-from benchmarks.operators.plan import MEASURES, QUICK, Plan
+from benchmarks.operators.plan import QUICK, Plan
 from benchmarks.operators.roster import SUBJECTS
 from benchmarks.report import tables
 
@@ -47,15 +47,10 @@ def main(argv: Sequence[str]) -> int:
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.operators", description=__doc__)
+    quick = f"{QUICK.parents} Deployments"
+    add_plan_arguments(parser, Plan(), quick=quick, slow="the Python peers")
     add = parser.add_argument
-    add("--quick", action="store_true", help=f"{QUICK.parents} Deployments, once: a smoke test")
-    add("--subjects", type=some_of(SUBJECTS), help=f"some of: {', '.join(SUBJECTS)}")
-    add("--measures", type=some_of(MEASURES), help=f"some of: {', '.join(MEASURES)}")
     add("--parents", type=positive, help=f"the number of Deployments (default: {Plan.parents})")
-    add("--repeats", type=positive, help=f"default: {Plan.repeats}")
-    add(
-        "--slow-repeats", type=positive, help=f"for the Python peers (default: {Plan.slow_repeats})"
-    )
     add(
         "--scale-parents",
         type=positive,
@@ -74,7 +69,6 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         metavar="FOLDER",
         help="profile the Python subjects at work, and save their stacks here",
     )
-    add("--json", type=new_file, metavar="FILE", help="a new file, for every sample as it is taken")
     add_cluster_arguments(parser)
     return parser.parse_args(argv)
 

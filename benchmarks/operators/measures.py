@@ -16,7 +16,7 @@ from benchmarks.operators.traffic import requests_so_far
 from benchmarks.operators.workload import Workload, workload_in
 
 _QUIET = 0.5  # seconds without work, after which the cluster's state is checked
-_PATIENCE = 60  # seconds for which a subject may sit idle with work left to do
+_TIMEOUT = 60  # seconds for which a subject may sit idle with work left to do
 _LIMIT = 1800  # seconds for one subject, however busy it is
 _COUNTS = ("child_writes", "status_writes", "conflicts", "gets")
 
@@ -43,10 +43,10 @@ class Measures:
             if self.cluster.plane is None:
                 workload.refuse_deployment_controller()
             for name in [name for name in self.commands if SUBJECTS[name].module]:
-                self.recorder.progress(f"rehearsing {name}")
+                self.recorder.progress(f"warming up {name}")
                 command = self.commands[name]
                 del self.commands[name]  # one that fails here would fail every time
-                with self.recorder.step(name, "rehearsal"):
+                with self.recorder.step(name, "warm-up"):
                     workload.prepare(1)
                     with self._launch(command, workload) as process:
                         _until_quiet(process, workload, linger=0)
@@ -126,7 +126,7 @@ def _until_quiet(process: Process, workload: Workload, linger: float) -> float:
             if (problem := workload.unfinished()) is None:
                 time.sleep(max(0, busy_at + linger - time.monotonic()))
                 return busy_at - started
-            if idle > _PATIENCE:
-                raise process.failure(f"has been idle for {_PATIENCE} s, but {problem}")
+            if idle > _TIMEOUT:
+                raise process.failure(f"has been idle for {_TIMEOUT} s, but {problem}")
             time.sleep(_QUIET)
     raise process.failure(f"did not finish in {_LIMIT} s: {problem or 'it never became idle'}")

@@ -1,19 +1,16 @@
 """The Deployments in one namespace: making them, checking a subject's work, and undoing it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import sleep
-from typing import TypeVar
 
 from benchmarks.harness.cluster import Cluster
 from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.parallel import in_parallel
 from benchmarks.operators import deployments
 from benchmarks.operators.deployments import Json
 from benchmarks.operators.subjects.protocol import LABELS
-
-T = TypeVar("T")
 
 _CHILDREN = ",".join(f"{name}={value}" for name, value in LABELS.items())
 _LAX = "fieldValidation=Ignore"  # spares the server a second parse of each body
@@ -37,8 +34,8 @@ class Workload:
         """Leave `count` Deployments that no subject has reconciled. The number only grows."""
         if self._used:
             self.cluster.delete_all(self.config_maps, _CHILDREN)
-            _in_parallel(self._reset_status, self._expected)
-        if served := _in_parallel(self._create, range(len(self), count)):
+            in_parallel(self._reset_status, self._expected)
+        if served := in_parallel(self._create, range(len(self), count)):
             self.mean_bytes = sum(map(len, served)) / len(served)
             for body in map(json.loads, served):
                 self._expected[body["metadata"]["name"]] = _compared(body)
@@ -114,11 +111,3 @@ def _compared(body: Json) -> Json:
         name: body["metadata"].get(name) for name in ("labels", "annotations", "finalizers")
     }
     return {"metadata": metadata, "spec": body["spec"], "status": body["status"]}
-
-
-def _in_parallel(work: Callable[[T], bytes], items: Iterable[T]) -> list[bytes]:
-    pool = ThreadPoolExecutor(4)
-    try:
-        return list(pool.map(work, items))
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -6,7 +6,7 @@ from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.figures import Figure, number
 from benchmarks.harness.pages import table
 from benchmarks.harness.results import Run, Summary, latest
-from benchmarks.harness.targets import Target, Verdict, judge
+from benchmarks.harness.targets import Assessment, Target, assess
 from benchmarks.informers.roster import OURS, STDLIB
 from benchmarks.report.layouts import LAYOUTS
 
@@ -60,8 +60,8 @@ class Tables:
         }
         return _paragraphs(*(f"### {title}\n\n{text}" for title, text in sections.items() if text))
 
-    def _judge(self, target: Target) -> Verdict:
-        return judge(target, self._runs, full_size=self._size == self._layout.full_size)
+    def _assess(self, target: Target) -> Assessment:
+        return assess(target, self._runs, full_size=self._size == self._layout.full_size)
 
     def _measured(self, subjects: Iterable[str], figures: Iterable[str]) -> list[str]:
         return [s for s in subjects if any(latest(self._runs, name, s) for name in figures)]
@@ -84,28 +84,28 @@ class Tables:
         return f"Measured against {' and '.join(servers)}." if servers else ""
 
     def _score(self) -> str:
-        verdicts = [(target, self._judge(target)) for target in self._layout.targets]
-        outcomes = [verdict.outcome for _, verdict in verdicts]
+        assessments = [(target, self._assess(target)) for target in self._layout.targets]
+        outcomes = [assessment.outcome for _, assessment in assessments]
         score = f"Of {len(outcomes)} targets, it meets {outcomes.count('met')}."
         if unmeasured := outcomes.count("not measured"):
             score += f" Not measured: {unmeasured}."
         missed = [
-            f"{target.title} ({self._result(target, verdict, spread=False)}, "
-            f"where the target is {self._limit(target, verdict)})"
-            for target, verdict in verdicts
-            if verdict.outcome == "missed"
+            f"{target.title} ({self._result(target, assessment, spread=False)}, "
+            f"where the target is {self._limit(target, assessment)})"
+            for target, assessment in assessments
+            if assessment.outcome == "missed"
         ]
         return f"{score} **Missed:** {'; '.join(missed)}." if missed else score
 
-    def _limit(self, target: Target, verdict: Verdict) -> str:
+    def _limit(self, target: Target, assessment: Assessment) -> str:
         if not target.peers:
             return self._layout.figure(target.figure).with_unit(target.limit)
-        peer = verdict.peer or target.peers[0]
+        peer = assessment.peer or target.peers[0]
         against = "" if peer == OURS else f" {self._layout.subjects[peer]}"
         return f"{target.limit:g} times{against}"
 
-    def _result(self, target: Target, verdict: Verdict, *, spread: bool = True) -> str:
-        if (value := verdict.value) is None:
+    def _result(self, target: Target, assessment: Assessment, *, spread: bool = True) -> str:
+        if (value := assessment.value) is None:
             return "-"
         figure = self._layout.figure(target.figure)
         show = number if target.peers else figure.show
@@ -113,18 +113,25 @@ class Tables:
         return text if target.peers else f"{text} {figure.unit}"
 
     def _target_row(self, target: Target) -> list[str]:
-        verdict = self._judge(target)
-        outcome: str = "**missed**" if verdict.outcome == "missed" else verdict.outcome
-        outcome += ", within the spread" * verdict.is_close(target)
-        outcome += ", across two runs" * verdict.across_runs
-        return [target.title, self._limit(target, verdict), self._result(target, verdict), outcome]
+        assessment = self._assess(target)
+        outcome: str = "**missed**" if assessment.outcome == "missed" else assessment.outcome
+        outcome += ", within the spread" * assessment.is_close(target)
+        outcome += ", across two runs" * assessment.across_runs
+        return [
+            target.title,
+            self._limit(target, assessment),
+            self._result(target, assessment),
+            outcome,
+        ]
 
     def _ratios(self, comparisons: Iterable[Target]) -> str:
         rows = []
         for comparison in comparisons:
-            if (verdict := self._judge(comparison)).peer:
-                ratio = _cell(verdict.value, number) + ", across two runs" * verdict.across_runs
-                rows.append([comparison.title, self._layout.subjects[verdict.peer], ratio])
+            if (assessment := self._assess(comparison)).peer:
+                ratio = (
+                    _cell(assessment.value, number) + ", across two runs" * assessment.across_runs
+                )
+                rows.append([comparison.title, self._layout.subjects[assessment.peer], ratio])
         return table(["Measure", "Compared with", "Ratio"], rows) if rows else ""
 
     def _losses(self) -> str:

@@ -11,7 +11,7 @@ from benchmarks.harness.cluster import add_cluster_arguments, open_cluster
 from benchmarks.harness.command import run_command
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.figures import number
-from benchmarks.harness.pages import BEGIN, END, spliced, table
+from benchmarks.harness.pages import BEGIN, END, met_or_missed, spliced, table
 from benchmarks.harness.progress import Progress
 from benchmarks.harness.results import Summary
 from benchmarks.shards import scaling, simulated
@@ -90,7 +90,7 @@ def _scaling(samples: dict[int, list[scaling.Sample]]) -> str:
         f"{table(['Replicas', 'Reconciles a second', 'Cores used'], rows)}\n\n"
         f"Two replicas do **{speedup.median:.2f} times** the work of one (the median of "
         f"{speedup.runs} rounds, from {speedup.low:.2f} to {speedup.high:.2f}). "
-        f"The target is {_verdict(speedup.median >= _SPEEDUP)}."
+        f"The target is {met_or_missed(speedup.median >= _SPEEDUP)}."
     )
 
 
@@ -108,12 +108,8 @@ def _faults(run: simulated.Faults) -> str:
         f"In {run.seconds:,.0f} simulated seconds with {run.faults} faults, {run.overlaps} of "
         f"{run.reconciles:,} reconciles overlapped, apart from {run.frozen_overlaps:,} that began "
         f"while a frozen process had the key in hand. The longest wait of a key was "
-        f"{run.longest_wait:.1f} s. The target is {_verdict(is_met)}."
+        f"{run.longest_wait:.1f} s. The target is {met_or_missed(is_met)}."
     )
-
-
-def _verdict(is_met: bool) -> str:
-    return "met" if is_met else "**missed**"
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from benchmarks.harness.process import Process
 from benchmarks.shards.replica import LEASE
 
 _KEYS = 128
-_PATIENCE = 90
+_TIMEOUT = 90
 
 
 class Sample(NamedTuple):
@@ -62,7 +62,7 @@ def measure(
 
 
 def _sample(replicas: list[_Replica], seconds: float) -> Sample:
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _TIMEOUT
     # A real cluster adds a ConfigMap of its own to each namespace.
     while not (
         all(keys := [r.read()["keys"] for r in replicas]) and _KEYS <= sum(keys) <= _KEYS + 1

@@ -1,4 +1,4 @@
-"""From samples to verdicts and pages."""
+"""From samples to assessments and pages."""
 
 import shutil
 from xml.etree import ElementTree
@@ -8,7 +8,7 @@ import pytest
 from benchmarks.catalog import BENCHMARKS, ROOT
 from benchmarks.harness.pages import BEGIN, END
 from benchmarks.harness.results import Run, percentile
-from benchmarks.harness.targets import judge
+from benchmarks.harness.targets import assess
 from benchmarks.informers.plan import FULL_SIZE
 from benchmarks.informers.roster import GO_JSON, GO_PROTOBUF, OURS
 from benchmarks.informers.targets import TARGETS
@@ -32,11 +32,11 @@ def run_with(**mebibytes):
     [([60], "met"), ([61], "missed"), ([1, 61, 62], "missed"), ([], "not measured")],
 )
 def test_the_median_is_judged_against_the_best_peer(ours, outcome):
-    assert judge(MEMORY, [run_with(ours=ours, json=[200], protobuf=[100])]).outcome == outcome
+    assert assess(MEMORY, [run_with(ours=ours, json=[200], protobuf=[100])]).outcome == outcome
 
 
 def test_a_target_is_not_met_for_want_of_a_peer():
-    assert judge(MEMORY, [run_with(ours=[1])]).outcome == "not measured"
+    assert assess(MEMORY, [run_with(ours=[1])]).outcome == "not measured"
 
 
 def test_the_tables_own_up_to_misses_losses_and_bad_conditions():

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.cronjob.stage import Stage
+from tests.cronjob.harness import CronNamespace
 
 
 @pytest.fixture
-def stage(kube_client):
-    return Stage(kube_client)
+def ns(kube_client):
+    return CronNamespace(kube_client)

@@ -16,13 +16,13 @@ from examples.cronjob.zones import local_zone
 from pyclientgo import SharedInformer
 from pyclientgo.errors import Invalid
 from pyclientgo.testing import FakeClock, eventually
-from tests.cronjob.stage import (
+from tests.cronjob.harness import (
     DAY,
     HOUR,
     MINUTE,
     POD,
     UNTHROTTLED,
-    Stage,
+    CronNamespace,
     daily_at,
     running,
     two_hours_ago,
@@ -47,7 +47,7 @@ STEADY_REASONS = {
 }
 
 
-def test_the_api_server_accepts_the_same_schedules(stage):
+def test_the_api_server_accepts_the_same_schedules(ns):
     rng = random.Random(1)
     pieces = ["*", "?", "0", "1", "6", "7", "+2", "03", "-", "/", ",", "sun", "Dec", "L", "_"]
     texts = [text for text, _ in INVALID if "TZ" not in text]
@@ -61,7 +61,7 @@ def test_the_api_server_accepts_the_same_schedules(stage):
     verdicts = Counter()
     for number, text in enumerate(texts):
         try:
-            stage.cronjob(f"c{number}", text, suspend=True)
+            ns.cronjob(f"c{number}", text, suspend=True)
         except Invalid:
             verdicts["rejected"] += 1
             with pytest.raises(ScheduleError):
@@ -132,31 +132,31 @@ def outcomes(draw, now):
     return {(due.time, due.too_many) for due in dues}
 
 
-def seed(stage, draws):
+def seed(ns, draws):
     def create(draw):
-        cronjob = stage.cronjob(draw.name, draw.schedule, last=draw.last, **draw.spec)
+        cronjob = ns.cronjob(draw.name, draw.schedule, last=draw.last, **draw.spec)
         for age, (outcome, listed) in enumerate(draw.jobs):
             if outcome == "gone":
-                stage.list_as_active(draw.name, f"gone-{age}", f"uid-{age}")
+                ns.list_as_active(draw.name, f"gone-{age}", f"uid-{age}")
             else:
-                stage.job(cronjob, draw.last - (age + 1) * HOUR, outcome, listed=listed)
+                ns.job(cronjob, draw.last - (age + 1) * HOUR, outcome, listed=listed)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(create, draws))
 
 
-def snapshot(stage):
+def snapshot(ns):
     """By CronJob: its status, Jobs and events, less what is bound to differ by namespace."""
     found = defaultdict(lambda: {"jobs": {}, "events": set()})
-    jobs = stage.jobs()
+    jobs = ns.jobs()
     uids = {job.name: job.uid for job in jobs}
     owners = {}
-    for cronjob in stage.cronjobs():
+    for cronjob in ns.cronjobs():
         owners[cronjob.uid] = cronjob.name
         status = found[cronjob.name]["status"] = cronjob.field("status", default={})
         for entry in status.get("active", ()):
             entry["uid"] = entry["uid"] == uids.get(entry["name"])
-            entry["namespace"] = entry["namespace"] == stage.namespace
+            entry["namespace"] = entry["namespace"] == ns.namespace
             entry["resourceVersion"] = "resourceVersion" in entry
     for job in jobs:
         metadata = job.field("metadata")
@@ -164,7 +164,7 @@ def snapshot(stage):
         text = repr({**parts, "spec": job.field("spec")})
         owner = job.controller.uid
         found[owners[owner]]["jobs"][job.name] = text.replace(job.uid, "").replace(owner, "")
-    for event in stage.events():
+    for event in ns.events():
         if event.field("reason") in STEADY_REASONS:
             found[event.field("involvedObject", "name")]["events"].add(event.field("reason"))
     return dict(found)
@@ -183,9 +183,9 @@ def test_both_controllers_make_the_same_of_random_cronjobs(kube_client, control_
             draws.append(draw)
     last = (now - 65 * MINUTE).replace(microsecond=0)
     draws.append(Draw("on-purpose", "@every 1h", last, {"startingDeadlineSeconds": 1800}, []))
-    here, there = Stage(kube_client), Stage(kube_client)
-    for stage in (here, there):
-        seed(stage, draws)
+    here, there = CronNamespace(kube_client), CronNamespace(kube_client)
+    for ns in (here, there):
+        seed(ns, draws)
 
     with running(kube_client, here.namespace, FakeClock(now)) as controller:
         eventually(lambda: len(controller.passes) == len(draws), timeout=120)
@@ -212,35 +212,35 @@ def test_both_controllers_make_the_same_of_random_cronjobs(kube_client, control_
     print(f"{COUNT} CronJobs agree; events: {dict(reasons)}")
 
 
-def test_with_both_running_no_job_starts_twice(stage, control_plane):
+def test_with_both_running_no_job_starts_twice(ns, control_plane):
     due, names = two_hours_ago(), [f"c{number}" for number in range(45)]
     for number, name in enumerate(names):
         policy = ["Allow", "Forbid", "Replace"][number % 3]
-        cronjob = stage.cronjob(
+        cronjob = ns.cronjob(
             name, daily_at(due), last=due - DAY, suspend=True, concurrencyPolicy=policy
         )
         if policy != "Forbid":
-            stage.job(cronjob, due - DAY, listed=True)
+            ns.job(cronjob, due - DAY, listed=True)
     added = []
-    jobs = SharedInformer(stage.client, V1Job, namespaces=[stage.namespace])
+    jobs = SharedInformer(ns.client, V1Job, namespaces=[ns.namespace])
     jobs.add_handler(on_add=lambda job: job.in_initial_list or added.append(job.name))
     jobs.start()
     try:
         jobs.wait_for_sync(timeout=60)
         with control_plane.controller_manager("cronjob", args=UNTHROTTLED):
-            stage.cronjob("probe", daily_at(due), last=due - DAY)
-            eventually(lambda: stage.active("probe"), timeout=120)  # so theirs is at work
-            with running(stage.client, stage.namespace) as ours:
+            ns.cronjob("probe", daily_at(due), last=due - DAY)
+            eventually(lambda: ns.active("probe"), timeout=120)  # so theirs is at work
+            with running(ns.client, ns.namespace) as ours:
                 eventually(lambda: set(names) <= set(ours.passes))
                 for name in names:  # both hear of this at the same moment
-                    stage.edit(name, suspend=False)
-                eventually(lambda: all(stage.status(n).last_schedule == due for n in names), 120)
+                    ns.edit(name, suspend=False)
+                eventually(lambda: all(ns.status(n).last_schedule == due for n in names), 120)
                 eventually(lambda: min(ours.passes[name] for name in names) > 1)
-        fence = stage.job(None, None, name="fence")
+        fence = ns.job(None, None, name="fence")
         eventually(lambda: fence.name in added)
     finally:
         jobs.stop()
     assert sorted(added) == sorted(["fence", *(job_name(name, due) for name in [*names, "probe"])])
     for number, name in enumerate(names):
         earlier = [job_name(name, due - DAY)] if number % 3 == 0 else []
-        assert stage.active(name) == [*earlier, job_name(name, due)]
+        assert ns.active(name) == [*earlier, job_name(name, due)]

@@ -11,14 +11,14 @@ from benchmarks.cronjobs import __main__ as command
 from benchmarks.cronjobs import report
 from benchmarks.cronjobs.cold import Backlog, Cold
 from benchmarks.cronjobs.plan import FULL, QUICK
-from benchmarks.cronjobs.rig import rig_on
 from benchmarks.cronjobs.steady import Steady
 from benchmarks.cronjobs.subjects import OURS, POLLING, UNTHROTTLED
+from benchmarks.cronjobs.workload import workload_in
 from benchmarks.harness.cluster import Cluster
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.pages import BEGIN, END
 from pyclientgo.testing import ControlPlane
-from tests.cronjob.stage import ROOT
+from tests.cronjob.harness import ROOT
 
 KCM = "kube-controller-manager"
 PUNCTUAL = Steady([0.2] * 99 + [3], cpu=1, peak=1)
@@ -64,8 +64,10 @@ def test_a_given_cluster_is_checked_and_a_failed_clean_up_costs_no_results(
     manual = (ROOT / "docs/cronjob.md").read_text(encoding="utf-8")
     page, samples = tmp_path / "page.md", tmp_path / "run.json"
     page.write_text(manual, encoding="utf-8")
-    monkeypatch.setattr("benchmarks.cronjobs.rig.PROBE_SECONDS", 0)
-    monkeypatch.setattr("benchmarks.cronjobs.rig._controller_manager", lambda _: plane.program(KCM))
+    monkeypatch.setattr("benchmarks.cronjobs.workload.PROBE_SECONDS", 0)
+    monkeypatch.setattr(
+        "benchmarks.cronjobs.workload._controller_manager", lambda _: plane.program(KCM)
+    )
     monkeypatch.setattr("benchmarks.cronjobs.steady.measure", lambda *_: PUNCTUAL)
 
     def cut_off(*request):
@@ -73,8 +75,8 @@ def test_a_given_cluster_is_checked_and_a_failed_clean_up_costs_no_results(
 
     def measure(backlog, subject):
         if subject is UNTHROTTLED:  # the last to be measured
-            backlog.rig.client.close()
-            monkeypatch.setattr(backlog.rig.cluster, "call", cut_off)
+            backlog.workload.client.close()
+            monkeypatch.setattr(backlog.workload.cluster, "call", cut_off)
         return THEIRS
 
     monkeypatch.setattr(Backlog, "measure", measure)
@@ -104,11 +106,11 @@ def test_a_wrong_page_is_refused_before_the_run(name, tmp_path, monkeypatch):
 def test_a_cold_start_is_measured_to_its_end_or_reported_as_cut_short(given):
     plane, _ = given
     plan = replace(QUICK, idle=6, backlog=3, patience=120)
-    with Cluster(plane.kubeconfig, plane) as cluster, rig_on(cluster, plan.idle) as rig:
-        backlog = Backlog(rig, plan)
+    with Cluster(plane.kubeconfig, plane) as cluster, workload_in(cluster, plan.idle) as workload:
+        backlog = Backlog(workload, plan)
         backlog.arm()
         assert backlog.measure(POLLING).started == 3
-        rig.remove_busy()
-        hopeless = Backlog(rig, replace(plan, patience=0))
+        workload.remove_busy()
+        hopeless = Backlog(workload, replace(plan, patience=0))
         hopeless.arm()
         assert hopeless.measure(POLLING).started == 0

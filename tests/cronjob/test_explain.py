@@ -1,4 +1,4 @@
-"""Each cause is staged for Kubernetes' own CronJob and Job controllers, and then explained."""
+"""Each cause is set up for Kubernetes' own CronJob and Job controllers, and then explained."""
 
 import json
 from dataclasses import replace
@@ -14,34 +14,36 @@ from examples.cronjob.facts import Job
 from examples.cronjob.rules import job_name
 from examples.cronjob.zones import rfc3339
 from pyclientgo.testing import ControlPlane, eventually
-from tests.cronjob.stage import DAY, HOUR, MINUTE, POD, ROOT, UNTHROTTLED, Stage, daily_at
+from tests.cronjob.harness import DAY, HOUR, MINUTE, POD, ROOT, UNTHROTTLED, CronNamespace, daily_at
 from tests.cronjob.tables import utc
 from tests.support.faultproxy import FaultProxy
 
 pytestmark = pytest.mark.e2e
 
 
-class Scene:
+class Scenarios:
     """A cluster on which everything has gone wrong. Unless it says so, a run was due at `due`."""
 
     def __init__(self, plane, client):
         self.plane, self.client = plane, client
         self.now = datetime.now(UTC).replace(microsecond=0)
         self.due = self.now.replace(minute=0, second=0) - 2 * HOUR
-        self.main, self.no_jobs, self.no_pods, self.ending = (Stage(client) for _ in range(4))
+        self.main, self.no_jobs, self.no_pods, self.ending = (
+            CronNamespace(client) for _ in range(4)
+        )
 
-    def daily(self, name, stage=None, *, last=None, job=None, **spec):
+    def daily(self, name, ns=None, *, last=None, job=None, **spec):
         template = {"spec": {"template": POD, **(job or {})}}
         last = last or self.due - DAY
-        stage = stage or self.main
-        return stage.cronjob(name, daily_at(self.due), last=last, jobTemplate=template, **spec)
+        ns = ns or self.main
+        return ns.cronjob(name, daily_at(self.due), last=last, jobTemplate=template, **spec)
 
     def blocked(self, name, policy="Forbid", **job):
         cronjob = self.daily(name, concurrencyPolicy=policy)
         self.main.job(cronjob, self.due - DAY, listed=True, spec=job)
 
     def set_up(self):
-        stage, due = self.main, self.due
+        ns, due = self.main, self.due
         self.daily("suspended", suspend=True)
         self.daily("late", startingDeadlineSeconds=600)
         self.daily("no-time", startingDeadlineSeconds=0)
@@ -51,14 +53,14 @@ class Scene:
         self.blocked("overlapping", "Allow")
         self.blocked("replaced", "Replace")
         slow = self.daily("slow", concurrencyPolicy="Forbid", startingDeadlineSeconds=600)
-        stage.job(slow, due - DAY, "Complete", took=DAY + HOUR)
+        ns.job(slow, due - DAY, "Complete", took=DAY + HOUR)
         self.daily("timed-out", job={"activeDeadlineSeconds": 1})
         self.daily("crashed", job={"backoffLimit": 0})
         self.daily("from-the-future", last=due + 3 * DAY)
-        stage.cronjob("new", "0 9 * * *", timeZone="Asia/Tokyo")
+        ns.cronjob("new", "0 9 * * *", timeZone="Asia/Tokyo")
         spring = utc("2025-03-08 07:30")
-        stage.cronjob("gap", "30 2 * * *", timeZone="America/New_York", last=spring, suspend=True)
-        stage.cronjob("never", "0 0 31 2 *")
+        ns.cronjob("gap", "30 2 * * *", timeZone="America/New_York", last=spring, suspend=True)
+        ns.cronjob("never", "0 0 31 2 *")
         self.daily("no-jobs", self.no_jobs)
         forbid_by_quota(self.no_jobs, "count/jobs.batch")
         self.daily("ending", self.ending)
@@ -70,32 +72,32 @@ class Scene:
         self.daily("pending")
         self.daily("queued", job={"suspend": True})
         self.daily("passed-over", last=due - 2 * DAY)
-        stage.cronjob("uneven", f"0,1 {due.hour} * * *", last=due - DAY + MINUTE)
+        ns.cronjob("uneven", f"0,1 {due.hour} * * *", last=due - DAY + MINUTE)
         last = self.now - 65 * MINUTE
-        stage.cronjob("interval", "@every 1h", last=last, startingDeadlineSeconds=1800)
+        ns.cronjob("interval", "@every 1h", last=last, startingDeadlineSeconds=1800)
         self.daily("name-taken")
-        stage.job(None, None, name=job_name("name-taken", due))
+        ns.job(None, None, name=job_name("name-taken", due))
         self.daily("healthy")
-        stage.cronjob("edited", daily_at(due - HOUR), last=due - HOUR)
+        ns.cronjob("edited", daily_at(due - HOUR), last=due - HOUR)
         self.daily("pruned", last=due)
-        stage.set_status("pruned", lastSuccessfulTime=rfc3339(due + MINUTE))
+        ns.set_status("pruned", lastSuccessfulTime=rfc3339(due + MINUTE))
 
-    def play(self):
-        stage, due = self.main, self.due
+    def await_controllers(self):
+        ns, due = self.main, self.due
         self.set_pod_status(job_name("retrying", due - DAY), phase="Failed")
         self.set_pod_status(job_name("crashed", due), phase="Failed")
         self.set_pod_status(job_name("healthy", due), phase="Succeeded")
         unschedulable = {"type": "PodScheduled", "status": "False", "message": "no nodes"}
         self.set_pod_status(job_name("pending", due), conditions=[unschedulable])
         for name in ("timed-out", "crashed", "healthy"):
-            eventually(lambda name=name: "SawCompletedJob" in stage.reasons(name), timeout=120)
+            eventually(lambda name=name: "SawCompletedJob" in ns.reasons(name), timeout=120)
         eventually(lambda: any(job.field("status", "failed") for job in self.jobs_of("retrying")))
         eventually(lambda: "FailedCreate" in self.no_jobs.reasons("no-jobs"))
         eventually(lambda: "FailedCreate" in self.no_pods.reasons(job_name("no-pods", due)))
-        stage.edit("edited", schedule=daily_at(due))
+        ns.edit("edited", schedule=daily_at(due))
         # With one worker and one event writer, all before this is done when this is reported.
         self.daily("last")
-        eventually(lambda: "SuccessfulCreate" in stage.reasons("last"), timeout=120)
+        eventually(lambda: "SuccessfulCreate" in ns.reasons("last"), timeout=120)
 
     def jobs_of(self, name):
         return [job for job in self.main.jobs() if job.controller and job.controller.name == name]
@@ -110,19 +112,19 @@ class Scene:
         return explain(evidence, cronjob, at)
 
 
-def forbid_by_quota(stage, resource):
+def forbid_by_quota(ns, resource):
     none = {resource: "0"}
     body = {"metadata": {"name": "none"}, "spec": {"hard": none}}
-    quota = stage.client.create(V1ResourceQuota, body, namespace=stage.namespace)
+    quota = ns.client.create(V1ResourceQuota, body, namespace=ns.namespace)
     status = {"status": {"hard": none, "used": none}}
-    stage.client.patch(V1ResourceQuota, quota.key, status, subresource="status")
+    ns.client.patch(V1ResourceQuota, quota.key, status, subresource="status")
 
 
 @pytest.fixture(scope="module")
-def scene(control_plane):  # asked for so that the programs are installed
+def scenarios(control_plane):  # asked for so that the programs are installed
     # A cluster of its own, or the Job controller would start Pods for other tests' Jobs.
     with ControlPlane() as plane, plane.client() as client:
-        scene = Scene(plane, client)
+        scenarios = Scenarios(plane, client)
         plane.kubectl("apply", "-f", ROOT / "examples/cronjob/rbac.yaml")
         role = "--clusterrole=pyclientgo-cronjob-explainer"
         plane.kubectl("create", "clusterrolebinding", "reader", role, "--user=reader")
@@ -130,13 +132,13 @@ def scene(control_plane):  # asked for so that the programs are installed
         plane.kubectl("create", "clusterrole", "only-cronjobs", *rights)
         role = "--clusterrole=only-cronjobs"
         plane.kubectl("create", "clusterrolebinding", "visitor", role, "--user=visitor")
-        scene.set_up()
-        scene.unattended = gather(client, None)
+        scenarios.set_up()
+        scenarios.unattended = gather(client, None)
         arguments = [*UNTHROTTLED, "--concurrent-cron-job-syncs=1", "--leader-elect=true"]
         with plane.controller_manager("cronjob", "job", args=arguments):
-            scene.play()
-            scene.evidence = gather(client, None)
-        yield scene
+            scenarios.await_controllers()
+            scenarios.evidence = gather(client, None)
+        yield scenarios
 
 
 def firm(findings):
@@ -170,9 +172,9 @@ def facts(findings):
         ("name-taken", {Cause.NAME_TAKEN}, "owned by nobody"),
     ],
 )
-def test_a_run_that_kubernetes_did_not_start(scene, name, causes, evidence):
-    assert len(scene.jobs_of(name)) == (Cause.BLOCKED in causes)
-    explanation = scene.explain(name)
+def test_a_run_that_kubernetes_did_not_start(scenarios, name, causes, evidence):
+    assert len(scenarios.jobs_of(name)) == (Cause.BLOCKED in causes)
+    explanation = scenarios.explain(name)
     assert (explanation.verdict, firm(explanation.causes)) == (Verdict.MISSED, causes)
     assert evidence in facts(explanation.causes)
 
@@ -187,9 +189,9 @@ def test_a_run_that_kubernetes_did_not_start(scene, name, causes, evidence):
         ("queued", Cause.PODS_NOT_RUNNING, "itself suspended"),
     ],
 )
-def test_a_run_that_started_and_went_wrong(scene, name, cause, evidence):
-    explanation = scene.explain(name)
-    assert (explanation.verdict, explanation.time) == (Verdict.RAN, scene.due)
+def test_a_run_that_started_and_went_wrong(scenarios, name, cause, evidence):
+    explanation = scenarios.explain(name)
+    assert (explanation.verdict, explanation.time) == (Verdict.RAN, scenarios.due)
     assert firm(explanation.causes) == {cause}
     assert evidence in facts(explanation.causes)
 
@@ -202,43 +204,45 @@ def test_a_run_that_started_and_went_wrong(scene, name, cause, evidence):
         ("replaced", Cause.OUTLASTS_INTERVAL, "replaced before it finished"),
     ],
 )
-def test_a_risk_is_not_given_as_a_cause(scene, name, risk, evidence):
-    explanation = scene.explain(name)
+def test_a_risk_is_not_given_as_a_cause(scenarios, name, risk, evidence):
+    explanation = scenarios.explain(name)
     assert (explanation.verdict, firm(explanation.risks)) == (Verdict.RAN, {risk})
     assert evidence in facts(explanation.risks)
 
 
-def test_a_run_that_was_replaced(scene):
-    explanation = scene.explain("replaced", scene.due - DAY)
+def test_a_run_that_was_replaced(scenarios):
+    explanation = scenarios.explain("replaced", scenarios.due - DAY)
     assert explanation.verdict is Verdict.RAN
     assert firm(explanation.causes) == {Cause.OUTLASTS_INTERVAL}
 
 
-def test_a_run_that_a_later_one_overtook(scene):
-    explanation = scene.explain("passed-over", scene.due - DAY, scene.unattended)
+def test_a_run_that_a_later_one_overtook(scenarios):
+    explanation = scenarios.explain("passed-over", scenarios.due - DAY, scenarios.unattended)
     assert explanation.verdict is Verdict.MISSED
     assert Cause.PASSED_OVER in firm(explanation.causes)
-    assert [job.scheduled for job in map(Job.of, scene.jobs_of("passed-over"))] == [scene.due]
+    assert [job.scheduled for job in map(Job.of, scenarios.jobs_of("passed-over"))] == [
+        scenarios.due
+    ]
 
 
-def test_a_last_run_in_the_future(scene):
-    assert firm(scene.explain("from-the-future").risks) == {Cause.CLOCK_SKEW}
-    tomorrow = replace(scene.evidence, now=scene.due + DAY + HOUR)
-    explanation = scene.explain("from-the-future", evidence=tomorrow)
+def test_a_last_run_in_the_future(scenarios):
+    assert firm(scenarios.explain("from-the-future").risks) == {Cause.CLOCK_SKEW}
+    tomorrow = replace(scenarios.evidence, now=scenarios.due + DAY + HOUR)
+    explanation = scenarios.explain("from-the-future", evidence=tomorrow)
     assert (explanation.verdict, firm(explanation.causes)) == (Verdict.MISSED, {Cause.CLOCK_SKEW})
 
 
-def test_many_overdue_together_point_at_the_controller(scene):
-    explanation = scene.explain("healthy", evidence=scene.unattended)
+def test_many_overdue_together_point_at_the_controller(scenarios):
+    explanation = scenarios.explain("healthy", evidence=scenarios.unattended)
     assert explanation.verdict is Verdict.MISSED
     assert firm(explanation.causes) == {Cause.CONTROLLER_BEHIND}
     assert "Other CronJobs that are overdue" in facts(explanation.causes)
 
 
-def test_the_lease_of_a_dead_controller_is_evidence(scene):
-    assert scene.client.get(V1Lease, CONTROLLER_LEASE).spec.holder_identity
-    tomorrow = gather(scene.client, scene.main.namespace, now=scene.due + DAY + MINUTE)
-    explanation = scene.explain("healthy", evidence=tomorrow)
+def test_the_lease_of_a_dead_controller_is_evidence(scenarios):
+    assert scenarios.client.get(V1Lease, CONTROLLER_LEASE).spec.holder_identity
+    tomorrow = gather(scenarios.client, scenarios.main.namespace, now=scenarios.due + DAY + MINUTE)
+    explanation = scenarios.explain("healthy", evidence=tomorrow)
     assert firm(explanation.causes) == {Cause.CONTROLLER_BEHIND}
     assert "Lease ran out" in facts(explanation.causes)
 
@@ -251,34 +255,34 @@ def test_the_lease_of_a_dead_controller_is_evidence(scene):
         ("gap", "2025-03-09T02:30", "skips 2025-03-09 02:30"),
     ],
 )
-def test_a_time_that_was_never_scheduled(scene, name, at, evidence):
-    explanation = scene.explain(name, datetime.fromisoformat(at))
+def test_a_time_that_was_never_scheduled(scenarios, name, at, evidence):
+    explanation = scenarios.explain(name, datetime.fromisoformat(at))
     assert firm(explanation.causes) == {Cause.NOT_SCHEDULED}
     assert evidence in facts(explanation.causes)
 
 
-def test_a_healthy_cronjob_has_nothing_to_explain(scene):
-    explanation = scene.explain("healthy")
+def test_a_healthy_cronjob_has_nothing_to_explain(scenarios):
+    explanation = scenarios.explain("healthy")
     assert (explanation.verdict, explanation.causes, explanation.risks) == (Verdict.RAN, (), ())
-    assert explanation.next_times == tuple(scene.due + days * DAY for days in (1, 2, 3))
+    assert explanation.next_times == tuple(scenarios.due + days * DAY for days in (1, 2, 3))
 
 
-def test_a_later_run_proves_nothing_about_an_earlier_one(scene):
-    tomorrow = scene.due + DAY
-    scene.main.set_status("pruned", lastScheduleTime=rfc3339(tomorrow + DAY))
-    evidence = gather(scene.client, scene.main.namespace, now=tomorrow + DAY + HOUR)
-    scene.main.set_status("pruned", lastScheduleTime=rfc3339(scene.due))
-    assert scene.explain("pruned", tomorrow, evidence).verdict is Verdict.UNKNOWN
+def test_a_later_run_proves_nothing_about_an_earlier_one(scenarios):
+    tomorrow = scenarios.due + DAY
+    scenarios.main.set_status("pruned", lastScheduleTime=rfc3339(tomorrow + DAY))
+    evidence = gather(scenarios.client, scenarios.main.namespace, now=tomorrow + DAY + HOUR)
+    scenarios.main.set_status("pruned", lastScheduleTime=rfc3339(scenarios.due))
+    assert scenarios.explain("pruned", tomorrow, evidence).verdict is Verdict.UNKNOWN
 
 
 # The command
 
 
 @pytest.fixture
-def command(scene, capsys):
+def command(scenarios, capsys):
     def run(*arguments, user="reader", kubeconfig=None, status=0):
-        kubeconfig = kubeconfig or scene.plane.kubeconfig_for(
-            user=user, namespace=scene.main.namespace
+        kubeconfig = kubeconfig or scenarios.plane.kubeconfig_for(
+            user=user, namespace=scenarios.main.namespace
         )
         assert main(["explain", "--kubeconfig", str(kubeconfig), *arguments]) == status
         captured = capsys.readouterr()
@@ -287,19 +291,19 @@ def command(scene, capsys):
     return run
 
 
-def test_the_text_gives_verdict_evidence_remedy_and_next_times(scene, command):
+def test_the_text_gives_verdict_evidence_remedy_and_next_times(scenarios, command):
     text = command("hung")
-    assert f"Run of {rfc3339(scene.due)}: DID NOT RUN" in text
-    for part in ("Cause: blocked-by-earlier-job", job_name("hung", scene.due - DAY), "Remedy:"):
+    assert f"Run of {rfc3339(scenarios.due)}: DID NOT RUN" in text
+    for part in ("Cause: blocked-by-earlier-job", job_name("hung", scenarios.due - DAY), "Remedy:"):
         assert part in text
-    assert f"Next times: {rfc3339(scene.due + DAY)}, " in text
+    assert f"Next times: {rfc3339(scenarios.due + DAY)}, " in text
     assert "Could not read" not in text  # so the shipped role is enough
 
 
-def test_json_for_a_time_in_another_namespace(scene, command):
-    arguments = ("-n", scene.no_jobs.namespace, "--at", rfc3339(scene.due), "-o", "json")
+def test_json_for_a_time_in_another_namespace(scenarios, command):
+    arguments = ("-n", scenarios.no_jobs.namespace, "--at", rfc3339(scenarios.due), "-o", "json")
     document = json.loads(command("no-jobs", *arguments))
-    assert (document["verdict"], document["time"]) == ("did-not-run", rfc3339(scene.due))
+    assert (document["verdict"], document["time"]) == ("did-not-run", rfc3339(scenarios.due))
     [cause] = document["causes"]
     assert (cause["cause"], cause["certainty"]) == ("job-refused", "certain")
     assert "quota" in cause["remedy"]
@@ -318,8 +322,8 @@ def test_with_no_name_it_lists_those_in_trouble(command):
     assert {each["name"] for each in json.loads(command("-o", "json"))} >= here
 
 
-def test_it_only_reads(scene, command):
-    with FaultProxy(scene.plane) as proxy:
+def test_it_only_reads(scenarios, command):
+    with FaultProxy(scenarios.plane) as proxy:
         command("-A", kubeconfig=proxy.kubeconfig)
         assert {request.method for request in proxy.requests} == {"GET"}
 

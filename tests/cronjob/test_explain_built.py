@@ -16,7 +16,7 @@ from examples.cronjob.facts import Job
 from examples.cronjob.rules import job_name, new_job
 from examples.cronjob.zones import rfc3339
 from pyclientgo import Object
-from tests.cronjob.stage import DAY, HOUR, MINUTE, POD
+from tests.cronjob.harness import DAY, HOUR, MINUTE, POD
 from tests.cronjob.tables import NEXT_TIMES, utc
 
 TEN, ELEVEN, NOON = (utc(f"2025-01-02 {hour}:00") for hour in (10, 11, 12))

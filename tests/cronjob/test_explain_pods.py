@@ -18,7 +18,7 @@ from examples.cronjob.explain.evidence import Event
 from examples.cronjob.facts import Job
 from pyclientgo import Object
 from tests.cluster.troubles import EXPECTED
-from tests.cronjob.stage import DAY, HOUR, ROOT
+from tests.cronjob.harness import DAY, HOUR, ROOT
 from tests.cronjob.test_explain_built import cronjob, explained, found, job
 
 LINES = Path(__file__).with_name("real_pods.jsonl").read_text(encoding="utf-8").splitlines()

@@ -15,7 +15,7 @@ from examples.cronjob.rules import job_name
 from pyclientgo import Client
 from pyclientgo.errors import Forbidden
 from pyclientgo.testing import eventually
-from tests.cronjob.stage import DAY, ROOT, daily_at, lease_and_namespaces, process, two_hours_ago
+from tests.cronjob.harness import DAY, ROOT, daily_at, lease_and_namespaces, process, two_hours_ago
 from tests.support.faultproxy import FaultProxy, faults
 
 pytestmark = pytest.mark.e2e
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.e2e
 EXAMPLE = ROOT / "examples" / "cronjob"
 
 
-def test_a_kill_between_create_and_status_neither_loses_nor_doubles_the_run(stage, control_plane):
+def test_a_kill_between_create_and_status_neither_loses_nor_doubles_the_run(ns, control_plane):
     due = two_hours_ago()
     specs = {
         "allow": {},
@@ -32,10 +32,10 @@ def test_a_kill_between_create_and_status_neither_loses_nor_doubles_the_run(stag
         "no-history": {"successfulJobsHistoryLimit": 0},
     }
     for name, spec in specs.items():
-        cronjob = stage.cronjob(name, daily_at(due), last=due - DAY, **spec)
+        cronjob = ns.cronjob(name, daily_at(due), last=due - DAY, **spec)
         if name == "replace":
-            stage.job(cronjob, due - DAY, listed=True)
-    arguments = ("--leader-elect=false", "--namespace", stage.namespace)
+            ns.job(cronjob, due - DAY, listed=True)
+    arguments = ("--leader-elect=false", "--namespace", ns.namespace)
 
     with FaultProxy(control_plane) as proxy:
         with (
@@ -43,19 +43,19 @@ def test_a_kill_between_create_and_status_neither_loses_nor_doubles_the_run(stag
             process(proxy.kubeconfig, *arguments),
         ):
             eventually(lambda: len(held.hits) == len(specs), timeout=60)
-        uids = {job.name: job.uid for job in stage.jobs()}
+        uids = {job.name: job.uid for job in ns.jobs()}
         assert set(uids) == {job_name(name, due) for name in specs}
-        assert {stage.status(name).last_schedule for name in specs} == {due - DAY}
-        stage.set_progress(job_name("no-history", due), due, "Complete")
+        assert {ns.status(name).last_schedule for name in specs} == {due - DAY}
+        ns.set_progress(job_name("no-history", due), due, "Complete")
 
         with process(proxy.kubeconfig, *arguments):
-            eventually(lambda: all(stage.status(n).last_schedule == due for n in specs), timeout=60)
-            eventually(lambda: job_name("no-history", due) not in stage.job_names())
+            eventually(lambda: all(ns.status(n).last_schedule == due for n in specs), timeout=60)
+            eventually(lambda: job_name("no-history", due) not in ns.job_names())
         created = [r for r in proxy.writes("jobs") if (r.method, r.status) == ("POST", 201)]
 
     assert len(created) == len(specs)
     for name in ("allow", "forbid", "replace"):
-        assert [entry.uid for entry in stage.status(name).active] == [uids[job_name(name, due)]]
+        assert [entry.uid for entry in ns.status(name).active] == [uids[job_name(name, due)]]
 
 
 def right_used_by(request):
@@ -79,21 +79,21 @@ def rights_in(manifests):
     }
 
 
-def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane, tmp_path):
+def test_the_shipped_rights_are_enough_and_each_is_used(ns, control_plane, tmp_path):
     control_plane.kubectl("apply", "-f", EXAMPLE / "rbac.yaml")
     granted = rights_in((EXAMPLE / "rbac.yaml").read_text())
     due = two_hours_ago()
-    cronjob = stage.cronjob(schedule=daily_at(due), last=due - DAY, concurrencyPolicy="Replace")
-    stage.job(cronjob, due - DAY, listed=True)
-    stage.job(cronjob, None, name="by-hand")  # costs an event that is repeated
+    cronjob = ns.cronjob(schedule=daily_at(due), last=due - DAY, concurrencyPolicy="Replace")
+    ns.job(cronjob, due - DAY, listed=True)
+    ns.job(cronjob, None, name="by-hand")  # costs an event that is repeated
     account = control_plane.kubeconfig_for("pyclientgo-cronjob/controller")
-    lease = f"pyclientgo-cronjob/pyclientgo-cronjob-{stage.namespace}"
+    lease = f"pyclientgo-cronjob/pyclientgo-cronjob-{ns.namespace}"
 
     def authorized():  # the server's own cache of roles takes a moment
         with Client.from_kubeconfig(account) as client:
             try:
-                client.list(V1Job, namespace=stage.namespace)
-                client.delete(V1Job, stage.key("none"), missing_ok=True)
+                client.list(V1Job, namespace=ns.namespace)
+                client.delete(V1Job, ns.key("none"), missing_ok=True)
                 client.create(V1Lease, {"metadata": {"generateName": "probe-"}})
             except Forbidden:
                 return False
@@ -107,17 +107,17 @@ def test_the_shipped_rights_are_enough_and_each_is_used(stage, control_plane, tm
     with FaultProxy(control_plane, account) as proxy:
         with (
             (tmp_path / "log").open("w") as log,
-            process(proxy.kubeconfig, "-n", stage.namespace, "--log-level=debug", log=log) as child,
+            process(proxy.kubeconfig, "-n", ns.namespace, "--log-level=debug", log=log) as child,
         ):
-            eventually(lambda: stage.active() == [job_name("hello", due)], timeout=60)
-            assert stage.client.get(V1Lease, lease).spec.holder_identity
+            eventually(lambda: ns.active() == [job_name("hello", due)], timeout=60)
+            assert ns.client.get(V1Lease, lease).spec.holder_identity
             eventually(lambda: unused() == {("cronjobs/finalizers", "update")})
             child.send_signal(signal.SIGTERM)
             assert child.wait(60) == 0
         assert [request.path for request in proxy.requests if request.status == 403] == []
-    assert f"started Job {stage.key(job_name('hello', due))}" in (tmp_path / "log").read_text()
+    assert f"started Job {ns.key(job_name('hello', due))}" in (tmp_path / "log").read_text()
     assert f"looked at CronJob {cronjob.key}" in (tmp_path / "log").read_text()
-    assert {event.field("source", "component") for event in stage.events()} == {COMPONENT}
+    assert {event.field("source", "component") for event in ns.events()} == {COMPONENT}
 
 
 @pytest.mark.parametrize(
@@ -153,9 +153,9 @@ def test_help_names_only_the_lease_that_it_takes(monkeypatch, capsys):
     assert "on the Lease pyclientgo-cronjob (default: true)" in text and COMPONENT not in text
 
 
-def test_flags_may_come_before_the_word_explain(stage, control_plane, capsys):
-    stage.cronjob("explain", suspend=True)
-    flags = ["--kubeconfig", str(control_plane.kubeconfig), "-n", stage.namespace, "--workers", "2"]
+def test_flags_may_come_before_the_word_explain(ns, control_plane, capsys):
+    ns.cronjob("explain", suspend=True)
+    flags = ["--kubeconfig", str(control_plane.kubeconfig), "-n", ns.namespace, "--workers", "2"]
     assert main([*flags, "explain", "explain"]) == 0
     assert "Risk: suspended" in capsys.readouterr().out
 

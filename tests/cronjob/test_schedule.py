@@ -47,9 +47,9 @@ def test_a_field_is_the_union_of_its_items(text, field, values):
     assert getattr(parse(text), field) == values
 
 
-@pytest.mark.parametrize(("text", "complaint"), INVALID)
-def test_an_error_says_what_is_wrong(text, complaint):
-    with pytest.raises(ScheduleError, match=complaint):
+@pytest.mark.parametrize(("text", "message"), INVALID)
+def test_an_error_says_what_is_wrong(text, message):
+    with pytest.raises(ScheduleError, match=message):
         parse(text)
 
 

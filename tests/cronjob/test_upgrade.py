@@ -16,7 +16,7 @@ from examples.cronjob.explain.evidence import Event, Evidence
 from examples.cronjob.rules import job_name
 from pyclientgo import Object
 from pyclientgo.testing import FakeClock, eventually
-from tests.cronjob.stage import MINUTE, Notes, lease_and_namespaces, running
+from tests.cronjob.harness import MINUTE, FakeRecorder, lease_and_namespaces, running
 from tests.cronjob.tables import utc
 
 TEN, ELEVEN, NOON = (utc(f"2025-01-02 {hour}:00") for hour in (10, 11, 12))
@@ -28,9 +28,9 @@ def written(kind):
     return [body for body in map(json.loads, lines) if body["kind"] == kind]
 
 
-def restore(stage):
+def restore(ns):
     """The server gives out new UIDs, so the references to the old ones are rewritten."""
-    renamed = {written("CronJob")[0]["metadata"]["namespace"]: stage.namespace}
+    renamed = {written("CronJob")[0]["metadata"]["namespace"]: ns.namespace}
 
     def translated(body):
         text = json.dumps(body)
@@ -49,26 +49,26 @@ def restore(stage):
                 new["spec"]["template"]["metadata"],
                 new["metadata"]["labels"],
             )
-        renamed[uid] = stage.client.create(kind, new).uid
+        renamed[uid] = ns.client.create(kind, new).uid
     for kind, body in bodies:
         status = {"status": translated(body)["status"]}
-        stage.client.patch(kind, stage.key(body["metadata"]["name"]), status, subresource="status")
+        ns.client.patch(kind, ns.key(body["metadata"]["name"]), status, subresource="status")
 
 
-def test_it_changes_nothing_until_the_next_time_and_then_follows_each_policy(stage):
-    restore(stage)
-    before, clock, notes = (stage.cronjobs(), stage.jobs()), FakeClock(ELEVEN + MINUTE), Notes()
-    with running(stage.client, stage.namespace, clock, notes=notes) as controller:
+def test_it_changes_nothing_until_the_next_time_and_then_follows_each_policy(ns):
+    restore(ns)
+    before, clock, recorded = (ns.cronjobs(), ns.jobs()), FakeClock(ELEVEN + MINUTE), FakeRecorder()
+    with running(ns.client, ns.namespace, clock, recorded=recorded) as controller:
         eventually(lambda: set(controller.passes) == set(NAMES))
-    assert ((stage.cronjobs(), stage.jobs()), notes) == (before, [])
+    assert ((ns.cronjobs(), ns.jobs()), recorded) == (before, [])
 
-    with running(stage.client, stage.namespace, FakeClock(NOON)) as controller:
+    with running(ns.client, ns.namespace, FakeClock(NOON)) as controller:
         eventually(lambda: set(controller.passes) == set(NAMES))
         for name, times in zip(NAMES, ([ELEVEN, NOON], [ELEVEN], [NOON]), strict=True):
-            assert stage.active(name) == [job_name(name, time) for time in times]
-        stage.set_progress(job_name("forbid", ELEVEN), ELEVEN, "Complete")
-        eventually(lambda: stage.active("forbid") == [job_name("forbid", NOON)])
-        eventually(lambda: job_name("forbid", TEN) not in stage.job_names())
+            assert ns.active(name) == [job_name(name, time) for time in times]
+        ns.set_progress(job_name("forbid", ELEVEN), ELEVEN, "Complete")
+        eventually(lambda: ns.active("forbid") == [job_name("forbid", NOON)])
+        eventually(lambda: job_name("forbid", TEN) not in ns.job_names())
 
 
 def test_explain_reads_its_events():

@@ -44,7 +44,7 @@ class Query(NamedTuple):
         return labels.get("app") == self.app and labels.get("tier") in self.tiers
 
 
-class Probe:
+class EventCounter:
     """The body of the event handler. One thread at a time calls `seen`."""
 
     def __init__(self) -> None:
@@ -70,11 +70,11 @@ class Probe:
 
 
 class Informer(ABC):
-    """A cache of the Pods in `namespace`, whose handler calls `probe.seen`."""
+    """A cache of the Pods in `namespace`, whose handler calls `counter.seen`."""
 
     def __init__(self) -> None:
         self.namespace = sys.argv[-1]
-        self.probe = Probe()
+        self.counter = EventCounter()
         self.lists: int | None = None  # counted only where the library can stream instead
 
     @abstractmethod
@@ -116,17 +116,17 @@ def serve(version: str, informer: Informer | None = None, queue: Queue | None = 
 
 
 def _answer(informer: Informer, op: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    probe = informer.probe
+    counter = informer.counter
     match op:
         case "expect":
-            probe.expect(**arguments)
+            counter.expect(**arguments)
         case "start":
             informer.start()
         case "wait":
-            return {"version": probe.done.get()}
+            return {"version": counter.done.get()}
         case "arrivals":
-            arrivals, probe.arrivals = probe.arrivals, {}
-            return {"arrivals": arrivals, "images": probe.images}
+            arrivals, counter.arrivals = counter.arrivals, {}
+            return {"arrivals": arrivals, "images": counter.images}
         case "size":
             return {"size": informer.size(), "lists": informer.lists}
         case "collect":

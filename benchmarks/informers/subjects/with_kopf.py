@@ -43,8 +43,8 @@ class Kopf(Informer):
                 self.pods.pop(metadata["name"], None)
                 return
             self.pods[metadata["name"]] = pod
-            image = pod["spec"]["containers"][0]["image"] if self.probe.read_spec else None
-            self.probe.seen(metadata["name"], metadata["resourceVersion"], image)
+            image = pod["spec"]["containers"][0]["image"] if self.counter.read_spec else None
+            self.counter.seen(metadata["name"], metadata["resourceVersion"], image)
 
     def start(self) -> None:
         operator = kopf.operator(standalone=True, namespaces=[self.namespace])

@@ -20,8 +20,8 @@ class Official(Informer):
         self.pods.add_event_handler(informer.MODIFIED, self.handle)
 
     def handle(self, pod: Any) -> None:
-        image = pod.spec.containers[0].image if self.probe.read_spec else None
-        self.probe.seen(pod.metadata.name, pod.metadata.resource_version, image)
+        image = pod.spec.containers[0].image if self.counter.read_spec else None
+        self.counter.seen(pod.metadata.name, pod.metadata.resource_version, image)
 
     def start(self) -> None:
         self.pods.start()

@@ -25,8 +25,8 @@ class Lightkube(Informer):
 
     def handle(self, pod: Any) -> None:
         self.pods[pod.metadata.name] = pod
-        image = pod.spec.containers[0].image if self.probe.read_spec else None
-        self.probe.seen(pod.metadata.name, pod.metadata.resourceVersion, image)
+        image = pod.spec.containers[0].image if self.counter.read_spec else None
+        self.counter.seen(pod.metadata.name, pod.metadata.resourceVersion, image)
 
     def start(self) -> None:
         threading.Thread(target=self.reflect, daemon=True).start()

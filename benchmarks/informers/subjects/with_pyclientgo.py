@@ -11,7 +11,7 @@ from kubernetes.client import V1Pod
 
 from benchmarks.informers.subjects.protocol import Informer, Query, Queue, Read, serve
 from pyclientgo import Client, Object, SharedInformerFactory, __version__
-from pyclientgo.client._feed import Feed
+from pyclientgo.client._internal import Feed
 from pyclientgo.workqueue import RateLimitingQueue
 
 
@@ -44,8 +44,8 @@ class Pyclientgo(Informer):
         Feed.list = counted  # type: ignore[method-assign]
 
     def handle(self, pod: Object[V1Pod]) -> None:
-        image = _image(pod) if self.probe.read_spec else None
-        self.probe.seen(pod.name, pod.resource_version, image)
+        image = _image(pod) if self.counter.read_spec else None
+        self.counter.seen(pod.name, pod.resource_version, image)
 
     def start(self) -> None:
         self.factory.start()

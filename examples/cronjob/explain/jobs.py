@@ -70,7 +70,7 @@ def _of_pods(case: Case, job: Job) -> Iterator[Finding]:
         names = {event.message.rpartition(" ")[2] for event in created}
         gone = names - {pod.name for pod in own} if evidence.could_read("Pods") else ()
         for name in sorted(gone):
-            for finding in pods.last_words(f"{job.source.namespace}/{name}", evidence):
+            for finding in pods.troubles_of_deleted(f"{job.source.namespace}/{name}", evidence):
                 yield (
                     replace(finding, certainty=Certainty.POSSIBLE)
                     if "Running" in phases

@@ -23,7 +23,7 @@ _SETTING_UP = {
     "FailedCreatePodSandBox": Trouble.NODE,
     "NetworkNotReady": Trouble.NODE,
 }
-_LAST_WORDS = _SETTING_UP | {
+_TROUBLE_BY_REASON = _SETTING_UP | {
     "FailedScheduling": Trouble.UNSCHEDULABLE,
     "Failed": Trouble.CONFIGURATION,
     "BackOff": Trouble.CRASH,
@@ -69,13 +69,15 @@ def troubles_of(pod: Object[V1Pod], evidence: Evidence) -> list[Finding]:
     return found or list(_still_pending(pod, containers, evidence))
 
 
-def last_words(key: str, evidence: Evidence) -> Iterator[Finding]:
+def troubles_of_deleted(key: str, evidence: Evidence) -> Iterator[Finding]:
     """What the events say of a Pod that is gone. A Job deletes its Pods as it gives up."""
-    events = evidence.events_on_pod(key, *_LAST_WORDS)
+    events = evidence.events_on_pod(key, *_TROUBLE_BY_REASON)
     # The kubelet follows each failure with a bare "Error: ErrImagePull" and a "Back-off".
     pulls = [event for event in events if event.message.startswith("Failed to pull image")]
     for event in (pulls or events)[:1]:
-        trouble = Trouble.IMAGE if "image" in event.message.lower() else _LAST_WORDS[event.reason]
+        trouble = (
+            Trouble.IMAGE if "image" in event.message.lower() else _TROUBLE_BY_REASON[event.reason]
+        )
         fact = f"Pod {key.partition('/')[2]} is gone. {_quoted(event)}"
         yield trouble.finding(fact, Certainty.LIKELY)
 

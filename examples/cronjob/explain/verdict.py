@@ -101,7 +101,7 @@ def _is_troubled(explanation: Explanation) -> bool:
 def _judge(case: Case) -> tuple[Verdict, str, list[Finding]]:
     if case.proof_of_start:
         return Verdict.RAN, f"{case.proof_of_start}{_progress(case)}", what_went_wrong(case)
-    if not case.is_scheduled and not _beat_may_have_moved(case):
+    if not case.is_scheduled and not _interval_may_have_shifted(case):
         return Verdict.MISSED, "No run is scheduled for that time.", [not_scheduled(case)]
     if case.time > case.now:
         return Verdict.NOT_YET, f"It is due in {span(case.time - case.now)}.", []
@@ -139,7 +139,7 @@ def _progress(case: Case) -> str:
     return endings[case.job.outcome]
 
 
-def _beat_may_have_moved(case: Case) -> bool:
+def _interval_may_have_shifted(case: Case) -> bool:
     """An `@every` beat is known from the last run on. A deadline may have shifted it before."""
     earlier = case.created < case.time < case.since
     return earlier and isinstance(case.schedule, Every) and case.spec.deadline is not None
@@ -214,9 +214,9 @@ def _nearest(schedule: Schedule, since: datetime, at: datetime) -> datetime:
     minute = at.replace(second=0)
     if isinstance(schedule, Calendar):
         return minute
-    beat = minute + (since - minute) % schedule.interval
-    on_the_beat = (at - since) % schedule.interval == timedelta(0)
-    return beat if beat - minute < MINUTE and not on_the_beat else at
+    run = minute + (since - minute) % schedule.interval
+    is_a_run = (at - since) % schedule.interval == timedelta(0)
+    return run if run - minute < MINUTE and not is_a_run else at
 
 
 def _doubts_about_zone(case: Case) -> Iterator[str]:

@@ -2,6 +2,8 @@
 //
 //	clientgo protobuf|json NAMESPACE   answer the commands that ../protocol.py describes
 //	clientgo encode                    turn lines of JSON Pods into lines of base64 protobuf
+//
+// The benchmark builds it together with benchmarks/harness/common.go.
 package main
 
 import (
@@ -23,7 +25,6 @@ import (
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -43,8 +44,8 @@ type command struct {
 
 type reply = map[string]any
 
-// probe is the event handler. The mutex guards every other field.
-type probe struct {
+// eventCounter is the event handler. The mutex guards every other field.
+type eventCounter struct {
 	sync.Mutex
 	expected command
 	count    int
@@ -53,14 +54,14 @@ type probe struct {
 	done     chan string
 }
 
-func (p *probe) expect(c command) {
+func (p *eventCounter) expect(c command) {
 	p.Lock()
 	defer p.Unlock()
 	p.expected, p.count, p.images = c, 0, 0
 	p.arrivals, p.done = map[string]int64{}, make(chan string, 1)
 }
 
-func (p *probe) seen(obj any) {
+func (p *eventCounter) seen(obj any) {
 	pod := obj.(*corev1.Pod)
 	p.Lock()
 	defer p.Unlock()
@@ -105,7 +106,7 @@ func serve(encoding, namespace string) {
 	factory := informers.NewSharedInformerFactoryWithOptions(
 		must(kubernetes.NewForConfig(config)), 0, informers.WithNamespace(namespace))
 	pods := factory.Core().V1().Pods()
-	handler := &probe{}
+	handler := &eventCounter{}
 	must(pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    handler.seen,
 		UpdateFunc: func(_, current any) { handler.seen(current) },
@@ -155,37 +156,6 @@ func encode() {
 		check(input.Decode(&pod))
 		fmt.Println(base64.StdEncoding.EncodeToString(must(pod.Marshal())))
 	}
-}
-
-func clientGoVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == "k8s.io/client-go" {
-				return module.Version
-			}
-		}
-	}
-	// A GOPATH build records no versions, but API types know the release that introduced them.
-	newest := 0
-	for kind := range scheme.Scheme.AllKnownTypes() {
-		object := must(scheme.Scheme.New(kind))
-		if dated, ok := object.(interface{ APILifecycleIntroduced() (int, int) }); ok {
-			_, minor := dated.APILifecycleIntroduced()
-			newest = max(newest, minor)
-		}
-	}
-	return fmt.Sprintf("0.%d (by its newest API type)", newest)
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }
 
 func main() {

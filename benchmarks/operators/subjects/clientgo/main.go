@@ -1,6 +1,8 @@
 // The client-go subject: shared informers, listers and a work queue. ../protocol.py describes it.
 //
 //	clientgo protobuf|json NAMESPACE
+//
+// The benchmark builds it together with benchmarks/harness/common.go.
 package main
 
 import (
@@ -12,7 +14,6 @@ import (
 	"maps"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +25,6 @@ import (
 	applymeta "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/kubernetes/scheme"
 	appslisters "k8s.io/client-go/listers/apps/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -148,31 +148,4 @@ func main() {
 			"reconciles": o.reconciles.Load(),
 		})))
 	}
-}
-
-func clientGoVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == "k8s.io/client-go" {
-				return module.Version
-			}
-		}
-	}
-	// A GOPATH build records no versions, but API types know the release that introduced them.
-	newest := 0
-	for kind := range scheme.Scheme.AllKnownTypes() {
-		object := must(scheme.Scheme.New(kind))
-		if dated, ok := object.(interface{ APILifecycleIntroduced() (int, int) }); ok {
-			_, minor := dated.APILifecycleIntroduced()
-			newest = max(newest, minor)
-		}
-	}
-	return fmt.Sprintf("0.%d (by its newest API type)", newest)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return value
 }

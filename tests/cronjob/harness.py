@@ -36,7 +36,7 @@ def two_hours_ago():
     return datetime.now(UTC).replace(second=0, microsecond=0) - 2 * HOUR
 
 
-class Stage:
+class CronNamespace:
     """One new namespace. There is no Job controller, so the tests write Jobs' statuses."""
 
     def __init__(self, client):
@@ -74,10 +74,10 @@ class Stage:
         status["startTime"] = rfc3339(started)
         ended = rfc3339(started + took)
         if outcome:
-            herald = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}[outcome]
+            interim = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}[outcome]
             status["conditions"] = [
                 {"type": kind, "status": "True", "reason": reason, "lastTransitionTime": ended}
-                for kind in (herald, outcome)
+                for kind in (interim, outcome)
             ]
         if outcome == "Complete":
             status["completionTime"] = ended
@@ -134,13 +134,13 @@ class SteppedClock(FakeClock):
             super().advance(seconds)
 
 
-class Watched(Manager):
+class CountingManager(Manager):
     """Counts the reconciles that have ended. Its informers keep real time whatever `clock` is, so
     that the only timers on that clock are the controller's."""
 
-    def __init__(self, client, informers, notes=None, **options):
+    def __init__(self, client, informers, recorded=None, **options):
         super().__init__(client, name=COMPONENT, **options)
-        self.real_time_informers, self.notes = informers, notes
+        self.real_time_informers, self.recorded = informers, recorded
         self._counting = threading.Lock()
         self._passes = Counter()
 
@@ -150,7 +150,7 @@ class Watched(Manager):
 
     @property
     def recorder(self):
-        return super().recorder if self.notes is None else self.notes
+        return super().recorder if self.recorded is None else self.recorded
 
     def controller(self, *arguments, **options):
         register = super().controller(*arguments, **options)
@@ -184,7 +184,7 @@ def running(client, namespace, clock=None, **options):
         SharedInformerFactory(client, namespaces=[namespace]) as informers,
         ThreadPoolExecutor(1) as thread,
     ):
-        manager = Watched(client, informers, clock=clock, **options)
+        manager = CountingManager(client, informers, clock=clock, **options)
         setup(manager)
         informers.start()
         informers.wait_for_sync(timeout=60)
@@ -207,7 +207,7 @@ def process(kubeconfig, *arguments, log=None):
             child.kill()
 
 
-class Notes(list):
+class FakeRecorder(list):
     """Stands in for the event recorder, and keeps the reasons. A warning's ends in `!`."""
 
     def normal(self, obj, reason, message):

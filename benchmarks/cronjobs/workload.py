@@ -3,19 +3,18 @@
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
 from kubernetes.client import V1CronJob, V1Job
 
 from benchmarks.cronjobs.subjects import Subject
 from benchmarks.harness.cluster import Cluster, cleaning_up
 from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.parallel import in_parallel
 from benchmarks.harness.process import Process
 from examples.cronjob.facts import Status
 from examples.cronjob.zones import rfc3339
@@ -23,11 +22,10 @@ from pyclientgo import Client, Object, SharedInformer
 from pyclientgo.errors import Error
 from pyclientgo.testing import ControlPlane
 
-T = TypeVar("T")
-
 DAY = timedelta(days=1)
 PROBE_SECONDS = 3  # a controller that is on acts within a fraction of this
 
+_THREADS = 8
 _POD = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "127.0.0.1:1/unused"}]}
 
 
@@ -48,7 +46,7 @@ class Arrivals:
 
 
 @dataclass(frozen=True)
-class Rig:
+class Workload:
     cluster: Cluster
     client: Client
     namespace: str
@@ -85,19 +83,21 @@ class Rig:
         def add(number: int) -> None:
             self._create(f"c{number:05}", daily_at(soonest + timedelta(minutes=number % 1320)), {})
 
-        _in_parallel(add, range(self.idle))
+        in_parallel(add, range(self.idle), _THREADS)
 
     def add_busy(self, count: int, schedule: str) -> list[str]:
         """CronJobs whose names are spread evenly among the idle, since lists are in name order."""
         names = [f"c{number * self.idle // count:05}-{number}" for number in range(count)]
-        _in_parallel(lambda name: self._create(name, schedule, {"busy": "true"}), names)
+        in_parallel(lambda name: self._create(name, schedule, {"busy": "true"}), names, _THREADS)
         return names
 
     def set_last_run(self, names: Iterable[str], time: datetime) -> None:
         body = {"status": {"lastScheduleTime": rfc3339(time), "active": None}}
         keys = (f"{self.namespace}/{name}" for name in names)
-        _in_parallel(
-            lambda key: self.client.patch(V1CronJob, key, body, subresource="status"), keys
+        in_parallel(
+            lambda key: self.client.patch(V1CronJob, key, body, subresource="status"),
+            keys,
+            _THREADS,
         )
 
     def count_recorded(self, time: datetime) -> int:
@@ -139,7 +139,7 @@ class Rig:
 
 
 @contextmanager
-def rig_on(cluster: Cluster, idle: int) -> Iterator[Rig]:
+def workload_in(cluster: Cluster, idle: int) -> Iterator[Workload]:
     """A new namespace with the idle CronJobs. A failure to remove them is only a warning."""
     program = _controller_manager(cluster)
     with (
@@ -147,14 +147,14 @@ def rig_on(cluster: Cluster, idle: int) -> Iterator[Rig]:
         Client.from_kubeconfig(cluster.kubeconfig) as client,
         cluster.namespace() as namespace,
     ):
-        rig = Rig(cluster, client, namespace, idle, program, Path(bytecode))
+        workload = Workload(cluster, client, namespace, idle, program, Path(bytecode))
         try:
             if cluster.plane is None:
-                rig.check_alone()
-            rig.add_idle()
-            yield rig
+                workload.check_alone()
+            workload.add_idle()
+            yield workload
         finally:
-            rig.clean_up()
+            workload.clean_up()
 
 
 def _controller_manager(cluster: Cluster) -> Path:
@@ -167,11 +167,3 @@ def _controller_manager(cluster: Cluster) -> Path:
 
 def daily_at(time: datetime) -> str:
     return f"{time.minute} {time.hour} * * *"
-
-
-def _in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
-    pool = ThreadPoolExecutor(8)
-    try:
-        list(pool.map(work, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
