@@ -8,8 +8,9 @@ ROOT = Path(__file__).parents[1]
 
 class Benchmark(NamedTuple):
     page: str
-    block: str = "results"  # the marked place in that page
-    from_samples: bool = False  # its tables are made from its --json, and not from what it prints
+    block: str = "results"  # the name in the page's `<!-- NAME: begin -->` comment
+    # If true, the tables are built from its --json file, not from its output.
+    from_samples: bool = False
     local: bool = False  # it needs no cluster
     quick: tuple[str, ...] = ("--quick",)
 
@@ -19,7 +20,7 @@ BENCHMARKS = {
     "jobflows": Benchmark("docs/volcano.md", quick=("--flows", "2", "5")),
     "shards": Benchmark("docs/shards.md", quick=("--rounds=1", "--seconds=2", "--simulated=120")),
     "cronjobs": Benchmark("docs/cronjob.md"),
-    # Last on the cluster, since its Pods take the longest to delete.
+    # This is the last to use the cluster, because its Pods take the longest to delete.
     "informers": Benchmark("docs/performance.md", "informers", from_samples=True),
     "cliffs": Benchmark("docs/performance.md", "cliffs", local=True),
 }

@@ -7,9 +7,10 @@ networking:
 nodes:
   - role: control-plane
 kubeadmConfigPatches:
-  # The controllers that are turned off would do the subjects' work, or make thousands of Pods.
-  # CoreDNS is a Deployment, so it does not start. No benchmark needs it.
-  # As on the local control plane, etcd does not wait for the disk, whose speed is not the subject.
+  # The Deployment, CronJob and Job controllers are off. They would do the work that is being
+  # measured, or create thousands of Pods. CoreDNS is a Deployment, so it does not start, but no
+  # benchmark needs it. As on the local control plane, etcd skips fsync, so that the disk's speed
+  # does not affect the figures.
   - |
     kind: ClusterConfiguration
     controllerManager:

@@ -16,7 +16,7 @@ from benchmarks.harness.progress import Progress
 
 
 def main(argv: Sequence[str]) -> int:
-    """Return 1 if a benchmark failed. The others run all the same."""
+    """Return 1 if any benchmark failed. A failure does not stop the remaining benchmarks."""
     options = _parse(argv)
     _prepare(options.results, options.benchmarks)
     progress, succeeded = Progress(), {}
@@ -56,7 +56,7 @@ def _note(options: argparse.Namespace) -> str:
 
 
 def _run(name: str, flags: list[str], options: argparse.Namespace, progress: Progress) -> bool:
-    """Its report goes to NAME.md, or to NAME.failed.md if it fails."""
+    """Run one benchmark, and save its report as NAME.md, or as NAME.failed.md if it fails."""
     benchmark, folder = BENCHMARKS[name], options.results.absolute()
     command = [sys.executable, "-m", f"benchmarks.{name}", *flags]
     if options.quick:

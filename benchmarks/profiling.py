@@ -1,4 +1,4 @@
-"""`python -m benchmarks.profiling` is a quick loop for tuning the informer."""
+"""`python -m benchmarks.profiling` measures the informer quickly, for use while tuning it."""
 
 import sys
 

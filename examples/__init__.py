@@ -1,1 +1,1 @@
-"""Reference controllers, written against the public API alone."""
+"""Example controllers. They use only the public API of pyclientgo."""

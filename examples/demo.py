@@ -1,14 +1,13 @@
-"""Shows the examples at work on a local control plane, which is removed afterwards."""
+"""Runs the examples on a local control plane, and removes the control plane afterwards."""
 
 import argparse
 import logging
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kubernetes.client import V1Deployment, V1Namespace
 
-if not __package__:  # run by its path, so Python does not know where `examples` is
+if not __package__:  # started as a script, so the `examples` package is not on sys.path
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from examples import sample_controller
@@ -23,19 +22,15 @@ HERE = Path(__file__).parent
 
 def run_sample_controller(plane: ControlPlane) -> None:
     plane.install_crds(HERE / "foo-crd.yaml")
-    with plane.client() as client, ThreadPoolExecutor(1) as thread:
+    with plane.client() as client:
         manager = Manager(client)
         sample_controller.setup(manager)
-        running = thread.submit(manager.run)
-        try:
+        with plane.running(manager):
             _act_as_user(client)
-        finally:
-            manager.stop()
-            running.result()
 
 
 def _act_as_user(client: Client) -> None:
-    """Play the user. Each step waits until the Foo's status has caught up."""
+    """Make changes as a user would. After each one, wait until the controller has responded."""
     namespace = client.create(V1Namespace, {"metadata": {"generateName": "demo-"}}).name
     key = f"{namespace}/web"
 

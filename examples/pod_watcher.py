@@ -22,7 +22,7 @@ def phase(pod: Object[V1Pod]) -> str:
 
 
 async def print_changes(pods: SharedInformer[V1Pod]) -> None:
-    async for event in pods.events():  # starts with an "added" for each Pod that is already there
+    async for event in pods.events():  # the first events are one "added" for each existing Pod
         pod = event.object
         if event.old is None:
             print(event.type, pod.key, phase(pod), flush=True)
@@ -32,7 +32,7 @@ async def print_changes(pods: SharedInformer[V1Pod]) -> None:
 
 async def print_totals(pods: SharedInformer[V1Pod], period: float) -> None:
     while True:
-        phases = Counter(map(phase, pods.lister))  # from memory: no request, nothing to await
+        phases = Counter(map(phase, pods.lister))  # reads the cache, so there is nothing to await
         totals = ", ".join(f"{count} {name}" for name, count in sorted(phases.items()))
         stale = "" if pods.health().healthy else " (stale: the API server is not answering)"
         print(f"total: {totals or 'no Pods'}{stale}", flush=True)

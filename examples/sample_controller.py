@@ -1,8 +1,8 @@
 """A controller in the classic form: informers, a work queue and workers.
 
-Each Foo owns a Deployment. The controller creates it, repairs it when someone changes it, and
-copies its available replicas into the Foo's status. `@manager.controller` would supply the
-handlers, the queue and the workers that are written out here.
+Each Foo owns a Deployment. The controller creates the Deployment, repairs it when someone changes
+it, and copies its count of available replicas into the Foo's status. The handlers, the queue and
+the workers are written out here, but `@manager.controller` can supply all three.
 
     kubectl apply -f examples/foo-crd.yaml
     python examples/sample_controller.py
@@ -48,7 +48,7 @@ class FooController:
         self.queue = RateLimitingQueue[str](name="foos")
         self.foos = factory.informer(FOOS)
         self.deployments = factory.informer(V1Deployment)
-        # Handlers only queue keys. A Deployment has its Foo's name, and so its key.
+        # Handlers only queue keys. A Deployment is named after its Foo, so both have the same key.
         self.foos.add_handler(on_add=self.enqueue, on_update=lambda old, new: self.enqueue(new))
         self.deployments.add_handler(
             on_add=self.enqueue,
@@ -60,7 +60,7 @@ class FooController:
         self.queue.add(obj.key)
 
     def run(self, stop: threading.Event, workers: int = 2) -> None:
-        """Work until `stop` is set. The informers must have synced."""
+        """Run the workers until `stop` is set. Call this only after the informers have synced."""
         threads = [threading.Thread(target=self.work) for _ in range(workers)]
         for thread in threads:
             thread.start()
@@ -75,7 +75,7 @@ class FooController:
                 with self.queue.processing() as key:
                     try:
                         self.reconcile(key)
-                    except Conflict:  # the cache was behind, which is routine
+                    except Conflict:  # the cached object was out of date, which is routine
                         self.queue.add_rate_limited(key)
                     except Exception:
                         log.exception("%s failed, and will be retried", key)
@@ -86,7 +86,7 @@ class FooController:
     def reconcile(self, key: str) -> None:
         foo = self.foos.lister.get(key)
         if foo is None or foo.deletion_timestamp:
-            return  # Kubernetes collects the Deployment, through its owner reference
+            return  # the garbage collector deletes the Deployment, because the Foo owns it
 
         deployment = self.deployments.lister.get(key)
         if deployment is None:
@@ -98,7 +98,8 @@ class FooController:
         elif differences := conform(deployment, foo.spec):
             deployment = self.client.update(deployment)
             log.info("updated Deployment %s: %s", key, ", ".join(differences))
-        self.deployments.wait_for(deployment, timeout=30)  # or the next pass might write it again
+        # Wait until the cache has this version, or the next reconcile might repeat the write.
+        self.deployments.wait_for(deployment, timeout=30)
 
         available = deployment.field("status", "availableReplicas", default=0)
         foo.status = FooStatus(available_replicas=available)
@@ -123,7 +124,7 @@ def new_deployment(foo: Object[Foo]) -> dict[str, Any]:
 
 
 def conform(deployment: Object[V1Deployment], wanted: FooSpec) -> list[str]:
-    """Edit the view, which is ours alone, to match the Foo. Returns what had to change."""
+    """Edit `deployment`, a private copy, to match the Foo. Returns a description of each edit."""
     spec = deployment.spec
     assert spec is not None and spec.template.spec is not None
     container = spec.template.spec.containers[0]
@@ -140,8 +141,10 @@ def conform(deployment: Object[V1Deployment], wanted: FooSpec) -> list[str]:
 def setup(manager: Manager) -> None:
     manager.permit(V1Deployment, "create", "update")
     manager.permit(FOOS, "update", subresource="status")
-    manager.permit(FOOS, "update", subresource="finalizers")  # some clusters ask this of an owner
-    manager.add(FooController(manager.client, manager.informers).run)  # once the caches are synced
+    # Some clusters require this right before a Foo can be set as an owner.
+    manager.permit(FOOS, "update", subresource="finalizers")
+    # The manager calls `run` once the caches have synced.
+    manager.add(FooController(manager.client, manager.informers).run)
 
 
 def main() -> None:

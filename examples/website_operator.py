@@ -1,13 +1,15 @@
-"""A complete operator: each Website gets a Deployment and a line in its namespace's directory.
+"""A complete operator: each Website gets a Deployment and an entry in its namespace's directory.
 
     python examples/website_operator.py manifests --local | kubectl apply -f -
     python examples/website_operator.py
     kubectl apply -f examples/deploy/website.yaml
 
-The Deployment is owned by its Website, so Kubernetes removes it. The directory, a ConfigMap that
-stands in for something like DNS, is shared, so a finalizer takes the line out.
-There are two versions, a default and a validation, which need the operator to run in the cluster.
-docs/production.md shows how to deploy and shard it.
+The Website owns its Deployment, so Kubernetes deletes the two together. The directory is a
+ConfigMap that stands in for an external system such as DNS. All Websites of a namespace share it,
+so a finalizer removes a deleted Website's entry.
+
+The CRD has two versions, a default and a validation. These use webhooks, which work only when the
+operator runs in the cluster. docs/production.md shows how to deploy and shard the operator.
 """
 
 import argparse
@@ -48,7 +50,7 @@ class WebsiteSpec(Server):
 
 
 class NextWebsiteSpec(Model):
-    """Version 2 keeps what runs apart from where it is found."""
+    """Version 2 moves the image and the replicas under `server`."""
 
     host: Host | None = Field(default=None, description="By default NAME.NAMESPACE.example.com.")
     server: Server
@@ -83,18 +85,18 @@ def setup(manager: Manager, selector: str | None = None) -> None:
 
 
 def add_webhooks(manager: Manager) -> None:
-    """The mutator and the validator see writes in either version, converted to the first."""
+    """The mutator and the validator always get a v1 Website, whichever version was written."""
 
     @manager.mutator(WEBSITES)
     def default_host(request: AdmissionRequest[Website]) -> None:
-        if request.object.name:  # with generateName there is none until the next write
+        if request.object.name:  # with generateName, the name is still empty on create
             request.object.spec.host = host_of(request.object)
 
     @manager.validator(WEBSITES)
     def check_host(request: AdmissionRequest[Website]) -> None:
         host = request.object.spec.host
         if host is None or (request.old and request.old.spec.host == host):
-            return  # a Website from before this rule can still be scaled and deleted
+            return  # an unchanged host passes, so older Websites can still be scaled and deleted
         if not HOST_NAME.fullmatch(host):
             raise Denied(f"spec.host must be a name such as shop.example.com, not {host!r}")
 
@@ -122,14 +124,14 @@ def add_controller(manager: Manager, selector: str | None) -> None:
     @manager.controller(websites, owns=[deployments], workers=4, resync=3600)
     def reconcile(key: str) -> None:
         site = websites.lister.get(key)
-        if site is None:  # it is gone, or has moved to another shard
+        if site is None:  # it was deleted, or has moved to another shard
             return
         if site.deletion_timestamp:
             if site.remove_finalizer(FINALIZER):
                 unlist(site)
                 client.update(site)
             return
-        # The finalizer comes first, so that a crash cannot leave a line that nobody removes.
+        # Add the finalizer first, so that a crash cannot leave an entry that is never removed.
         if site.add_finalizer(FINALIZER):
             site = client.update(site)
         client.apply(V1ConfigMap, listing(site), field_manager=f"{NAME}-{site.uid}", force=True)
@@ -176,12 +178,12 @@ def deployment(site: Object[Website]) -> dict[str, Any]:
     return {
         "metadata": {
             "name": site.name,
-            # With its parent's labels, the child is always in its parent's shard.
+            # Copy the Website's labels, so that `--selector` matches both objects or neither.
             "labels": {**site.labels, MANAGED_BY: NAME},
         },
         "spec": {
             "replicas": site.spec.replicas,
-            # A selector cannot change, so applying over a stranger's Deployment is rejected.
+            # A selector is immutable, so the server rejects an apply to someone else's Deployment.
             "selector": {"matchLabels": pod_labels},
             "template": {
                 "metadata": {"labels": pod_labels},

@@ -1,4 +1,4 @@
-"""Measure the loads that can cost far more than their size suggests, each beside a control."""
+"""Measure loads that can cost far more than their size suggests, each against a control."""
 
 import argparse
 import shlex
@@ -40,7 +40,7 @@ def main(argv: Sequence[str]) -> int:
     )
     try:
         if options.page:
-            spliced(options.page, "", _BLOCK)  # so that a page with no marks fails at once
+            spliced(options.page, "", _BLOCK)  # fail before the run if the page has no markers
         _measure(options.cases, plan, run)
         print(text := report.render(run), end="")
         if options.json:

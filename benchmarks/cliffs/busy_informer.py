@@ -1,4 +1,4 @@
-"""The informer benchmark's subject, beside as many CPU-bound threads as `BUSY_THREADS` says."""
+"""The informer benchmark's pyclientgo subject, plus `BUSY_THREADS` CPU-bound threads."""
 
 import os
 import threading

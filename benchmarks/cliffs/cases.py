@@ -69,7 +69,7 @@ class Cases:
                 self._run.add(CONTROL, text_memory=recordings[side].size)
 
     def churn(self) -> None:
-        """Once, since memory hardly varies between runs."""
+        """Measure memory after churn. One run is enough, as memory hardly varies between runs."""
         pods, workloads = self._plan.pods, self._plan.workloads
         self._churn("churn", data.Fleet(pods, workloads), rounds=1)
         self._churn("new_labels", data.Fleet(pods // 10, 1, reuse_labels=False), rounds=5)
@@ -92,13 +92,13 @@ class Cases:
     def start(self) -> None:
         recording = Recording(1)
         for models in ("own", "official"):
-            self._start_operator(recording, models)  # which compiles what it imports
+            self._start_operator(recording, models)  # a warm-up, which compiles the imports
         for side in self._turns():
             cpu, imported = self._start_operator(recording, "own" if side == CASE else "official")
             self._run.add(side, start=cpu, imported=imported)
 
     def _turns(self) -> list[str]:
-        """The two sides alternate, so that a change in the machine's speed meets both."""
+        """Alternate case and control, so that a change in the machine's speed affects both."""
         return [CASE, CONTROL] * self._plan.repeats
 
     @contextmanager
@@ -119,7 +119,7 @@ class Cases:
                 raise SubjectError(f"the cache holds {size} objects, not {len(recording)}")
 
     def _cost_of_sync(self, recording: Recording) -> tuple[float, int]:
-        """The CPU that it takes, and the memory that it adds."""
+        """Return the CPU seconds that the sync takes, and the bytes of memory that it adds."""
         with self._informer(recording) as (_, process):
             process.call("expect", count=len(recording))
             cpu, memory = process.settle(), process.resident()
@@ -153,7 +153,7 @@ class Cases:
 
 class _Operator(Process):
     def imported_kubernetes(self) -> bool:
-        """Wait for its first reconcile, which says so."""
+        """Wait for the first reconcile, which prints whether `kubernetes` has been imported."""
         output = self._child.stdout
         assert output
         if not select.select([output], [], [], _TIMEOUT)[0] or not (line := output.readline()):

@@ -1,7 +1,7 @@
 """The objects that are replayed.
 
-The replay server knows only Pods, and an informer never looks past an object's metadata. So a
-custom resource or a Secret is served as a Pod that has that kind's fields.
+The replay server serves only Pods, and an informer decodes only an object's metadata. So a custom
+resource or a Secret is served as a Pod that has that kind's fields.
 """
 
 import base64
@@ -35,7 +35,7 @@ class Listed(Recording):
 
 
 def with_references(count: int, key: str) -> Iterator[Json]:
-    """Custom resources that hold 200 references, each of which begins with `key`."""
+    """Yield custom resources that each hold 200 references, whose first JSON key is `key`."""
     for index in range(count):
         references = [
             {key: "v1", "kind": "ConfigMap", "name": f"part-{index}-{n}"} for n in range(200)
@@ -61,25 +61,26 @@ def settings_file(rng: random.Random) -> bytes:
 
 
 class Fleet:
-    """Pods of many workloads, and their churn. With `reuse_labels` off, no label set recurs."""
+    """Pods of many workloads, and changes to them. Without `reuse_labels`, no labels repeat."""
 
     def __init__(self, count: int, workloads: int, *, reuse_labels: bool = True) -> None:
         self._replicas = count // workloads
         self._reuse_labels = reuse_labels
         self._bodies = [pods.served("replica", n, NAMESPACE) for n in range(_DISTINCT_PODS)]
         self._rng = random.Random(0)
-        self._serials = list(range(count))  # of the Pod in each place; a replacement gets a new one
+        # The serial number of the Pod in each place. A replacement Pod gets a new number.
+        self._serials = list(range(count))
         self._version = LIST_VERSION
 
     def listed(self) -> Iterator[Json]:
-        """Workload by workload, as the server sorts by name."""
+        """Yield the Pods one workload after another, because the server sorts a list by name."""
         for place in range(len(self._serials)):
             pod = self._pod(place, place + 1)
             del pod["kind"], pod["apiVersion"]
             yield pod
 
     def churn(self) -> Iterator[list[bytes]]:
-        """The events that change each Pod once, in no order. One in four is replaced."""
+        """Yield events that change each Pod once, in random order. One Pod in four is replaced."""
         count = len(self._serials)
         for place in self._rng.sample(range(count), count):
             if self._rng.random() < 0.25:

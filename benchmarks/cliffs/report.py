@@ -1,4 +1,4 @@
-"""Each case beside its control, with a verdict."""
+"""Formats each case and its control as a table row that says whether the limit was met."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from benchmarks.harness.results import Run, Summary
 
 
 class Row(NamedTuple):
-    """`limit` bounds the case's figure divided by the control's: from below, if it is a rate."""
+    """`limit` applies to the ratio of case to control: a maximum, or for a rate a minimum."""
 
     figure: Figure
     control: str

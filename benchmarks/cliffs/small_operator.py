@@ -1,6 +1,6 @@
-"""An operator that reads one Pod, says whether `kubernetes` was imported, and goes on running.
+"""An operator that reads one Pod, prints whether `kubernetes` was imported, and keeps running.
 
-Its argument says where its model comes from: `own` or `official`.
+The first argument chooses the Pod's model: `own` or `official`.
 """
 
 import os

@@ -1,1 +1,1 @@
-"""The CronJob example beside kube-controller-manager and a polling controller."""
+"""Compares the CronJob example with kube-controller-manager and with a polling controller."""

@@ -1,4 +1,4 @@
-"""Measures the CronJob example beside kube-controller-manager and a polling controller.
+"""Compare the CronJob example with kube-controller-manager and with a polling controller.
 
 The report goes to stdout, and the progress to stderr. docs/cronjob.md has the method.
 """
@@ -47,7 +47,7 @@ def main(arguments: Sequence[str]) -> int:
             with recorder.running(options):
                 tables = measure(workload, plan, recorder)
             text = f"{report.conditions(recorder.run, plan)}\n\n{tables}"
-            print(text, flush=True)  # all is reported before the clean-up begins
+            print(text, flush=True)  # report first, in case the clean-up fails
             if options.page:
                 options.page.write_text(spliced(options.page, f"{text}\n"), encoding="utf-8")
             recorder.progress("cleaning up")

@@ -1,4 +1,4 @@
-"""A controller starts with a backlog of due CronJobs among the idle. How soon is it cleared?"""
+"""The cold start: how long a new controller takes to start the Jobs of many overdue CronJobs."""
 
 import time
 from collections.abc import Callable
@@ -25,7 +25,7 @@ class Cold:
 
 
 class Backlog:
-    """The due CronJobs of the workload, which can be made due again for another round."""
+    """The overdue CronJobs. `arm` makes them overdue again for the next round."""
 
     def __init__(self, workload: Workload, plan: Plan) -> None:
         self.workload, self._plan = workload, plan

@@ -8,10 +8,10 @@ class Plan:
     idle: int  # CronJobs that are not due during the run
     batch: int  # CronJobs of the steady scenario that are due together
     batches: int
-    gap: int  # seconds between batches; a rate limit of 20 a second recovers in 3
+    gap: int  # seconds between batches; a rate limit of 20 a second refills in 3 s
     backlog: int  # CronJobs that are due at the cold start
-    rounds: int  # of the cold start, for subjects with no rate limit
-    patience: int  # seconds after which the cold start of one with a rate limit is cut short
+    rounds: int  # cold starts for each subject that has no rate limit
+    patience: int  # seconds before a rate-limited subject's cold start is cut short
 
 
 FULL = Plan(idle=5120, batch=20, batches=5, gap=3, backlog=1000, rounds=2, patience=15)

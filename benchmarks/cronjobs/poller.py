@@ -1,8 +1,8 @@
-"""The baseline: a controller that finds its work as Kubernetes' did until 1.20.
+"""The baseline: a controller that polls for its work, as Kubernetes' did until 1.20.
 
-One thread lists every Job and CronJob, visits the CronJobs in turn, writes the status of each
-whether or not it changed, and pauses. Its client has kube-controller-manager's default rate limit.
-A visit is the example's own pass, so only the way in which work is found differs.
+One thread lists every Job and CronJob, and visits the CronJobs in turn. It writes each status,
+changed or not, and then pauses. Its client has kube-controller-manager's default rate limit. Each
+visit runs the example's own `Pass`, so the only difference is how the work is found.
 """
 
 import argparse
@@ -27,11 +27,11 @@ def sweep(client: Client, recorder: EventRecorder) -> None:
             jobs[job.controller.uid].append(job)
     for cronjob in client.list(V1CronJob):
         try:
-            # A patch, because `update_status` would see that there is nothing to send.
+            # Use a patch, because `update_status` sends nothing when the status is unchanged.
             fresh = client.patch(V1CronJob, cronjob.key, {"status": {}}, subresource="status")
             Pass(client, recorder, Clock(), fresh, jobs[cronjob.uid]).run()
         except (Conflict, NotFound):
-            continue  # it changed under us, and the next sweep will see how
+            continue  # changed or deleted meanwhile; the next sweep will handle it
 
 
 def main(kubeconfig: str) -> None:

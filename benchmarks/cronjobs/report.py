@@ -1,4 +1,4 @@
-"""The results as Markdown."""
+"""Formats the results as Markdown."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -54,7 +54,7 @@ def markdown(plan: Plan, steady: Mapping[str, Steady], cold: Colds) -> str:
 
 
 def targets(plan: Plan, steady: Steady, cold: Colds) -> list[tuple[str, str, bool]]:
-    """Each target, what was measured, and whether that meets it."""
+    """Return, for each target, its description, the measured value, and whether it is met."""
     ours, theirs = cold[OURS.name], cold[UNTHROTTLED.name]
     finished = all(each.started == plan.backlog for each in (*ours, *theirs))
     ratio = _time(ours) / _time(theirs)

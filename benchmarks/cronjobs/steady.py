@@ -1,4 +1,4 @@
-"""A few CronJobs fall due at a time among thousands that are idle. How late are their Jobs?"""
+"""The steady scenario: how late Jobs start when a few CronJobs are due among thousands idle."""
 
 import math
 import time
@@ -13,7 +13,7 @@ from benchmarks.harness.process import Process
 from examples.cronjob.rules import job_name
 
 LEAD = timedelta(seconds=4)  # from setting the CronJobs' times until the first are due
-LAST_CALL = timedelta(seconds=15)  # after the last due time; a Job not there by then is missed
+LAST_CALL = timedelta(seconds=15)  # a Job is missed if absent this long after the last due time
 WARM_UP_LIMIT = 120
 
 
@@ -29,17 +29,18 @@ class Steady:
 
     @property
     def punctual(self) -> float:
-        """The share that started within a second."""
+        """The fraction of the Jobs that started within a second of their time."""
         return sum(0 <= delay <= 1 for delay in self.delays) / len(self.delays)
 
     def percentile(self, percent: int) -> float:
-        """Among the Jobs that came, by nearest rank. NaN if none did."""
+        """Return the nearest-rank percentile of the delays of the Jobs that started, or NaN."""
         came = sorted(filter(math.isfinite, self.delays))
         return came[math.ceil(len(came) * percent / 100) - 1] if came else math.nan
 
 
 def measure(workload: Workload, subject: Subject, plan: Plan) -> Steady:
-    # Unlike five fields, an interval can fall on any second: it is counted from the last run.
+    # `@every` counts from the last run, so unlike a five-field schedule it can be due at any
+    # second.
     names = workload.add_busy(plan.batch * plan.batches, "@every 24h")
     with workload.watching() as arrivals, workload.start(subject) as process:
         if not subject.polls:
@@ -61,7 +62,7 @@ def measure(workload: Workload, subject: Subject, plan: Plan) -> Steady:
 
 
 def _wait_until_idle(process: Process) -> None:
-    """Until it has filled its caches and been through them once."""
+    """Wait until the controller has filled its caches and reconciled every CronJob once."""
     for _ in range(WARM_UP_LIMIT // 2):
         before = process.cpu()
         time.sleep(2)

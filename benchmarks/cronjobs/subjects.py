@@ -9,7 +9,7 @@ class Subject:
     name: str
     program: str  # "python" or "kube-controller-manager"
     arguments: tuple[str, ...]
-    throttled: bool = False  # so its pace is set by its rate limit, and not by the machine
+    throttled: bool = False  # if true, its rate limit sets its pace, and not the machine
     polls: bool = False
 
     def command(self, controller_manager: str, kubeconfig: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The CronJobs that every subject finds. The subjects take turns, as each sees them all."""
+"""The CronJobs that the subjects work on. Every subject sees them all, so one runs at a time."""
 
 import tempfile
 import threading
@@ -23,14 +23,14 @@ from pyclientgo.errors import Error
 from pyclientgo.testing import ControlPlane
 
 DAY = timedelta(days=1)
-PROBE_SECONDS = 3  # a controller that is on acts within a fraction of this
+PROBE_SECONDS = 3  # a running controller reacts in a fraction of this time
 
 _THREADS = 8
 _POD = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "127.0.0.1:1/unused"}]}
 
 
 class Arrivals:
-    """When each Job reached a watch. The server's own timestamps are only whole seconds."""
+    """Records when a watch saw each Job. The server's own timestamps have only whole seconds."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()  # guards _times
@@ -60,7 +60,10 @@ class Workload:
         return Process(command, kubeconfig, self.bytecode)
 
     def check_alone(self) -> None:
-        """The subjects would run others' CronJobs, and the cluster's controllers would run ours."""
+        """Raise if the cluster has any CronJobs, or runs its own CronJob or Job controller.
+
+        The subjects would run those CronJobs, and those controllers would run the benchmark's.
+        """
         for other in self.client.list(V1CronJob, metadata_only=True)[:1]:
             raise BenchmarkError(f"the cluster must have no CronJobs, but has {other.key}")
         self.set_last_run(self.add_busy(1, "@every 24h"), datetime.now(UTC) - 2 * DAY)
@@ -77,7 +80,7 @@ class Workload:
         self.remove_jobs()
 
     def add_idle(self) -> None:
-        """Daily CronJobs, with times from one hour to 23 hours ahead."""
+        """Create daily CronJobs whose next runs are between one and 23 hours ahead."""
         soonest = datetime.now(UTC) + timedelta(hours=1)
 
         def add(number: int) -> None:
@@ -86,7 +89,7 @@ class Workload:
         in_parallel(add, range(self.idle), _THREADS)
 
     def add_busy(self, count: int, schedule: str) -> list[str]:
-        """CronJobs whose names are spread evenly among the idle, since lists are in name order."""
+        """Create CronJobs whose names sort evenly among the idle ones, as lists are by name."""
         names = [f"c{number * self.idle // count:05}-{number}" for number in range(count)]
         in_parallel(lambda name: self._create(name, schedule, {"busy": "true"}), names, _THREADS)
         return names
@@ -101,7 +104,7 @@ class Workload:
         )
 
     def count_recorded(self, time: datetime) -> int:
-        """The busy CronJobs whose status says that `time` was started."""
+        """Count the busy CronJobs whose status says that a Job was started for `time`."""
         busy = self.client.list(V1CronJob, namespace=self.namespace, label_selector="busy")
         statuses = map(Status.of, busy)
         return sum(status.last_schedule == time and len(status.active) == 1 for status in statuses)
@@ -115,7 +118,8 @@ class Workload:
     def clean_up(self) -> None:
         with cleaning_up(f"the Jobs in {self.namespace}"):
             try:
-                self.remove_jobs()  # a plain delete would leave each waiting for a finalizer
+                # With the default propagation, each Job would wait for a finalizer.
+                self.remove_jobs()
             except Error as error:
                 raise BenchmarkError(str(error)) from error
         self.cluster.clean_up(f"/apis/batch/v1/namespaces/{self.namespace}/cronjobs")
@@ -140,7 +144,7 @@ class Workload:
 
 @contextmanager
 def workload_in(cluster: Cluster, idle: int) -> Iterator[Workload]:
-    """A new namespace with the idle CronJobs. A failure to remove them is only a warning."""
+    """Yield a new namespace with the idle CronJobs. A failed clean-up only prints a warning."""
     program = _controller_manager(cluster)
     with (
         tempfile.TemporaryDirectory(prefix="pyclientgo-bench-") as bytecode,
@@ -158,7 +162,7 @@ def workload_in(cluster: Cluster, idle: int) -> Iterator[Workload]:
 
 
 def _controller_manager(cluster: Cluster) -> Path:
-    """The local control plane's. As a process on this machine it is measured like the others."""
+    """Return the path of a local kube-controller-manager, to be measured like any subject."""
     if cluster.plane is not None:
         return cluster.plane.program("kube-controller-manager")
     with ControlPlane() as plane:

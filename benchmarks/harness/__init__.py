@@ -1,1 +1,1 @@
-"""What the benchmarks share: a cluster, measured processes, results and their Markdown."""
+"""Code that the benchmarks share: clusters, measured processes, results and Markdown output."""

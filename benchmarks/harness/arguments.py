@@ -51,6 +51,6 @@ def add_plan_arguments(parser: argparse.ArgumentParser, full: Any, quick: str, s
 
 
 def planned(defaults: Plan, options: argparse.Namespace) -> Plan:
-    """The dataclass `defaults`, with each field replaced that has a flag which was given."""
+    """Return a copy of the dataclass `defaults`, in which each given flag replaces its field."""
     given = {f.name: getattr(options, f.name, None) for f in dataclasses.fields(defaults)}
     return dataclasses.replace(defaults, **{k: v for k, v in given.items() if v is not None})

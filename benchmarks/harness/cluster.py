@@ -1,6 +1,6 @@
-"""The cluster that a benchmark runs on, local or given, and the benchmark's own requests to it.
+"""The cluster that a benchmark runs on: a local control plane, or the one in `--kubeconfig`.
 
-These requests go through no subject's code.
+The benchmark sends its own requests through this module, so they use no code that is measured.
 """
 
 import argparse
@@ -29,9 +29,9 @@ _PAGE = 500
 
 
 class Cluster:
-    """An API server. `plane` is the local control plane, or None for a cluster that was given.
+    """An API server. `plane` is the local control plane, or None if `--kubeconfig` was given.
 
-    Without `tidy`, nothing is cleaned up.
+    With `tidy=False`, the benchmark's objects are left on the cluster.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Cluster:
         headers = {auth["key"]: auth["value"] for auth in settings.auth_settings().values()}
         patch = method == "PATCH"
         headers["Content-Type"] = "application/merge-patch+json" if patch else "application/json"
-        # A 429 was not applied, so it is safe to repeat for every method.
+        # The server has not applied a request that got a 429, so any method can be retried.
         retries = urllib3.Retry(
             connect=2, read=0, status_forcelist=[429], allowed_methods=None, raise_on_status=False
         )
@@ -96,7 +96,7 @@ class Cluster:
         return str(json.loads(self.call("GET", "/version"))["gitVersion"])
 
     def describe(self) -> str:
-        """The server's version and where it runs, for the conditions of a report."""
+        """Return the server's version and where it runs, for a report's list of conditions."""
         if self.plane is None:
             return f"Kubernetes {self.version()}, {self._note or 'an existing cluster'}"
         etcd = os.environ.get("PYCLIENTGO_ETCD") or self.plane.program("etcd")
@@ -108,9 +108,9 @@ class Cluster:
 
     @contextmanager
     def namespace(self) -> Iterator[str]:
-        """Create a namespace under a fresh name, and ask for its deletion afterwards.
+        """Create a namespace with a generated name, and delete it when the block ends.
 
-        A failed clean-up is only a warning, so that it costs no results.
+        If the deletion fails, this only prints a warning, so that the results are not lost.
         """
         metadata = {"generateName": "pyclientgo-bench-", "labels": {LABEL: LABEL_VALUE}}
         created = json.loads(self.call("POST", "/api/v1/namespaces", {"metadata": metadata}))
@@ -123,16 +123,17 @@ class Cluster:
                     self.call("DELETE", f"/api/v1/namespaces/{name}")
 
     def clean_up(self, collection: str, selector: str = "") -> None:
-        """`delete_all` at the end of a benchmark, unless the cluster is about to be discarded.
+        """Call `delete_all` at the end of a benchmark, unless the cluster is about to be discarded.
 
-        Deleting the namespace would do it too, but slowly, and during the next measurement.
+        Deleting the namespace would also remove the objects, but slowly, during the next
+        measurement.
         """
         if self._tidy and self.plane is None:
             with cleaning_up(collection):
                 self.delete_all(collection, selector)
 
     def items(self, collection: str, selector: str = "") -> Iterator[dict[str, Any]]:
-        """The objects under a path such as `/api/v1/namespaces/x/pods` that match the labels."""
+        """Yield the objects that match `selector`, under a path such as `/api/v1/pods`."""
         query = {"limit": _PAGE, "labelSelector": selector}
         while True:
             page = json.loads(self.call("GET", f"{collection}?{urlencode(query)}"))
@@ -142,7 +143,7 @@ class Cluster:
             query["continue"] = token
 
     def delete_all(self, collection: str, selector: str = "") -> None:
-        """Delete what `items` gives, a page at a time: the server cuts off a request after 60 s."""
+        """Delete the matching objects a page at a time, as the server ends a request after 60 s."""
         path = f"{collection}?{urlencode({'limit': _PAGE, 'labelSelector': selector})}"
         left = None
         while True:
@@ -189,10 +190,10 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def open_cluster(options: argparse.Namespace, **plane_options: Any) -> Iterator[Cluster]:
-    """The cluster that `--kubeconfig` names, or else a new `ControlPlane(**plane_options)`.
+    """Yield the cluster that `--kubeconfig` names, or else a new `ControlPlane(**plane_options)`.
 
-    An ambient kubeconfig is never used. `plane_options`, such as `crds`, do nothing to a given
-    cluster.
+    `KUBECONFIG` and ~/.kube/config are never used. With `--kubeconfig`, `plane_options` such as
+    `crds` are ignored.
     """
     if options.allow_context and not options.kubeconfig:
         raise BenchmarkError("--allow-context needs --kubeconfig")

@@ -10,7 +10,7 @@ from pyclientgo.testing import ControlPlaneError
 
 
 def run_command(main: Callable[[Sequence[str]], int]) -> NoReturn:
-    """Exit with `main`'s status. SIGTERM and SIGHUP act as Ctrl-C does, so that it cleans up."""
+    """Run `main` and exit with its status. SIGTERM and SIGHUP act like Ctrl-C, so clean-up runs."""
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
     try:

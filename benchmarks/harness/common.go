@@ -18,7 +18,8 @@ func clientGoVersion() string {
 			}
 		}
 	}
-	// A GOPATH build records no versions, but API types know the release that introduced them.
+	// A GOPATH build records no module versions. Each API type records the release that introduced it,
+	// so use the newest of those.
 	newest := 0
 	for kind := range scheme.Scheme.AllKnownTypes() {
 		object := must(scheme.Scheme.New(kind))

@@ -1,4 +1,4 @@
-"""The failures that the benchmark explains, rather than showing a traceback."""
+"""The errors that a benchmark reports with a message, and no traceback."""
 
 
 class BenchmarkError(Exception):

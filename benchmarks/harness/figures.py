@@ -1,4 +1,4 @@
-"""How a measured figure is named and shown."""
+"""The title and unit of a measured figure, and how its value is formatted."""
 
 import math
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Figure(NamedTuple):
         return self.unit == "/s"
 
     def show(self, value: float) -> str:
-        """The value in this figure's unit, without the unit."""
+        """Convert the value to this figure's unit and format it, leaving out the unit's name."""
         return number(value / _UNITS[self.unit]) if self.unit else f"{value:,.0f}"
 
     def with_unit(self, value: float) -> str:
@@ -23,7 +23,7 @@ class Figure(NamedTuple):
 
 
 def number(value: float) -> str:
-    """Three significant digits (two below 1), never in scientific notation."""
+    """Format with three significant digits (two below 1), and never in scientific notation."""
     if value == 0:
         return "0"
     digits = 3 if abs(value) >= 1 else 2

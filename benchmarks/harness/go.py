@@ -1,4 +1,4 @@
-"""Building the subjects that are written in Go."""
+"""Builds the subjects that are written in Go."""
 
 import os
 import shutil
@@ -14,11 +14,14 @@ def why_missing() -> str | None:
 
 
 def build(source: Path, folder: Path) -> Path:
-    """Build `source` in `folder`, once, under Go's own environment variables, such as GOPATH."""
+    """Build `source` and common.go in `folder`, unless already built. Returns the program's path.
+
+    Go's own environment variables, such as GOPATH, apply.
+    """
     program = folder / source.name
     if not program.exists():
         print("building the Go program; the first build takes minutes", file=sys.stderr)
-        # In a copy, because resolving the modules rewrites go.mod and adds go.sum.
+        # Build in a copy, because resolving the modules rewrites go.mod and adds go.sum.
         shutil.copytree(source, folder, dirs_exist_ok=True)
         shutil.copy(Path(__file__).with_name("common.go"), folder)
         modules = [] if os.environ.get("GO111MODULE") == "off" else ["-mod=mod"]

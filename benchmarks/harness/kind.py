@@ -1,4 +1,4 @@
-"""A kind cluster that lives for one block."""
+"""Creates a kind cluster for the duration of a `with` block."""
 
 import os
 import secrets
@@ -19,7 +19,7 @@ _GRACE = 15  # seconds for an interrupted program to end
 
 
 def version() -> str:
-    """Such as `kind v0.27.0`."""
+    """Return kind's version, such as `kind v0.27.0`."""
     if not shutil.which("kind"):
         raise BenchmarkError("kind is not on PATH: see https://kind.sigs.k8s.io")
     done = subprocess.run(["kind", "version"], capture_output=True, text=True)
@@ -30,9 +30,10 @@ def version() -> str:
 
 @contextmanager
 def cluster(image: str | None) -> Iterator[Path]:
-    """Create a cluster, give its kubeconfig, and delete it however the block ends.
+    """Create a cluster, yield its kubeconfig, and delete the cluster however the block ends.
 
-    Its name and its kubeconfig are new, so no cluster or file of the user's is touched.
+    The cluster gets a random name and its own kubeconfig, so the user's clusters and files are
+    safe.
     """
     name = f"pyclientgo-bench-{secrets.token_hex(3)}"
     with tempfile.TemporaryDirectory(prefix="pyclientgo-bench-") as folder:
@@ -53,7 +54,7 @@ def cluster(image: str | None) -> Iterator[Path]:
 def run_program(
     command: Sequence[str], stdout: IO[str] | None = None, cwd: Path | None = None
 ) -> int:
-    """Run it with no `KUBECONFIG`, and give its exit status. Ctrl-C ends it and its children."""
+    """Run `command` without `KUBECONFIG` and return its status. Ctrl-C ends it and its children."""
     environment = {name: value for name, value in os.environ.items() if name != "KUBECONFIG"}
     with subprocess.Popen(
         command,
@@ -61,7 +62,7 @@ def run_program(
         stdout=stdout,
         cwd=cwd,
         env=environment,
-        start_new_session=True,  # so that the terminal's Ctrl-C reaches only us
+        start_new_session=True,  # so that Ctrl-C in the terminal reaches only this process
     ) as child:
         try:
             return child.wait()

@@ -1,4 +1,4 @@
-"""Which cluster the benchmark may touch."""
+"""Checks that a kubeconfig names a cluster that the benchmark may use, and copies it."""
 
 import os
 from pathlib import Path
@@ -13,11 +13,11 @@ _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "to
 
 
 def pin(source: Path, folder: Path, *, allow_context: str | None = None) -> Path:
-    """Check the current context of `source`, and copy it alone into `folder`.
+    """Check the current context of `source`, and copy only that context into `folder`.
 
-    It must be kind's, that is, named `kind-...` with its server on this machine, or be named by
-    `allow_context`. The copy keeps a `kubectl config use-context` in another terminal from
-    redirecting a run that has begun.
+    The context must be named by `allow_context`, or belong to kind: its name starts with `kind-`
+    and its server is on this machine. The run uses the copy, so `kubectl config use-context` in
+    another terminal cannot redirect it.
     """
     try:
         config = yaml.safe_load(source.read_text(encoding="utf-8"))

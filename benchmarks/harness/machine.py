@@ -1,4 +1,4 @@
-"""The hardware, and how much of it other programs took."""
+"""Describes the hardware, and measures how much CPU other programs used during a run."""
 
 import os
 import platform
@@ -19,7 +19,7 @@ def describe() -> str:
 
 
 class LoadMeter:
-    """Read it once all child processes have been waited for: only then is their time known."""
+    """Measures other programs' CPU. Wait for all child processes first, or they count as others."""
 
     def __init__(self) -> None:
         self._time, self._others = time.monotonic(), _others_cpu()

@@ -1,4 +1,4 @@
-"""Markdown tables, and the marked place in a page where results go."""
+"""Builds Markdown tables, and puts results between the marker comments of a page."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +14,7 @@ BEGIN, END = marks("results")
 
 
 def spliced(page: Path, text: str, block: str = "results") -> str:
-    """The page, with `text` in place of what stands between the two marks of the block."""
+    """Return the page's content, with `text` between the begin and end markers of `block`."""
     return replace_block(page.read_text(encoding="utf-8"), block, text, page)
 
 

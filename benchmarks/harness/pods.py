@@ -1,10 +1,10 @@
 """The two data sets: Pods of about 6 KB as served, with status and managedFields.
 
-`replica` is what Deployments make: 100 workloads stamped from one chart, with as many replicas
-each as it takes. `diverse` is hostile to compression on purpose: every Pod is a workload of its
-own, with its own shape, names, images, settings and random tokens.
+`replica` resembles the Pods of Deployments: 100 workloads made from one chart, each with as many
+replicas as the total requires. `diverse` is deliberately hard to compress: every Pod is a workload
+of its own, with its own shape, names, images, settings and random tokens.
 
-A Pod depends on its set and its index alone, so every run and every process sees the same data.
+A Pod is determined by its data set and its index, so every run and process sees the same data.
 """
 
 import base64
@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 DATA_SETS = ("replica", "diverse")
 WORKLOADS = 100
-# No scheduler answers to this name, so on a real cluster the Pods never reach a node.
+# No scheduler has this name, so on a real cluster the Pods never reach a node.
 SCHEDULER = "pyclientgo-benchmark-never"
 CREATOR = "kube-controller-manager"
 STATUS_WRITER = "kubelet"
@@ -139,7 +139,7 @@ def _diverse(index: int, rng: random.Random) -> tuple[Json, Json]:
 def _metadata(app: str, index: int, workload: random.Random, rng: random.Random) -> Json:
     template = _suffix(workload, 10)
     return {
-        # The index keeps names apart, which five random letters alone would not.
+        # The index makes the name unique. Five random letters alone could collide.
         "name": f"{app}-{template}-{_suffix(rng, 2)}{index:x}",
         "generateName": f"{app}-{template}-",
         "labels": {

@@ -1,4 +1,4 @@
-"""One subject's process, watched from outside so that all are measured by the same instrument."""
+"""Runs a subject as a process and measures it from outside, in the same way for every subject."""
 
 import json
 import os
@@ -14,15 +14,16 @@ from typing import Any, Self
 from benchmarks.harness.errors import SubjectError
 
 _ROOT = Path(__file__).parents[2]
-# These would take a subject off its default settings, or point it at another cluster.
+# These variables would change a subject's default settings, or point it at another cluster.
 _UNSET = ("GOGC", "GOMEMLIMIT", "GOMAXPROCS", "GODEBUG", "PYTHONMALLOC", "PYTHONDEVMODE", "KUBE")
 
 
 class Process:
-    """Starts `command` in the checkout. Methods raise `SubjectError` if it has crashed or hangs.
+    """Starts `command` in the checkout. Methods raise `SubjectError` if it crashes or hangs.
 
-    `KUBECONFIG` names `kubeconfig`. Python's bytecode goes to `bytecode` if it would otherwise not
-    be kept: run a Python subject once unmeasured, so that it is not charged for compiling.
+    The process gets `kubeconfig` as its `KUBECONFIG`. If PYTHONDONTWRITEBYTECODE is set, bytecode
+    is written to the folder `bytecode` instead. Run a Python subject once before measuring it, so
+    that its figures do not include compiling.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Process:
             stderr=self._log,
             cwd=_ROOT,
             env=environment,
-            # In a group of its own, the kernel hangs up on it if we die while it is paused.
+            # With its own process group, a paused subject gets SIGHUP from the kernel if we die.
             process_group=0,
         )
 
@@ -88,7 +89,11 @@ class Process:
         return self.receive(op)
 
     def receive(self, op: str) -> dict[str, Any]:
-        """The next line of JSON on stdout. It may be idle for `timeout`, or busy ten times so."""
+        """Return the next line of JSON from stdout.
+
+        Raises if the process is idle for `timeout` seconds, or has not answered after ten times
+        that.
+        """
         assert self._child.stdout
         for _ in range(10):
             before = self.cpu()
@@ -109,7 +114,7 @@ class Process:
         self._child.send_signal(signal.SIGCONT)
 
     def cpu(self) -> float:
-        """Seconds of user and system time, in all threads. /proc would round them to 10 ms."""
+        """Return the CPU seconds used so far by all threads. /proc would round them to 10 ms."""
         clock = (~self._child.pid << 3) | 2  # what clock_getcpuclockid(3) returns
         try:
             return time.clock_gettime(clock)
@@ -120,11 +125,11 @@ class Process:
         return self._memory("VmRSS")
 
     def peak(self) -> int:
-        """The highest resident size so far. Unlike ru_maxrss, it owes nothing to the parent."""
+        """Return the highest resident size so far. ru_maxrss would include the parent's memory."""
         return self._memory("VmHWM")
 
     def settle(self) -> float:
-        """Wait until it is idle, so that deferred work counts too, and return `cpu()`."""
+        """Wait until the process is idle, so that deferred work counts too, and return `cpu()`."""
         deadline = time.monotonic() + self._timeout
         while time.monotonic() < deadline:
             if self.stays_idle():
@@ -132,13 +137,13 @@ class Process:
         raise self.failure("never became idle")
 
     def stays_idle(self) -> bool:
-        """Watch it for a tenth of a second."""
+        """Whether the process stays idle for the next tenth of a second."""
         before = self.cpu()
         time.sleep(0.1)
         return self.cpu() - before < 0.005 and not self._runnable()
 
     def _runnable(self) -> bool:
-        """On a busy machine, a process that used no CPU may just be waiting for some."""
+        """Whether a thread is ready to run. On a busy machine it may be, though it got no CPU."""
         try:
             threads = Path(f"/proc/{self._child.pid}/task").glob("*/status")
             return any("State:\tR" in thread.read_text() for thread in threads)
@@ -153,7 +158,7 @@ class Process:
         raise self.failure("has exited")
 
     def failure(self, what: str) -> SubjectError:
-        """An error that says `what`, followed by the end of what the process wrote to stderr."""
+        """Return an error whose message is `what`, followed by the end of the process's stderr."""
         size = os.fstat(self._log.fileno()).st_size
         tail = os.pread(self._log.fileno(), 1500, max(0, size - 1500)).decode(errors="replace")
         return SubjectError(f"{what}\n{tail}".strip())

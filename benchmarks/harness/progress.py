@@ -1,4 +1,4 @@
-"""What the benchmark is doing, on stderr, so that stdout holds only the report."""
+"""Prints progress to stderr, so that stdout holds only the report."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""Where a run's samples and failures go: to the screen and, as they are taken, to a file."""
+"""Records a run's samples and failures. Each sample is printed and saved as it is taken."""
 
 import argparse
 import shlex
@@ -16,12 +16,13 @@ from benchmarks.harness.figures import Figure
 from benchmarks.harness.progress import Progress
 from benchmarks.harness.results import Run
 
-# Left out of the recorded command: they name local files, or are recorded elsewhere.
+# These flags are left out of the recorded command. They name local files, or are recorded
+# elsewhere.
 _UNRECORDED = ("--json", "--kubeconfig", "--allow-context", "--cluster-note", "--cloudcoil-python")
 
 
 def start_run(benchmark: str, argv: Sequence[str], plan: Any) -> Run:
-    """A run with no samples yet. `plan` is a dataclass."""
+    """Return a run that has no samples yet. `plan` is a dataclass."""
     if sys.platform != "linux":
         raise BenchmarkError("the benchmark reads CPU and memory from /proc, so it needs Linux")
     kept = [
@@ -47,13 +48,13 @@ class Recorder:
 
     @contextmanager
     def running(self, options: argparse.Namespace) -> Iterator[None]:
-        """Time the whole run, and save what there is however it ends."""
+        """Time the whole run, and save the samples taken so far even if it fails."""
         meter = machine.LoadMeter()
         try:
             yield
             self.run.seconds = self.progress.elapsed
             load = meter.other_cores()
-            if options.kubeconfig:  # the cluster's work cannot be told from another program's
+            if options.kubeconfig:  # the cluster's CPU cannot be told apart from other programs'
                 self.run.notes.append(f"The cluster and other programs kept {load:.2f} cores busy.")
             else:
                 self.run.other_load = load

@@ -1,4 +1,4 @@
-"""A run's samples and circumstances, their JSON form, and the statistics taken from them."""
+"""A run's samples and conditions, their JSON form, and the statistics computed from them."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from benchmarks.harness.errors import BenchmarkError
 
 
 class Summary(NamedTuple):
-    """The median and the whole range: three runs support no finer measure of spread."""
+    """The median and the full range. Three runs are too few for a finer measure of spread."""
 
     median: float
     low: float
@@ -25,13 +25,13 @@ class Summary(NamedTuple):
 
 
 def percentile(samples: Sequence[float], percent: int) -> float:
-    """The smallest sample that at least `percent` of the samples do not exceed."""
+    """Return the smallest sample that is at least as large as `percent` per cent of the samples."""
     return sorted(samples)[max(1, math.ceil(len(samples) * percent / 100)) - 1]
 
 
 @dataclass
 class Run:
-    """Samples are in seconds, bytes or items a second, by figure and then by subject."""
+    """One run of a benchmark. `samples[figure][subject]` is in seconds, bytes or items a second."""
 
     benchmark: str = "informers"
     started: str = ""
@@ -57,7 +57,7 @@ class Run:
         return Summary.of(samples) if samples else None
 
     def save(self, path: Path) -> None:
-        """Replace the file in one step, so that an interrupted run leaves what it had."""
+        """Replace the file atomically, so that an interrupted save leaves the previous contents."""
         draft = path.with_name(f"{path.name}.tmp")
         draft.write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
         draft.replace(path)
@@ -76,7 +76,7 @@ class Run:
 
 
 def latest_run(runs: Sequence[Run], figure: str, subject: str) -> Run | None:
-    """The last of `runs` that measured the figure."""
+    """Return the last of `runs` that measured this figure for this subject."""
     return next((run for run in reversed(runs) if run.summary(figure, subject)), None)
 
 

@@ -1,4 +1,4 @@
-"""Profiling a Python subject with py-spy."""
+"""Profiles a Python subject with py-spy."""
 
 import argparse
 import shutil
@@ -14,7 +14,7 @@ from benchmarks.harness.process import Process
 
 
 def profile_folder(text: str) -> Path:
-    """The type of a `--py-spy` argument."""
+    """Parse the value of `--py-spy`, and check that py-spy is installed."""
     if not shutil.which("py-spy"):
         raise argparse.ArgumentTypeError("it needs py-spy on PATH: pip install py-spy")
     return Path(text)
@@ -22,7 +22,10 @@ def profile_folder(text: str) -> Path:
 
 @contextmanager
 def sampled(process: Process, output: Path | None) -> Iterator[None]:
-    """Record folded stacks in `output`, if given, and print the lines that ran most often."""
+    """Profile the block into `output` as folded stacks, and print the hottest lines.
+
+    If `output` is None, the block runs without profiling.
+    """
     if output is None:
         yield
         return
@@ -31,7 +34,8 @@ def sampled(process: Process, output: Path | None) -> Iterator[None]:
     command = ["py-spy", "record", *flags, f"--output={output}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as spy:
         try:
-            if not (spy.stdout and spy.stdout.readline()):  # it announces that it has attached
+            # py-spy prints a line once it has attached.
+            if not (spy.stdout and spy.stdout.readline()):
                 raise BenchmarkError("py-spy could not attach to the subject")
             yield
         finally:

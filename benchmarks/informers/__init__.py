@@ -1,1 +1,1 @@
-"""An informer's memory and CPU, beside client-go and the Python peers."""
+"""Compares an informer's memory and CPU with client-go's and with other Python libraries'."""

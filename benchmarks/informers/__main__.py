@@ -1,4 +1,4 @@
-"""Measure an informer beside client-go and the Python peers. docs/performance.md has the method."""
+"""Compare an informer with client-go and other Python libraries. See docs/performance.md."""
 
 import argparse
 import tempfile

@@ -1,4 +1,4 @@
-"""What all measures share: the plan, the subjects that can run, and where samples go."""
+"""The state that all measures share: the plan, the subjects that can run, and the recorder."""
 
 import time
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from benchmarks.informers.roster import SUBJECTS, Subject
 
 
 class Bench:
-    """Finds out at once which subjects are missing, and builds the Go program if it is wanted."""
+    """The constructor skips the subjects that cannot run, and builds the Go program if needed."""
 
     def __init__(self, plan: Plan, folder: Path, recorder: Recorder) -> None:
         self.plan = plan
@@ -44,7 +44,7 @@ class Bench:
         return measure in self.plan.measures and measure in subject.measures
 
     def subjects(self, *measures: str, repeat: int = 0) -> list[Subject]:
-        """Those with a part in any of the measures, in an order that turns with each repeat."""
+        """Return the subjects that take any of these measures. Each repeat rotates the order."""
         present = (SUBJECTS[name] for name in self._commands)
         chosen = [s for s in present if any(self.wants(m, s, repeat) for m in measures)]
         turn = repeat * len(chosen) // self.plan.repeats

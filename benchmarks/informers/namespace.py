@@ -12,7 +12,7 @@ from benchmarks.harness.cluster import Cluster
 from benchmarks.harness.errors import BenchmarkError
 
 _WRITERS = 4
-_LAX = "fieldValidation=Ignore"  # spares the server a second parse of each body
+_LAX = "fieldValidation=Ignore"  # saves the server from parsing each body a second time
 
 
 @dataclass
@@ -32,10 +32,11 @@ class PodNamespace:
         return f"/api/v1/namespaces/{self.name}"
 
     def prepare_for_controllers(self) -> None:
-        """Give the Pods what a real cluster's admission and garbage collector demand."""
-        account = {"metadata": {"name": "default"}}  # a 409 means that a controller was quicker
+        """Create the ServiceAccount and the owner that the Pods need on a real cluster."""
+        account = {"metadata": {"name": "default"}}  # a 409 is fine: a controller created it first
         self.cluster.request("POST", f"{self.path}/serviceaccounts", account)
-        # A missing owner gets a Pod collected, and a real ReplicaSet would manage it.
+        # The owner is a ConfigMap. With a missing owner the garbage collector would delete the
+        # Pods, and a real ReplicaSet would manage them.
         owner = self.cluster.call(
             "POST", f"{self.path}/configmaps", {"metadata": {"name": "owner"}}
         )
@@ -73,19 +74,19 @@ class PodNamespace:
         return str(json.loads(written)["metadata"]["resourceVersion"])
 
     def update_many(self, count: int, rate: float) -> dict[str, int]:
-        """Update Pod after Pod, `rate` a second at most. Gives when each version was sent."""
+        """Update the Pods in turn, at most `rate` a second. Returns when each version was sent."""
         sent = {}
         due = time.monotonic()
         for _ in range(count):
             time.sleep(max(0, due - time.monotonic()))
-            # A late write is not made up for: a burst would let subjects share their wake-ups.
+            # Do not catch up after a late write: in a burst, one wake-up handles several events.
             due = time.monotonic() + 1 / rate
             now = time.time_ns()
             sent[self.update(self.names[self._writes % len(self.names)])] = now
         return sent
 
     def advance_revision(self) -> None:
-        """Write something that no subject watches, so that all of them fall behind the store."""
+        """Write an object that no subject watches, so that their resourceVersions fall behind."""
         self.cluster.call("POST", f"{self.path}/configmaps", {"metadata": {"generateName": "x-"}})
 
     def wait_until_cached(self, name: str, version: str) -> None:
@@ -113,7 +114,7 @@ class PodNamespace:
 
 @contextmanager
 def pod_namespace(cluster: Cluster, data_set: str) -> Iterator[PodNamespace]:
-    """An empty data set in a new namespace."""
+    """Yield an empty data set in a new namespace, and clean up afterwards."""
     with cluster.namespace() as name:
         namespace = PodNamespace(cluster, name, data_set)
         try:

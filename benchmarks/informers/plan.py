@@ -13,12 +13,12 @@ class Plan:
     measures: tuple[str, ...] = MEASURES
     pods: int = FULL_SIZE
     repeats: int = 3
-    slow_repeats: int = 1  # for a subject's `slow_in` measures
+    slow_repeats: int = 1  # the repeats of the measures in a subject's `slow_in`
     updates: int = 1000
     delays: int = 300
     write_rate: float = 100
     burst_pods: int = 1000
-    burst: int = 10_000  # slow peers get a fifth
+    burst: int = 10_000  # updates for the rate measure; slow subjects get a fifth as many
     read_seconds: float = 0.2
     queue_keys: int = 10_000
     queue_rounds: int = 9

@@ -1,4 +1,4 @@
-"""Replay a sync, updates and a relist to one subject, quickly: for tuning, not publishing."""
+"""Replay a sync, updates and a relist to one subject. This is for tuning, not for publishing."""
 
 import argparse
 import sys
@@ -23,7 +23,7 @@ from benchmarks.informers.replay_server import ReplayServer
 from benchmarks.informers.roster import OURS, SUBJECTS
 
 PHASES = ("sync", "paced", "spec", "burst", "relist")
-_PACE = 0.003  # seconds between paced updates: enough for each to wake the subject by itself
+_PACE = 0.003  # seconds between paced updates, so that each wakes the subject separately
 
 
 def main(argv: Sequence[str]) -> int:

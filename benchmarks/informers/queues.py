@@ -1,4 +1,4 @@
-"""The work queue, beside client-go's and the standard library's."""
+"""Compares the work queue with client-go's and with the standard library's `queue.Queue`."""
 
 import statistics
 
@@ -20,7 +20,7 @@ def measure(bench: Bench) -> None:
                 bench.step(subject, "queue"),
                 ReplayServer(
                     Recording(0), 0, bench.folder
-                ) as idle,  # subjects start with a kubeconfig
+                ) as idle,  # the server is unused, but a subject needs a kubeconfig
                 bench.launch(subject, idle.kubeconfig, NAMESPACE) as process,
             ):
                 rounds = [

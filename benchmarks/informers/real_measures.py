@@ -19,7 +19,7 @@ _TIERS = ["web", "api", "worker", "cache"]
 
 
 def measure(bench: Bench, cluster: Cluster) -> None:
-    """Seed each data set that is wanted, and take its measures."""
+    """Create the Pods of each data set that the plan needs, and run the measures on them."""
     if bench.subjects(*replica_measures(cluster)):
         with _seeded(bench, cluster, "replica") as namespace:
             for repeat in bench.repeats("replica Pods"):
@@ -66,7 +66,7 @@ def _diverse(bench: Bench, namespace: PodNamespace, repeat: int) -> None:
 
 
 class _Round:
-    """One repeat: a fresh process for each subject, which lives through all the measures."""
+    """One repeat. Each subject gets a new process, which is used for all the measures."""
 
     def __init__(
         self, bench: Bench, namespace: PodNamespace, repeat: int, stack: ExitStack
@@ -77,8 +77,8 @@ class _Round:
         self._cluster = namespace.cluster
         self._repeat = repeat
         self._stack = stack
-        self._processes: list[InformerProcess] = []  # those that have not failed
-        self._quiet_at = 0.0  # when the last of them has finished with its sync
+        self._processes: list[InformerProcess] = []  # only those that have not failed
+        self._quiet_at = 0.0  # when every subject will have finished its work for the sync
 
     def run(self) -> None:
         self._sync()
@@ -92,14 +92,14 @@ class _Round:
         if self._wanting("updates"):
             self._update_cpu(_WARM_UP, read_spec=True)
             self._record("spec_update_cpu", self._update_cpu(self._plan.updates, read_spec=True))
-        # Reads come last, so that their garbage is no part of the peak.
+        # Reads come last, so that the garbage they make does not count towards peak memory.
         relisting = self._wanting("relist") if self._cluster.plane else []
         self._finish([p for p in self._processes if p not in relisting], self._plan.pods)
         if self._cluster.plane and relisting:
             self._relist(self._cluster.plane.restart)
 
     def _finish(self, processes: list[InformerProcess], count: int) -> None:
-        """Time their reads of a cache of `count` Pods, and end them."""
+        """Time each process's reads of its cache of `count` Pods, and then end the processes."""
         readers = [p for p in self._wanting("reads") if p in processes]
         self._each("reads", readers, lambda process: self._reads(process, count))
         for process in [p for p in processes if p in self._processes]:
@@ -115,7 +115,7 @@ class _Round:
         processes: list[InformerProcess],
         act: Callable[[InformerProcess], object],
     ) -> None:
-        """Act on each in turn. One that fails is ended, and takes no further part in the round."""
+        """Call `act` on each process. One that fails is ended, and left out from then on."""
         for process in [p for p in processes if p in self._processes]:
             with self._bench.step(process.subject, measure):
                 try:
@@ -142,7 +142,7 @@ class _Round:
                 self._stack.push(stack.pop_all())
 
     def _update_cpu(self, count: int, *, read_spec: bool) -> dict[InformerProcess, float]:
-        """All subjects watch the same updates at once. Gives each one's CPU for one update."""
+        """Send the same updates to all subjects at once. Returns each one's CPU per update."""
         before: dict[InformerProcess, float] = {}
         cost: dict[InformerProcess, float] = {}
 
@@ -163,7 +163,7 @@ class _Round:
         return cost
 
     def _delay(self, measured: InformerProcess) -> None:
-        """The others are paused meanwhile, so that none competes for a core."""
+        """Measure the time from a write to the handler. The other subjects are paused meanwhile."""
         count = self._plan.delays
 
         def take(process: InformerProcess) -> None:
@@ -185,11 +185,12 @@ class _Round:
         self._each("delay", others, lambda process: process.call("wait"))
 
     def _relist(self, restart: Callable[[], None]) -> None:
-        """Restart the server behind the subjects' backs, then wake them one at a time.
+        """Pause the subjects, restart the server, and then resume the subjects one at a time.
 
-        A new server has no history from before it started, so each is told "410 Gone" by the
-        server itself. A Pod that is created and then changed meanwhile shows what each did about
-        it: a watch would deliver both versions, and only a list starts with the second.
+        A restarted server has no earlier history, so it answers each subject's watch with "410
+        Gone". To check that a subject really lists again, a marker Pod is created and then updated
+        during the pause. A watch would deliver the marker's first version first, but a list has
+        only the second.
         """
         namespace, count = self._namespace, self._plan.pods
         marker = pods.pod(namespace.data_set, count)["metadata"]["name"]
@@ -240,7 +241,7 @@ class _Round:
 
 
 def _arrivals(process: InformerProcess, sent: dict[str, int], images: int) -> dict[str, int]:
-    """Fetch when each update reached the handler, having checked that exactly these did."""
+    """Return when each update reached the handler. Raises if the handler saw other updates."""
     answer = process.call("arrivals")
     if answer["arrivals"].keys() != sent.keys():
         raise SubjectError("its handler did not see exactly the updates that were written")

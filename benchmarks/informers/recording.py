@@ -12,14 +12,14 @@ from benchmarks.harness.errors import BenchmarkError
 JSON = "application/json"
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 NAMESPACE = "replay"
-LIST_VERSION = 10_000_000  # above any Pod's own
+LIST_VERSION = 10_000_000  # higher than the resourceVersion of any Pod
 
 _END = "k8s.io/initial-events-end"
 _PLACEHOLDER = b'"resourceVersion":"'
 
 
 class Recording:
-    """`count` replica Pods. They come in protobuf too if the Go program is given to encode them."""
+    """`count` replica Pods as JSON. If `go_program` is given, it also encodes them as protobuf."""
 
     def __init__(self, count: int, go_program: Path | None = None) -> None:
         self.names: list[str] = []
@@ -40,7 +40,7 @@ class Recording:
         return len(self.names)
 
     def page(self, encoding: str, start: int, stop: int, version: int, token: str) -> bytes:
-        """One page of a list. `token` is its `continue`, empty on the last page."""
+        """Return one page of a list. `token` is its `continue`, which is empty on the last."""
         items = self._items[encoding][start:stop]
         if encoding == PROTOBUF:
             metadata = _field(2, b"%d" % version) + _field(3, token.encode())
@@ -51,12 +51,12 @@ class Recording:
         return template % (_dumps(head), b",".join(items))
 
     def updates(self, encoding: str, first: int, count: int) -> Iterable[bytes]:
-        """MODIFIED events for Pod after Pod, each with a newer resourceVersion."""
+        """Yield a MODIFIED event for each Pod in turn, each with a newer resourceVersion."""
         items = self._items[encoding]
         for number in range(first, first + count):
             item, version = items[number % len(items)], b"%d" % (LIST_VERSION + 1 + number)
             if encoding == PROTOBUF:
-                # A message field that comes twice is merged, so this overrides just the version.
+                # Protobuf merges a message field that occurs twice, so only the version changes.
                 item += _field(1, _field(6, version))
             else:
                 before, _, after = item.partition(_PLACEHOLDER)
@@ -87,7 +87,7 @@ def _dumps(value: object) -> bytes:
 
 
 def _envelope(kind: bytes, message: bytes) -> bytes:
-    """Wrap a message in Kubernetes' `runtime.Unknown`, behind its magic number."""
+    """Wrap a message in Kubernetes' `runtime.Unknown`, and put the magic number in front."""
     return b"k8s\0" + _field(1, _field(1, b"v1") + _field(2, kind)) + _field(2, message)
 
 

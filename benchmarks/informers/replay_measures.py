@@ -16,7 +16,7 @@ GROWTH = 10
 
 
 def warm_up(bench: Bench) -> None:
-    """Run each Python informer once, unmeasured, so that none is charged for compiling imports."""
+    """Run each Python informer once, unmeasured, so that its figures do not include compiling."""
     recording = Recording(2)
     warm = set()
     for subject in bench.subjects(*(name for name in MEASURES if name != "queue")):
@@ -33,7 +33,7 @@ def warm_up(bench: Bench) -> None:
 
 
 def rate(bench: Bench) -> None:
-    """Offer updates as fast as the socket takes them, and see how many a second are handled."""
+    """Send updates as fast as the socket accepts them, and count how many are handled a second."""
     if not bench.subjects("rate"):
         return
     plan = bench.plan
@@ -77,7 +77,7 @@ def scale(bench: Bench) -> None:
 
 
 def relist(bench: Bench) -> None:
-    """Stands in for the live relist on a cluster whose API server is not ours to restart."""
+    """Replay a relist. This is used with `--kubeconfig`, where the server cannot be restarted."""
     if not bench.subjects("relist"):
         return
     count = bench.plan.pods

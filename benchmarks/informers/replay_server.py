@@ -1,4 +1,4 @@
-"""Serves a recording over TLS on loopback, for loads at which a real server would be the limit."""
+"""Serves a recording over TLS on loopback, for loads that a real API server could not sustain."""
 
 import base64
 import json
@@ -46,7 +46,7 @@ _GONE = {
 
 
 class ReplayServer(ThreadingHTTPServer):
-    """A server for one subject. It lists the first `count` Pods, and its watch starts silent."""
+    """A server for one subject. It lists the first `count` Pods, and sends events on `play`."""
 
     daemon_threads = False  # so that closing joins them
 
@@ -79,7 +79,7 @@ class ReplayServer(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        """End the subject first: this waits for its connections to close."""
+        """Stop the server. End the subject first, as this waits for its connections to close."""
         self.shutdown()
         self.closing = True
         self.outgoing.put(None)
@@ -87,7 +87,7 @@ class ReplayServer(ThreadingHTTPServer):
         self._thread.join()
 
     def prepare(self, count: int) -> bytes:
-        """Frame the next updates ahead of time, so that `play` costs only the sending."""
+        """Encode the next `count` updates ahead of time, so that `play` only has to send them."""
         first, self._prepared = self._prepared, self._prepared + count
         return chunked(self.recording.updates(self.encoding, first, count))
 
@@ -95,7 +95,7 @@ class ReplayServer(ThreadingHTTPServer):
         self.outgoing.put(updates)
 
     def expire(self) -> None:
-        """End the watch, refuse to resume it, and list one Pod more from now on."""
+        """Force a relist: end the watch, answer 410 if it resumes, and list one more Pod."""
         self.count += 1
         self.version *= 2
         self.outgoing.put(None)
@@ -165,5 +165,5 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def chunked(events: Iterable[bytes]) -> bytes:
-    """One HTTP chunk for each event."""
+    """Encode each event as one HTTP chunk."""
     return b"".join(b"%x\r\n%b\r\n" % (len(event), event) for event in events)

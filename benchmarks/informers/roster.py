@@ -1,4 +1,4 @@
-"""Who is measured, in what, and how each is started."""
+"""The subjects of the informer benchmark, the measures that each takes, and how to start each."""
 
 import sys
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ STDLIB = "stdlib-queue"
 
 MEASURES = ("sync", "updates", "delay", "relist", "reads", "diverse", "rate", "scale", "queue")
 _INFORMER = frozenset(MEASURES) - {"scale", "queue"}
-_LISTING = frozenset({"sync", "relist", "diverse"})  # once it watches, streaming changes nothing
+# Streaming affects only the list, so other measures would repeat the default's.
+_LISTING = frozenset({"sync", "relist", "diverse"})
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,9 @@ class Subject:
     environment: tuple[tuple[str, str], ...] = ()
     streams: bool = False  # fails if it makes a list, and is skipped if the server cannot stream
     package: str | None = None  # skipped unless this can be imported
-    slow_in: frozenset[str] = frozenset()  # fewer repeats of these, on which no target depends
-    linger: float = 0  # seconds after an event at which it still has work to do for it
+    # These measures get fewer repeats; no target depends on them.
+    slow_in: frozenset[str] = frozenset()
+    linger: float = 0  # for how many seconds after an event it may still work on that event
 
 
 SUBJECTS = {
@@ -92,7 +94,7 @@ def why_missing(subject: Subject) -> str | None:
 
 
 def command(subject: Subject, folder: Path) -> list[str]:
-    """Give the command that starts a subject. Builds the Go program in `folder` at first use."""
+    """Return the command that starts a subject. The Go program is built in `folder` if needed."""
     if subject.module is None:
         return [str(go_program(folder)), *subject.arguments]
     return [

@@ -38,7 +38,7 @@ TARGETS = (
     Target("Ten times the Pods: CPU", "large_cpu", 12, (OURS,), "small_cpu"),
     Target("Ten times the Pods: cache memory", "large_cache", 12, (OURS,), "small_cache"),
 )
-# Not promised, but reported: pure Python beside client-go at its best.
+# These comparisons with client-go's fastest configuration are reported, but are not targets.
 STRETCH = (
     Target("CPU to sync", "sync_cpu", 1, (GO_PROTOBUF,)),
     Target("CPU per update", "update_cpu", 1, (GO_PROTOBUF,)),

@@ -40,7 +40,7 @@ def _run(options: argparse.Namespace) -> None:
             options.json.write_text(json.dumps(run, indent=1) + "\n", encoding="utf-8")
 
     if options.page:
-        spliced(options.page, "")  # a page without the marks should fail before the run
+        spliced(options.page, "")  # fail before the run if the page has no markers
     batches, load, progress = list[Batch](), machine.LoadMeter(), Progress()
     with open_cluster(options) as cluster:
         server = cluster.describe()

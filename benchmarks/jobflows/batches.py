@@ -1,4 +1,4 @@
-"""Runs batches of flows through the manager, which is a process of its own."""
+"""Runs batches of flows through the Volcano manager, which runs as a separate process."""
 
 import subprocess
 import sys
@@ -35,7 +35,7 @@ class Batch:
 
 
 def measure(cluster: Cluster, sizes: Sequence[int]) -> Iterator[Batch]:
-    """Nothing is deleted before the last batch has ended, as that would compete with the next."""
+    """Yield the result of each batch. Clean-up waits until the end, so that it slows no batch."""
     with ExitStack() as stack:
         client = stack.enter_context(Client.from_kubeconfig(cluster.kubeconfig))
         stack.enter_context(_crds(cluster, client))
@@ -46,19 +46,19 @@ def measure(cluster: Cluster, sizes: Sequence[int]) -> Iterator[Batch]:
             "--controllers=jobflow-controller,jobtemplate-controller",
             "--leader-elect=false",
             "--log-level=warning",
-            # At the default of 50 a second, the throttle alone would make the times proportional.
+            # At the default of 50 requests a second, the rate limit alone would decide the times.
             "--kube-api-qps=100000",
         ]
         process = stack.enter_context(psutil.Popen(command, stdin=subprocess.DEVNULL))
         stack.callback(_kill, process)
-        _run_batch(client, process, first, 1)  # not counted: it waits for the process to start
+        _run_batch(client, process, first, 1)  # not counted: this waits for the manager to start
         for namespace, size in zip(others, sizes, strict=True):
             yield _run_batch(client, process, namespace, size)
 
 
 @contextmanager
 def _crds(cluster: Cluster, client: Client) -> Iterator[None]:
-    """Install those that the cluster lacks, and remove only those afterwards."""
+    """Install the CRDs that the cluster lacks, and remove only those afterwards."""
 
     def install(name: str) -> None:
         kind = V1CustomResourceDefinition
@@ -127,7 +127,7 @@ def _await_success(updates: SimpleQueue[Object[JobFlow]], size: int, process: ps
 
 
 def _kill(process: psutil.Popen) -> None:
-    with suppress(psutil.NoSuchProcess):  # why it ended is being reported already
+    with suppress(psutil.NoSuchProcess):  # it has already exited, and an error says so
         process.kill()
 
 

@@ -1,1 +1,1 @@
-"""A whole operator's CPU and memory, beside the same operator on client-go and Python peers."""
+"""Compares one operator's CPU and memory on pyclientgo, client-go and other Python libraries."""

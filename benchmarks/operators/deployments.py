@@ -9,7 +9,7 @@ Json = dict[str, Any]
 
 
 def deployment(index: int) -> Json:
-    """The Deployment to create. It depends on its index alone."""
+    """Return the Deployment to create. The same index always gives the same Deployment."""
     rng = random.Random(index)
     name = f"service-{index:05d}"
     version = f"1.{rng.randrange(40)}.{rng.randrange(9)}"
@@ -48,7 +48,7 @@ def deployment(index: int) -> Json:
 
 
 def status(name: str) -> Json:
-    """The status of a finished rollout, as a merge patch. It removes `observedGeneration`."""
+    """Return a finished rollout's status, as a merge patch that removes `observedGeneration`."""
     time = "2025-01-01T00:00:00Z"
     conditions = {
         "Available": ("MinimumReplicasAvailable", "Deployment has minimum availability."),

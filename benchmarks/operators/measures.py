@@ -1,4 +1,4 @@
-"""Running each subject on a workload until it is quiet."""
+"""Runs each subject on a workload until it is quiet: idle, with all its work done."""
 
 import time
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from benchmarks.operators.roster import OURS, SUBJECTS, Subject
 from benchmarks.operators.traffic import requests_so_far
 from benchmarks.operators.workload import Workload, workload_in
 
-_QUIET = 0.5  # seconds without work, after which the cluster's state is checked
+_QUIET = 0.5  # seconds of idleness before the cluster's state is checked
 _TIMEOUT = 60  # seconds for which a subject may sit idle with work left to do
 _LIMIT = 1800  # seconds for one subject, however busy it is
 _COUNTS = ("child_writes", "status_writes", "conflicts", "gets")
@@ -26,7 +26,7 @@ class Measures:
     plan: Plan
     recorder: Recorder
     cluster: Cluster
-    commands: dict[str, list[str]]  # of the subjects that can run here
+    commands: dict[str, list[str]]  # by name, for the subjects that can run here
     folder: Path
     profiles: Path | None = None
 
@@ -38,14 +38,14 @@ class Measures:
             self._scale()
 
     def _start(self) -> None:
-        """With one Deployment, nearly all is start-up. A first run compiles Python's bytecode."""
+        """Warm up each Python subject, and measure start-up by running on a single Deployment."""
         with workload_in(self.cluster) as workload:
             if self.cluster.plane is None:
                 workload.refuse_deployment_controller()
             for name in [name for name in self.commands if SUBJECTS[name].module]:
                 self.recorder.progress(f"warming up {name}")
                 command = self.commands[name]
-                del self.commands[name]  # one that fails here would fail every time
+                del self.commands[name]  # a subject whose warm-up fails is not run again
                 with self.recorder.step(name, "warm-up"):
                     workload.prepare(1)
                     with self._launch(command, workload) as process:
@@ -77,7 +77,7 @@ class Measures:
                         self.recorder.record(OURS, **kept)
 
     def _turns(self, title: str) -> Iterator[Subject]:
-        """Each subject once for each of its repeats, in an order that turns with each repeat."""
+        """Yield each subject once per repeat. Each repeat rotates the order."""
         for repeat in range(self.plan.repeats):
             self.recorder.progress(f"{title}, repeat {repeat + 1} of {self.plan.repeats}")
             present = (SUBJECTS[name] for name in self.commands)
@@ -115,7 +115,7 @@ class Measures:
 
 
 def _until_quiet(process: Process, workload: Workload, linger: float) -> float:
-    """Wait until the process is idle and its work is done. Gives the seconds until it fell idle."""
+    """Wait until the process is idle and its work is done. Returns how long it was busy."""
     started = busy_at = time.monotonic()
     problem = None
     while time.monotonic() - started < _LIMIT:

@@ -16,7 +16,7 @@ class Plan:
     parents: int = FULL_SIZE
     repeats: int = 3
     slow_repeats: int = 1
-    scale_parents: int = 1000  # and ten times as many
+    scale_parents: int = 1000  # the scale measure uses this many, and then ten times as many
     scale_repeats: int = 1
 
 

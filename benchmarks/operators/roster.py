@@ -1,4 +1,4 @@
-"""Who is measured, and how each is started."""
+"""The subjects of the operator benchmark, and how to start each."""
 
 import subprocess
 import sys
@@ -24,7 +24,7 @@ class Subject:
     module: str | None  # in `subjects`; None for the Go program
     arguments: tuple[str, ...] = ()
     slow: bool = False  # gets fewer repeats
-    linger: float = 0  # seconds after an event at which it still has work to do for it
+    linger: float = 0  # for how many seconds after an event it may still work on that event
 
     @property
     def ours(self) -> bool:
@@ -46,7 +46,7 @@ SUBJECTS = {
 
 
 def command(subject: Subject, folder: Path, cloudcoil_python: str | None) -> list[str]:
-    """Give the command that starts a subject, or raise `BenchmarkError` if it cannot run here."""
+    """Return the command that starts a subject. Raises `BenchmarkError` if it cannot run here."""
     if subject.module is None:
         if reason := go.why_missing():
             raise BenchmarkError(reason)

@@ -19,7 +19,7 @@ TARGETS = (
     ),
     Target("Ten times the parents: CPU", "large_cpu", 12, (OURS,), "small_cpu"),
 )
-# Not promised, but reported: pure Python beside client-go at its best.
+# These comparisons with client-go's fastest configuration are reported, but are not targets.
 STRETCH = (
     Target("CPU, official models", "cpu", 1, (GO_PROTOBUF,)),
     Target("CPU, own models", "cpu", 1, (GO_PROTOBUF,), subject=OWN_MODELS),

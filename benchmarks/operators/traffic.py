@@ -1,4 +1,4 @@
-"""A subject's requests, as the API server counted them."""
+"""Counts a subject's requests, using the API server's own metrics."""
 
 import re
 from collections import Counter
@@ -9,9 +9,9 @@ _WRITES = {"APPLY", "PATCH", "POST", "PUT", "DELETE"}
 
 
 def requests_so_far(cluster: Cluster) -> Counter[str]:
-    """Count `child_writes`, `status_writes`, `conflicts` and `gets`, by all clients.
+    """Return the counts `child_writes`, `status_writes`, `conflicts` and `gets`, for all clients.
 
-    The writes are those that succeeded. Lists and watches are left out.
+    Only successful writes count as writes. Lists and watches are not counted.
     """
     counts = Counter[str]()
     text = cluster.call("GET", "/metrics").decode()

@@ -1,4 +1,4 @@
-"""The Deployments in one namespace: making them, checking a subject's work, and undoing it."""
+"""Creates the Deployments in one namespace, checks a subject's work on them, and resets them."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from benchmarks.operators.deployments import Json
 from benchmarks.operators.subjects.protocol import LABELS
 
 _CHILDREN = ",".join(f"{name}={value}" for name, value in LABELS.items())
-_LAX = "fieldValidation=Ignore"  # spares the server a second parse of each body
+_LAX = "fieldValidation=Ignore"  # saves the server from parsing each body a second time
 _CONTROLLER_WAIT = 3  # seconds; the Deployment controller needs a few milliseconds
 
 
@@ -31,7 +31,7 @@ class Workload:
         return len(self._expected)
 
     def prepare(self, count: int) -> None:
-        """Leave `count` Deployments that no subject has reconciled. The number only grows."""
+        """Make sure that `count` unreconciled Deployments exist. `count` must never decrease."""
         if self._used:
             self.cluster.delete_all(self.config_maps, _CHILDREN)
             in_parallel(self._reset_status, self._expected)
@@ -42,7 +42,7 @@ class Workload:
         self._used = True
 
     def unfinished(self) -> str | None:
-        """Name something that a subject has yet to do or has done wrong, or return None."""
+        """Describe one thing that the subject has not done or has done wrong, or return None."""
         children = {
             child["metadata"]["name"]: child
             for child in self.cluster.items(self.config_maps, _CHILDREN)
@@ -69,7 +69,7 @@ class Workload:
         return None
 
     def refuse_deployment_controller(self) -> None:
-        """Raise if the cluster reconciles Deployments itself. The probe asks for no Pods."""
+        """Raise if the cluster's own Deployment controller is on. The probe has zero replicas."""
         probe = deployments.deployment(0)
         probe["metadata"]["name"], probe["spec"]["replicas"] = "probe", 0
         self.cluster.call("POST", self.deployments, probe)
@@ -95,7 +95,7 @@ class Workload:
 
 @contextmanager
 def workload_in(cluster: Cluster) -> Iterator[Workload]:
-    """An empty workload in a new namespace."""
+    """Yield an empty workload in a new namespace, and clean up afterwards."""
     with cluster.namespace() as name:
         workload = Workload(cluster, name)
         try:
@@ -106,7 +106,7 @@ def workload_in(cluster: Cluster) -> Iterator[Workload]:
 
 
 def _compared(body: Json) -> Json:
-    """The parts of a Deployment that a subject must leave as they are."""
+    """Return the parts of a Deployment that a subject must not change."""
     metadata = {
         name: body["metadata"].get(name) for name in ("labels", "annotations", "finalizers")
     }

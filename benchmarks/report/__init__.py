@@ -1,1 +1,1 @@
-"""From saved results to the tables of docs/performance.md: `python -m benchmarks.report`."""
+"""`python -m benchmarks.report` turns saved results into the tables of docs/performance.md."""

@@ -17,7 +17,7 @@ from benchmarks.report.tables import Tables
 
 
 class Drafts:
-    """Edited files. None is written until all the edits have succeeded."""
+    """Holds edited files in memory, so that none is written unless all the edits succeed."""
 
     def __init__(self) -> None:
         self.texts: dict[Path, str] = {}
@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _load(paths: Sequence[Path]) -> tuple[dict[str, list[Run]], dict[str, str]]:
-    """The saved runs, and the reports of the benchmarks that print their own, by benchmark."""
+    """Return two dicts by benchmark: the saved runs, and the reports that are already Markdown."""
     files: list[Path] = []
     for path in paths:
         names = (f"{name}.{'json' if b.from_samples else 'md'}" for name, b in BENCHMARKS.items())
@@ -98,7 +98,7 @@ def _draft_tables(drafts: Drafts, runs: dict[str, list[Run]], options: argparse.
 
 
 def _has_one_block(drafts: Drafts, page: Path, runs: dict[str, list[Run]]) -> bool:
-    """A page of your own needs only the marks of `results`, which hold one benchmark."""
+    """Whether the page has just one `results` block, which is enough for a single benchmark."""
     return len(runs) == 1 and not any(drafts.has(page, f"{name} headlines") for name in LAYOUTS)
 
 

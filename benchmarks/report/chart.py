@@ -1,4 +1,4 @@
-"""The chart: four of the informer's figures as bars, in a plain SVG."""
+"""Draws four of the informer's figures as a bar chart in plain SVG."""
 
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -40,7 +40,7 @@ def render(runs: Sequence[Run]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
         'role="img" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">',
         f"<title>{caption}</title>",
-        # Its own background keeps it legible on a dark page.
+        # A white background keeps the chart legible on a dark page.
         f'<rect width="{width}" height="{height}" rx="6" fill="#fff"/>',
     ]
     for place, figure in enumerate(_PANELS):

@@ -1,4 +1,4 @@
-"""What the report shows of each benchmark that compares pyclientgo with its peers."""
+"""Which tables and figures the report shows for the operator and informer benchmarks."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,14 +17,15 @@ from benchmarks.operators import targets as operator_targets
 
 @dataclass(frozen=True)
 class Layout:
-    what: str  # that which is measured
+    what: str  # the thing that is measured, such as "An operator"
     objects: str
-    size_key: str  # where a run's plan has the number of objects
+    size_key: str  # the key in a run's plan that holds the number of objects
     full_size: int  # the number for which the targets are set
     subjects: Mapping[str, str]  # titles, by name
     sections: Mapping[str, Mapping[str, Figure]]
     targets: Sequence[Target]
-    ratios: Mapping[str, Sequence[Target]]  # more tables, whose rows have no limit
+    # Extra tables of ratios, by title; their limits are not checked.
+    ratios: Mapping[str, Sequence[Target]]
     headlines: Mapping[str, str]  # titles, by figure
     headline_subjects: Sequence[str]
 

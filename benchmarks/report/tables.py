@@ -1,4 +1,4 @@
-"""The results of one benchmark as Markdown."""
+"""Formats the results of one benchmark as Markdown."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -10,17 +10,17 @@ from benchmarks.harness.targets import Assessment, Target, assess
 from benchmarks.informers.roster import OURS, STDLIB
 from benchmarks.report.layouts import LAYOUTS
 
-_BUSY = 0.15  # cores taken by other programs, above which figures are not to be trusted
+_BUSY = 0.15  # if other programs used more cores than this, the report warns
 
 
 def render(runs: Sequence[Run]) -> str:
-    """All that there is to say of these runs."""
+    """Return the full report of these runs: the targets, and then the details."""
     tables = Tables(runs)
     return f"### Targets\n\n{tables.targets()}\n{tables.details()}"
 
 
 class Tables:
-    """Where several runs measured the same figure, the last one's is shown."""
+    """The tables for some runs. If several runs measured a figure, the last run's is shown."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
         self._runs = runs
@@ -32,7 +32,7 @@ class Tables:
             )
 
     def headlines(self) -> str:
-        """A few medians, and which targets were missed."""
+        """Return a table of a few medians, and a list of the targets that were missed."""
         layout = self._layout
         columns = self._measured(layout.headline_subjects, layout.headlines)
         rows = []
@@ -79,7 +79,7 @@ class Tables:
                 yield f"**{len(run.failures)} of the measurements failed: see the conditions.**"
 
     def _server(self) -> str:
-        """Where the figures come from, without the details that follow a semicolon."""
+        """Name the API server, without the details that follow a semicolon in its description."""
         servers = dict.fromkeys(run.server.partition(";")[0] for run in self._runs if run.server)
         return f"Measured against {' and '.join(servers)}." if servers else ""
 
@@ -135,7 +135,7 @@ class Tables:
         return table(["Measure", "Compared with", "Ratio"], rows) if rows else ""
 
     def _losses(self) -> str:
-        """Every figure, other than a count, for which some peer has a better median."""
+        """Tabulate the figures, except counts, for which another library has a better median."""
         titles = self._layout.subjects
         peers = [name for name in titles if not name.startswith(OURS)]
         rows = []

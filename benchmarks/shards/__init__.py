@@ -1,1 +1,1 @@
-"""One replica against two that share the keys, and the Lease traffic of fifty."""
+"""Compares one replica with two sharded ones, and simulates the Lease traffic of fifty."""

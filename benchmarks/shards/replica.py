@@ -1,4 +1,4 @@
-"""An operator whose reconcile only computes. It keeps a count of its work in a file."""
+"""An operator whose reconcile is CPU-bound. It writes its count of reconciles to a file."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from pyclientgo.objects import Resource
 SHARDS = 16
 LEASE = "operator"
 
-_STEPS = 100_000  # a few milliseconds
+_STEPS = 100_000  # makes a reconcile take a few milliseconds
 
 
 def main(namespace: str, report: Path) -> None:
@@ -21,7 +21,7 @@ def main(namespace: str, report: Path) -> None:
         lease = f"{namespace}/{LEASE}"
         manager = Manager(client, namespaces=[namespace], leader_election=lease, shards=SHARDS)
         maps = manager.informers.informer(Resource("v1", "ConfigMap"))
-        reconciles = 0  # there is one worker
+        reconciles = 0  # one worker, so no lock
 
         @manager.controller(maps)
         def reconcile(key: str) -> Requeue:

@@ -1,4 +1,4 @@
-"""How much work real replicas do. A second one joins and leaves, so that the cases alternate."""
+"""Measures the throughput of real replicas. A second replica joins and leaves in each round."""
 
 import json
 import os
@@ -38,7 +38,7 @@ class _Replica:
 def measure(
     cluster: Cluster, rounds: int, seconds: float, progress: Callable[[str], None]
 ) -> dict[int, list[Sample]]:
-    """A sample for each round, by the number of replicas."""
+    """Return one sample per round for one replica, and one for two, keyed by that count."""
     samples: dict[int, list[Sample]] = {1: [], 2: []}
     with ExitStack() as stack:
         namespace = stack.enter_context(cluster.namespace())
@@ -47,7 +47,8 @@ def measure(
         for number in range(_KEYS):
             cluster.call("POST", maps, {"metadata": {"name": f"map-{number}"}})
         leases = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        cluster.call("POST", leases, {"metadata": {"name": LEASE}})  # spares the first start's wait
+        # Create the Lease now, which saves the first replica a wait at its start.
+        cluster.call("POST", leases, {"metadata": {"name": LEASE}})
         first = _Replica(cluster, namespace, folder / "first")
         stack.enter_context(first.process)
         for number in range(1, rounds + 1):

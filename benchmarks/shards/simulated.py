@@ -1,4 +1,4 @@
-"""Fifty replicas on a fake clock: their requests for the Lease, and how they get through faults."""
+"""Simulates fifty replicas on a fake clock, to count Lease requests and test fault recovery."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _CALM = 20
 
 
 class Traffic(NamedTuple):
-    """Of all replicas together."""
+    """The Lease requests of all the replicas together."""
 
     case: str
     reads_per_second: float

@@ -1,1 +1,1 @@
-"""Churn with random faults, for minutes on end: `python -m benchmarks.soak`."""
+"""The soak test, `python -m benchmarks.soak`: minutes of constant writes and random faults."""

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.soak`. The work is in `run`, which the soak's child process imports."""
+"""`python -m benchmarks.soak`. The code is in `run`, so that the child process can import it."""
 
 import sys
 

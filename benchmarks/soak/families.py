@@ -1,7 +1,7 @@
-"""The soak's controller: each Family keeps three ConfigMaps, and says how many of them are up.
+"""The soak's controller: each Family owns three ConfigMaps, and its status says how many are up.
 
-It is written as plainly as the manual allows. It uses `generateName`, never deletes a surplus and
-ignores changes of status, so a single decision on a stale cache leaves a mark that stays.
+The controller is deliberately naive. It uses `generateName`, never deletes a surplus child, and
+ignores status changes. So even one decision made on a stale cache leaves a lasting, visible error.
 """
 
 import random
@@ -45,7 +45,7 @@ _CRD = {
 
 
 class FamilyController:
-    """Runs in the process that is measured. `options` are for its informers."""
+    """The controller, which runs in the measured process. `options` are passed to its informers."""
 
     def __init__(self, manager: Manager, **options: Any) -> None:
         self._client = manager.client
@@ -62,7 +62,7 @@ class FamilyController:
         )(self._reconcile)
 
     def failing(self) -> set[str]:
-        """The keys whose last reconcile raised. After a lost write, the retry takes a minute."""
+        """Return the keys whose last reconcile raised. A lost write delays a retry by 60 s."""
         with self._lock:
             return set(self._failing)
 
@@ -89,20 +89,20 @@ class FamilyController:
 
 
 class Families:
-    """Runs beside the server: it disturbs the children, and judges the controller's work."""
+    """Runs in the parent process. It changes the children, and checks the controller's work."""
 
     def __init__(self, plane: ControlPlane, client: Client, seed: int) -> None:
         self.disturbances = 0
         self._client = client
         self._random = random.Random(seed)
-        self._surplus: set[str] = set()  # noted when seen, as a later deletion would hide it
+        self._surplus: set[str] = set()  # recorded at once, since a later delete would hide it
         plane.install_crds(_CRD)
         client.create(V1Namespace, {"metadata": {"name": NAMESPACE}})
         for number in range(COUNT):
             client.create(FAMILIES, {"metadata": {"name": f"f{number}"}}, namespace=NAMESPACE)
 
     def step(self) -> None:
-        """Delete a child, switch it, or switch it and switch it straight back."""
+        """Delete a random child, toggle its `up` value, or toggle it twice in quick succession."""
         name = f"f{self._random.randrange(COUNT)}"
         action, place = self._random.choice(["delete", "switch", "flap"]), self._random.random()
         children = self._client.list(
@@ -125,7 +125,7 @@ class Families:
             self._client.patch(V1ConfigMap, child.key, {"data": {"up": was}})
 
     def problems(self, excused: set[str]) -> list[str]:
-        """What is wrong on the server. Keys that are `excused` may lag, but have no surplus."""
+        """List what is wrong on the server. An `excused` key may lag, but have no extra child."""
         states: defaultdict[str, list[str]] = defaultdict(list)
         for child in self._client.list(V1ConfigMap, namespace=NAMESPACE, label_selector="family"):
             states[child.labels["family"]].append(child.field("data", "up"))

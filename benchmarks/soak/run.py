@@ -1,13 +1,15 @@
-"""Churn with random faults: do informers and a controller stay right, and the process flat?
+"""Checks that informers and a controller stay correct, and do not leak, under random faults.
 
     python -m benchmarks.soak [--minutes 10] [--seed 1] [--no-consistent]
 
-The informers and the controller run in a process of their own, behind the fault proxy, so that only
-they are measured. Each round is one fault under churn. Then the churn pauses until every cache, and
-every state rebuilt from events, equals the server's, and the controller's objects are right: a
-later relist or reconcile can therefore not hide a divergence. A key that is being retried may lag
-until the end of the run, since a write with no answer holds it up for a minute.
-Exits with status 1 if the verdict is a failure.
+The informers and the controller run in their own process, behind the fault proxy, so that nothing
+else is measured. Each round injects one fault during a stream of random writes, called the churn.
+The churn then pauses until three things are true: every cache equals the server's state, so does
+the state rebuilt from each handler's events, and the controller's objects are right. Because of the
+pause, a later relist or reconcile cannot hide a divergence.
+
+A key that is being retried may lag until the end of the run, because a write that got no answer
+delays its key for a minute. The exit status is 1 if the soak fails.
 """
 
 import argparse
@@ -41,8 +43,9 @@ WRITES_PER_SECOND = 25
 WRITES_PER_DISTURBANCE = 3
 RECOVERY_LIMIT = 60
 LOST_WRITE_WAIT = 60
-# How far the median of the last quarter may lie above that of the second. The first warms up.
-# Sockets vary with the number of idle connections in the pool, which is at most one per watch.
+# How much the median may grow between the second quarter of the run and the last. The first quarter
+# is a warm-up. The socket count varies with the pool's idle connections, of which there is at most
+# one per watch.
 ALLOWED_GROWTH = {"memory (MiB)": 2.0, "threads": 0.0, "sockets": 5.0}
 
 
@@ -57,7 +60,7 @@ class Outcome:
 
 
 class Churn(RandomWrites):
-    """Also disturbs the controller's children, every few writes."""
+    """Random writes that also change one of the controller's children every few writes."""
 
     def __init__(self, client: Client, families: Families, seed: int) -> None:
         super().__init__(client, NAMESPACES, names=NAMES, seed=seed)
@@ -70,15 +73,16 @@ class Churn(RandomWrites):
 
 
 Comparison = Callable[[State], tuple[list[str], set[str]]]
-"""From the server's state: how the informers differ, and the keys that are being retried."""
+"""Takes the server's state. Returns how the informers differ from it, and the failing keys."""
 
 
 def subject(kubeconfig: Path, pipe: Connection, consistent: bool) -> None:
     """Run three informers and the controller, and answer each request for a `Comparison`."""
-    logging.basicConfig(handlers=[logging.NullHandler()])  # the faults are no news
+    # The faults are expected, so do not log them.
+    logging.basicConfig(handlers=[logging.NullHandler()])
     with Client.from_kubeconfig(kubeconfig, timeout=3) as client, ThreadPoolExecutor(1) as pool:
         manager = Manager(client, consistent=consistent)
-        # Deadlines are shortened, so that ten minutes hold a hundred faults.
+        # The timeouts are shortened, so that a hundred faults fit into ten minutes.
         informer_with = partial(
             manager.informers.informer, V1ConfigMap, idle_timeout=3, max_backoff=2
         )
@@ -107,7 +111,7 @@ def subject(kubeconfig: Path, pipe: Connection, consistent: bool) -> None:
 
 
 def catalogue(proxy: FaultProxy) -> dict[str, Callable[[], AbstractContextManager[object]]]:
-    """The faults that last for a block while the churn goes on."""
+    """Return the faults by name. Each is a context manager, used while the churn goes on."""
 
     @contextmanager
     def once(action: Callable[[], None]) -> Iterator[None]:
@@ -178,7 +182,7 @@ def soak(plane: ControlPlane, seconds: float, seed: int, *, consistent: bool = T
                     with churn.running(WRITES_PER_SECOND), lasting[name]():
                         time.sleep(dice.uniform(1, 5))
                 else:
-                    with proxy.cut_off():  # what is written unseen must be found by a relist
+                    with proxy.cut_off():  # the informers can find these writes only by a relist
                         for _ in range(WRITES_PER_SECOND):
                             churn.step()
                         plane.restart()
@@ -218,7 +222,10 @@ def _subject(kubeconfig: Path, consistent: bool) -> Iterator[tuple[psutil.Proces
 def _await_none(
     problems: Callable[[], list[str]], limit: float, after: str, outcome: Outcome
 ) -> float:
-    """The seconds until there were no problems. Those that outlast `limit` are divergences."""
+    """Wait until there are no problems, and return the seconds that this took.
+
+    Problems that remain after `limit` seconds are recorded as divergences.
+    """
     started = time.monotonic()
     try:
         eventually(lambda: not problems(), limit)
@@ -237,7 +244,7 @@ def _sample(process: psutil.Process) -> dict[str, float]:
 
 
 def quarters(samples: Sequence[dict[str, float]], name: str) -> list[float]:
-    """The median of each quarter of the rounds."""
+    """Return the median of the figure `name` for each quarter of the rounds."""
     values, count = [sample[name] for sample in samples], len(samples)
     return [statistics.median(values[i * count // 4 : (i + 1) * count // 4]) for i in range(4)]
 

@@ -1,5 +1,6 @@
-"""A CronJob controller that agrees with Kubernetes' own, and an explainer of missed runs.
+"""A CronJob controller that behaves like Kubernetes' own, and a tool that explains missed runs.
 
-Read `controller.py` for when a CronJob is looked at, then `reconciler.py` for what is done. The
-decisions are plain functions (`due.py`, `rules.py`) over plain values (`facts.py`, `schedule.py`).
+Start with `controller.py`, which decides when a CronJob is reconciled. `reconciler.py` does the
+work. The decisions are pure functions, in `due.py` and `rules.py`. They take the plain values that
+`facts.py` and `schedule.py` define.
 """

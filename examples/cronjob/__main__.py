@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-if not __package__:  # run by its path, so Python does not know where `examples` is
+if not __package__:  # started as a script, so the `examples` package is not on sys.path
     sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from examples.cronjob.controller import COMPONENT, setup

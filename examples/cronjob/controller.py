@@ -1,6 +1,6 @@
-"""When a CronJob is looked at: after it or one of its Jobs changes, and when its timer fires.
+"""Reconciles a CronJob when it changes, when one of its Jobs changes, and when its timer fires.
 
-Nothing polls, so a CronJob that is idle costs nothing.
+Nothing polls, so an idle CronJob uses no CPU and sends no requests.
 """
 
 import logging
@@ -17,7 +17,8 @@ from pyclientgo import Manager, Object, Requeue
 from pyclientgo.workqueue import default_controller_rate_limiter
 
 COMPONENT = "cronjob-controller"  # the source of its events
-RESYNC = 12 * 3600  # from the cache; it corrects long timers after the system clock is set
+# A resync reads only the cache. It corrects long timers after the system clock has been changed.
+RESYNC = 12 * 3600
 
 log = logging.getLogger("cronjob")
 
@@ -28,7 +29,10 @@ def setup(manager: Manager, workers: int = 5) -> None:
     jobs = manager.informers.informer(V1Job)
 
     def at_once(old: Object[V1CronJob] | None, new: Object[V1CronJob] | None) -> bool:
-        """A new schedule gets a timer instead. Reconciled at once, it would start a past time."""
+        """Whether to reconcile now. For a new schedule, set a timer for its next time instead.
+
+        An immediate reconcile would start a time that had passed before the schedule was edited.
+        """
         if old is None or new is None or not rules.rescheduled(old, new):
             return True
         spec, now = Spec.of(new), clock.now()
@@ -38,7 +42,7 @@ def setup(manager: Manager, workers: int = 5) -> None:
             recorder.warning(new, "UnParseableCronJobSchedule", str(error))
             return False
         except UnknownZone:
-            return True  # the reconcile says in an event what is wrong
+            return True  # the reconcile reports the unknown zone in an event
         wake = next_time(schedule, Status.of(new).since(new), now)
         if wake is not None:
             manager.controllers["cronjob"].queue.add_after(new.key, seconds_until(wake, now))
@@ -55,7 +59,7 @@ def setup(manager: Manager, workers: int = 5) -> None:
     def reconcile(key: str) -> Requeue | None:
         cronjob = cronjobs.lister.get(key)
         if cronjob is None:
-            return None  # Kubernetes collects the Jobs along with their owner
+            return None  # the garbage collector deletes its Jobs
         wake = Pass(client, recorder, clock, cronjob, jobs.lister.owned_by(cronjob)).run()
         log.debug("looked at CronJob %s; its timer: %s", key, wake or "none")
         return Requeue(after=seconds_until(wake, clock.now())) if wake else None

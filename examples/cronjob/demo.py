@@ -1,15 +1,14 @@
-"""One CronJob fires, and another that is blocked is explained. Nothing waits for the clock."""
+"""Starts one CronJob's Job, and explains why another is blocked. Both are backdated to be due."""
 
 import argparse
 import sys
 import textwrap
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from kubernetes.client import V1CronJob, V1Job, V1Namespace
 
-if not __package__:  # run by its path, so Python does not know where `examples` is
+if not __package__:  # started as a script, so the `examples` package is not on sys.path
     sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from examples.cronjob import explain, rules
@@ -23,7 +22,7 @@ DAY = timedelta(days=1)
 
 
 def run(plane: ControlPlane) -> None:
-    """Print each step. Raises if one does not go as it says."""
+    """Print each step as it happens. Raises if a step does not have the result that it prints."""
     due = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(minutes=5)
     with plane.client() as client:
         namespace = client.create(V1Namespace, {"metadata": {"generateName": "cron-"}}).name
@@ -37,19 +36,11 @@ def run(plane: ControlPlane) -> None:
 
         manager = Manager(client, name=COMPONENT, namespaces=[namespace])
         setup(manager)
-        with ThreadPoolExecutor(1) as thread:
-            running = thread.submit(manager.run)
-            try:
-                [started] = eventually(lambda: Status.of(client.get(V1CronJob, report.key)).active)
-                print(f"The controller started Job {started.name} for the report.")
-                eventually(
-                    lambda: explain.gather(client, namespace).events_on(
-                        backup.uid, "JobAlreadyActive"
-                    )
-                )
-            finally:
-                manager.stop()
-                running.result()
+        with plane.running(manager):
+            [started] = eventually(lambda: Status.of(client.get(V1CronJob, report.key)).active)
+            print(f"The controller started Job {started.name} for the report.")
+            reason = "JobAlreadyActive"
+            eventually(lambda: explain.gather(client, namespace).events_on(backup.uid, reason))
 
         print("It started no backup. Why not?\n\n$ python examples/cronjob explain backup\n")
         evidence = explain.gather(client, namespace)

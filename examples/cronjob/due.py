@@ -1,6 +1,7 @@
-"""Which scheduled time is due, and when to look again. Pure arithmetic on times.
+"""Works out which scheduled time is due, and when the next one comes. No I/O.
 
-`since` is always the last scheduled time that was started, or else the CronJob's creation.
+Throughout, `since` is the last scheduled time for which a Job was started. If there has been none,
+it is the CronJob's creation time.
 """
 
 from dataclasses import dataclass
@@ -9,17 +10,18 @@ from datetime import datetime, timedelta
 from examples.cronjob.schedule import Every, Schedule
 
 MANY = 100
-SLACK = timedelta(milliseconds=100)  # so that a clock which is slewed a little is not woken early
+# Timers fire this much late, so that a small adjustment of the clock cannot make one fire early.
+SLACK = timedelta(milliseconds=100)
 
 
 class NeverDue(ValueError):
-    """The schedule is well formed, but names a date that does not come."""
+    """The schedule is well formed, but names a date that never comes, such as 31 February."""
 
 
 @dataclass(frozen=True, slots=True)
 class Due:
-    time: datetime | None  # the one time to start; earlier ones are never made up
-    missed: int = 0  # an estimate of how many times have passed, once that is more than one
+    time: datetime | None  # the time to start a Job for; earlier missed times never get one
+    missed: int = 0  # if several times have passed, an estimate of how many
 
     @property
     def too_many(self) -> bool:
@@ -27,11 +29,11 @@ class Due:
 
 
 def find_due(schedule: Schedule, since: datetime, now: datetime, deadline: int | None) -> Due:
-    """The latest time after `since` that may still start, given `startingDeadlineSeconds`.
+    """Find the latest time after `since` that may still start, given `startingDeadlineSeconds`.
 
-    Like Kubernetes, it takes the gap between the first two times for the schedule's rhythm, and
-    searches only the last two such gaps. On an uneven schedule it can therefore miscount, and
-    find nothing although a time was missed. Raises NeverDue.
+    Like Kubernetes, this assumes that all runs are as far apart as the first two, and searches only
+    the last two such gaps. For an uneven schedule such as "0,1 9 * * *", it can therefore miscount,
+    or find nothing although a time was missed. Raises `NeverDue`.
     """
     first = schedule.next(_window_start(schedule, since, now, deadline))
     if first is None:
@@ -53,18 +55,19 @@ def _window_start(
         return since
     cutoff = now - timedelta(seconds=deadline)
     if isinstance(schedule, Every):
-        # Keep the beat. Counted from the cutoff, an interval longer than the deadline never ends.
+        # Count from the last interval boundary. If it were counted from the cutoff, an interval
+        # longer than the deadline would never elapse.
         return schedule.latest(since, cutoff) or since
     return cutoff
 
 
 def next_time(schedule: Schedule, since: datetime, now: datetime) -> datetime | None:
-    """The first time after `now` at which a run will be due."""
+    """Return the first time after `now` at which a run will be due."""
     if isinstance(schedule, Every):
         return schedule.next(schedule.latest(since, now) or since)
     return schedule.next(max(since, now))
 
 
 def seconds_until(time: datetime, now: datetime) -> float:
-    """The delay for a timer that must not fire before `time`."""
+    """Return the delay for a timer that must not fire before `time`."""
     return max((time + SLACK - now).total_seconds(), 0)

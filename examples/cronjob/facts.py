@@ -1,7 +1,7 @@
-"""What the decisions need to know about a CronJob and its Jobs, as plain values.
+"""The fields of a CronJob and its Jobs that the decisions need, as plain values.
 
-They are read from an object's header and with `field()`, which costs microseconds. A typed model
-of a CronJob includes a whole Pod template, and none is ever built.
+They are read from an object's metadata properties and with `field()`, which takes microseconds. The
+typed model of a CronJob includes a whole Pod template, so the controller never builds it.
 """
 
 from dataclasses import dataclass, field
@@ -58,7 +58,7 @@ class Status:
         )
 
     def as_patch(self) -> dict[str, Any]:
-        """For a merge patch, in which None removes a field."""
+        """Return the status as a merge patch, in which None removes a field."""
         return {
             "active": self.active or None,
             "lastScheduleTime": self.last_schedule,
@@ -69,7 +69,7 @@ class Status:
         return any(entry.uid == uid for entry in self.active)
 
     def since(self, cronjob: Object[V1CronJob]) -> datetime:
-        """The time after which scheduled times count."""
+        """Return the last scheduled time, or else the creation time. Only later times count."""
         time = self.last_schedule or cronjob.creation_timestamp
         if time is None:
             raise ValueError(f"CronJob {cronjob.key} has no creationTimestamp")
@@ -102,7 +102,7 @@ class Job:
 
     @property
     def scheduled(self) -> datetime | None:
-        """The time that it was started for. A Job started by hand has none."""
+        """The scheduled time that the Job was started for, or None if it was started by hand."""
         try:
             time = timestamp(self.source.annotations.get(SCHEDULED_AT))
         except ValueError:  # anyone can write anything in an annotation

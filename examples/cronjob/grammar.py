@@ -1,7 +1,7 @@
-"""Reads `spec.schedule`. It accepts what the API server accepts, oddities included.
+"""Parses `spec.schedule`. It accepts what the API server accepts, oddities included.
 
-Python's cron libraries differ from Kubernetes on day fields, `?`, `@every` and clock changes,
-and a controller that reads a schedule differently runs Jobs on the wrong days.
+Python's cron libraries differ from Kubernetes on day fields, `?`, `@every` and clock changes. With
+one of them, this controller would run some Jobs on the wrong days.
 """
 
 import re
@@ -49,19 +49,19 @@ _DESCRIPTORS = {
 }
 _INT64_MAX = 2**63 - 1
 
-_WORD = re.compile(r"[\S\x1c-\x1f]+")  # only Python counts those four characters as white space
+_WORD = re.compile(r"[\S\x1c-\x1f]+")  # Python counts \x1c to \x1f as white space, but Go does not
 _NUMBER = re.compile(r"\+?0*([0-9]{1,19})")
 
 
 def schedule_of(text: str, time_zone: str | None, default_zone: tzinfo) -> Schedule:
-    """The schedule of a CronJob with these two fields. Raises UnknownZone or ScheduleError."""
+    """Parse `spec.schedule` and `spec.timeZone`. Raises `UnknownZone` or `ScheduleError`."""
     return parse(text, default_zone if time_zone is None else load_zone(time_zone))
 
 
 def parse(text: str, zone: tzinfo = UTC) -> Schedule:
-    """The schedule that `text` describes, in `zone` unless it has a `TZ=` prefix of its own.
+    """Parse `text` as a schedule in `zone`. A `TZ=` prefix in the text overrides `zone`.
 
-    Raises ScheduleError, which says what is wrong.
+    Raises `ScheduleError`, with a message that says what is wrong.
     """
     if text.startswith(("TZ=", "CRON_TZ=")):
         zone, text = _split_zone(text)
@@ -94,7 +94,7 @@ def _split_zone(text: str) -> tuple[tzinfo, str]:
         raise ScheduleError(str(error)) from error
 
 
-@lru_cache(maxsize=1024)  # a cluster's schedules are made of few distinct words
+@lru_cache(maxsize=1024)  # the same few fields, such as "*", occur in many schedules
 def _values(word: str, field: _Field) -> _Values:
     items = [_item(item, field) for item in word.split(",") if item]
     values = {value for item in items for value in item.values}
@@ -136,7 +136,7 @@ def _number(text: str) -> int | None:
 
 
 def _interval(text: str) -> timedelta:
-    """A Go duration such as `1h30m`, cut to whole seconds and raised to at least one."""
+    """Parse a Go duration such as `1h30m`, rounded down to whole seconds but at least one."""
     try:
         duration = Duration(text)
     except ValueError as error:

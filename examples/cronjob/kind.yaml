@@ -7,5 +7,5 @@ kubeadmConfigPatches:
     kind: ClusterConfiguration
     controllerManager:
       extraArgs:
-        # kubeadm's own list, which nodes need in order to join, less the one controller.
+        # kubeadm's default list, which nodes need in order to join, without the CronJob controller.
         controllers: "*,bootstrapsigner,tokencleaner,-cronjob"

@@ -1,4 +1,4 @@
-# All that the controller and the explainer may do.
+# The RBAC rights of the controller and of `explain`.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -21,8 +21,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs/status]
     verbs: [patch]
-  # The finalizers subresource is never called. Where the OwnerReferencesPermissionEnforcement
-  # admission plugin is on, it is what permits blockOwnerDeletion on a Job.
+  # The controller never calls the finalizers subresource. But if the admission plugin
+  # OwnerReferencesPermissionEnforcement is on, setting blockOwnerDeletion on a Job needs this
+  # right.
   - apiGroups: [batch]
     resources: [cronjobs/finalizers]
     verbs: [update]
@@ -33,7 +34,7 @@ rules:
     resources: [events]
     verbs: [create, patch]
 ---
-# With --namespace, a RoleBinding in that namespace is enough in place of this.
+# With --namespace, a RoleBinding in that namespace can replace this ClusterRoleBinding.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -74,7 +75,8 @@ subjects:
     name: controller
     namespace: pyclientgo-cronjob
 ---
-# Bind this to whoever runs `explain`. Only cronjobs are essential: it says what it could not read.
+# Bind this to whoever runs `explain`. Only the right to list CronJobs is essential. If another
+# right is missing, `explain` says what it could not read.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,7 +1,8 @@
-"""One pass over one CronJob: every call to the cluster that the controller makes is here.
+"""One reconcile of one CronJob, called a pass. All the controller's API calls are here.
 
-A pass may be killed at any point, and may race another controller. It is safe all the same,
-because a Job's name follows from its time and status writes are conditional.
+A pass is safe even if the process dies half way, or if another controller works on the same
+CronJob. A Job's name is derived from its scheduled time, so it cannot be created twice. A status
+write fails if someone else has written the CronJob meanwhile.
 """
 
 import logging
@@ -40,7 +41,7 @@ CALL_FAILED = (ApiError, TransportError)
 
 
 class Pass:
-    """Collects its changes in `status`, which is written once, at the end."""
+    """A pass collects its changes in `status`, and writes the status once, at the end."""
 
     def __init__(
         self,
@@ -55,7 +56,7 @@ class Pass:
         self.jobs = [Job.of(job) for job in jobs]
 
     def run(self) -> datetime | None:
-        """Returns when to run again, or None if only a change can give it more to do."""
+        """Do the pass. Returns the time of the next one, or None if no timer is needed."""
         stored = self.status
         try:
             self._trim_history()
@@ -77,7 +78,7 @@ class Pass:
 
     def _trim_history(self) -> None:
         for job in rules.surplus(self.spec, self.status, self.jobs):
-            with suppress(*CALL_FAILED):  # it has its event, and must not hold up a start
+            with suppress(*CALL_FAILED):  # already reported in an event; go on to start the Job
                 self._delete(job.source, "it is beyond the history limit")
 
     def _update_active(self) -> None:
@@ -92,7 +93,7 @@ class Pass:
                 )
         cached = {job.uid for job in self.jobs}
         for entry in self.status.active:
-            # Another controller may have just started it, so only the server can say it is gone.
+            # The cache may lack a Job that another controller has just started, so ask the server.
             if entry.uid not in cached and self._find(entry.name) is None:
                 self.status = rules.without(self.status, entry.uid)
                 self._note("MissingJob", f"Active job {entry.name} no longer exists")
@@ -100,7 +101,7 @@ class Pass:
     # The next Job
 
     def _usable_schedule(self) -> Schedule | None:
-        """None if the CronJob must start nothing until someone edits it."""
+        """Return the schedule, or None if the CronJob is suspended, invalid or being deleted."""
         spec = self.spec
         if self.cronjob.deletion_timestamp:
             return None
@@ -172,7 +173,7 @@ class Pass:
             SKEW.observe((job.creation_timestamp - due).total_seconds())
 
     def _recover(self, due: datetime) -> None:
-        """The Job may be ours, from a pass that ended before it could write status."""
+        """Handle a taken name. An earlier pass may have died just after creating the Job."""
         job = self.client.get(V1Job, self._job_key(rules.job_name(self.cronjob.name, due)))
         if job.controller is None or job.controller.uid != self.cronjob.uid:
             log.warning("started nothing for %s: Job %s is not ours", rfc3339(due), job.key)
@@ -187,9 +188,9 @@ class Pass:
 
     def _delete(self, job: Object[V1Job], why: str) -> None:
         try:
-            # Without a policy, the server would leave a Job's Pods running.
+            # Without a propagation policy, the server would leave the Job's Pods running.
             self.client.delete(V1Job, job.key, uid=job.uid, propagation="Background")
-        except (NotFound, Conflict):  # gone already; a Conflict is another Job with its name
+        except (NotFound, Conflict):  # already deleted; on Conflict, a new Job has the name
             pass
         except CALL_FAILED as error:
             self._warn("FailedDelete", f"Could not delete job {job.name}: {error}")

@@ -32,7 +32,7 @@ def decide(
     if due == status.last_schedule or job_name(name, due) in (job.name for job in status.active):
         return Action.ALREADY_STARTED
     if spec.policy == "Forbid":
-        # A Job is running even if whoever started it has not got as far as writing status.
+        # Also wait for a running Job that its creator has not yet recorded in the status.
         earlier = (job for job in jobs if not job.outcome and job.name != job_name(name, due))
         if status.active or not all(_is_on_record(job, status) for job in earlier):
             return Action.WAIT
@@ -40,13 +40,13 @@ def decide(
 
 
 def job_name(cronjob_name: str, due: datetime) -> str:
-    """The name is the lock: whoever tries to start this time again gets AlreadyExists."""
+    """Return the Job's name for this time. A second attempt to create it gets AlreadyExists."""
     return f"{cronjob_name}-{int(due.timestamp() // 60)}"
 
 
 def new_job(cronjob: Object[V1CronJob], due: datetime) -> dict[str, Any]:
-    """The Job for one scheduled time. Create it with `owner=cronjob`."""
-    # Copied as JSON, so that fields which are newer than our models reach the Job too.
+    """Return the Job for one scheduled time. Create it with `owner=cronjob`."""
+    # Copy the template as JSON, so that fields newer than our models reach the Job too.
     template = cronjob.field("spec", "jobTemplate")
     metadata = template.get("metadata", {})
     zone = load_zone(cronjob.field("spec", "timeZone", default="UTC"))
@@ -61,7 +61,7 @@ def new_job(cronjob: Object[V1CronJob], due: datetime) -> dict[str, Any]:
 
 
 def rescheduled(old: Object[V1CronJob], new: Object[V1CronJob]) -> bool:
-    """Whether this is an update of the schedule or of its zone."""
+    """Whether this update changed `spec.schedule` or `spec.timeZone`."""
     if old.generation == new.generation:
         return False
     names = ("schedule", "timeZone")
@@ -69,14 +69,14 @@ def rescheduled(old: Object[V1CronJob], new: Object[V1CronJob]) -> bool:
 
 
 def surplus(spec: Spec, status: Status, jobs: Sequence[Job]) -> list[Job]:
-    """The finished Jobs beyond the history limits, oldest first."""
+    """Return the finished Jobs that exceed the history limits, oldest first for each outcome."""
     extra: list[Job] = []
     for outcome, limit in spec.history_limits.items():
         alike = [job for job in jobs if job.outcome == outcome]
         if limit is not None and len(alike) > limit:
             extra += sorted(alike, key=_age)[: len(alike) - limit]
-    # After a crash between the create and the status write, the Job is the only proof that its
-    # time was started. Deleting it, as a history limit of 0 would, starts that time again.
+    # After a crash between the create and the status write, only the Job shows that its time was
+    # started. If a history limit of 0 deleted that Job, the same time would be started again.
     return [job for job in extra if _is_on_record(job, status)]
 
 
@@ -85,7 +85,7 @@ def _age(job: Job) -> tuple[float, str]:
 
 
 def _is_on_record(job: Job, status: Status) -> bool:
-    """Whether status has got as far as this Job's time. One started by hand has no time."""
+    """Whether `lastScheduleTime` has reached the Job's time. True for a Job started by hand."""
     scheduled, last = job.scheduled, status.last_schedule
     return scheduled is None or (last is not None and scheduled <= last)
 
@@ -107,7 +107,7 @@ def without(status: Status, uid: str | None) -> Status:
 
 
 def with_successes(status: Status, jobs: Sequence[Job]) -> Status:
-    """`lastSuccessfulTime` rises to the latest completion, and never falls."""
+    """Move `lastSuccessfulTime` forward to the latest completion. It never moves back."""
     times = [job.completed for job in jobs if job.outcome == "Complete"]
     latest = max(filter(None, [status.last_success, *times]), default=None)
     return status if latest == status.last_success else replace(status, last_success=latest)

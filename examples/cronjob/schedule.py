@@ -9,24 +9,24 @@ from examples.cronjob.zones import instants
 
 SECOND = timedelta(seconds=1)
 MINUTE = timedelta(minutes=1)
-SEARCH_YEARS = 5  # as far as Kubernetes looks before it decides that a date never comes
+SEARCH_YEARS = 5  # Kubernetes searches this far ahead before it decides that a date never comes.
 
 
 @dataclass(frozen=True, slots=True)
 class Every:
-    """`@every`: a fixed interval, counted from whichever time it is asked about."""
+    """An `@every` schedule: a fixed interval, counted from the time that the caller passes."""
 
     interval: timedelta
 
     def next(self, after: datetime) -> datetime | None:
-        """One interval after `after`, in whole seconds."""
+        """Return the time one interval after `after`, in whole seconds."""
         try:
             return after.astimezone(UTC).replace(microsecond=0) + self.interval
         except OverflowError:
             return None
 
     def latest(self, after: datetime, until: datetime) -> datetime | None:
-        """The last time, not past `until`, that repeating `next` from `after` reaches."""
+        """Return the last time up to `until` that is one or more whole intervals after `after`."""
         start = after.astimezone(UTC).replace(microsecond=0)
         steps = (until - start) // self.interval
         return start + steps * self.interval if steps > 0 else None
@@ -34,7 +34,7 @@ class Every:
 
 @dataclass(frozen=True, slots=True)
 class Calendar:
-    """Five cron fields, as sorted values, on the wall clocks of one zone."""
+    """A five-field schedule. Each field is a sorted tuple, matched against local time in `zone`."""
 
     minutes: tuple[int, ...]
     hours: tuple[int, ...]
@@ -45,22 +45,23 @@ class Calendar:
     zone: tzinfo
 
     def next(self, after: datetime) -> datetime | None:
-        """The first matching minute strictly after `after`; None if there is none in five years.
+        """Return the first matching minute after `after`, or None if five years have none.
 
-        A time that a clock change skips never matches. One that it repeats matches twice.
+        When the clocks go forward, a skipped time never matches. When they go back, a repeated time
+        matches twice.
         """
         try:
             return min(self._candidates(after.astimezone(UTC)), default=None)
-        except OverflowError:  # off either end of the calendar
+        except OverflowError:  # beyond the range of datetime
             return None
 
     def latest(self, after: datetime, until: datetime) -> datetime | None:
-        """The last match after `after` and not past `until`, however many lie between."""
+        """Return the last match that is after `after` and not after `until`, or None."""
         found = self.next(after)
         if found is None or found > until:
             return None
         until = until.astimezone(UTC)
-        while until - found >= MINUTE:  # the answer is between the two: halve the distance
+        while until - found >= MINUTE:  # a binary search between `found` and `until`
             middle = found + (until - found) / 2
             later = self.next(middle)
             if later is not None and later <= until:
@@ -70,7 +71,7 @@ class Calendar:
         return found
 
     def matches(self, wall: datetime) -> bool:
-        """Whether the fields match this wall-clock reading. Its zone and seconds are ignored."""
+        """Whether the fields match this local time. Its zone and seconds are ignored."""
         return (
             wall.minute in self.minutes
             and wall.hour in self.hours
@@ -79,9 +80,9 @@ class Calendar:
         )
 
     def _candidates(self, after: datetime) -> Iterator[datetime]:
-        """Some matches later than `after`, among them the first."""
+        """Yield a few matches later than `after`, in no order. The earliest match is among them."""
         local = after.astimezone(self.zone)
-        # If the clocks are about to go back, readings that have passed will come round again.
+        # If the clocks are about to go back, some local times that have passed will occur again.
         setback = local.replace(fold=1).astimezone(UTC) - after
         start = local.replace(tzinfo=None) - setback + MINUTE
         last_year = min((after + SECOND).astimezone(self.zone).year + SEARCH_YEARS, MAXYEAR)
@@ -89,10 +90,10 @@ class Calendar:
             times = instants(wall, self.zone)
             yield from (time for time in times if time > after)
             if times and times[0] > after:
-                return  # every later reading is first shown later still
+                return  # any later local time first occurs after this one
 
     def _readings(self, start: datetime, last_year: int) -> Iterator[datetime]:
-        """The matching wall-clock readings, in order, from the minute of `start` on."""
+        """Yield the matching local times in order, starting at the minute of `start`."""
         if not self.minutes or not self.hours:
             return
         for day in self._dates(start.date(), last_year):
@@ -110,7 +111,7 @@ class Calendar:
                 for number in _starting_at(numbers, first):
                     try:
                         day = date(year, month, number)
-                    except ValueError:  # the month is shorter
+                    except ValueError:  # the month has no such day
                         break
                     if self._day_matches(day):
                         yield day

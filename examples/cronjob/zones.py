@@ -1,4 +1,4 @@
-"""Time zones, and what their clock changes do to a wall-clock time."""
+"""Loads time zones, and converts local times to UTC across clock changes."""
 
 import os
 from datetime import UTC, datetime, tzinfo
@@ -12,7 +12,7 @@ class UnknownZone(ValueError):
 
 
 def load_zone(name: str) -> tzinfo:
-    """The zone with this IANA name. As in Kubernetes, "" is UTC and "Local" is this process's."""
+    """Return the zone with this IANA name. As in Kubernetes, "" is UTC and "Local" is our own."""
     if name in ("", "UTC"):
         return UTC
     if name == "Local":
@@ -25,7 +25,7 @@ def load_zone(name: str) -> tzinfo:
 
 @cache
 def local_zone() -> tzinfo:
-    """The zone that `TZ` names, or else the system's. UTC if that cannot be read."""
+    """Return the zone that `TZ` names, or else the system's. Returns UTC if it cannot be read."""
     name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
     try:
         if not name.startswith("/"):
@@ -37,15 +37,16 @@ def local_zone() -> tzinfo:
 
 
 def instants(wall: datetime, zone: tzinfo) -> list[datetime]:
-    """When the zone's clocks show the naive time `wall`: never, once or twice. In UTC, in order."""
+    """Return, in order, the UTC times at which the zone's clocks show `wall`: none, one or two."""
     before = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
     after = wall.replace(tzinfo=zone, fold=1).astimezone(UTC)
     if before == after:
         return [before]
-    # `fold` picks the offset from before or after a change. In a gap the two come out reversed.
+    # `fold` picks the offset before or after a clock change. For a skipped time, the order
+    # reverses.
     return [before, after] if before < after else []
 
 
 def rfc3339(time: datetime, zone: tzinfo = UTC) -> str:
-    """`time` in whole seconds, spelt as Kubernetes spells it."""
+    """Format `time` as Kubernetes does, in whole seconds: 2025-01-02T11:00:00Z."""
     return time.astimezone(zone).isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-if not __package__:  # run by its path, so Python does not know where `examples` is
+if not __package__:  # started as a script, so the `examples` package is not on sys.path
     sys.path[0] = str(Path(__file__).resolve().parents[2])
 
 from examples.volcano.manager import builtin_controllers, main

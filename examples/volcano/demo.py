@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 
 from kubernetes.client import V1CustomResourceDefinition, V1Namespace, V1Pod
 
-if not __package__:  # run by its path, so Python does not know where `examples` is
+if not __package__:  # started as a script, so the `examples` package is not on sys.path
     sys.path[0] = str(Path(__file__).resolve().parents[2])
 
 from examples.volcano.flags import parse_flags
@@ -25,7 +25,7 @@ TIMEOUT = 60
 
 
 def run(plane: ControlPlane) -> None:
-    """Print each step as it happens. Raises if one does not."""
+    """Print each step as it happens. Raises if a step fails or times out."""
     with plane.client() as client:
         _install_missing_crds(plane, client)
         namespace = client.create(V1Namespace, {"metadata": {"generateName": "volcano-demo-"}}).name
@@ -88,7 +88,7 @@ def _show_flow(versions: SimpleQueue[Object[JobFlow]]) -> None:
 
 
 def _show_expiry(client: Client, key: str) -> None:
-    # With no controller manager to finish a foreground deletion, the vcjob stays for us to read.
+    # No garbage collector runs here to finish the foreground deletion, so the vcjob stays.
     deleted = eventually(lambda: client.get(JOBS, key).deletion_timestamp, TIMEOUT)
     job = client.get(JOBS, key)
     state, ttl = job.status.state, job.spec.ttl_seconds_after_finished

@@ -1,4 +1,4 @@
-"""The manager's command line, spelt as Volcano's vc-controller-manager spells it."""
+"""The manager's command line. The flags have the same names as in vc-controller-manager."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace

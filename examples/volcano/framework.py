@@ -1,4 +1,4 @@
-"""What a controller is, what it is given, and how the manager finds it."""
+"""The base class of a controller, the options that it is given, and the registry of controllers."""
 
 import logging
 import threading
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What all controllers share. One client and one factory serve built-in and custom kinds."""
+    """The settings and objects that all controllers share, including one client and one factory."""
 
     manager: Manager
     scheduler_names: Collection[str] = ("volcano",)
@@ -35,7 +35,7 @@ class Options:
     inherit_owner_annotations: bool = True
     workload_support: bool = True
     flags: Namespace = field(default_factory=Namespace)
-    """The whole command line, for the flags that a controller has added."""
+    """The parsed command line, where a controller finds the flags that it has added."""
 
     @property
     def client(self) -> Client:
@@ -55,11 +55,11 @@ class Options:
 
     @property
     def max_retries(self) -> int | None:
-        """`max_requeue_num` as a controller takes it: a negative limit is no limit."""
+        """`max_requeue_num` in the library's form, in which None means no limit."""
         return None if self.max_requeue_num < 0 else self.max_requeue_num
 
     def informer(self, kind: Resource[T]) -> SharedInformer[T]:
-        """The shared informer for one of Volcano's kinds. It is empty until the CRD is there."""
+        """Return the shared informer for a Volcano kind. It is empty until the CRD exists."""
         return self.informers.informer(kind, optional=True)
 
     def controller(self, kind: SharedInformer[Any], **settings: Any) -> Callable[[R], R]:
@@ -70,22 +70,22 @@ class Options:
 
 
 class VolcanoController(ABC):
-    """One unit of the manager, which `--controllers` turns on or off by its `name`."""
+    """A controller that the manager runs. `--controllers` turns it on or off by its `name`."""
 
     name: str
 
     def add_flags(self, parser: ArgumentParser) -> None:  # noqa: B027 - most have no flags
-        """Add flags of the controller's own. Their values arrive in `Options.flags`."""
+        """Add this controller's own flags. Read their values from `Options.flags`."""
 
     @abstractmethod
     def initialize(self, options: Options) -> None:
-        """Declare informers, reconciles and rights on `options.manager`, which will run them.
+        """Declare informers, reconcile functions and RBAC rights on `options.manager`.
 
-        It is called on every replica, before the caches start. If it raises, `run` is not called.
+        Every replica calls this before its caches start. If it raises, `run` is not called.
         """
 
     def run(self, stop: threading.Event) -> None:  # noqa: B027 - most have only reconciles
-        """Do any other work, on the leader and with the caches filled, until `stop` is set."""
+        """Do other work until `stop` is set. Only the leader calls this, after the caches sync."""
 
 
 class Registry:
@@ -107,10 +107,10 @@ class Registry:
         return (self._controllers[name] for name in sorted(self._controllers))
 
     def select(self, gates: Sequence[str]) -> list[VolcanoController]:
-        """The controllers that `gates` turns on. Entries are `*`, `name`, `+name` or `-name`.
+        """Return the controllers that `gates` turns on. Entries are `*`, `name`, `+name`, `-name`.
 
-        Raises `ValueError` for a name that is given twice, or is turned on but unknown. Turning
-        an unknown one off is allowed, so that a list written for Volcano's manager still works.
+        Raises `ValueError` if a name is given twice, or if an unknown name is turned on. An unknown
+        name may be turned off, so that a list written for Volcano's manager still works.
         """
         named: dict[str, bool] = {}
         for gate in gates:
@@ -129,7 +129,7 @@ class Registry:
 
 
 def require_crds(client: Client, *resources: Resource[Any]) -> None:
-    """Raise `UnknownKind`, naming every one of Volcano's CRDs among these that is not installed."""
+    """Raise `UnknownKind` if the CRD of any of `resources` is missing. The error lists them all."""
     missing = []
     for resource in resources:
         try:

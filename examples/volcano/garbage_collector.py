@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def is_candidate(job: Object[Job]) -> bool:
-    # This runs for every event of every vcjob, and `field` spares it from building the model.
+    # This runs for every event of every vcjob, so it uses `field`, which builds no model.
     return (
         job.deletion_timestamp is None
         and job.field("spec", "ttlSecondsAfterFinished") is not None
@@ -20,7 +20,7 @@ def is_candidate(job: Object[Job]) -> bool:
 
 
 def seconds_left(job: Object[Job], now: datetime) -> float | None:
-    """Until the vcjob expires: 0 if it has, and None if, as it stands, it never will."""
+    """Return the seconds until the vcjob expires: 0 if it has, or None if no TTL is running."""
     ttl, finished = job.spec.ttl_seconds_after_finished, job.status.state.last_transition_time
     if ttl is None or not is_candidate(job):
         return None

@@ -1,4 +1,4 @@
-"""Keeps a JobTemplate's status listing the vcjobs that were made from it."""
+"""Lists, in each JobTemplate's status, the vcjobs that were made from that template."""
 
 from contextlib import suppress
 
@@ -8,15 +8,15 @@ from pyclientgo import Object, Requeue, Watch
 from pyclientgo.controller import labels_changed
 from pyclientgo.errors import NotFound
 
-# A pass reads and writes the whole list, so one pass for each new vcjob would be quadratic work.
-# Instead, each is followed by a pause in proportion to the list. Both are in seconds.
+# A reconcile rewrites the whole list, so one reconcile per new vcjob would take quadratic time.
+# Instead, a template pauses after each reconcile, for longer if its list is long. In seconds:
 PAUSE_PER_JOB = 0.02
 MAX_PAUSE = 10
 
 
 def template_keys(job: Object[Job]) -> list[str]:
-    """The key of the template that a vcjob belongs to, if it belongs to one."""
-    # A namespace has no dot in it, but a template's name may.
+    """Return the key of the vcjob's template in a list, which is empty if it has no template."""
+    # The label is "NAMESPACE.NAME". Split at the first dot, since only NAME can contain dots.
     namespace, _, name = job.labels.get(CREATED_BY_TEMPLATE, "").partition(".")
     return [f"{namespace}/{name}"] if name and namespace == job.namespace else []
 
@@ -27,7 +27,7 @@ class JobTemplateController(VolcanoController):
     def initialize(self, options: Options) -> None:
         templates, jobs = options.informer(JOB_TEMPLATES), options.informer(JOBS)
         jobs.add_index("template", template_keys)
-        clock, paused_until = options.clock, dict[str, float]()  # the only worker needs no lock
+        clock, paused_until = options.clock, dict[str, float]()  # one worker, so no lock
 
         @options.controller(
             templates,
@@ -42,6 +42,6 @@ class JobTemplateController(VolcanoController):
                 names = sorted(job.name for job in jobs.lister.by_index("template", key))
                 template.status.job_depends_on_list = names or None
                 with suppress(NotFound):
-                    options.client.update_status(template)  # sends nothing if it is as it was
+                    options.client.update_status(template)  # sends nothing if the list is unchanged
                 paused_until[key] = clock.monotonic() + min(PAUSE_PER_JOB * len(names), MAX_PAUSE)
             return None

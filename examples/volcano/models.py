@@ -1,6 +1,6 @@
-"""Volcano's kinds, with only the fields that we use. The others survive our updates.
+"""Volcano's kinds, with only the fields that this example uses. Updates keep the other fields.
 
-Phases are declared as `str`, not as the enums, so that one from a newer Volcano still decodes.
+Phases are declared as `str`, not as enums, so that a new phase from a later Volcano still decodes.
 """
 
 from datetime import datetime
@@ -11,7 +11,7 @@ from pydantic import Field
 
 from pyclientgo import Model, Resource
 
-# Unlike the built-in kinds, a custom resource stores `cpu: 1` as the number that was written.
+# A custom resource stores `cpu: 1` as a number, whereas a built-in kind stores a string.
 ResourceList = dict[str, str | int | float]
 
 
@@ -92,7 +92,7 @@ class JobTemplateStatus(Model):
 
 
 class JobTemplate(Model):
-    """Its spec is a vcjob's. We copy that whole and never look inside, so it is not declared."""
+    """The spec is not declared, because it is only ever copied whole into a vcjob."""
 
     metadata: V1ObjectMeta
     status: JobTemplateStatus = Field(default_factory=JobTemplateStatus)
@@ -208,6 +208,6 @@ POD_GROUPS = Resource(
     "scheduling.volcano.sh/v1beta1", "PodGroup", plural="podgroups", model=PodGroup
 )
 
-# On a vcjob, as label and annotation. The values are `<namespace>.<name>`.
+# A vcjob has each of these as a label and as an annotation. The values are `<namespace>.<name>`.
 CREATED_BY_TEMPLATE = "volcano.sh/createdByJobTemplate"
 CREATED_BY_FLOW = "volcano.sh/createdByJobFlow"

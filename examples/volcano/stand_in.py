@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-if not __package__:  # run by its path, so Python does not know where `examples` is
+if not __package__:  # started as a script, so the `examples` package is not on sys.path
     sys.path[0] = str(Path(__file__).resolve().parents[2])
 
 from examples.volcano.models import JOBS, JobPhase, JobState
@@ -25,7 +25,7 @@ NEXT_PHASE: dict[str | None, JobPhase] = {
 
 
 def add_stand_in(manager: Manager, namespace: str, *more: str, pause: float = 0) -> None:
-    """Move every vcjob in these namespaces on to Completed, `pause` seconds after its last move."""
+    """Move each vcjob in these namespaces to Completed, with `pause` seconds in each phase."""
     jobs = manager.informers.informer(JOBS, namespaces=[namespace, *more])
 
     @manager.controller(jobs, name="stand-in", workers=4)

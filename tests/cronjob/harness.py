@@ -1,4 +1,4 @@
-"""Sets CronJobs and Jobs up on a real API server, and runs the controller against them."""
+"""Creates CronJobs and Jobs on a real API server, and runs the controller against them."""
 
 import subprocess
 import sys
@@ -122,8 +122,11 @@ class CronNamespace:
 
 
 class SteppedClock(FakeClock):
-    """Moves only between reconciles. A jump between working out a delay and setting the timer
-    would make that timer late by the whole jump."""
+    """A fake clock that moves only between reconciles.
+
+    If it jumped after a reconcile had worked out a delay but before the timer was set, the timer
+    would be late by the whole jump.
+    """
 
     def __init__(self, now):
         super().__init__(now)
@@ -135,8 +138,10 @@ class SteppedClock(FakeClock):
 
 
 class CountingManager(Manager):
-    """Counts the reconciles that have ended. Its informers keep real time whatever `clock` is, so
-    that the only timers on that clock are the controller's."""
+    """A manager that counts the reconciles that have ended.
+
+    Its informers always use real time, so the only timers on `clock` are the controller's.
+    """
 
     def __init__(self, client, informers, recorded=None, **options):
         super().__init__(client, name=COMPONENT, **options)

@@ -120,12 +120,30 @@ def test_the_tutorials_commands_work_in_a_folder_of_ones_own(python, plane, user
     task = {"name": "a", "replicas": 2, "template": build.pod(requests={"cpu": "1"})}
     del task["template"]["status"], task["template"]["metadata"]
     key = user.create(JOBS, build.job(tasks=[task])).key
+    modest = user.create(JOBS, build.job("modest", tasks=[task | {"replicas": 0}]))
     with (
         python(*test, cwd=folder, HIDDEN=OTHER_EXTRAS) as tests,
         python(*run, cwd=folder, KUBECONFIG=str(plane.kubeconfig)) as script,
     ):
-        assert any(f"vcjob {key} requests 2000m" in line for line in script.stdout)
+        log = []
+
+        def logs(text):
+            return any(log.append(line) or text in line for line in script.stdout)
+
+        assert logs(f"vcjob {key} requests 2000m")
+        user.client.delete(JOBS, key)
+        user.patch(JOBS, modest.name, spec={"tasks": [task | {"replicas": 3}]})
+        assert logs(f"vcjob {modest.key} requests 3000m")
         script.terminate()
+        log += script.stdout
         assert script.wait(60) == 0
+        # Neither the vcjob within its budget nor the deleted one was reported.
+        reported = {
+            line.split("vcjob ")[-1].strip() for line in log if re.search("WARNING|ERROR", line)
+        }
+        assert reported == {
+            f"{key} requests 2000m of CPU, over the budget",
+            f"{modest.key} requests 3000m of CPU, over the budget",
+        }
         output = tests.communicate(timeout=200)[0]
     assert tests.returncode == 0 and "2 passed" in output, output

@@ -1,1 +1,1 @@
-"""The programs under test. Each runs in its own process and imports no other's library."""
+"""The programs that are measured. Each runs in its own process and imports only its own library."""

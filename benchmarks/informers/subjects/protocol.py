@@ -1,4 +1,4 @@
-"""What every subject does, and how the benchmark talks to it. `clientgo/` is the same in Go.
+"""The commands that the benchmark sends to a subject. `clientgo/` implements the same ones in Go.
 
 A subject takes a namespace as its last argument and its cluster from `KUBECONFIG`. It prints
 `{"version": ...}` once loaded, then answers each line of JSON on stdin with one line on stdout,
@@ -6,9 +6,9 @@ and exits when stdin closes. It never measures its own CPU or memory.
 
     expect     reset the handler; it is done after `count` events, or on seeing the Pod `name`
     start      start the informer
-    wait       block until the handler is done, and give the resourceVersion that ended the wait
-    arrivals   give the time at which each resourceVersion reached the handler
-    size       count the cached Pods and, if the library can stream instead, the lists it made
+    wait       block until the handler is done, and return the last event's resourceVersion
+    arrivals   return the time at which each resourceVersion reached the handler
+    size       count the cached Pods, and for a library that can stream, its list requests
     collect    collect garbage and return free memory to the system
     reads      time reads of the cache
     queue      time the work queue
@@ -40,12 +40,12 @@ class Query(NamedTuple):
     selector: str
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        """The selector, for libraries that cannot apply one to their cache."""
+        """Apply the selector by hand, for libraries whose cache cannot filter by selector."""
         return labels.get("app") == self.app and labels.get("tier") in self.tiers
 
 
 class EventCounter:
-    """The body of the event handler. One thread at a time calls `seen`."""
+    """Counts a handler's events. Not thread-safe: call `seen` from one thread at a time."""
 
     def __init__(self) -> None:
         self.expect()
@@ -75,7 +75,7 @@ class Informer(ABC):
     def __init__(self) -> None:
         self.namespace = sys.argv[-1]
         self.counter = EventCounter()
-        self.lists: int | None = None  # counted only where the library can stream instead
+        self.lists: int | None = None  # list requests so far; None if the library cannot stream
 
     @abstractmethod
     def start(self) -> None: ...
@@ -85,7 +85,10 @@ class Informer(ABC):
 
     @abstractmethod
     def reads(self, query: Query) -> dict[str, Read]:
-        """Give `scan`, `get`, `typed`, `selector` and, if it can, `index` and `shape_scan`."""
+        """Return the reads to time, by name.
+
+        `scan`, `get`, `typed` and `selector` are required. `index` and `shape_scan` are optional.
+        """
 
 
 class Queue(ABC):
@@ -138,7 +141,8 @@ def _answer(informer: Informer, op: str, arguments: dict[str, Any]) -> dict[str,
             reads = informer.reads(Query(informer.namespace, **arguments))
             first = {"first_scan": _timed(0, reads["scan"])}
             if "shape_scan" in reads:
-                reads["shape_scan"]()  # so that, as with `scan`, only repeated ones are timed
+                # A warm-up, so that only repeated scans are timed, as for `scan`.
+                reads["shape_scan"]()
             return first | {name: _timed(seconds, read) for name, read in reads.items()}
         case _:
             raise ValueError(f"unknown command {op!r}")

@@ -1,10 +1,10 @@
 """kopf: an event handler that keeps whole bodies in a dict.
 
-`@kopf.index` would be the natural cache, but with it the first sync costs CPU in proportion to the
-square of the number of objects: minutes for the full set. The dict is in kopf's favour.
+`@kopf.index` would be the natural cache. But with it, the CPU for the first sync grows with the
+square of the number of objects, and reaches minutes for the full set. The dict makes kopf faster.
 
-Handlers are coroutines, so none waits for a thread pool, and the list is fetched in chunks as
-kopf's documentation advises for large clusters. Nothing is written to the Pods.
+The handlers are coroutines, so they do not wait for a thread pool. The list is fetched in chunks,
+as kopf's documentation advises for large clusters. Nothing is written to the Pods.
 """
 
 # kopf comes with the `bench` extra, which type checking does not need.

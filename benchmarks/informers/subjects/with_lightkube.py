@@ -1,4 +1,4 @@
-"""lightkube has no informer, so this is the least that makes one: list, watch and a dict."""
+"""lightkube has no informer, so this builds a minimal one from a list, a watch and a dict."""
 
 # lightkube comes with the `bench` extra, which type checking does not need.
 # mypy: disable-error-code="import-not-found"
@@ -40,7 +40,8 @@ class Lightkube(Informer):
                     raise
 
     def list(self) -> str:
-        # Pods are replaced page by page: less memory than an atomic swap, in lightkube's favour.
+        # Pods are replaced page by page. That favours lightkube, as an atomic swap needs more
+        # memory.
         gone = set(self.pods)
         listing: Any = self.client.list(Pod, chunk_size=500)
         for pod in listing:
@@ -72,7 +73,7 @@ class Lightkube(Informer):
 
 
 def _reconnect(error: Exception, count: int) -> OnErrorResult:
-    # On a 410 lightkube's own retry would start afresh, and never report what was deleted.
+    # After a 410, lightkube's own retry would restart the watch and miss the deletions.
     action = OnErrorAction.RAISE if isinstance(error, ApiError) else OnErrorAction.RETRY
     return OnErrorResult(action, sleep=0.1)
 

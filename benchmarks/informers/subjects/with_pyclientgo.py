@@ -34,7 +34,7 @@ class Pyclientgo(Informer):
         self.pods.add_handler(on_add=self.handle, on_update=lambda old, new: self.handle(new))
 
     def _count_lists(self) -> None:
-        """An informer that cannot stream lists instead, which must not pass for streaming."""
+        """Count list requests, to detect an informer that fell back from streaming to a list."""
         original, self.lists = Feed.list, 0
 
         def counted(*args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`queue.Queue`, the yardstick for the work queue. It neither deduplicates nor delays."""
+"""`queue.Queue`, the baseline for the work queue. It neither deduplicates nor delays keys."""
 
 import platform
 import queue

@@ -1,1 +1,1 @@
-"""One operator, written with each library. `protocol` says what all of them do."""
+"""The same operator, written with each library. `protocol` describes what it does."""

@@ -1,7 +1,7 @@
 """Every spec and status field of the benchmark's Deployments, as a CRD's author would model it.
 
-No official model is used. The models have no `metadata`: the view's header has all of it that the
-operator needs.
+No official model is used. The models declare no `metadata`, because `Object` has properties such as
+`name` and `generation` for all that the operator needs.
 """
 
 from datetime import datetime

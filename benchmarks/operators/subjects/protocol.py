@@ -1,16 +1,16 @@
-"""What every subject does, and how the benchmark talks to it. `clientgo/` is the same in Go.
+"""What every subject does, and the commands that it answers. `clientgo/` does the same in Go.
 
 A subject takes a namespace as its last argument and its cluster from `KUBECONFIG`. It starts at
 once, and reconciles the Deployments of that namespace with four workers:
 
 1. Read the first container's image from the spec.
 2. If the cached ConfigMap of the same name does not hold that image, write it, with an owner.
-3. If `status.observedGeneration` is not the generation, write it.
+3. If `status.observedGeneration` differs from `metadata.generation`, update it.
 
 Meanwhile it answers each line of JSON on stdin with one line on stdout, and exits when stdin
 closes. Its CPU, its memory and its requests are measured from outside.
 
-    report   give the library's version and the number of reconciles so far
+    report   return the library's version and the number of reconciles so far
     read     time step 1 for every cached Deployment (pyclientgo only)
 """
 
@@ -28,7 +28,7 @@ LABELS = {"app.kubernetes.io/managed-by": "benchmark"}
 
 
 class Reporter:
-    """Counts reconciles, and answers the benchmark on a thread that is otherwise asleep."""
+    """Counts reconciles, and answers the benchmark's commands on a separate thread."""
 
     def __init__(self, package: str, read_images: Callable[[], int] | None = None) -> None:
         self._package = package
@@ -52,7 +52,7 @@ class Reporter:
         os._exit(0)
 
     def _report(self) -> dict[str, object]:
-        from importlib.metadata import version  # only now, so that it is no part of the figures
+        from importlib.metadata import version  # imported late, so that the figures exclude it
 
         own = getattr(sys.modules[self._package], "__version__", None) or version(self._package)
         with self._lock:

@@ -1,8 +1,8 @@
 """cloudcoil: an Application with one controller. It needs Python 3.14.
 
-Its `ensure` takes the place of a server-side apply. That reads the child from the server before it
-writes, so the cache is asked first, as in the other subjects. Returning the edited Deployment is
-how a reconcile writes its status.
+cloudcoil's `ensure` takes the place of a server-side apply. `ensure` reads the child from the
+server before writing, so the reconcile checks the cache first, as the other subjects do. A
+reconcile writes the status by returning the edited Deployment.
 """
 
 # cloudcoil is installed for another interpreter.

@@ -1,9 +1,9 @@
 """kopf: an event handler for the Deployments, and an index of the ConfigMaps.
 
 kopf has no client, so the ConfigMap is written with the official one, as in kopf's tutorial. Two
-choices keep it to the same work as the others, and both are in its favour. `on.create` and
-`on.update` would also store a copy of each Deployment in an annotation and post Events, so the
-handler is `on.event`. And kopf has no way to reconcile an owner when its child changes.
+things here favour kopf. First, the handler is `on.event`, because `on.create` and `on.update` would
+also store a copy of each Deployment in an annotation and post Events. Second, a change to a
+ConfigMap does not reconcile its Deployment, because kopf has no way to do that.
 """
 
 # kopf comes with the `bench` extra, which type checking does not need.

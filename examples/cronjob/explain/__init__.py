@@ -1,7 +1,7 @@
-"""Says whether a CronJob ran at a given time and, if not, why. It only reads.
+"""Says whether a CronJob ran at a given time and, if not, why. It never writes to the cluster.
 
-It reasons about Kubernetes' own controller, which is what most clusters run. Events expire and
-Jobs are pruned, so it works from spec and status, and uses the rest to confirm.
+It assumes Kubernetes' own controller, which is what most clusters run. Events expire and old Jobs
+are deleted, so it reasons from the CronJob's spec and status, and uses the rest as confirmation.
 """
 
 from examples.cronjob.explain.causes import Cause, Certainty, Finding

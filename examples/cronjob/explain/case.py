@@ -1,4 +1,4 @@
-"""One CronJob and one time, with what follows directly from the evidence about them."""
+"""A `Case` is one run of one CronJob, with the facts that follow directly from the evidence."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
@@ -22,7 +22,7 @@ class Case:
     status: Status
     schedule: Schedule
     zone: tzinfo
-    time: datetime  # the run in question
+    time: datetime  # the scheduled time of the run to explain
 
     @property
     def now(self) -> datetime:
@@ -65,7 +65,7 @@ class Case:
 
     @property
     def outstanding(self) -> bool:
-        """Whether no run has started for this time or any later one."""
+        """Whether no Job has been started for this time, or for any later time."""
         return self.time > self.since and not self.proof_of_start
 
     @cached_property
@@ -83,12 +83,13 @@ class Case:
 
     @cached_property
     def blockers(self) -> list[Job]:
-        """Under Forbid, the earlier Jobs that stood in the way for as long as this could start."""
+        """The earlier Jobs that, under Forbid, were active for as long as this run could start."""
         if self.spec.policy != "Forbid":
             return []
         namespace = self.cronjob.namespace
         listed = [self.evidence.job(namespace, entry.name) for entry in self.status.active]
-        # The controller sees only its own Jobs finish. Another's blocks for as long as it exists.
+        # The controller notices only its own Jobs finishing. A listed Job with another owner blocks
+        # until it is deleted.
         running = [job for job in listed if job and not (job.outcome and job in self.jobs)]
         ended = [job for job in self.jobs if self._ended_too_late(job)]
         return [job for job in running + ended if self.outstanding or self.began(job) < self.time]
@@ -112,7 +113,7 @@ class Case:
         return job.completed or (datetime.fromisoformat(changed) if changed else None)
 
     def events(self, *reasons: str) -> list[Event]:
-        """The CronJob's events from this run's time on, newest first."""
+        """Return the CronJob's events with these reasons that concern this run, newest first."""
         events = self.evidence.events_on(self.cronjob.uid, *reasons)
         if self.outstanding or self.following is None:
             return [event for event in events if event.time >= self.time]
@@ -138,7 +139,7 @@ def final_condition(job: Job) -> dict[str, str]:
 
 
 def span(duration: timedelta) -> str:
-    """A duration in its two largest units, such as `3h20m`."""
+    """Format a duration in its two largest units, such as `3h20m`."""
     seconds = int(abs(duration.total_seconds()))
     sizes = (seconds // 86400, seconds // 3600 % 24, seconds // 60 % 60, seconds % 60)
     first = next((index for index, size in enumerate(sizes) if size), 3)

@@ -1,4 +1,4 @@
-"""The reasons for which a run goes missing, and what to do about each."""
+"""The reasons why a run is missed or goes wrong, and the remedy for each."""
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum
@@ -82,7 +82,7 @@ class Finding:
     cause: Cause
     evidence: tuple[str, ...]
     certainty: Certainty = Certainty.CERTAIN
-    advice: str | None = None  # more to the point than the cause's usual remedy
+    advice: str | None = None  # if set, it replaces the cause's general remedy
 
     @property
     def remedy(self) -> str:
@@ -90,7 +90,7 @@ class Finding:
 
 
 class Trouble(Enum):
-    """The ways in which a Job's Pods go wrong: each is a cause, and advice of its own."""
+    """The ways in which a Job's Pods go wrong. Each value is a cause and its specific advice."""
 
     REFUSED = (
         Cause.PODS_NOT_RUNNING,

@@ -15,7 +15,10 @@ from pyclientgo.errors import Error, NotFound
 
 
 def is_asked_for(words: Sequence[str]) -> bool:
-    """As with kubectl, flags may come before the word, and a namespace may be called `explain`."""
+    """Whether `words` has the command `explain`. Flags may precede it, as in `-n a explain`.
+
+    The value of a flag does not count: `-n explain` names a namespace.
+    """
     _, rest = _cluster_parser().parse_known_args(words)
     return "explain" in rest and rest[0] != "manifests"
 
@@ -71,7 +74,8 @@ def _parser() -> argparse.ArgumentParser:
         description="Says whether a CronJob ran and, if not, why. Changes nothing.",
         parents=[_cluster_parser()],
     )
-    for flag in ("--leader-elect", "--workers", "--metrics", "--probes"):  # the controller's
+    # The controller's flags are accepted and ignored.
+    for flag in ("--leader-elect", "--workers", "--metrics", "--probes"):
         parser.add_argument(flag, nargs="?", help=argparse.SUPPRESS)
     parser.add_argument("command", choices=["explain"], help=argparse.SUPPRESS)
     parser.add_argument("name", nargs="?", help="without it, list those overdue or at risk")
@@ -94,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _text(text: str) -> str:
-    """An unset shell variable must not select the default cluster, or every namespace."""
+    """Refuse "", so that an unset shell variable cannot select the default cluster or namespace."""
     if not text:
         raise argparse.ArgumentTypeError("it must not be empty")
     return text

@@ -1,4 +1,4 @@
-"""A time that today's schedule names, but that had passed before the schedule named it."""
+"""Detects a time that matches today's schedule, but had passed before the schedule was edited."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ IF_RESUMED = "It is not suspended now. If it was then, start the run by hand if 
 
 
 def schedule_edited(case: Case) -> Iterator[Finding]:
-    """The cluster keeps no earlier spec, so this is never certain."""
+    """Yield findings about such an edit. None is certain, as the cluster keeps no earlier spec."""
     if case.cronjob.generation <= 1:
         return
     manager, written = last_write(case.cronjob, "schedule", "timeZone")
@@ -31,7 +31,7 @@ def schedule_edited(case: Case) -> Iterator[Finding]:
         ]
     else:
         return
-    # Any other edit wakes a working controller, which then starts what is outstanding.
+    # After any other kind of edit, a working controller would have started the missed run.
     by_elimination = case.outstanding and not case.deadline_passed and not case.evidence.neglected
     if misfit:
         yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), Certainty.LIKELY)
@@ -48,7 +48,7 @@ def schedule_edited(case: Case) -> Iterator[Finding]:
 
 
 def _misfit(case: Case) -> Iterator[str]:
-    """Whether the run before this one, or a later one, was started under another schedule."""
+    """Yield a fact if the previous run, or a later one, does not match today's schedule."""
     if not isinstance(case.schedule, Calendar):
         return
     runs = sorted(filter(None, [case.status.last_schedule, *(job.scheduled for job in case.jobs)]))

@@ -1,4 +1,4 @@
-"""Everything that the explainer reads from the cluster, read once."""
+"""Reads everything that the explainer needs from the cluster, once, into an `Evidence`."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ from pyclientgo.errors import ApiError, NotFound
 T = TypeVar("T")
 
 GRACE = timedelta(seconds=30)
-"""How late a start, or how far off a clock, may be before it is worth a word."""
+"""A late start or a clock error is reported only if it is larger than this."""
 
 CONTROLLER_LEASE = "kube-system/kube-controller-manager"
 _UNUSUAL_FOR_PODS = "involvedObject.kind=Pod," + ",".join(
@@ -65,7 +65,8 @@ class Evidence:
     pods: Sequence[Object[V1Pod]] = ()
     terminating_namespaces: frozenset[str] = frozenset()
     controller_lease: Object[V1Lease] | None = None
-    controller_zone: tzinfo = UTC  # for a CronJob that names none; no API reveals it
+    # Applies to a CronJob with no timeZone. The API does not reveal it, so the user gives it.
+    controller_zone: tzinfo = UTC
     unreadable: tuple[tuple[str, str], ...] = ()  # what could not be read, and why
 
     def could_read(self, what: str) -> bool:
@@ -81,11 +82,11 @@ class Evidence:
         return self._pods_by_owner.get(job.uid, [])
 
     def events_on(self, uid: str, *reasons: str) -> list[Event]:
-        """Those with one of the reasons, newest first."""
+        """Return the events about the object `uid` that have one of the reasons, newest first."""
         return _newest_first(self._events_by_subject.get(uid, ()), reasons)
 
     def events_on_pod(self, key: str, *reasons: str) -> list[Event]:
-        """The same for a Pod that is gone, and whose UID is therefore not known."""
+        """Like `events_on`, but by key, for a deleted Pod whose UID is no longer known."""
         return _newest_first(self._events_by_key.get(key, ()), reasons)
 
     @cached_property
@@ -95,19 +96,20 @@ class Evidence:
         return timedelta(seconds=median(delays)) if delays else None
 
     def _delays(self, cronjob: Object[V1CronJob]) -> Iterator[float]:
-        """Only those that are the controller's doing."""
+        """Yield each Job's delay, unless something besides the controller may explain it."""
         born = cronjob.creation_timestamp
-        if born is None or Spec.of(cronjob).policy == "Forbid":  # it may have waited for a Job
+        # A Job may have waited for the one before.
+        if born is None or Spec.of(cronjob).policy == "Forbid":
             return
         for job in self.jobs_of(cronjob):
             due, created = job.scheduled, job.source.creation_timestamp
-            # A restored CronJob has times from before its creation.
+            # A CronJob restored from a backup can have Jobs that were due before its creation.
             if due and created and due >= born and not _edited_between(cronjob, due, created):
                 yield (created - due).total_seconds()
 
     @cached_property
     def lease_expired_at(self) -> datetime | None:
-        """When the controller manager's Lease ran out, if it has."""
+        """When kube-controller-manager's Lease expired, or None if it has not."""
         spec = self.controller_lease.field("spec", default={}) if self.controller_lease else {}
         renewed = timestamp(spec.get("renewTime"))
         if renewed is None:
@@ -117,7 +119,7 @@ class Evidence:
 
     @cached_property
     def neglected(self) -> frozenset[str]:
-        """The keys of the CronJobs that are overdue with nothing of their own to hold them."""
+        """The keys of the CronJobs that are overdue although nothing about them explains it."""
         return frozenset(cronjob.key for cronjob in self.cronjobs if self._is_neglected(cronjob))
 
     def _is_neglected(self, cronjob: Object[V1CronJob]) -> bool:
@@ -169,7 +171,10 @@ def gather(
     now: datetime | None = None,
     controller_zone: tzinfo = UTC,
 ) -> Evidence:
-    """Read one namespace, or all. Only CronJobs must be readable: any other gap is recorded."""
+    """Read one namespace, or all if it is None. Raises if the CronJobs cannot be listed.
+
+    If the server refuses any other read, that is recorded in `Evidence.unreadable`.
+    """
     unreadable: dict[str, str] = {}
 
     def attempt(what: str, read: Callable[[], list[Object[T]]]) -> list[Object[T]]:
@@ -187,7 +192,7 @@ def gather(
     def namespaces() -> list[Object[V1Namespace]]:
         return [client.get(V1Namespace, namespace)] if namespace else client.list(V1Namespace)
 
-    # Taken first, so that a run which falls due while we read is not taken for a missed one.
+    # Take the time first, so that a run which falls due during the reads does not look missed.
     now = now or datetime.now(UTC)
     cronjobs = client.list(V1CronJob, namespace=namespace)
     jobs = attempt("Jobs", lambda: client.list(V1Job, namespace=namespace))
@@ -213,14 +218,17 @@ def gather(
 
 
 def is_never_due(schedule: Schedule, deadline: int | None) -> bool:
-    """Kubernetes counts an interval from no earlier than one deadline ago."""
+    """Whether Kubernetes never starts this schedule: an `@every` longer than its deadline."""
     if not isinstance(schedule, Every) or deadline is None:
         return False
     return deadline < schedule.interval.total_seconds()
 
 
 def last_write(cronjob: Object[V1CronJob], *fields: str) -> tuple[str | None, datetime | None]:
-    """Who holds one of these fields of the spec, and when they last changed any of their fields."""
+    """Return the field manager that owns one of these spec fields, and the time of its last write.
+
+    That write may have changed any field that the manager owns, not only these.
+    """
     writes = [
         (entry["time"], entry.get("manager", ""))
         for entry in cronjob.field("metadata", "managedFields", default=[])
@@ -232,7 +240,7 @@ def last_write(cronjob: Object[V1CronJob], *fields: str) -> tuple[str | None, da
 
 
 def _edited_between(cronjob: Object[V1CronJob], start: datetime, end: datetime) -> bool:
-    """Whether it may have got its schedule only then."""
+    """Whether the schedule or the zone may have been edited between `start` and `end`."""
     _, written = last_write(cronjob, "schedule", "timeZone")
     return cronjob.generation > 1 and written is not None and start <= written <= end
 

@@ -1,4 +1,4 @@
-"""What is wrong with one Job: this run's, or an earlier one that is in its way."""
+"""Finds what is wrong with a Job: either the run's own Job, or an earlier one that blocks it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ FACTS_SHOWN = 3  # for each kind of trouble; a Job can have thousands of Pods
 
 
 def troubles_of(case: Case, jobs: Iterable[Job]) -> list[Finding]:
-    """One finding for each kind of trouble, the surest first."""
+    """Return one finding for each kind of trouble, the most certain first."""
     found = [finding for job in jobs if job.outcome != "Complete" for finding in _of(case, job)]
     kinds: dict[str, list[Finding]] = {}
     for finding in sorted(found, key=lambda finding: list(Certainty).index(finding.certainty)):
@@ -42,7 +42,7 @@ def _paused(job: Job) -> Iterator[Finding]:
 
 
 def _refused(case: Case, job: Job) -> Iterator[Finding]:
-    """A refusal is over once a later Pod has been let in, or the Job has all that it wants."""
+    """Report refused Pods, unless a Pod was created since or the Job has all the Pods it needs."""
     own = case.evidence.pods_of(job)
     live = sum(pod.field("status", "phase") in ("Pending", "Running") for pod in own)
     spec, status = job.source.field("spec"), job.source.field("status", default={})
@@ -59,7 +59,7 @@ def _of_pods(case: Case, job: Job) -> Iterator[Finding]:
     evidence = case.evidence
     own = sorted(evidence.pods_of(job), key=lambda pod: pod.creation_timestamp or case.now)
     phases = [pod.field("status", "phase") for pod in own]
-    # One failure is what retries are for, so long as the next try is under way.
+    # A single failed Pod is only a possible cause while its retry is running.
     recovering = "Running" in phases and phases.count("Failed") == 1 and job.outcome is None
     for pod in reversed(own):
         excused = recovering and pod.field("status", "phase") == "Failed"

@@ -1,4 +1,4 @@
-"""Why a scheduled time got no Job. Each rule yields what it finds, or nothing."""
+"""Finds why a scheduled time got no Job. Each rule is a function that yields its findings."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -21,7 +21,7 @@ STUCK = (
 
 
 def why_missed(case: Case) -> list[Finding]:
-    """What held the run back comes first, then what made that final."""
+    """Return what delayed the run, followed by the reasons why it can no longer start."""
     obstacles = [finding for rule in _OBSTACLES for finding in rule(case)]
     if not _explains(obstacles):
         obstacles += schedule_edited(case)
@@ -42,7 +42,7 @@ def suspended(case: Case) -> Iterator[Finding]:
     if not case.outstanding:
         return
     for finding in risks.suspended(case):
-        # Whoever holds the field set it at their last write or before. Before is not known.
+        # `suspend` was set at `written` or earlier: `managedFields` does not say exactly when.
         _, written = last_write(case.cronjob, "suspend")
         if written is None or written <= case.time or case.time <= case.created:
             yield finding
@@ -113,7 +113,7 @@ def blocker_retrying(case: Case) -> Iterator[Finding]:
             for pod in case.evidence.pods_of(job)
             for statuses in ("initContainerStatuses", "containerStatuses")
             for container in pod.field("status", statuses, default=[])
-            if pod.field("spec", "restartPolicy") != "Never"  # or only a sidecar can restart
+            if pod.field("spec", "restartPolicy") != "Never"  # with Never, only sidecars restart
         )
         failures = max(job.source.field("status", "failed", default=0), restarts)
         limit = job.source.field("spec", "backoffLimit", default=DEFAULT_BACKOFF_LIMIT)
@@ -167,7 +167,7 @@ def search_came_up_empty(case: Case) -> Iterator[Finding]:
 
 
 def controller_behind(case: Case, obstacles: list[Finding]) -> Iterator[Finding]:
-    """The cause of last resort, unless there is direct evidence for it."""
+    """Blame the controller if its Lease has expired, or if nothing else explains the miss."""
     evidence, facts = case.evidence, []
     if case.outstanding and (expired := evidence.lease_expired_at):
         facts.append(f"kube-controller-manager's Lease ran out at {case.show(expired)}.")

@@ -1,4 +1,4 @@
-"""What is wrong with one Pod, from its status and its events."""
+"""Finds what is wrong with one Pod, from its status and its events."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -50,11 +50,11 @@ class Container:
 
 
 def troubles_of(pod: Object[V1Pod], evidence: Evidence) -> list[Finding]:
-    """Nothing for a Pod that is at work, has succeeded, or has only just been created."""
+    """Return the Pod's troubles. A Pod that is working, has succeeded or is brand new has none."""
     if pod.field("status", "phase") == "Succeeded":
         return []
     if removal := list(_removed(pod, evidence)):
-        return removal  # its containers were killed, so how they ended says nothing
+        return removal  # its containers were killed, so their exit codes mean nothing
     containers = [
         Container(pod, status, init=name == "initContainerStatuses")
         for name in ("initContainerStatuses", "containerStatuses")
@@ -70,9 +70,9 @@ def troubles_of(pod: Object[V1Pod], evidence: Evidence) -> list[Finding]:
 
 
 def troubles_of_deleted(key: str, evidence: Evidence) -> Iterator[Finding]:
-    """What the events say of a Pod that is gone. A Job deletes its Pods as it gives up."""
+    """Diagnose a deleted Pod from its events. A Job deletes its running Pods when it fails."""
     events = evidence.events_on_pod(key, *_TROUBLE_BY_REASON)
-    # The kubelet follows each failure with a bare "Error: ErrImagePull" and a "Back-off".
+    # Prefer "Failed to pull image" to the kubelet's later events, which give no detail.
     pulls = [event for event in events if event.message.startswith("Failed to pull image")]
     for event in (pulls or events)[:1]:
         trouble = (
@@ -100,7 +100,7 @@ def _removed(pod: Object[V1Pod], evidence: Evidence) -> Iterator[Finding]:
 
 
 def _lost_its_node(pod: Object[V1Pod], evidence: Evidence) -> bool:
-    """Its containers still look as they last did, and only the Pod is marked as not ready."""
+    """When a node stops reporting, its Pods turn unready but their containers still look ready."""
     unready = _condition(pod, "Ready", "False") and _condition(pod, "ContainersReady", "True")
     return bool(unready and evidence.events_on(pod.uid, "NodeNotReady"))
 
@@ -127,7 +127,7 @@ def _cannot_start(container: Container) -> Iterator[Finding]:
 
 
 def _failure(container: Container) -> dict[str, Any] | None:
-    """How it last ended, if that was badly."""
+    """Return the container's last termination, or None unless it had a non-zero exit code."""
     end = container.ended or container.status.get("lastState", {}).get("terminated")
     return end if end and end.get("exitCode") else None
 
@@ -139,7 +139,7 @@ def _failures(
     over = over or all(container.ended for container in containers if not container.init)
     for container in containers:
         end, restarts = _failure(container), container.status.get("restartCount", 0)
-        # The node may have cleared away the last try, and with it how that ended.
+        # The node may have removed the previous container, and with it the exit status.
         forgotten = (
             restarts and container.running is not None and not container.status.get("lastState")
         )
@@ -173,14 +173,17 @@ def _failures(
 
 
 def _outliving(pod: Object[V1Pod], containers: list[Container], now: datetime) -> Iterator[Finding]:
-    """Kubernetes stops a native sidecar, but waits for every ordinary container."""
+    """Report a container that runs on after another has ended, and so keeps the Job from ending.
+
+    Native sidecars do not count, because Kubernetes stops them itself.
+    """
     restarted = pod.field("spec", "restartPolicy") != "Never"
     ordinary = [container for container in containers if not container.init]
     done = [each for each in ordinary if each.ended and not (restarted and _failure(each))]
     running = ", ".join(each.name for each in ordinary if each.running is not None)
     if not done or not running or pod.deletion_timestamp:
         return
-    # Nothing marks the main container but kubectl's annotation, and the custom of listing it first.
+    # The main container is the one in kubectl's annotation, or else by convention the first.
     first = pod.field("spec", "containers")[0]["name"]
     main = pod.annotations.get("kubectl.kubernetes.io/default-container", first)
     ended = next((each for each in done if each.name == main), done[0])
@@ -194,7 +197,7 @@ def _outliving(pod: Object[V1Pod], containers: list[Container], now: datetime) -
 def _still_pending(
     pod: Object[V1Pod], containers: list[Container], evidence: Evidence
 ) -> Iterator[Finding]:
-    """Its status names no fault. The kubelet reports volumes and probes only in events."""
+    """Explain a Pending Pod whose status shows no fault. Volume and probe errors are in events."""
     if pod.field("status", "phase") != "Pending" or pod.deletion_timestamp:
         return
     age = evidence.now - (pod.creation_timestamp or evidence.now)
@@ -217,7 +220,7 @@ def _still_pending(
         probes = evidence.events_on(pod.uid, "Unhealthy")[:1] if container.sidecar else []
         goal = "passed its startup probe" if container.sidecar else "finished"
         fact = f"{container.title} has not {goal} after {span(took)}, and the others wait for it."
-        if took > GRACE:  # an init container may simply have much to do
+        if took > GRACE:  # an init container may just be slow
             certainty = Certainty.LIKELY if probes else Certainty.POSSIBLE
             yield Trouble.INIT.finding(" ".join([fact, *map(_quoted, probes)]), certainty)
     elif age > GRACE:

@@ -1,4 +1,4 @@
-"""Explanations as text, as a table and as JSON."""
+"""Formats explanations as text, as a table and as JSON."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -81,7 +81,7 @@ def _names(findings: Sequence[Finding]) -> str:
 
 
 def _headline(explanation: Explanation) -> str:
-    """A bare "ran" would read as good news."""
+    """Return the verdict in words. If the Job went wrong, say so: "ran" sounds like success."""
     firm = {f.cause for f in explanation.causes if f.certainty is not Certainty.POSSIBLE}
     if explanation.verdict is Verdict.RAN:
         if Cause.JOB_FAILED in firm:
@@ -103,5 +103,5 @@ def _wrapped(lead: str, text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """Event messages are other people's text, which must not steer the terminal."""
+    """Replace control characters, so that an event's message cannot send terminal escape codes."""
     return "".join(character if character.isprintable() else " " for character in text)

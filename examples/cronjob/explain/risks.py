@@ -1,4 +1,4 @@
-"""What threatens a CronJob's coming runs, whatever became of the one in question."""
+"""Finds risks to a CronJob's future runs, whatever happened to the run being explained."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
@@ -37,7 +37,7 @@ def suspended(case: Case) -> Iterator[Finding]:
 
 
 def earlier_jobs_in_trouble(case: Case) -> list[Finding]:
-    """They pile up under Allow, and block the coming runs under Forbid."""
+    """Report other stuck Jobs. They pile up under Allow, and block future runs under Forbid."""
     others = (job for job in case.jobs if job.outcome is None and job is not case.job)
     found = jobs.troubles_of(case, others)
     return [finding for finding in found if finding.certainty is not Certainty.POSSIBLE]
@@ -104,11 +104,11 @@ def outlasts_interval(case: Case) -> Iterator[Finding]:
 
 
 def _replacements(case: Case) -> list[str]:
-    """Deletions since the last success of Jobs that were not seen to finish."""
+    """Find a Job that was deleted after the last success, and that was never seen to finish."""
     evidence, uid = case.evidence, case.cronjob.uid
     finished = " ".join(event.message for event in evidence.events_on(uid, "SawCompletedJob"))
     if any(job.outcome for job in case.jobs) and case.status.last_success is None:
-        return []  # these may be deletions of old failures
+        return []  # the deletions may be of failed Jobs, for the history limit
     for event in evidence.events_on(uid, "SuccessfulDelete"):
         name = event.message.rpartition(" ")[2]
         minute = name.removeprefix(f"{case.cronjob.name}-")

@@ -1,4 +1,4 @@
-"""What went wrong with a run that did get its Job."""
+"""Finds what went wrong with a run for which a Job was started."""
 
 from collections.abc import Iterator
 
@@ -62,7 +62,7 @@ def started_late(case: Case, job: Job) -> Iterator[Finding]:
 
 
 def vanished(case: Case) -> Iterator[Finding]:
-    """The Job is gone. If nothing has succeeded since, it did not succeed either."""
+    """Explain a deleted Job. If no run has succeeded since its time, this one did not either."""
     succeeded = case.status.last_success
     if (succeeded and succeeded >= case.time) or not case.evidence.could_read("Jobs"):
         return

@@ -1,4 +1,4 @@
-"""Findings about the schedule itself: times that it never named, or that Kubernetes loses."""
+"""Findings about the schedule itself: times that it does not name, or that Kubernetes skips."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta, tzinfo
@@ -13,7 +13,7 @@ HOUR = timedelta(hours=1)
 
 
 def not_scheduled(case: Case) -> Finding:
-    """Why a time that is not one of the CronJob's is not."""
+    """Explain why the time in question is not one of the CronJob's scheduled times."""
     if case.time <= case.created and case.time <= case.since:
         fact = f"The CronJob was created at {case.show(case.created)}; only later times count."
         return Finding(Cause.NOT_SCHEDULED, (fact,))
@@ -41,7 +41,7 @@ def _mismatch(case: Case) -> Iterator[str]:
 
 
 def lost_to_clock_change(case: Case) -> Iterator[Finding]:
-    """Kubernetes' search for the next time can stumble over an unusual clock change."""
+    """Kubernetes can skip the first run after a clock change at midnight, or by part of an hour."""
     if not isinstance(case.schedule, Calendar):
         return
     previous = case.schedule.latest(case.time - 5 * 366 * DAY, case.time - MINUTE)
@@ -60,7 +60,7 @@ def lost_to_clock_change(case: Case) -> Iterator[Finding]:
 def _clock_changes(
     zone: tzinfo, start: datetime, end: datetime
 ) -> Iterator[tuple[datetime, timedelta, timedelta]]:
-    """Each change of offset in the period: its time, and the offsets before and after."""
+    """Yield each change of UTC offset in the period: its time, and the old and new offsets."""
     while start < end:
         stop = min(start + 7 * DAY, end)
         before = _offset(start, zone)

@@ -1,4 +1,4 @@
-"""Whether a run happened. The reasons come from `missed`, `started` and `risks`."""
+"""Decides whether a run happened. The reasons come from `missed`, `started` and `risks`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,11 +38,11 @@ class Explanation:
     key: str
     schedule: str
     zone: tzinfo
-    time: datetime | None  # the run in question; None if the schedule names none
+    time: datetime | None  # the run that is explained; None if the schedule has no times
     verdict: Verdict
     basis: str
-    causes: tuple[Finding, ...] = ()  # of this run's trouble
-    risks: tuple[Finding, ...] = ()  # to coming runs
+    causes: tuple[Finding, ...] = ()  # why this run was missed or went wrong
+    risks: tuple[Finding, ...] = ()  # what threatens future runs
     next_times: tuple[datetime, ...] = ()
     caveats: tuple[str, ...] = ()
 
@@ -88,7 +88,7 @@ def explain(
 
 
 def survey(evidence: Evidence, at: datetime | None = None) -> list[Explanation]:
-    """The CronJobs that are overdue or at risk. With `at`, also those that missed that time."""
+    """Explain the CronJobs that are overdue or at risk, and with `at`, those that missed it."""
     explanations = (explain(evidence, cronjob, at) for cronjob in evidence.cronjobs)
     return sorted(filter(_is_troubled, explanations), key=lambda explanation: explanation.key)
 
@@ -140,13 +140,13 @@ def _progress(case: Case) -> str:
 
 
 def _interval_may_have_shifted(case: Case) -> bool:
-    """An `@every` beat is known from the last run on. A deadline may have shifted it before."""
+    """Whether a past `@every` time is unknown, because a missed deadline can shift the series."""
     earlier = case.created < case.time < case.since
     return earlier and isinstance(case.schedule, Every) and case.spec.deadline is not None
 
 
 def _history_would_show_it(case: Case) -> bool:
-    """Whether this run's Job, however it ended, would still exist unless deleted by hand."""
+    """Whether this run's Job would still exist, whatever its outcome, unless deleted by hand."""
     expires = case.cronjob.field("spec", "jobTemplate", "spec", "ttlSecondsAfterFinished")
     if not case.evidence.could_read("Jobs") or expires is not None or case.spec.policy == "Replace":
         return False
@@ -160,7 +160,7 @@ def _history_would_show_it(case: Case) -> bool:
 def _unusable(
     evidence: Evidence, cronjob: Object[V1CronJob], at: datetime | None, error: ValueError
 ) -> Explanation:
-    """The explanation for a schedule or zone from which no times follow."""
+    """Explain a CronJob whose schedule or zone is invalid, or whose date never comes."""
     reasons = ("UnparseableSchedule", "UnParseableCronJobSchedule", "InvalidSchedule")
     events = evidence.events_on(cronjob.uid, *reasons, "UnknownTimeZone")[:1]
     facts = [f"The schedule cannot be used: {error}."]
@@ -199,7 +199,7 @@ def _times_after(schedule: Schedule, since: datetime, now: datetime) -> Iterator
 
 
 def _before_now(schedule: Schedule, since: datetime, now: datetime) -> datetime | None:
-    """The latest time that has passed, when `since` has not."""
+    """Return the latest scheduled time that has passed, when `since` is in the future."""
     if isinstance(schedule, Every):
         return since + (now - since) // schedule.interval * schedule.interval
     return schedule.latest(now - timedelta(days=366), now)
@@ -210,7 +210,7 @@ def _in_utc(at: datetime, zone: tzinfo) -> datetime:
 
 
 def _nearest(schedule: Schedule, since: datetime, at: datetime) -> datetime:
-    """A time is asked about to the minute, but an `@every` run falls on any second."""
+    """Match `at` to a run. Users give a minute, but an `@every` run can be at any second of it."""
     minute = at.replace(second=0)
     if isinstance(schedule, Calendar):
         return minute

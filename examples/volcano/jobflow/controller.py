@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class StepError(Error):
-    """The vcjob of a step could not be created. As an `Error`, it is quoted in the Event."""
+    """A step's vcjob could not be created. Events quote the message, since this is an `Error`."""
 
 
 class JobFlowController(VolcanoController):
@@ -51,10 +51,10 @@ class JobFlowController(VolcanoController):
         present = self._jobs.lister.owned_by(flow)
         jobs = {job.name: job for job in [*self._departed.of(flow), *present]}
 
-        # The status comes first. So a result is stored before the next step starts, and a flow
-        # that has changed or gone meanwhile starts nothing, because the write fails.
+        # Write the status first, so that a step's result is stored before the next step starts. If
+        # the flow has been changed or deleted meanwhile, the write fails and no step starts.
         flow.status = status = next_status(flow, jobs.values(), self._clock.now())
-        self._client.update_status(flow)  # sends nothing if the status is as it was
+        self._client.update_status(flow)  # sends nothing if the status is unchanged
         log.debug("JobFlow %s is %s", flow.key, status.state.phase)
         count_if_ended(flow.namespace, status.state.phase)
         self._warn_of_obstacles(flow, steps_to_come(flow, status, jobs))
@@ -65,7 +65,7 @@ class JobFlowController(VolcanoController):
                 try:
                     self._start(flow, template)
                 except (ApiError, StepError) as error:
-                    errors.append(f"step {step}: {error}")  # which must not block the others
+                    errors.append(f"step {step}: {error}")  # carry on with the other steps
         if errors:
             raise StepError("; ".join(errors))
 
@@ -73,7 +73,7 @@ class JobFlowController(VolcanoController):
         name = job_name(flow, template.name)
         try:
             self._client.create(JOBS, new_job(flow, template), owner=flow)
-        except AlreadyExists:  # which is fine if the previous leader has made it
+        except AlreadyExists:  # harmless if the previous leader created it for this flow
             owner = self._client.get(JOBS, f"{flow.namespace}/{name}").controller
             if owner is None or owner.uid != flow.uid:
                 raise StepError(f"vcjob {name} exists, but does not belong to this flow") from None
@@ -85,7 +85,7 @@ class JobFlowController(VolcanoController):
             return
         for job in self._jobs.lister.owned_by(flow):
             if job.deletion_timestamp is None:
-                with suppress(Conflict):  # the name has passed to a vcjob that is not ours
+                with suppress(Conflict):  # a different vcjob has this name now
                     self._client.delete(JOBS, job.key, uid=job.uid, missing_ok=True)
 
     def _warn_of_obstacles(self, flow: Object[JobFlow], steps: list[str]) -> None:
@@ -98,7 +98,7 @@ class JobFlowController(VolcanoController):
                 self._warn_once(flow, "TemplateNotFound", f"There is no JobTemplate {step}")
 
     def _warn_once(self, flow: Object[JobFlow], reason: str, message: str) -> None:
-        warned = self._warned.setdefault(flow.key, set())  # the only worker needs no lock
+        warned = self._warned.setdefault(flow.key, set())  # one worker, so no lock
         if (flow.uid, message) not in warned:
             warned.add((flow.uid, message))
             self._recorder.warning(flow, reason, message)

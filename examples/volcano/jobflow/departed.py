@@ -1,7 +1,7 @@
 """The results of vcjobs that were deleted before their flow's status had recorded them.
 
-With a short TTL, a vcjob can finish and go between two reconciles. Only the delete event then
-tells its result, and without that the step would run again.
+With a short TTL, a vcjob can finish and be deleted between two reconciles. Only the delete event
+then shows its result. If that result were lost, the step would run again.
 """
 
 import threading
@@ -20,7 +20,7 @@ class DepartedJobs:
         flows.add_handler(on_delete=self._forget)
 
     def of(self, flow: Object[JobFlow]) -> list[Object[Job]]:
-        """Call this after reading the cache of vcjobs, so that none is missing from both."""
+        """Return the deleted vcjobs. Read the cache first, or one could be missing from both."""
         self._handler.flush()
         with self._lock:
             return list(self._by_flow_uid.get(flow.uid, []))

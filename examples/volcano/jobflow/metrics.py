@@ -1,4 +1,4 @@
-"""Volcano's two counts of flows that have ended."""
+"""Volcano's two metrics, which count the flows that have succeeded and that have failed."""
 
 from importlib.util import find_spec
 
@@ -6,10 +6,10 @@ from examples.volcano.models import FlowPhase
 
 _FLOWS_ENDED = {}
 
-if find_spec("prometheus_client"):  # from the extra `metrics`, without which none are served
+if find_spec("prometheus_client"):  # installed by the `metrics` extra
     from prometheus_client import Gauge
 
-    # These only ever rise, but a Counter would add `_total` to the names that dashboards know.
+    # These only rise, but a Counter would add `_total` to the names that dashboards expect.
     for _phase in (FlowPhase.SUCCEED, FlowPhase.FAILED):
         _FLOWS_ENDED[_phase.value] = Gauge(
             f"volcano_jobflow_{_phase.lower()}_phase_count",

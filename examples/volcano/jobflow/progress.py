@@ -1,7 +1,7 @@
 """The state machine: a flow's next status, and the steps that are due. No I/O.
 
-`status.jobStatusList` is the flow's durable memory. A result that is recorded there outlives its
-vcjob, so neither a TTL nor a restart of the controller makes a finished step run again.
+Each step's result is stored in `status.jobStatusList`, where it stays after the vcjob is deleted.
+So neither a TTL nor a restart of the controller makes a finished step run again.
 """
 
 from collections.abc import Collection, Iterable
@@ -25,7 +25,7 @@ from pyclientgo import Duration, Object
 
 
 def next_status(flow: Object[JobFlow], jobs: Iterable[Object[Job]], now: datetime) -> JobFlowStatus:
-    """The status that a Pending or Running flow should have, given its own vcjobs."""
+    """Return the status that a Pending or Running flow should have, given its vcjobs."""
     now = now.replace(microsecond=0)  # the precision of the API's timestamps
     records = {record.name: record for record in flow.status.job_status_list or []}
     phases = results(flow.status)
@@ -61,7 +61,7 @@ def next_status(flow: Object[JobFlow], jobs: Iterable[Object[Job]], now: datetim
 
 
 def next_phase(current: str | None, steps: Collection[str | None]) -> FlowPhase:
-    """Where a Pending or Running flow goes, given the phase of each step."""
+    """Return the next phase of a Pending or Running flow, given the phase of each step."""
     if any(phase in UNSUCCESSFUL for phase in steps):
         return FlowPhase.FAILED
     if steps and all(phase == JobPhase.COMPLETED for phase in steps):
@@ -74,7 +74,7 @@ def next_phase(current: str | None, steps: Collection[str | None]) -> FlowPhase:
 def steps_to_come(
     flow: Object[JobFlow], status: JobFlowStatus, existing: Collection[str]
 ) -> list[str]:
-    """The steps that still need a vcjob, in list order. `existing` holds vcjob names."""
+    """Return the steps that still need a vcjob, in spec order. `existing` holds vcjob names."""
     if flow.deletion_timestamp or status.state.phase not in (FlowPhase.PENDING, FlowPhase.RUNNING):
         return []
     taken = {*existing, *results(status)}
@@ -82,7 +82,7 @@ def steps_to_come(
 
 
 def steps_due(flow: Object[JobFlow], status: JobFlowStatus, existing: Collection[str]) -> list[str]:
-    """Those of the steps to come whose targets have all completed."""
+    """Return the steps that still need a vcjob and whose dependencies have all completed."""
     graph, completed = graph_of(flow), set(status.completed_jobs or [])
     return [
         step
@@ -92,7 +92,7 @@ def steps_due(flow: Object[JobFlow], status: JobFlowStatus, existing: Collection
 
 
 def results(status: JobFlowStatus) -> dict[str, str | None]:
-    """The phase of each vcjob that is recorded as finished, by name."""
+    """Map the name of each vcjob that the status records as finished to its final phase."""
     records = status.job_status_list or []
     return {record.name: record.state for record in records if record.state in FINISHED}
 
@@ -119,7 +119,7 @@ def _record(job: Object[Job], previous: JobRecord | None, now: datetime) -> JobR
 
 
 def _continued(history: list[PhaseSpan], phase: str | None, now: datetime) -> list[PhaseSpan]:
-    """`history`, ending in an open span for `phase`. A vcjob without a phase has no open span."""
+    """Return `history` with an open span for `phase` at its end, or with none if that is None."""
     if history and history[-1].end_timestamp is None:
         if history[-1].state == phase:
             return history

@@ -1,4 +1,4 @@
-"""What a flow's spec asks for: its graph of steps, and the vcjob of each. No I/O."""
+"""Reads a flow's spec: the graph of its steps, and the vcjob to create for each step. No I/O."""
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
@@ -13,7 +13,7 @@ Graph = dict[str, set[str]]
 
 
 def graph_of(flow: Object[JobFlow]) -> Graph:
-    """The targets of each step, in list order. Entries with the same name are one step."""
+    """Map each step to the steps that it depends on. Entries with the same name are merged."""
     graph: Graph = {}
     for step in flow.spec.flows:
         graph.setdefault(step.name, set()).update(step.depends_on.targets)
@@ -21,7 +21,7 @@ def graph_of(flow: Object[JobFlow]) -> Graph:
 
 
 def faults(flow: Object[JobFlow]) -> list[str]:
-    """The reasons why the flow could never finish; empty if it is valid."""
+    """Return the reasons why the flow could never finish. The list is empty for a valid flow."""
     graph = graph_of(flow)
     found = [
         f"step {step} depends on {target}, which is not a step"
@@ -39,7 +39,7 @@ def faults(flow: Object[JobFlow]) -> list[str]:
 
 
 def unsupported_fields(flow: Object[JobFlow]) -> list[str]:
-    """Fields that the CRD accepts but that neither Volcano's controller nor this one applies."""
+    """List the flow's fields that the CRD accepts, but that this controller and Volcano ignore."""
     return [
         f"{field} of step {step.name}"
         for step in flow.spec.flows
@@ -52,16 +52,16 @@ def unsupported_fields(flow: Object[JobFlow]) -> list[str]:
 
 
 def job_name(flow: Object[JobFlow], step: str) -> str:
-    """A fixed name, so that the server itself refuses a second copy of a step."""
+    """Return the name of a step's vcjob. It is fixed, so the server refuses a second copy."""
     return f"{flow.name}-{step}"
 
 
 def new_job(flow: Object[JobFlow], template: Object[JobTemplate]) -> dict[str, Any]:
-    """The vcjob for the step that is named after `template`."""
+    """Return the vcjob for the step that has the same name as `template`."""
     name, origin = job_name(flow, template.name), _origin(flow, template.name)
     return {
         "metadata": {"name": name, "labels": origin, "annotations": origin},
-        # The stored JSON rather than a model, which would drop the fields that it does not know.
+        # Copy the stored JSON, because a model would drop the fields that it does not declare.
         "spec": template.field("spec", default={}),
     }
 
@@ -74,7 +74,7 @@ def _origin(flow: Object[JobFlow], step: str) -> dict[str, str]:
 
 
 def _cycles(graph: Graph) -> Iterator[list[str]]:
-    """Cycles that share no step, until the remaining steps have none."""
+    """Yield a cycle, remove its steps from the graph, and repeat until no cycle is left."""
     remaining = {step: sorted(targets) for step, targets in graph.items()}
     while True:
         try:

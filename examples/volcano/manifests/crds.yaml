@@ -1,7 +1,8 @@
 # Small definitions of Volcano's kinds, for a cluster that does not run Volcano. They describe
-# the fields that these controllers write, and keep all others as they come.
+# the fields that these controllers write, and store all other fields unchecked.
 #
-# Install them with `kubectl create`, which refuses to replace Volcano's own, never `kubectl apply`.
+# Install them with `kubectl create`, which fails if Volcano's own CRDs exist. `kubectl apply` would
+# overwrite those.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -1,4 +1,4 @@
-# Everything that `python examples/volcano` needs, and one right for upgrades.
+# The RBAC rights that `python examples/volcano` needs, plus one that is needed during an upgrade.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -28,10 +28,10 @@ rules:
   - {apiGroups: [flow.volcano.sh], resources: [jobtemplates, jobflows], verbs: [list, watch]}
   - {apiGroups: [flow.volcano.sh], resources: [jobtemplates/status, jobflows/status], verbs: [update]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-  # Only version 0.1 uses this. It keeps that manager working until a rollout has replaced it.
+  # Only version 0.1 uses this right. It keeps the old manager working until a rollout replaces it.
   - {apiGroups: [flow.volcano.sh], resources: [jobflows], verbs: [get]}
 
-  # Those two, gc-controller and quota-enforcer
+  # jobtemplate-controller, jobflow-controller, gc-controller and quota-enforcer
   - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch, create, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

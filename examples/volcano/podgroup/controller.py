@@ -1,4 +1,4 @@
-"""Creates a PodGroup for each new pod, and keeps it in step with the pod's workload."""
+"""Creates a PodGroup for each new pod, and updates the group when the pod's workload changes."""
 
 import logging
 from contextlib import suppress
@@ -20,7 +20,7 @@ from examples.volcano.podgroup.group import (
 from pyclientgo import Object, SharedInformer, Watch
 from pyclientgo.errors import AlreadyExists, NotFound
 
-# With the API group, because a vcjob's kind is also "Job".
+# The keys include the API group, because a vcjob's kind is also "Job".
 ANNOTATED_OWNERS: dict[tuple[str, str], type[Any]] = {
     ("apps", "ReplicaSet"): V1ReplicaSet,
     ("apps", "StatefulSet"): V1StatefulSet,
@@ -62,14 +62,14 @@ class PodGroupController(VolcanoController):
             workloads,
             name=f"pg-{workloads.resource.kind.lower()}",
             owns=[Watch(self._groups, when=_group_edited)],
-            # Not in `owns`, which would ask for the rights to create and delete pods.
+            # Pods are not in `owns`, which would add the RBAC rights to create and delete them.
             watches=[Watch(self._pods, keys=workload_key, when=_joined_group)],
             workers=self._options.worker_threads_for_podgroup,
             max_retries=None,
         )
         def reconcile(key: str) -> None:
             workload = workloads.lister.get(key)
-            # Kubernetes collects the group of a deleted workload, and it must not come back.
+            # The garbage collector deletes a deleted workload's group. Do not create it again.
             if workload and not workload.deletion_timestamp:
                 self._reconcile_workload(workload)
 
@@ -79,13 +79,13 @@ class PodGroupController(VolcanoController):
             return
         if f"{pod.namespace}/{group_name_for(pod)}" not in self._groups.lister:
             self._create_group(pod)
-        self._annotate(pod)  # last, because an annotated pod is not looked at again
+        self._annotate(pod)  # last, because an annotated pod is skipped from then on
 
     def _reconcile_workload(self, workload: Object[Any]) -> None:
         name = group_name(workload.uid)
         group = self._groups.lister.get(f"{workload.namespace}/{name}")
         if workload.field("spec", "replicas") == 0:
-            # Ask the server, as the group may be for new pods whose scale-up has yet to show.
+            # Confirm with the server: the workload may have been scaled up since it was cached.
             latest = group and self._client.get(workload.resource, workload.key, missing_ok=True)
             if group and latest and latest.field("spec", "replicas") == 0:
                 self._client.delete(POD_GROUPS, group.key, missing_ok=True)
@@ -110,20 +110,20 @@ class PodGroupController(VolcanoController):
         return pod.field("spec", "schedulerName") in self._options.scheduler_names
 
     def _create_group(self, pod: Object[V1Pod]) -> None:
-        with suppress(AlreadyExists):  # made for a sibling just now
+        with suppress(AlreadyExists):  # just created for another pod of the same owner
             self._client.create(POD_GROUPS, self._desired_group(pod))
 
     def _update_group(self, group: Object[PodGroup], pod: Object[V1Pod]) -> None:
         desired = self._desired_group(pod)
         if may_have_lost_its_queue(group.model, desired):
-            # Admission can choose a queue, so only the server knows which a new group would get.
+            # An admission webhook can choose the queue, so a dry run asks which a new group gets.
             desired.metadata.name = f"{group.name}-dry-run"
             desired.spec.queue = self._client.create(POD_GROUPS, desired, dry_run=True).spec.queue
         bring_up_to_date(group.model, desired)
-        self._client.update(group)  # sends nothing if that changed nothing
+        self._client.update(group)  # sends nothing if the group is unchanged
 
     def _annotate(self, pod: Object[V1Pod]) -> None:
-        # With the uid, the server refuses the patch if another pod has taken the name.
+        # With the uid, the server refuses the patch if this pod was replaced by a new one.
         patch = {"metadata": {"uid": pod.uid, "annotations": {GROUP_NAME: group_name_for(pod)}}}
         with suppress(NotFound):
             self._client.patch(V1Pod, pod.key, patch, type="strategic")
@@ -133,7 +133,7 @@ class PodGroupController(VolcanoController):
         inherited: dict[str, str] = {}
         for owner in pod.owners if self._options.inherit_owner_annotations else []:
             if kind := ANNOTATED_OWNERS.get((owner.group, owner.kind)):
-                # From the server, because a new pod's owner may not be in the cache yet.
+                # Read from the server, because a new pod's owner may not be in the cache yet.
                 found = self._client.get(kind, f"{pod.namespace}/{owner.name}", missing_ok=True)
                 if found and found.uid == owner.uid:
                     inherited = {**found.annotations, **inherited}  # earlier owners win
@@ -141,14 +141,14 @@ class PodGroupController(VolcanoController):
 
 
 def _joined_group(old: Object[V1Pod] | None, new: Object[V1Pod] | None) -> bool:
-    """Caches lag independently, so a workload's last event may come before its pods do."""
+    """Whether a pod has just joined a group. Its workload's last event may have come earlier."""
     if new is None or not new.annotations.get(GROUP_NAME):
         return False
     return old is None or not old.annotations.get(GROUP_NAME)
 
 
 def _group_edited(old: Object[PodGroup] | None, new: Object[PodGroup] | None) -> bool:
-    """Not for the scheduler's frequent status writes, which here raise the generation too."""
+    """Ignore the scheduler's frequent status writes. For a PodGroup, they raise the generation."""
     if old is None or new is None:
         return True
     paths = [("spec",), ("metadata", "labels"), ("metadata", "annotations")]

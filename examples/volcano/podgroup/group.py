@@ -1,4 +1,4 @@
-"""Which PodGroup a pod belongs to, and what that group should say. No I/O."""
+"""Decides which PodGroup a pod belongs to, and what that group should contain. No I/O."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ from examples.volcano.models import (
 from examples.volcano.podgroup.usage import is_finished, quota_usage
 from pyclientgo import Object, Quantity
 
-PREFIX = "volcano.sh/"  # of every label and annotation that we give a group
+PREFIX = "volcano.sh/"  # every label and annotation that we set on a group starts with this
 GROUP_NAME = "scheduling.k8s.io/group-name"
 QUEUE_NAME = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
@@ -30,7 +30,7 @@ MAX_UNAVAILABLE = "volcano.sh/jdb-max-unavailable"
 TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
 
-# Stricter than int(), which also takes " 2", "1_0" and the digits of other scripts.
+# Stricter than int(), which also accepts " 2", "1_0" and non-ASCII digits.
 _DECIMAL = re.compile(r"([+-]?)0*([0-9]{1,19})")
 
 
@@ -44,7 +44,7 @@ def group_name_for(pod: Object[V1Pod]) -> str:
 
 
 def representative(workload: Object[Any], pods: Iterable[Object[V1Pod]]) -> Object[V1Pod] | None:
-    """The pod that stands for a ReplicaSet or StatefulSet: its first live, up-to-date one."""
+    """Return the pod to build the workload's group from: its first live, up-to-date pod by name."""
 
     def is_eligible(pod: Object[V1Pod]) -> bool:
         if pod.namespace != workload.namespace:
@@ -61,7 +61,7 @@ def representative(workload: Object[Any], pods: Iterable[Object[V1Pod]]) -> Obje
 
 
 def desired_group(pod: Object[V1Pod], inherited: Mapping[str, str], now: datetime) -> PodGroup:
-    """The group for `pod`, given the annotations of its owners."""
+    """Return the group that `pod` should have. `inherited` holds its owners' annotations."""
     members = _parse_count(inherited.get(MIN_MEMBER), bits=32)
     if members is None:
         members = 1
@@ -86,9 +86,9 @@ def desired_group(pod: Object[V1Pod], inherited: Mapping[str, str], now: datetim
 
 
 def bring_up_to_date(group: PodGroup, desired: PodGroup) -> None:
-    """Set on `group` what `desired` sets, and remove what we once set but no longer do.
+    """Copy what `desired` sets into `group`, and remove what we set earlier but no longer want.
 
-    The status stays, and so does whatever others have added.
+    The status is kept, and so is anything that another client has added.
     """
     for part in ("labels", "annotations"):
         stored = getattr(group.metadata, part) or {}
@@ -105,7 +105,7 @@ def bring_up_to_date(group: PodGroup, desired: PodGroup) -> None:
         spec.min_member = wanted.min_member
     if _by_value(spec.min_resources) != _by_value(wanted.min_resources):
         spec.min_resources = wanted.min_resources
-    if wanted.queue:  # for the other case, see `may_have_lost_its_queue`
+    if wanted.queue:  # if the pod names no queue, see `may_have_lost_its_queue`
         spec.queue = wanted.queue
     if wanted.priority_class_name or not _is_set_by_others(group, "spec", "priorityClassName"):
         spec.priority_class_name = wanted.priority_class_name
@@ -114,9 +114,10 @@ def bring_up_to_date(group: PodGroup, desired: PodGroup) -> None:
 
 
 def may_have_lost_its_queue(group: PodGroup, desired: PodGroup) -> bool:
-    """Whether the group's queue is either one that its pods no longer name, or admission's choice.
+    """Whether the group has a queue that its pod does not name, and that no other client set.
 
-    The server counts both as set by us.
+    Either the pod used to name that queue, or admission chose it. `managedFields` shows both as
+    ours.
     """
     if desired.spec.queue or group.spec.queue in (None, "default"):
         return False
@@ -124,9 +125,9 @@ def may_have_lost_its_queue(group: PodGroup, desired: PodGroup) -> bool:
 
 
 def _is_set_by_others(group: PodGroup, *path: str) -> bool:
-    """According to `managedFields`, the server's record of who set each field.
+    """Whether `managedFields` says that another client set the field at `path`.
 
-    Whoever set the group's owners created it, and counts as us: a manager under another name.
+    The client that set the owner references created the group. It counts as this manager, renamed.
     """
 
     def has(fields: Any, *path: str) -> bool:
@@ -163,7 +164,7 @@ def _topology(annotations: Mapping[str, str]) -> NetworkTopology | None:
 
 
 def _parse_count(text: str | None, *, bits: int) -> int | None:
-    """None unless `text` is a decimal that is not negative and fits a signed integer of `bits`."""
+    """Parse a decimal. Returns None if it is malformed, negative or too large for `bits` bits."""
     if match := _DECIMAL.fullmatch(text or ""):
         value = int(match[1] + match[2])
         if 0 <= value < 2 ** (bits - 1):

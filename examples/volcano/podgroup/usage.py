@@ -1,4 +1,4 @@
-"""What one pod counts against a ResourceQuota."""
+"""Computes how much one pod counts against a ResourceQuota."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ STANDARD_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 def quota_usage(pod: Object[V1Pod], now: datetime) -> Amounts:
-    """The pod's usage, under the names that a ResourceQuota uses."""
+    """Return the pod's usage, under a ResourceQuota's names, such as `requests.cpu`."""
     usage = {"count/pods": Quantity(1)}
     if is_finished(pod) or _is_past_grace_period(pod, now) or pod.spec is None:
         return usage
@@ -47,9 +47,9 @@ def _is_extended(resource: str) -> bool:
 
 
 def _peak(spec: V1PodSpec, bound: Bound) -> Amounts:
-    """The most that the pod's containers hold at any one time.
+    """Return, for each resource, the most that the pod's containers need at any one time.
 
-    Init containers run one by one. A sidecar starts in its turn among them, and stays.
+    Init containers run one at a time. A sidecar starts in order among them, and then keeps running.
     """
     sidecars: Amounts = {}
     stages = []

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// timed repeats read for at least that many seconds, and gives the mean and what it found.
+// timed repeats read for at least that many seconds, and returns the mean time and the count.
 func timed(seconds float64, read func() int) reply {
 	start := time.Now()
 	for calls := 1; ; calls++ {
