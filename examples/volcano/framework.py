@@ -26,7 +26,12 @@ log = logging.getLogger(__name__)
 class Options:
     """The settings and objects that all controllers share, including one client and one factory."""
 
-    manager: Manager
+    client: Client
+    informers: SharedInformerFactory
+    recorder: EventRecorder
+    clock: Clock = field(default_factory=Clock)
+    managed_by: Manager | None = None  # a test of a controller with its own queue needs none
+
     scheduler_names: Collection[str] = ("volcano",)
     worker_num: int = 3
     worker_threads_for_podgroup: int = 5
@@ -38,20 +43,10 @@ class Options:
     """The parsed command line, where a controller finds the flags that it has added."""
 
     @property
-    def client(self) -> Client:
-        return self.manager.client
-
-    @property
-    def informers(self) -> SharedInformerFactory:
-        return self.manager.informers
-
-    @property
-    def recorder(self) -> EventRecorder:
-        return self.manager.recorder
-
-    @property
-    def clock(self) -> Clock:
-        return self.manager.clock
+    def manager(self) -> Manager:
+        if self.managed_by is None:
+            raise TypeError("this controller needs a Manager: pass Options(managed_by=manager)")
+        return self.managed_by
 
     @property
     def max_retries(self) -> int | None:

@@ -36,7 +36,11 @@ def builtin_controllers() -> Registry:
 def setup(manager: Manager, flags: Namespace) -> None:
     """Initialise the enabled controllers in name order. Log and skip any that raises."""
     options = Options(
-        manager=manager,
+        client=manager.client,
+        informers=manager.informers,
+        recorder=manager.recorder,
+        clock=manager.clock,
+        managed_by=manager,
         scheduler_names=flags.scheduler_name,
         worker_num=flags.worker_threads,
         worker_threads_for_podgroup=flags.worker_threads_for_podgroup,

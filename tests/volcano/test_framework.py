@@ -8,11 +8,12 @@ import yaml
 
 from examples.volcano import manager
 from examples.volcano.flags import parse_flags
-from examples.volcano.framework import VolcanoController
+from examples.volcano.framework import Options, VolcanoController
 from examples.volcano.manager import builtin_controllers, main
 from examples.volcano.quota import QuotaEnforcer
-from pyclientgo import load_manifests
-from pyclientgo.controller import _flags
+from pyclientgo import SharedInformerFactory, load_manifests
+from pyclientgo.controller import EventRecorder, _flags
+from pyclientgo.testing import FakeCluster
 from tests.volcano.harness import MANIFESTS, rights_in
 
 GC, FLOW, TEMPLATE, PG, QUOTA = ALL = [
@@ -48,6 +49,15 @@ def test_a_bad_registration_leaves_the_registry_as_it_was(controller, error):
         registry.register(controller)
     assert list(registry) == before
     assert [each.name for each in registry] == ALL
+
+
+def test_options_can_be_made_without_a_manager_as_in_the_first_release():
+    with FakeCluster().client() as client, EventRecorder(client, "test") as recorder:
+        informers = SharedInformerFactory(client)
+        options = Options(client=client, informers=informers, recorder=recorder)
+        assert (options.informers, options.max_retries) == (informers, 15)
+        with pytest.raises(TypeError, match="managed_by"):
+            QuotaEnforcer().initialize(options)
 
 
 def test_the_defaults_are_volcanos():
