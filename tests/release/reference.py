@@ -24,9 +24,10 @@ def render():
     blocks = [
         "# API reference",
         "<!-- Generated from the docstrings by python -m tests.release.reference -->",
-        "Only what is listed here is public. Times are in seconds. The package ships its types, "
-        "so your editor has the full signatures; `...` marks a default that the text gives.",
-        f"These can also be imported from `pyclientgo` itself: {front}.",
+        "This page lists the whole public API: any other name is private. Times are in seconds. "
+        "The signatures leave out the type annotations, which your editor can show. Where a "
+        "default is written as `...`, the description gives its value.",
+        f"These names can also be imported from `pyclientgo` itself: {front}.",
     ]
     for module in surface.public_modules()[1:]:
         blocks.append(f"## `{module.__name__}`")

@@ -1,4 +1,4 @@
-"""Lists every public name with its signature, one to a line.
+"""Lists every public name with its signature, one per line.
 
 After adding to the API, run `python -m tests.release.surface` to record the addition.
 """
@@ -29,7 +29,7 @@ def lines():
     for module in public_modules():
         for name in module.__all__:
             path = f"{module.__name__}.{name}"
-            if module is pyclientgo:  # each is described where it lives
+            if module is pyclientgo:  # these are described under the subpackage that defines them
                 yield path
             else:
                 yield from describe(path, getattr(module, name))
@@ -65,7 +65,7 @@ def bases(cls):
 
 
 def members(cls):
-    """What the class adds to its public bases, in the order of the source."""
+    """Return the members that the class adds to its public bases, in source order."""
     if issubclass(cls, enum.Enum):
         return [(name, None) for name in cls.__members__]
     own = [c for c in cls.__mro__ if c is cls or is_private(c)]
@@ -81,14 +81,14 @@ def members(cls):
 
 
 def is_internal(cls, constructor):
-    """Users are handed these, and never build them."""
+    """Whether only the library constructs this class, so that its constructor is not public."""
     handed_out = ("AsyncClient", "AsyncSubresource", "Object", "Registration", "Subresource")
     handed_out += ("AsyncLogLines", "LogLines")
     return cls.__name__ in handed_out or "_no_init" in constructor.__name__
 
 
 def signature(function):
-    """Names, order and defaults. Typed `**options` are spelt out."""
+    """Return the parameters and their defaults, with each key of a typed `**options` listed."""
     parameters = []
     for parameter in inspect.signature(function).parameters.values():
         if typing.get_origin(parameter.annotation) is typing.Unpack:

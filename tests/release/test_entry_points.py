@@ -27,7 +27,7 @@ sys.addaudithook(refuse)
 
 
 def entry_points():
-    """Each folder with a `__main__.py`, and each other file that asks whether it is the program."""
+    """Yield each folder with a `__main__.py`, and each other file that tests `__name__`."""
     for path in sorted((ROOT / "examples").rglob("*.py")):
         tests = [
             ast.unparse(n.test) for n in ast.parse(path.read_bytes()).body if type(n) is ast.If
@@ -44,7 +44,7 @@ def test_the_search_finds_both_kinds():
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    """The library can be imported, but not the checkout around it."""
+    """An environment in which the library can be imported, but the `examples` package cannot."""
     site = tmp_path_factory.mktemp("site")
     (site / "sitecustomize.py").write_text(SITE)
     (site / "pyclientgo").symlink_to(ROOT / "pyclientgo")

@@ -44,7 +44,7 @@ def test_a_users_program_runs(outside, control_plane, kube_namespace):
 
 
 def test_a_users_program_passes_strict_mypy(outside):
-    # Most of the time goes into the dependencies, which `make lint` has checked with these flags.
+    # mypy spends most of its time on the dependencies, and `make lint` has cached those results.
     if (cache := ROOT / ".mypy_cache").exists():
         shutil.copytree(cache, outside / cache.name)
     assert "Success" in python(

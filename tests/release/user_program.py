@@ -1,4 +1,4 @@
-"""What a user writes. It is run, and checked by strict mypy, against the installed package."""
+"""A typical user's program. test_package.py runs and type-checks it with the installed wheel."""
 
 import asyncio
 import sys
@@ -29,7 +29,7 @@ class Settings(Model):
 
 
 async def awaited(client: Client, namespace: str) -> None:
-    """Each `type: ignore` marks a mistake that mypy must find: it reports those that are unused."""
+    """Each `type: ignore` marks a mistake. If mypy misses one, it reports an unused ignore."""
     aio, key = client.aio, f"{namespace}/app"
     pod = {
         "metadata": {"labels": {"a": "b"}},
