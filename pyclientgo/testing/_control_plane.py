@@ -105,7 +105,7 @@ class ControlPlane:
     @contextmanager
     def outage(self) -> Iterator[None]:
         """Keep kube-apiserver down for the length of the block."""
-        sandbox = self._running()
+        sandbox = self._require_running()
         if self._apiserver is None:
             raise ControlPlaneError("kube-apiserver is already down")
         sandbox.end(self._apiserver)
@@ -119,19 +119,19 @@ class ControlPlane:
     @property
     def server(self) -> str:
         """The API server's URL."""
-        self._running()
+        self._require_running()
         return f"https://127.0.0.1:{self._port}"
 
     @property
     def kubeconfig(self) -> Path:
         """A kubeconfig with an administrator's token. Server logs are in the same folder."""
-        self._running()
+        self._require_running()
         return self._kubeconfig
 
     @property
     def version(self) -> tuple[int, int, int]:
         """The API server's version, such as `(1, 34, 3)`."""
-        self._running()
+        self._require_running()
         text = self._admin.call("GET", "/version")["gitVersion"]
         major, minor, patch = text.lstrip("v").replace("+", "-").split("-")[0].split(".")
         return int(major), int(minor), int(patch)
@@ -157,7 +157,7 @@ class ControlPlane:
         `user` and `groups` get a client certificate. Both have only the rights that RBAC grants
         them. With neither, the identity is the administrator.
         """
-        sandbox = self._running()
+        sandbox = self._require_running()
         _require_list(groups=groups)
         groups = tuple(groups)
         if service_account is not None and user is not None:
@@ -193,7 +193,7 @@ class ControlPlane:
 
     def install_crds(self, *sources: _crds.CrdInput) -> None:
         """Apply the CRDs in YAML or JSON files, folders or dicts, and wait until served."""
-        self._running()
+        self._require_running()
         _crds.install(self._admin, _crds.read(sources), self._timeout)
 
     def running(
@@ -210,19 +210,19 @@ class ControlPlane:
         """
         from pyclientgo.testing._running import running
 
-        self._running()
-        return running(self, operator, options)
+        self._require_running()
+        return running(self, operator, options, self._timeout)
 
     def program(self, name: str) -> Path:
         """Where `kubectl` or another companion of this API server is."""
-        self._running()
+        self._require_running()
         return self._binaries.find(name)
 
     def kubectl(self, *args: str | os.PathLike[str], input: str = "") -> str:
         """Run the kubectl that came with the server, as administrator, and return its output."""
         environment = {
             "KUBECONFIG": str(self.kubeconfig),
-            "KUBECACHEDIR": str(self._running().folder / "kubectl-cache"),
+            "KUBECACHEDIR": str(self._require_running().folder / "kubectl-cache"),
             "KUBERC": "off",
         }
         try:
@@ -249,14 +249,14 @@ class ControlPlane:
         _require_list(args=args)
         if not controllers:
             raise ValueError("name at least one controller, such as 'garbagecollector'")
-        sandbox = self._running()
+        sandbox = self._require_running()
         process = self._start_controller_manager(controllers, args)
         try:
             yield process
         finally:
             sandbox.end(process)
 
-    def _running(self) -> Sandbox:
+    def _require_running(self) -> Sandbox:
         if self._sandbox is None:
             raise ControlPlaneError("the control plane is not running: use `with`, or start()")
         return self._sandbox
@@ -269,7 +269,7 @@ class ControlPlane:
         return str(answer["status"]["token"])
 
     def _start_etcd(self) -> str:
-        sandbox = self._running()
+        sandbox = self._require_running()
         port = sandbox.port()
         url, peer = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{sandbox.port()}"
         command: list[str | Path] = [
@@ -289,7 +289,7 @@ class ControlPlane:
         return url
 
     def _configure(self, etcd: str, signing_key: bytes) -> None:
-        sandbox = self._running()
+        sandbox = self._require_running()
         serving = self._authority.serving(*_SERVER_NAMES)
         self._authority_file = sandbox.write("ca.crt", self._authority.certificate)
         self._signing_key = sandbox.write("service-accounts.key", signing_key)
@@ -320,7 +320,7 @@ class ControlPlane:
         ]
 
     def _start_apiserver(self) -> None:
-        self._apiserver = self._running().launch(
+        self._apiserver = self._require_running().launch(
             [self._binaries.find("kube-apiserver"), *self._apiserver_flags],
             ready=lambda: all(map(self._admin.answers, ["/readyz", "/api/v1/namespaces/default"])),
             timeout=self._timeout,
@@ -329,7 +329,7 @@ class ControlPlane:
     def _start_controller_manager(
         self, controllers: Iterable[str], args: Iterable[str]
     ) -> subprocess.Popen[bytes]:
-        sandbox = self._running()
+        sandbox = self._require_running()
         port = sandbox.port()
         probe = Admin(port, self._authority.certificate)
         command: list[str | Path] = [

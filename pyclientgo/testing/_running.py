@@ -4,7 +4,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from pyclientgo._checks import check_function
 from pyclientgo.client import Client
@@ -13,10 +14,8 @@ from pyclientgo.controller._internal import parts_of
 from pyclientgo.errors import WaitTimeout
 from pyclientgo.manifests._internal import Right, roles
 from pyclientgo.objects import Resource
+from pyclientgo.testing._crds import CrdInput
 from pyclientgo.testing._errors import ControlPlaneError
-
-if TYPE_CHECKING:
-    from pyclientgo.testing._control_plane import ControlPlane
 
 _NAMESPACES = Resource("v1", "Namespace")
 _REVIEWS = Resource("authorization.k8s.io/v1", "SubjectAccessReview")
@@ -24,9 +23,22 @@ _ACCOUNT = "operator"
 _POLL = 0.02
 
 
+class Plane(Protocol):
+    """The part of `ControlPlane` that this module uses. Importing the class would be circular."""
+
+    @property
+    def server(self) -> str: ...
+    def client(self) -> Client: ...
+    def install_crds(self, *sources: CrdInput) -> None: ...
+    def kubeconfig_for(self, service_account: str) -> Path: ...
+
+
 @contextmanager
 def running(
-    plane: "ControlPlane", operator: Manager | Callable[[Manager], object], options: dict[str, Any]
+    plane: Plane,
+    operator: Manager | Callable[[Manager], object],
+    options: dict[str, Any],
+    timeout: float,
 ) -> Iterator[Manager]:
     if not isinstance(operator, Manager):
         check_function("setup", operator, takes=("manager",))
@@ -39,12 +51,14 @@ def running(
         if isinstance(operator, Manager):
             manager, missing = operator, dict[str, None]()
         else:
-            manager = stack.enter_context(_with_its_own_rights(plane, admin, operator, options))
+            manager = stack.enter_context(
+                _with_its_own_rights(plane, admin, operator, options, timeout)
+            )
             missing = parts_of(manager).refusals.remedies
         parts_of(manager).rights.check()
         stack.enter_context(parts_of(manager).webhooks.on_loopback(admin, plane.install_crds))
         stack.enter_context(_on_a_thread(manager))
-        _wait_until_ready(manager, missing, plane._timeout)
+        _wait_until_ready(manager, missing, timeout)
         yield manager
 
 
@@ -81,17 +95,18 @@ def _wait_until_ready(manager: Manager, missing: dict[str, None], timeout: float
 
 @contextmanager
 def _with_its_own_rights(
-    plane: "ControlPlane",
+    plane: Plane,
     admin: Client,
     setup: Callable[[Manager], object],
     options: dict[str, Any],
+    timeout: float,
 ) -> Iterator[Manager]:
     """A manager whose account has what its manifests would grant. A refusal fails the block."""
     home = admin.create(_NAMESPACES, {"metadata": {"generateName": "operator-"}}).name
     with Client.from_kubeconfig(plane.kubeconfig_for(f"{home}/{_ACCOUNT}")) as client:
         manager = Manager(client, **options)
         setup(manager)
-        _grant(admin, set(parts_of(manager).rights), home, plane._timeout)
+        _grant(admin, set(parts_of(manager).rights), home, timeout)
         try:
             yield manager
         except BaseException as error:

@@ -22,8 +22,8 @@ class Sandbox:
         self._processes: list[subprocess.Popen[bytes]] = []
         # In a group of their own, the servers are also out of the reach of Ctrl-C, so that
         # fixtures can still talk to them while tearing down.
-        script = Path(__file__).with_name("_reaper.py")
-        self._reaper = subprocess.Popen(
+        script = Path(__file__).with_name("_watchdog.py")
+        self._watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", script, self.folder, str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -67,7 +67,7 @@ class Sandbox:
                     stdout=output,
                     stderr=output,
                     env={k: v for k, v in os.environ.items() if not k.startswith(ambient)},
-                    process_group=self._reaper.pid,
+                    process_group=self._watchdog.pid,
                 )
             except OSError as error:
                 raise ControlPlaneError(f"cannot run {command[0]}: {error}") from error
@@ -98,8 +98,8 @@ class Sandbox:
         for holder in self._reserved:
             holder.close()
         shutil.rmtree(self.folder, ignore_errors=True)
-        self._reaper.kill()
-        self._reaper.communicate()
+        self._watchdog.kill()
+        self._watchdog.communicate()
 
 
 def _failure(what: str, log: Path) -> ControlPlaneError:

@@ -13,8 +13,8 @@ from pyclientgo._instruments import Counter
 from pyclientgo.errors import DecodeError
 from pyclientgo.objects import Object
 from pyclientgo.objects._internal import Format, plain_object
-from pyclientgo.webhooks._calling import BadReview, Environment, Failures
-from pyclientgo.webhooks._misfits import mended, misfit, only_lets_go
+from pyclientgo.webhooks._calling import BadReview, Environment, RedactingReporter
+from pyclientgo.webhooks._invalid_objects import model_error, only_prepares_deletion, repaired
 from pyclientgo.webhooks._registry import Hook, Json
 from pyclientgo.webhooks._request import AdmissionRequest, Denied, Operation, User
 
@@ -52,7 +52,7 @@ class Admission:
         self._hook = hook
         self._environment = environment
         self._format = Format(hook.resource)
-        self._failures = Failures()
+        self._reporter = RedactingReporter()
         _PANICS.declare()
 
     def answer(self, body: bytes) -> bytes:
@@ -93,11 +93,11 @@ class Admission:
         """The patch with which the write is allowed. Raises `Denied`."""
         problem = None
         try:
-            problem, old = misfit(request.object), request.old
+            problem, old = model_error(request.object), request.old
             if problem is None:
-                if old is not None and misfit(old):
-                    request = replace(request, old=mended(old, request.object))
-            elif old is None or not only_lets_go(old, request.object):
+                if old is not None and model_error(old):
+                    request = replace(request, old=repaired(old, request.object))
+            elif old is None or not only_prepares_deletion(old, request.object):
                 raise Denied(problem, code=422)
             elif self._hook.role == "mutate":
                 return []
@@ -122,13 +122,13 @@ class Admission:
         if not obj.modified:
             return []
         if not is_mutator:
-            self._failures.report("edit", f"{hook} edits the object in vain: use a mutator")
+            self._reporter.report("edit", f"{hook} edits the object in vain: use a mutator")
             return []
         return list(jsonpatch.make_patch(obj.original().to_dict(), obj.to_dict()))
 
     def _failed(self, request: AdmissionRequest[Any], error: BaseException) -> Denied:
         _PANICS.inc()
-        self._failures.raised(str(self._hook), request.object, error)
+        self._reporter.raised(str(self._hook), request.object, error)
         message = f"{self._hook} failed with {type(error).__name__}"
         is_secret = (self._hook.resource.group, self._hook.resource.kind) == ("", "Secret")
         text = "" if is_secret else str(error)[:1000]

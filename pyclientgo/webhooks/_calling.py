@@ -26,7 +26,7 @@ class Environment:
     """Returns once the caches have been filled."""
 
 
-class Failures(Reporter):
+class RedactingReporter(Reporter):
     def __init__(self) -> None:
         super().__init__(log, Clock())
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from pyclientgo._reporter import Reporter
 from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError, Error
 from pyclientgo.webhooks._calling import log
-from pyclientgo.webhooks._pki import Serving
+from pyclientgo.webhooks._pki import ServingCertificate
 
 _READS = Counter("certwatcher_read_certificate_total", "Total number of certificate reads")
 _ERRORS = Counter(
@@ -34,10 +35,14 @@ class Certificates:
     Only the thread in `run` writes `serving` and `trusted`. Any thread may read them.
     """
 
-    def __init__(self, clock: Clock, serving: Serving | None = None) -> None:
+    def __init__(self, clock: Clock, serving: ServingCertificate | None = None) -> None:
         self.serving = serving
         self.trusted = serving is not None
         """Whether the API server has been able to accept `serving`. It never turns false again."""
+        self.available: Future[None] = Future()
+        """Done once `serving` is set."""
+        if serving is not None:
+            self.available.set_result(None)
         self._clock = clock
         self._reporter = Reporter(log, clock)
         self._changed = threading.Condition()  # guards _woken
@@ -92,12 +97,14 @@ class Certificates:
                 self._clock.wait_until(self._changed, None if deadline == math.inf else deadline)
             self._woken = False
 
-    def _serve(self, serving: Serving) -> None:
+    def _serve(self, serving: ServingCertificate) -> None:
         self.serving = serving
+        if not self.available.done():
+            self.available.set_result(None)
         log.info("serving webhooks with a certificate that expires on %s", serving.expiry.date())
 
 
-class Folder(Certificates):
+class CertificateFolder(Certificates):
     """`tls.crt` and `tls.key` in a folder. While they are unusable, the last good pair serves."""
 
     def __init__(self, path: Path, clock: Clock) -> None:
@@ -110,7 +117,7 @@ class Folder(Certificates):
         try:
             pair = (self._path / "tls.crt").read_bytes(), (self._path / "tls.key").read_bytes()
             if self.serving is None or pair != (self.serving.certificate, self.serving.key):
-                self._serve(Serving(*pair))
+                self._serve(ServingCertificate(*pair))
         except (OSError, ValueError) as error:
             raise ConfigError(f"cannot use the cert_dir {self._path}: {error}") from None
         if self.serving is not None and self.serving.expiry <= self._clock.now():

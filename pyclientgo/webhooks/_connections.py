@@ -7,6 +7,7 @@ must not keep the API server out, or take the file descriptors that the operator
 import asyncio
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 MAX_BUFFERED = 256 << 20
@@ -32,8 +33,14 @@ class Connection:
     last_used: float = field(default_factory=time.monotonic)
 
     @property
-    def worth(self) -> tuple[bool, bool, float]:
+    def priority(self) -> tuple[bool, bool, float]:
         return self.is_waiting, self.has_been_answered and not self.is_waiting, self.last_used
+
+    def abort(self) -> None:
+        if self.transport is not None:
+            self.transport.abort()
+        elif self.handshake is not None:
+            self.handshake.cancel()
 
 
 class Connections:
@@ -42,6 +49,7 @@ class Connections:
     def __init__(self) -> None:
         self.open: dict[object, Connection] = {}
         self._limit = connection_limit()
+        self._removed = asyncio.Event()
 
     def make_room(self) -> bool:
         """At the limit, drop one: a stranger's, else an idle one, else the longest wait.
@@ -49,19 +57,35 @@ class Connections:
         True if one was dropped, as for `buffer`.
         """
         if is_full := len(self.open) >= self._limit:
-            self.drop(min(self.open, key=lambda key: self.open[key].worth))
+            self._drop(min(self.open, key=lambda key: self.open[key].priority))
         return is_full
 
     def buffer(self, connection: Connection, size: int) -> bool:
         """Count more bytes of a body, and drop the largest body if there are too many."""
         connection.buffered += size
         if is_full := sum(c.buffered for c in self.open.values()) > MAX_BUFFERED:
-            self.drop(max(self.open, key=lambda key: self.open[key].buffered))
+            self._drop(max(self.open, key=lambda key: self.open[key].buffered))
         return is_full
 
-    def drop(self, key: object) -> None:
-        connection = self.open.pop(key)
-        if connection.transport is not None:
-            connection.transport.abort()
-        elif connection.handshake is not None:
-            connection.handshake.cancel()
+    def remove(self, key: object) -> None:
+        """Forget a connection that has closed. Does nothing if it was already dropped."""
+        self.open.pop(key, None)
+        self._removed.set()
+
+    async def close(self, timeout: float) -> None:
+        """Allow `timeout` seconds for the connections to close, then abort the remaining ones."""
+        await self._wait_until_empty(timeout)
+        for connection in list(self.open.values()):
+            connection.abort()
+        await self._wait_until_empty(timeout)  # `abort` only schedules the closing of a socket
+
+    async def _wait_until_empty(self, timeout: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while self.open:
+                    self._removed.clear()
+                    await self._removed.wait()
+
+    def _drop(self, key: object) -> None:
+        self.open[key].abort()
+        self.remove(key)

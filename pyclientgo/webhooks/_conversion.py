@@ -12,9 +12,9 @@ from pyclientgo._cancel import ambient
 from pyclientgo._instruments import Counter
 from pyclientgo.objects import Object, Resource
 from pyclientgo.objects._internal import Format, plain_object, raw_json, to_wire
-from pyclientgo.webhooks import _annotations, _fragments, _leftovers, _schema
-from pyclientgo.webhooks._calling import BadReview, Environment, Failures
-from pyclientgo.webhooks._misfits import UNCONVERTED, misfit
+from pyclientgo.webhooks import _annotations, _lost_fields, _partial_objects, _schema
+from pyclientgo.webhooks._calling import BadReview, Environment, RedactingReporter
+from pyclientgo.webhooks._invalid_objects import UNCONVERTED, model_error
 from pyclientgo.webhooks._registry import Converter, Definition, Json, Registry
 from pyclientgo.webhooks._request import Denied
 
@@ -53,7 +53,7 @@ class Conversion:
     def __init__(self, registry: Registry, environment: Environment) -> None:
         self._registry = registry
         self._environment = environment
-        self._failures = Failures()
+        self._reporter = RedactingReporter()
         _PANICS.declare()
         for definition in registry.converted():
             _DROPPED.declare(definition.group, definition.kind)
@@ -79,12 +79,13 @@ class Conversion:
             body = raw_json.decode(data, "an object")
             group, _, version = body["apiVersion"].rpartition("/")
             definition = self._registry.definitions[group, body["kind"]]
-            route = self._registry.route(definition, version, wanted.removeprefix(f"{group}/"))
+            target = wanted.removeprefix(f"{group}/")
+            converters = self._registry.converters_between(definition, version, target)
             body["metadata"] = dict(body.get("metadata") or {})
             _view(Resource(body["apiVersion"], body["kind"]), body)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise BadReview("an object is malformed, or has no converter here") from None
-        for converter in route:
+        for converter in converters:
             body = self._step(definition, converter, body)
         return Raw(msgspec.json.encode(body))
 
@@ -99,18 +100,18 @@ class Conversion:
                 results = [self._call(definition, converter, variant) for variant in variants]
             except _Failure:
                 reason = f"{failure}, which lacks required fields (as in an apply across versions)"
-                self._failures.report((converter, "part"), reason)
+                self._reporter.report((converter, "part"), reason)
                 raise _Failure(reason) from None
-            result, is_whole = _fragments.agreed(*results), False
+            result, is_whole = _partial_objects.common_fields(*results), False
         _annotations.annotate(result, UNCONVERTED, None)
         result, dropped = self._restore(definition, converter, result)
         returned = self._back(definition, converter, result)
         if is_whole and returned is None:
             message = f"what {converter} gives cannot be converted back"
-            self._failures.report((converter, "back"), message)
+            self._reporter.report((converter, "back"), message)
         if is_whole and dropped:
             _DROPPED.inc(definition.group, definition.kind)
-            self._failures.report(
+            self._reporter.report(
                 (converter, "dropped"),
                 f"{_view(converter.target, result)} was edited in {converter.source.version} in "
                 f"such a way that what only {converter.target.version} holds was dropped from "
@@ -140,7 +141,7 @@ class Conversion:
         """The content of the result of `converter`, when it is converted back."""
         versions = converter.target.version, converter.source.version
         try:
-            for step in self._registry.route(definition, *versions):
+            for step in self._registry.converters_between(definition, *versions):
                 body = self._call(definition, step, body)
         except _Failure:
             return None
@@ -153,12 +154,14 @@ class Conversion:
         dropped: list[str] = []
         if (kept := _take_kept(converter, result)) is None:
             return result, dropped
-        content = _leftovers.restored(*kept, _content(result), dropped)
+        content = _lost_fields.restored(*kept, _content(result), dropped)
         whole = _head(converter.target, result["metadata"]) | content
         # Anyone who writes the object can write the annotation, and its values may be out of date.
         # So they must fit, and must not change what the writer's version shows.
         shown, after = (self._back(definition, converter, body) for body in (result, whole))
-        if misfit(_view(converter.target, whole)) or (shown and not raw_json.same(shown, after)):
+        if model_error(_view(converter.target, whole)) or (
+            shown and not raw_json.same(shown, after)
+        ):
             return result, ["its fields"]
         return whole, dropped
 
@@ -167,18 +170,18 @@ class Conversion:
     ) -> Json:
         """Stand in for a converter that has failed, if the object is at fault. Else raise."""
         obj = _view(converter.source, body)
-        if problem := misfit(obj):
+        if problem := model_error(obj):
             if (empty := _unconverted(definition, converter, body, problem)) is not None:
-                self._failures.report((converter, obj.key), f"{converter} cannot read {obj}")
+                self._reporter.report((converter, obj.key), f"{converter} cannot read {obj}")
                 return empty
             failure = _Failure(problem)
         _PANICS.inc()
         if isinstance(cause := failure.__cause__, Denied):
             raise _Failure(f"{converter} refused {obj}: {cause.message}")
         if cause is not None:
-            self._failures.raised(str(converter), obj, cause)
+            self._reporter.raised(str(converter), obj, cause)
         else:
-            self._failures.report(converter, f"{converter} failed for {obj}", level=logging.ERROR)
+            self._reporter.report(converter, f"{converter} failed for {obj}", level=logging.ERROR)
         raise failure
 
 
@@ -186,7 +189,9 @@ def _completions(definition: Definition, converter: Converter, body: Json) -> li
     if _was_emptied(body):  # it stands for a whole object
         return []
     model, schema = converter.source.model, definition.schemas[converter.source.version]
-    return [body | content for content in _fragments.completions(_content(body), model, schema)]
+    return [
+        body | content for content in _partial_objects.completions(_content(body), model, schema)
+    ]
 
 
 def _was_emptied(body: Json) -> bool:
@@ -207,8 +212,8 @@ def _unconverted(
     was_emptied = _was_emptied(body)
     if was_emptied and (kept := _take_kept(converter, result)) is not None:
         _annotations.annotate(result, UNCONVERTED, None)
-        return result | dict(_leftovers.restored(*kept, status, []))
-    if not misfit(_view(target, result)):
+        return result | dict(_lost_fields.restored(*kept, status, []))
+    if not model_error(_view(target, result)):
         return None
     _annotations.annotate(result, UNCONVERTED, problem)
     return result if was_emptied else _keep(converter, body, status, result)
@@ -217,8 +222,8 @@ def _unconverted(
 def _keep(converter: Converter, body: Json, returned: Json, result: Json) -> Json:
     """Note in `result` what converting it back would not give of `body`."""
     content = _content(body)
-    is_lost = _leftovers.is_lost(content, returned)
-    kept = _leftovers.differing(content, returned) if is_lost else [{}, {}]
+    is_lost = _lost_fields.is_lost(content, returned)
+    kept = _lost_fields.differing(content, returned) if is_lost else [{}, {}]
     _annotations.put(result, converter.source.version, *kept)
     if is_lost and _annotations.size(result) > _annotations.MAX_BYTES:
         raise _Failure(

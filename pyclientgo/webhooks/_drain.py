@@ -5,8 +5,8 @@ import threading
 
 from pyclientgo.clock import Clock
 
-_QUIET = 1.0
-_PATIENCE = 3  # times the delay, if requests keep coming
+_QUIET_PERIOD = 1.0
+_MAX_DELAYS = 3  # times the delay, if requests keep coming
 
 
 class Drain:
@@ -38,5 +38,5 @@ class Drain:
     @property
     def is_over(self) -> bool:
         with self._lock:
-            wanted = max(self._began + self._delay, self._last_request + _QUIET)
-            return self._clock.monotonic() >= min(wanted, self._began + _PATIENCE * self._delay)
+            wanted = max(self._began + self._delay, self._last_request + _QUIET_PERIOD)
+            return self._clock.monotonic() >= min(wanted, self._began + _MAX_DELAYS * self._delay)

@@ -8,7 +8,7 @@ from pyclientgo.webhooks._installation import CRDS, Installation
 from pyclientgo.webhooks._registry import Json
 
 
-class Caller:
+class InjectionTarget:
     """An object, as it was read, that may tell the API server to call this installation."""
 
     def __init__(self, obj: Object, installation: Installation) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pyclientgo.errors import ConfigError
 from pyclientgo.objects import Resource
-from pyclientgo.webhooks._registry import CONVERSION_PATH, Hook, Json, Registry, Role, dns_label
+from pyclientgo.webhooks._registry import CONVERSION_PATH, Hook, Json, Registry, Role, to_dns_label
 
 SECRETS = Resource("v1", "Secret")
 CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -48,7 +48,7 @@ class Installation:
 
     @property
     def service_name(self) -> str:
-        return f"{dns_label(self.name)}-webhook"
+        return f"{to_dns_label(self.name)}-webhook"
 
     @property
     def secret_name(self) -> str:
@@ -56,7 +56,7 @@ class Installation:
 
     @property
     def configuration_name(self) -> str:
-        return f"{dns_label(self.name)}.{self.namespace}"
+        return f"{to_dns_label(self.name)}.{self.namespace}"
 
     @property
     def host(self) -> str:
@@ -107,7 +107,7 @@ class Installation:
                 crd["spec"]["conversion"] = self.conversion()
         return crds
 
-    def callers(self) -> list[tuple[Resource, str]]:
+    def injection_targets(self) -> list[tuple[Resource, str]]:
         """The kind and the name of each object that needs the CA bundle."""
         roles = {hook.role for hook in self.registry.hooks()}
         configured = [(r, self.configuration_name) for k, r in CONFIGURATIONS.items() if k in roles]
@@ -124,7 +124,7 @@ class Installation:
     def cluster_rules(self) -> list[Json]:
         """The cluster-wide rights with which it injects the CA bundle."""
         names: dict[Resource, list[str]] = {}
-        for resource, name in self.callers():
+        for resource, name in self.injection_targets():
             names.setdefault(resource, []).append(name)
         return [_rule(resource, sorted(found)) for resource, found in names.items()]
 
@@ -160,7 +160,7 @@ class Installation:
             "operations": list(hook.operations),
         }
         entry: Json = {
-            "name": f"{hook.name}.{resource.kind.lower()}.{dns_label(self.name)}",
+            "name": f"{hook.name}.{resource.kind.lower()}.{to_dns_label(self.name)}",
             "admissionReviewVersions": ["v1"],
             "clientConfig": self._client_config(hook.path),
             "rules": [rule],
@@ -171,7 +171,7 @@ class Installation:
         }
         if hook.object_selector:
             entry["objectSelector"] = {"matchExpressions": copy.deepcopy(hook.object_selector)}
-        limits = [*self._watched_namespaces(hook), *self._spared_namespaces(hook)]
+        limits = [*self._watched_namespaces(hook), *self._exempt_namespaces(hook)]
         if namespaces := [*(hook.namespace_selector or ()), *limits]:
             entry["namespaceSelector"] = {"matchExpressions": copy.deepcopy(namespaces)}
         if own := self._own_objects(resource):
@@ -190,15 +190,15 @@ class Installation:
         key = "kubernetes.io/metadata.name"
         return [{"key": key, "operator": "In", "values": list(self.namespaces)}]
 
-    def _spared_namespaces(self, hook: Hook) -> list[Json]:
+    def _exempt_namespaces(self, hook: Hook) -> list[Json]:
         """While the operator is down, its webhooks must not keep it from coming back."""
         if self.url is not None or (hook.resource.group, hook.resource.kind) not in _NEEDED_TO_RUN:
             return []
-        spared = {self.namespace}
+        exempt = {self.namespace}
         if hook.namespace_selector is None:
-            spared.add("kube-system")  # its Pods give ours a network
+            exempt.add("kube-system")  # its Pods give ours a network
         key = "kubernetes.io/metadata.name"
-        return [{"key": key, "operator": "NotIn", "values": sorted(spared)}]
+        return [{"key": key, "operator": "NotIn", "values": sorted(exempt)}]
 
     def _own_objects(self, resource: Resource[Any]) -> str | None:
         """A CEL expression for the objects of this kind that the operator cannot do without."""

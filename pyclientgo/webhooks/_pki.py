@@ -31,7 +31,7 @@ _OTHER_USES = (
 )
 
 
-class Serving:
+class ServingCertificate:
     """A certificate with its key, ready for TLS. Raises `ValueError` if they are unusable."""
 
     def __init__(self, certificate: bytes, key: bytes) -> None:
@@ -78,7 +78,7 @@ class Serving:
         return None
 
 
-def issue(hosts: Iterable[str], now: datetime) -> tuple[Serving, bytes]:
+def issue(hosts: Iterable[str], now: datetime) -> tuple[ServingCertificate, bytes]:
     """A new serving certificate, and the certificate of its new authority."""
     signer, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer = _name(f"pyclientgo webhook CA {x509.random_serial_number() % 16**12:012x}")
@@ -112,7 +112,7 @@ def issue(hosts: Iterable[str], now: datetime) -> tuple[Serving, bytes]:
         x509.SubjectAlternativeName(map(_general_name, sorted(hosts))),
     )
     pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return Serving(certificate, pem), authority
+    return ServingCertificate(certificate, pem), authority
 
 
 def merge(bundles: Iterable[bytes], now: datetime) -> bytes:

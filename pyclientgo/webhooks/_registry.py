@@ -118,7 +118,7 @@ class Registry:
         def register(handler: Handler[T, U]) -> Handler[T, U]:
             self._check_open("a webhook")
             check_function("the handler", handler, takes=("request",), allow_async=True)
-            name = dns_label(check_name(options.get("name", getattr(handler, "__name__", role))))
+            name = to_dns_label(check_name(options.get("name", getattr(handler, "__name__", role))))
             hook, count = Hook(role, resource, name, handler, **settings), 1
             while any(other.path == hook.path for other in self._hooks):
                 if "name" in options:
@@ -172,7 +172,9 @@ class Registry:
         ]
         return [*self._hooks, *checks]
 
-    def route(self, definition: Definition, source: str, target: str) -> list[Converter]:
+    def converters_between(
+        self, definition: Definition, source: str, target: str
+    ) -> list[Converter]:
         """The direct converter, or the two by way of the stored version."""
         kind, stored = (definition.group, definition.kind), definition.stored
         if source == target:
@@ -218,7 +220,7 @@ class Registry:
             raise RuntimeError(f"{what} must be declared before the manager runs")
 
 
-def dns_label(text: str) -> str:
+def to_dns_label(text: str) -> str:
     """`check_size` as `check-size`, short enough to take a suffix."""
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:50].strip("-") or "unnamed"
 

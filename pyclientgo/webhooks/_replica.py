@@ -14,7 +14,7 @@ from pyclientgo.clock import Clock
 from pyclientgo.errors import ConfigError
 from pyclientgo.webhooks._admission import Admission
 from pyclientgo.webhooks._calling import Environment, log
-from pyclientgo.webhooks._certificates import Certificates, Folder
+from pyclientgo.webhooks._certificates import CertificateFolder, Certificates
 from pyclientgo.webhooks._conversion import Conversion
 from pyclientgo.webhooks._drain import Drain
 from pyclientgo.webhooks._installation import Installation
@@ -62,16 +62,16 @@ class Replica:
             listener = self._listener or listen(self._settings.host, self._settings.port)
             stack.enter_context(listener)
             self.port = listener.getsockname()[1]
-            certificates = self._certificates = self._certificates or self._source(stack)
+            certificates = self._certificates = self._certificates or self._new_certificates(stack)
             stop = Cancel()
-            keeper = threading.Thread(
+            refresher = threading.Thread(
                 target=exempt_context().run,
                 args=(certificates.run, stop),
                 name="pyclientgo-certificates",
                 daemon=True,
             )
-            keeper.start()
-            stack.callback(keeper.join)
+            refresher.start()
+            stack.callback(refresher.join)
             stack.callback(stop.cancel)
             routes = _routes(self._installation.registry, environment)
             self._server = Server(listener, routes, certificates, self._drain)
@@ -104,9 +104,9 @@ class Replica:
         self._server.stop_accepting()
         return self._server.is_idle
 
-    def _source(self, stack: ExitStack) -> Certificates:
+    def _new_certificates(self, stack: ExitStack) -> Certificates:
         if self._settings.cert_dir is not None:
-            return Folder(Path(self._settings.cert_dir), self._clock)
+            return CertificateFolder(Path(self._settings.cert_dir), self._clock)
         client = stack.enter_context(self._client.clone(timeout=10))  # which has no throttle
         return SharedSecret(client, self._installation, self._clock)
 

@@ -21,9 +21,9 @@ from pyclientgo.objects import Object, encode_secret_data
 from pyclientgo.webhooks import _pki
 from pyclientgo.webhooks._calling import log
 from pyclientgo.webhooks._certificates import Certificates
-from pyclientgo.webhooks._injection import Caller
+from pyclientgo.webhooks._injection import InjectionTarget
 from pyclientgo.webhooks._installation import SECRETS, Installation
-from pyclientgo.webhooks._pki import Serving
+from pyclientgo.webhooks._pki import ServingCertificate
 
 ROTATE = "pyclientgo/rotate"
 """An annotation on the Secret that asks for a rotation. It is removed when that begins."""
@@ -32,7 +32,7 @@ SETTLE = 10.0
 OVERLAP = 600.0
 
 _PERIOD = 60.0
-_AFTER_A_RACE = 0.1
+_RETRY_AFTER_CONFLICT = 0.1
 
 
 class SharedSecret(Certificates):
@@ -41,14 +41,17 @@ class SharedSecret(Certificates):
         self._client = client
         self._installation = installation
         self._key = f"{installation.namespace}/{installation.secret_name}"
-        self._bundle = b""  # as last read, in case the Secret and the callers both lose it
-        self._injected: tuple[bytes, float] | None = None  # since when all callers trust which CA
+        self._bundle = b""  # as last read, in case the Secret and the targets both lose it
+        self._injected: tuple[bytes, float] | None = None  # since when all targets trust which CA
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         installation = self._installation
         with SharedInformerFactory(self._client) as factory:
-            for resource, name in [(SECRETS, installation.secret_name), *installation.callers()]:
+            for resource, name in [
+                (SECRETS, installation.secret_name),
+                *installation.injection_targets(),
+            ]:
                 factory.informer(
                     resource,
                     namespaces=[installation.namespace] if resource.namespaced else None,
@@ -66,19 +69,19 @@ class SharedSecret(Certificates):
         try:
             return self._refresh()
         except Conflict:
-            return _AFTER_A_RACE
+            return _RETRY_AFTER_CONFLICT
 
     def _refresh(self) -> float:
         # In this order, the Secret is at least as new as any bundle that we would overwrite.
-        callers = list(self._read_callers())
+        targets = list(self._read_targets())
         secret = self._client.get(SECRETS, self._key, missing_ok=True) or self._create()
-        stored, self._bundle = self._current(secret, callers)
+        stored, self._bundle = self._current(secret, targets)
         authority = stored.issuer_in(self._bundle)
         assert authority is not None
         if self.serving is None:
             self._serve(stored)
 
-        age = self._inject(callers, authority)
+        age = self._inject(targets, authority)
         is_rotating = self._bundle != authority
         if self.serving is not None and self.serving.certificate != stored.certificate:
             has_expired = self.serving.expiry <= self._clock.now()
@@ -92,11 +95,11 @@ class SharedSecret(Certificates):
             return 0
         return min((SETTLE if age < SETTLE else OVERLAP) - age, _PERIOD)
 
-    def _read_callers(self) -> Iterator[Caller]:
-        for resource, name in self._installation.callers():
+    def _read_targets(self) -> Iterator[InjectionTarget]:
+        for resource, name in self._installation.injection_targets():
             obj = self._client.get(resource, name, missing_ok=True)
-            if obj is not None and (caller := Caller(obj, self._installation)).bundles:
-                yield caller
+            if obj is not None and (target := InjectionTarget(obj, self._installation)).bundles:
+                yield target
             else:
                 self._reporter.report(
                     (resource, name),
@@ -111,12 +114,14 @@ class SharedSecret(Certificates):
         metadata = {"name": installation.secret_name, "namespace": installation.namespace}
         return self._client.apply(SECRETS, {"metadata": metadata}, field_manager="pyclientgo")
 
-    def _current(self, secret: Object, callers: list[Caller]) -> tuple[Serving, bytes]:
+    def _current(
+        self, secret: Object, targets: list[InjectionTarget]
+    ) -> tuple[ServingCertificate, bytes]:
         """The Secret's certificate and bundle, after replacing them if that is due."""
         now, host, data = self._clock.now(), self._installation.host, secret.secret_data
         bundle, stored = data.get("ca.crt", b""), None
         with suppress(ValueError):
-            stored = Serving(data.get("tls.crt", b""), data.get("tls.key", b""))
+            stored = ServingCertificate(data.get("tls.crt", b""), data.get("tls.key", b""))
         if stored is None or not stored.issuer_in(bundle):
             reason = "the Secret has no usable one"
         elif not stored.covers(host):
@@ -129,25 +134,25 @@ class SharedSecret(Certificates):
             return stored, bundle
         serving, authority = _pki.issue({host} | (stored.hosts if stored else set()), now)
         # Other replicas may serve any certificate that is trusted now, even if the Secret is new.
-        trusted = [bundle, self._bundle, *(b for caller in callers for b in caller.bundles)]
+        trusted = [bundle, self._bundle, *(b for target in targets for b in target.bundles)]
         bundle = _pki.merge([authority, *trusted], now)
         self._store(secret, serving, bundle)
         log.info("stored a new certificate for webhooks in %s, as %s", self._key, reason)
         return serving, bundle
 
-    def _store(self, secret: Object, serving: Serving, bundle: bytes) -> None:
+    def _store(self, secret: Object, serving: ServingCertificate, bundle: bytes) -> None:
         data = {"tls.crt": serving.certificate, "tls.key": serving.key, "ca.crt": bundle}
         metadata = {"resourceVersion": secret.resource_version, "annotations": {ROTATE: None}}
         patch = {"metadata": metadata, "data": encode_secret_data(data)}
         self._client.patch(SECRETS, self._key, patch)
 
-    def _inject(self, callers: list[Caller], authority: bytes) -> float:
-        """Give each caller the bundle. The result is for how long all have had `authority`."""
-        if any(authority not in bundle for caller in callers for bundle in caller.bundles):
+    def _inject(self, targets: list[InjectionTarget], authority: bytes) -> float:
+        """Give each target the bundle. The result is for how long all have had `authority`."""
+        if any(authority not in bundle for target in targets for bundle in target.bundles):
             self._injected = None
-        for caller in callers:
-            if caller.bundles != {self._bundle}:
-                caller.inject(self._client, self._bundle)
+        for target in targets:
+            if target.bundles != {self._bundle}:
+                target.inject(self._client, self._bundle)
         if self._injected is None or self._injected[0] != authority:
             self._injected = authority, self._clock.monotonic()
         return self._clock.monotonic() - self._injected[1]

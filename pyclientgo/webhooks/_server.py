@@ -5,13 +5,13 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 
 from aiohttp import web
 
 from pyclientgo.errors import Stopped
-from pyclientgo.webhooks._calling import BadReview, Failures
+from pyclientgo.webhooks._calling import BadReview, RedactingReporter
 from pyclientgo.webhooks._certificates import Certificates
 from pyclientgo.webhooks._connections import Connection, Connections
 from pyclientgo.webhooks._drain import Drain
@@ -20,9 +20,9 @@ from pyclientgo.webhooks._routes import Route
 _HANDSHAKE_TIMEOUT = 10
 # The API server closes an idle connection after 90 s. Were we first, it could be sending on it.
 _IDLE_TIMEOUT = 120
-_HEAD_START = 0.1  # so that our explanation of a timeout arrives before the API server gives up
-_POLL = 0.02
-_LAST_CHANCE = 0.5
+_TIMEOUT_MARGIN = 0.1  # so that our explanation of a timeout arrives before the API server gives up
+_ACCEPT_RETRY = 0.02
+_CLOSE_TIMEOUT = 0.5
 
 # aiohttp quotes the bytes of a malformed request, so it gets a logger that leads nowhere.
 _SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)  # noqa: LOG001
@@ -33,12 +33,12 @@ class _TooLarge(Exception):
 
 
 class _Http(web.Server):
-    connections_by_protocol: dict[object, Connection]
+    on_connection_lost: Callable[[object], None]
 
     def connection_lost(
         self, handler: web.RequestHandler, exc: BaseException | None = None
     ) -> None:
-        self.connections_by_protocol.pop(handler, None)
+        self.on_connection_lost(handler)
         super().connection_lost(handler, exc)
 
 
@@ -57,9 +57,11 @@ class Server:
         self._certificates = certificates
         self._drain = drain
         self._connections = Connections()
-        self._failures = Failures()
+        self._reporter = RedactingReporter()
         self._loop = asyncio.SelectorEventLoop()
         self._refusing, self._closing = asyncio.Event(), asyncio.Event()
+        self._has_certificate = asyncio.Event()
+        certificates.available.add_done_callback(lambda _: self._set(self._has_certificate))
         self._thread = threading.Thread(target=self._run, name="pyclientgo-webhooks", daemon=True)
         self._thread.start()
 
@@ -79,10 +81,10 @@ class Server:
         self.stop_accepting()
         self._set(self._closing)
         self._thread.join()
-        deadline = time.monotonic() + _LAST_CHANCE
+        deadline = time.monotonic() + _CLOSE_TIMEOUT
         for thread in [thread for route in self._routes.values() for thread in route.threads]:
             thread.join(max(deadline - time.monotonic(), 0))
-        self._failures.flush()
+        self._reporter.flush()
 
     def _set(self, event: asyncio.Event) -> None:
         with suppress(RuntimeError):  # the loop is closed already
@@ -105,33 +107,31 @@ class Server:
             lingering_time=2,
             auto_decompress=False,
         )
-        http.connections_by_protocol = self._connections.open
+        http.on_connection_lost = self._connections.remove
         async with asyncio.TaskGroup() as tasks:
             accepting = tasks.create_task(self._accept(http))
             await self._refusing.wait()
             accepting.cancel()
         self._listener.close()
         await self._closing.wait()
-        await http.shutdown(_LAST_CHANCE)
-        await asyncio.sleep(_POLL)  # for the last answers to leave
-        for key in list(self._connections.open):
-            self._connections.drop(key)
-        await asyncio.sleep(_POLL)
+        await http.shutdown(_CLOSE_TIMEOUT)
+        await self._connections.close(_CLOSE_TIMEOUT)  # the last answers may still be unsent
 
     async def _accept(self, http: _Http) -> None:
         """asyncio's own server would hide handshakes from the limit, and has one certificate."""
         self._listener.setblocking(False)
-        while self._certificates.serving is None:
-            await asyncio.sleep(_POLL)
+        await self._has_certificate.wait()
         while True:
             try:
                 sock, _ = await self._loop.sock_accept(self._listener)
             except OSError as error:
-                self._failures.report("accept", f"cannot accept a call of a webhook: {error}")
-                await asyncio.sleep(_POLL)
+                self._reporter.report("accept", f"cannot accept a call of a webhook: {error}")
+                # The usual cause is a lack of file descriptors. Nothing tells us when one is
+                # free again, and retrying at once would spin.
+                await asyncio.sleep(_ACCEPT_RETRY)
                 continue
             if self._connections.make_room():
-                self._failures.report("full", "too many connections to webhooks: closed one")
+                self._reporter.report("full", "too many connections to webhooks: closed one")
             protocol, connection = http(), Connection()
             self._connections.open[protocol] = connection
             connection.handshake = asyncio.create_task(self._open(sock, protocol, connection))
@@ -150,10 +150,12 @@ class Server:
                 ssl_shutdown_timeout=1,
             )
         except OSError as error:
-            self._connections.open.pop(protocol, None)
             # A caller that does not trust the certificate says so. A TCP probe just hangs up.
             if "ALERT" in (reason := getattr(error, "reason", None) or ""):
-                self._failures.report(reason, f"a caller of webhooks ended the handshake: {reason}")
+                self._reporter.report(reason, f"a caller of webhooks ended the handshake: {reason}")
+        finally:
+            if connection.transport is None:  # the handshake failed or was cancelled
+                self._connections.remove(protocol)
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         if (route := self._routes.get(request.path)) is None:
@@ -179,7 +181,7 @@ class Server:
     async def _review(self, route: Route, request: web.BaseRequest) -> web.Response:
         connection = self._connections.open.get(request.protocol) or Connection()
         try:
-            async with asyncio.timeout(route.timeout - _HEAD_START):
+            async with asyncio.timeout(route.timeout - _TIMEOUT_MARGIN):
                 body = await self._read(route, request, connection)
                 connection.is_waiting, connection.last_used = True, time.monotonic()
                 answer = await route.answer(body)
@@ -198,12 +200,12 @@ class Server:
         except Exception as error:
             status, text = 400, "the body could not be read"
             if connection.is_waiting:
-                self._failures.raised("the server", route.path, error)
+                self._reporter.raised("the server", route.path, error)
                 status, text = 500, "the review failed: see the operator's log"
         finally:
             connection.is_waiting, connection.last_used = False, time.monotonic()
             connection.buffered = 0
-        self._failures.report((route.path, status), f"{route.path} answered {status}: {text}")
+        self._reporter.report((route.path, status), f"{route.path} answered {status}: {text}")
         return web.Response(status=status, text=text)
 
     async def _read(self, route: Route, request: web.BaseRequest, connection: Connection) -> bytes:
@@ -214,6 +216,6 @@ class Server:
             if connection.buffered + len(piece) > route.max_bytes:
                 raise _TooLarge
             if self._connections.buffer(connection, len(piece)):
-                self._failures.report("memory", "too many large reviews at once: cut one off")
+                self._reporter.report("memory", "too many large reviews at once: cut one off")
             pieces.append(piece)
         return b"".join(pieces)

@@ -1,26 +1,16 @@
 import random
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-
-import pytest
 
 from pyclientgo.controller import Controller, Requeue
 from pyclientgo.errors import Conflict
 from pyclientgo.testing import eventually
 from pyclientgo.workqueue import ExponentialRateLimiter
 from tests.controller.support import MAPS, body
+from tests.support.switches import frequent_switches  # noqa: F401
 
 NAMES, ROUNDS = "abcdef", 100
-
-
-@pytest.fixture(autouse=True)
-def frequent_switches():
-    before = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    yield
-    sys.setswitchinterval(before)
 
 
 def test_under_churn_and_failures_each_key_has_one_worker_and_ends_up_current(

@@ -112,7 +112,7 @@ EVENT |= {"reportingController": "a.io/b", "reportingInstance": "a"}
 APPLY = "application/apply-patch+yaml"
 A_MAP = create(MAPS, named("a", {"x/y": "1"}, data={"k": "v"}))
 CHILD = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "c", "labels": {}}, "x": 1}
-STORIES = {
+SCENARIOS = {
     "system fields on create": [create(MAPS, meta(uid="u", generation=5, deletionTimestamp=TIME))],
     "system fields on a custom create": [
         create(WIDGETS, meta(generation=5, creationTimestamp=TIME))
@@ -255,10 +255,10 @@ STORIES = {
 }
 
 
-@pytest.mark.parametrize("story", STORIES)
-def test_the_fake_does_what_the_server_does(story, control_plane, kube_namespace):
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_the_fake_does_what_the_server_does(scenario, control_plane, kube_namespace):
     fake = FakeCluster(crds=CRDS).client(namespace=kube_namespace)
     with Client.from_kubeconfig(control_plane.kubeconfig_for(namespace=kube_namespace)) as real:
         twins = Twins(real, fake)
-        for number, step in enumerate(STORIES[story]):
+        for number, step in enumerate(SCENARIOS[scenario]):
             twins.both(f"step {number}", lambda side, step=step: step(side.client))

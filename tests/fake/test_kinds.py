@@ -93,7 +93,7 @@ def test_the_table_is_current():
     assert table.TABLE.read_text() == table.derive(), "run python -m tests.fake.table"
 
 
-def gist(obj):
+def summary(obj):
     """Without the fields that the server's defaults would change."""
     marks = [obj.labels.get("mark"), obj.annotations.get("mark"), [o.name for o in obj.owners]]
     finalizers = [name for name in obj.finalizers if not name.endswith("-protection")]
@@ -117,7 +117,7 @@ def test_the_life_of_an_object(name, control_plane, kube_namespace):
                 result = verb(side.client)
                 if isinstance(result, Object):
                     side.last = result
-                    return gist(result)
+                    return summary(result)
                 return result
 
             return twins.both(title, action)
@@ -147,6 +147,6 @@ def test_the_life_of_an_object(name, control_plane, kube_namespace):
 
         def update(side):
             side.last.metadata["labels"] = {"mark": "3"}
-            return gist(side.client.update(side.last))
+            return summary(side.client.update(side.last))
 
         twins.both("update", update)

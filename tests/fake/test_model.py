@@ -35,7 +35,7 @@ KINDS = [Resource("v1", "ConfigMap"), Resource("v1", "Secret"), DEPLOYMENTS, POD
 KINDS += [WIDGETS, GIZMOS, NOTES]
 
 
-class Dice(random.Random):
+class RandomBodies(random.Random):
     """Bodies from so few values that managers often agree, and often clash. All are valid."""
 
     def chance(self, probability):
@@ -135,18 +135,18 @@ class Dice(random.Random):
 class Script:
     """Each method picks the arguments of a verb, and returns them with the action."""
 
-    def __init__(self, dice, kind, cluster):
-        self.dice, self.kind, self.storage = dice, kind, cluster._server.storage
+    def __init__(self, rng, kind, cluster):
+        self.rng, self.kind, self.storage = rng, kind, cluster._server.storage
 
     def step(self):
-        dice = self.dice
+        rng = self.rng
         weights = {"create": 3, "apply": 10, "update": 4, "patch": 4, "json_patch": 2, "release": 2}
         weights |= {"delete": 2, "delete_collection": 0.5, "get": 1, "list": 1}
         weights["scale"] = 4 if self.kind in (DEPLOYMENTS, WIDGETS) else 0
-        (verb,) = dice.choices(list(weights), list(weights.values()))
-        self.name, self.options = dice.choice(NAMES), {"dry_run": dice.chance(0.1)}
-        self.body = dice.body(self.kind, self.name)
-        self.subresource = "status" if "status" in self.body and dice.chance(0.4) else None
+        (verb,) = rng.choices(list(weights), list(weights.values()))
+        self.name, self.options = rng.choice(NAMES), {"dry_run": rng.chance(0.1)}
+        self.body = rng.body(self.kind, self.name)
+        self.subresource = "status" if "status" in self.body and rng.chance(0.4) else None
         arguments, action = getattr(self, verb)()
         return f"{verb} {self.name} {self.subresource} {self.options} {arguments}", action
 
@@ -157,13 +157,13 @@ class Script:
         return "", lambda side: side.client.get(self.kind, self.name)
 
     def list(self):
-        options = self.selectors() | {"metadata_only": self.dice.chance(0.3)}
+        options = self.selectors() | {"metadata_only": self.rng.chance(0.3)}
         return options, lambda side: side.client.list(
             self.kind, namespace=side.client.namespace, **options
         )
 
     def apply(self):
-        self.options |= {"field_manager": self.dice.choice("mn"), "force": self.dice.chance(0.6)}
+        self.options |= {"field_manager": self.rng.choice("mn"), "force": self.rng.chance(0.6)}
         bumps = []
 
         def action(side):
@@ -185,7 +185,7 @@ class Script:
         return self.body, action
 
     def update(self):
-        age = self.dice.choice([1, 1, 1, 2])
+        age = self.rng.choice([1, 1, 1, 2])
 
         def action(side):
             if not (views := side.views.get(self.name, [])[-age:]):
@@ -202,16 +202,16 @@ class Script:
         return (age, self.body), action
 
     def patch(self):
-        self.options["type"] = self.dice.choice(["merge", "strategic"])
-        self.body["metadata"] |= self.dice.fields(labels={"tier": None})
+        self.options["type"] = self.rng.choice(["merge", "strategic"])
+        self.body["metadata"] |= self.rng.fields(labels={"tier": None})
         return self.body, lambda side: self.send_patch(side, self.body)
 
     def json_patch(self):
-        dice = self.dice
+        rng = self.rng
         paths = ["/metadata/labels/tier", "/metadata/labels/zone", "/metadata/annotations/note"]
         operations = [
-            {"op": op, "path": dice.choice(paths), "value": dice.choice("xy")}
-            for op in dice.choices(["add", "replace", "remove", "test"], k=dice.randint(1, 2))
+            {"op": op, "path": rng.choice(paths), "value": rng.choice("xy")}
+            for op in rng.choices(["add", "replace", "remove", "test"], k=rng.randint(1, 2))
         ]
         self.options["type"] = "json"
         return operations, lambda side: self.send_patch(side, operations)
@@ -226,8 +226,8 @@ class Script:
 
     def scale(self):
         verbs = ["get", "patch", "update"] + (["apply"] * 2 if self.kind == DEPLOYMENTS else [])
-        verb, step = self.dice.choice(verbs), self.dice.randint(1, 2)
-        manager = {"field_manager": self.dice.choice("mn"), "force": self.dice.chance(0.5)}
+        verb, step = self.rng.choice(verbs), self.rng.randint(1, 2)
+        manager = {"field_manager": self.rng.choice("mn"), "force": self.rng.chance(0.5)}
 
         def action(side):
             scale = side.client.subresource(self.kind, self.name, "scale")
@@ -245,17 +245,17 @@ class Script:
         return (verb, step, manager), action
 
     def selectors(self):
-        fields = self.dice.choice(["", "", "metadata.name=a", "metadata.name!=a"])
-        return {"label_selector": self.dice.choice(SELECTORS), "field_selector": fields}
+        fields = self.rng.choice(["", "", "metadata.name=a", "metadata.name!=a"])
+        return {"label_selector": self.rng.choice(SELECTORS), "field_selector": fields}
 
     def deleting(self):
-        propagation = self.dice.choice([None] * 5 + ["Background", "Foreground", "Orphan"])
-        grace = self.dice.choice([None, None, 0, 0, 1000, 2000])
+        propagation = self.rng.choice([None] * 5 + ["Background", "Foreground", "Orphan"])
+        grace = self.rng.choice([None, None, 0, 0, 1000, 2000])
         self.options |= {"propagation": propagation, "grace_period": grace}
 
     def delete(self):
         self.deleting()
-        conditions, age = self.dice.some(["uid", "resource_version"]), self.dice.choice([1, 1, 3])
+        conditions, age = self.rng.some(["uid", "resource_version"]), self.rng.choice([1, 1, 3])
         if self.options["propagation"] == "Background":
             conditions = ["uid"]  # the server trips over a version if this removes a finalizer
 
@@ -293,16 +293,16 @@ def present_version(client, kind):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_the_fake_does_what_the_server_does(seed, kind, control_plane, kube_namespace):
     cluster = FakeCluster() if kind == GIZMOS else FakeCluster(crds=[WIDGET_CRD, NOTE_CRD])
-    dice = Dice(f"{kind.kind} {seed}")
+    rng = RandomBodies(f"{kind.kind} {seed}")
     with Client.from_kubeconfig(control_plane.kubeconfig_for(namespace=kube_namespace)) as real:
         twins = Twins(real, cluster.client(namespace=kube_namespace))
         starts = {side: present_version(side.client, kind) for side in (twins.real, twins.fake)}
-        script = Script(dice, kind, cluster)
+        script = Script(rng, kind, cluster)
         for _ in range(STEPS):
             twins.both(*script.step())
         twins.both("the final state", lambda side: side.client.list(kind, namespace=kube_namespace))
 
-        last = dice.body(kind, "last")
+        last = rng.body(kind, "last")
         last["metadata"]["labels"] = {"tier": "x"}
         twins.both("the end", lambda side: side.client.create(kind, last))
         for selector in ("tier=x", ""):

@@ -103,15 +103,15 @@ def _without_defaults(value):
 class Twins:
     def __init__(self, real, fake):
         self.real, self.fake = Side(real), Side(fake)
-        self.story = []
+        self.steps = []
 
     def both(self, title, action):
         """Run `action(side)` on each side, and return the outcome that they agree on."""
         __tracebackhide__ = True
-        self.story.append(title)
+        self.steps.append(title)
         real, fake = self.real.outcome(action), self.fake.outcome(action)
         if real != fake:
-            lines = [*self.story, *_differences(real, fake, "")]
+            lines = [*self.steps, *_differences(real, fake, "")]
             for side in (self.real, self.fake):
                 with suppress(AttributeError):
                     lines.append(f"last error: {side.error}")

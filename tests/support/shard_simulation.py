@@ -10,6 +10,7 @@ import heapq
 import itertools
 import json
 import random
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -127,9 +128,9 @@ class World(Clock):
         self.frozen_overlaps = 0  # with a reconcile that was in hand when its process froze
         self.longest_wait = 0.0  # of any key, since its last reconcile or the last fault to hit it
         self.longest_gap = 0.0  # of any key, between two reconciles, whatever the faults
-        self._hands: dict[str, list[Replica]] = {key: [] for key in [*KEYS, LEADER]}
-        self._ended_at = dict.fromkeys(self._hands, 0.0)
-        self._hit_at = dict.fromkeys(self._hands, 0.0)
+        self._workers: dict[str, list[Replica]] = {key: [] for key in [*KEYS, LEADER]}
+        self._ended_at = dict.fromkeys(self._workers, 0.0)
+        self._hit_at = dict.fromkeys(self._workers, 0.0)
         self._events: list[tuple[float, int, Callable[[], object]]] = []
         self._numbers = itertools.count()
 
@@ -148,7 +149,7 @@ class World(Clock):
             self.time, _, action = heapq.heappop(self._events)
             action()
         self.time = end
-        for key in self._hands:
+        for key in self._workers:
             self._note_wait(key)
 
     def start(self, shards: int | None) -> "Replica":
@@ -160,7 +161,7 @@ class World(Clock):
 
     def delete_lease(self) -> None:
         self.server.lease = None
-        self.hit(list(self._hands))
+        self.hit(list(self._workers))
 
     def hit(self, keys: list[str]) -> None:
         """A fault has struck these keys' owner, so their wait is counted from now."""
@@ -171,15 +172,15 @@ class World(Clock):
     def began(self, key: str, replica: "Replica") -> None:
         self._note_wait(key)
         self.reconciles += 1
-        for other in self._hands[key]:
+        for other in self._workers[key]:
             if key in other.frozen_with:
                 self.frozen_overlaps += 1
             else:
                 self.overlaps.append(f"{self.time:.2f}: {other.name} and {replica.name} on {key}")
-        self._hands[key].append(replica)
+        self._workers[key].append(replica)
 
     def ended(self, key: str, replica: "Replica") -> None:
-        self._hands[key].remove(replica)
+        self._workers[key].remove(replica)
         if key not in replica.frozen_with:
             self._ended_at[key] = self.time
 
@@ -190,13 +191,13 @@ class World(Clock):
         return len(json.dumps(self.server.lease, separators=(",", ":")))
 
     def _note_wait(self, key: str) -> None:
-        if all(key in replica.frozen_with for replica in self._hands[key]):
+        if all(key in replica.frozen_with for replica in self._workers[key]):
             self.longest_gap = max(self.longest_gap, self.time - self._ended_at[key])
             since = max(self._ended_at[key], self._hit_at[key])
             self.longest_wait = max(self.longest_wait, self.time - since)
 
 
-class Replica:
+class Replica(ABC):
     """A process, with a worker for each key."""
 
     shards: int | None = None
@@ -212,24 +213,24 @@ class Replica:
         self._looping: set[str] = set()
 
     @property
-    def is_well(self) -> bool:
+    def is_healthy(self) -> bool:
         return (
             not self.is_stopping and max(self.paused_until, self.cut_off_until) <= self.world.time
         )
 
     @property
-    def deadline(self) -> float | None:
-        raise NotImplementedError
+    @abstractmethod
+    def deadline(self) -> float | None: ...
 
-    def step(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def step(self) -> None: ...
 
-    def may_start(self, key: str) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def may_start(self, key: str) -> bool: ...
 
+    @abstractmethod
     def keys_by_lease(self) -> list[str]:
         """Those that no other replica may take while the Lease stays as it is."""
-        raise NotImplementedError
 
     def later(self, seconds: float, action: Callable[[], object]) -> None:
         def run() -> None:
@@ -273,8 +274,8 @@ class Replica:
         self.world.ended(key, self)
         self.frozen_with.discard(key)
 
-    def after_reconcile(self) -> None:
-        pass
+    @abstractmethod
+    def after_reconcile(self) -> None: ...
 
     def _reconcile(self, key: str) -> None:
         if self.is_stopping or not self.may_start(key):
@@ -351,9 +352,9 @@ class Sharded(Replica):
         due = [] if self._is_waiting else [member.due]
         if moments := due + ([] if member.deadline is None else [member.deadline]):
             self._alarm += 1
-            self.later(min(moments) - now + 1e-9, partial(self._ring, self._alarm))
+            self.later(min(moments) - now + 1e-9, partial(self._on_alarm, self._alarm))
 
-    def _ring(self, alarm: int) -> None:
+    def _on_alarm(self, alarm: int) -> None:
         if alarm == self._alarm:
             self.step()
 
@@ -438,6 +439,9 @@ class Unsharded(Replica):
     def stop(self) -> None:
         self.is_stopping = True
 
+    def after_reconcile(self) -> None:
+        """Nothing happens until the next periodic `step`."""
+
     def step(self) -> None:
         now, is_connected = self.world.time, self.world.time >= self.cut_off_until
         if self._deadline is not None and now >= self._deadline:
@@ -477,7 +481,7 @@ class Chaos:
         world, chance, end = self._world, self._world.chance, self._world.time + seconds
         while world.time < end:
             world.run(35 if chance.random() < 0.15 else chance.expovariate(1 / 4))
-            self._strike()
+            self._inject_fault()
         world.run(35)
 
     def _keep_replicas(self) -> None:
@@ -494,7 +498,7 @@ class Chaos:
             replica.stop()
         world.at(world.time + world.chance.uniform(1, 5), self._keep_replicas)
 
-    def _strike(self) -> None:
+    def _inject_fault(self) -> None:
         world, chance = self._world, self._world.chance
         kinds = {"kill": 6, "pause": 6, "partition": 6, "scale": 4}
         if len(self._versions) > 1:
@@ -502,18 +506,18 @@ class Chaos:
         if None not in self._versions:  # a new unsharded process takes a missing Lease at once
             kinds["deletion"] = 1
         (kind,) = chance.choices(list(kinds), list(kinds.values()))
-        well = [replica for replica in world.replicas if replica.is_well]
+        healthy = [replica for replica in world.replicas if replica.is_healthy]
         if kind == "scale":
             self.wanted = chance.choice([self._most, chance.randint(4, self._most)])
         elif kind == "rollout":
             self.version = chance.choice(self._versions)
         elif kind == "deletion":
             world.delete_lease()
-        elif len(well) < 3:
+        elif len(healthy) < 3:
             return  # someone has to be left to serve the keys
         else:
-            owners = [replica for replica in well if replica.keys_by_lease()]
-            victim = chance.choice(owners if owners and chance.random() < 0.8 else well)
+            owners = [replica for replica in healthy if replica.keys_by_lease()]
+            victim = chance.choice(owners if owners and chance.random() < 0.8 else healthy)
             self._hit(victim)
             if kind == "kill":
                 victim.kill()

@@ -21,7 +21,7 @@ from pyclientgo.webhooks._installation import Installation
 from pyclientgo.webhooks._loopback import on_loopback
 from pyclientgo.webhooks._replica import Replica
 
-ALONE = Environment(lambda r: asyncio.run(r) if inspect.iscoroutine(r) else r, lambda: None)
+NO_MANAGER = Environment(lambda r: asyncio.run(r) if inspect.iscoroutine(r) else r, lambda: None)
 
 
 class Route(Model):
@@ -129,7 +129,7 @@ def installed(control_plane, registry):
     with (
         control_plane.client() as admin,
         on_loopback(admin, installation, control_plane.install_crds) as replica,
-        replica.serving(ALONE),
+        replica.serving(NO_MANAGER),
     ):
         yield replica
 
@@ -141,7 +141,7 @@ def listening(registry, **settings):
     installation = Installation(registry, "operator", "default")
     settings = WebhookSettings(host="127.0.0.1", port=0, **settings)
     replica = Replica(None, installation, settings, Clock(), None, Certificates(Clock(), serving))
-    with replica.serving(ALONE):
+    with replica.serving(NO_MANAGER):
         yield Caller(replica, authority)
 
 

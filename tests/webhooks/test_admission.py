@@ -160,7 +160,7 @@ def test_misuse_is_not_silent(hooks, create, caplog):
 
 
 @pytest.fixture
-def misfit(hooks, dbs, create, kube_client):
+def invalid_db(hooks, dbs, create, kube_client):
     """It was stored before the webhooks applied to it."""
     body = {"metadata": {"labels": {"hooked": "yes"}}}
     db = create(dbs, labels={}, finalizers=["a.b/c", "a.b/d"], spec={"size": 500, "tier": "gold"})
@@ -169,12 +169,12 @@ def misfit(hooks, dbs, create, kube_client):
     return db
 
 
-def test_an_object_that_does_not_fit_is_refused(hooks, dbs, create, misfit):
+def test_an_object_that_does_not_fit_is_refused(hooks, dbs, create, invalid_db):
     with pytest.raises(Invalid, match=r"spec\.size: Input should be less than or equal to 100"):
         create(dbs, "b", spec={"size": 500})
 
 
-def test_one_that_is_stored_can_be_deleted(control_plane, dbs, misfit, kube_client):
+def test_one_that_is_stored_can_be_deleted(control_plane, dbs, invalid_db, kube_client):
     registry = Registry()
     registry.admission("mutate", dbs, {})(lambda r: r.object.set_label("seen", "yes"))
 
@@ -186,21 +186,21 @@ def test_one_that_is_stored_can_be_deleted(control_plane, dbs, misfit, kube_clie
 
     with installed(control_plane, registry):
         with pytest.raises(Invalid):
-            kube_client.patch(dbs, misfit.key, {"spec": {"tier": "tin"}})
+            kube_client.patch(dbs, invalid_db.key, {"spec": {"tier": "tin"}})
         with pytest.raises(Forbidden, match="all the same"):
-            kube_client.delete(dbs, misfit.key, dry_run=True)
-        misfit.remove_finalizer("a.b/c")
-        kube_client.delete(dbs, kube_client.update(misfit).key)
-        kube_client.patch(dbs, misfit.key, {"metadata": {"finalizers": None}})
-        assert kube_client.get(dbs, misfit.key, missing_ok=True) is None
+            kube_client.delete(dbs, invalid_db.key, dry_run=True)
+        invalid_db.remove_finalizer("a.b/c")
+        kube_client.delete(dbs, kube_client.update(invalid_db).key)
+        kube_client.patch(dbs, invalid_db.key, {"metadata": {"finalizers": None}})
+        assert kube_client.get(dbs, invalid_db.key, missing_ok=True) is None
 
 
-def test_a_repair_is_checked_against_the_fields_that_did_fit(hooks, dbs, misfit, kube_client):
+def test_a_repair_is_checked_against_the_fields_that_did_fit(hooks, dbs, invalid_db, kube_client):
     def immutable(request):
         if request.old.spec.tier != request.object.spec.tier:
             raise Denied("the tier is fixed")
 
     hooks.validate, hooked = immutable, {"metadata": {"labels": {"hooked": "yes"}}}
     with pytest.raises(Forbidden, match="the tier is fixed"):
-        kube_client.patch(dbs, misfit.key, hooked | {"spec": {"size": 5, "tier": "tin"}})
-    assert kube_client.patch(dbs, misfit.key, hooked | {"spec": {"size": 5}}).spec.size == 5
+        kube_client.patch(dbs, invalid_db.key, hooked | {"spec": {"size": 5, "tier": "tin"}})
+    assert kube_client.patch(dbs, invalid_db.key, hooked | {"spec": {"size": 5}}).spec.size == 5

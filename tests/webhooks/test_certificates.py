@@ -18,7 +18,7 @@ from pyclientgo.webhooks._installation import CRDS, Installation
 from pyclientgo.webhooks._registry import Registry
 from pyclientgo.webhooks._replica import Replica, listen
 from pyclientgo.webhooks._rotation import OVERLAP, ROTATE, SETTLE, SharedSecret
-from tests.webhooks.rig import ALONE, Caller, add_converters, databases, review
+from tests.webhooks.rig import NO_MANAGER, Caller, add_converters, databases, review
 
 DAY = 24 * 3600
 
@@ -60,7 +60,7 @@ class Deployed:
         # Far enough back that the real API server accepts both this certificate and the next.
         self.clock = FakeClock(datetime.now(UTC) - timedelta(days=300))
 
-    def keeper(self):
+    def shared_secret(self):
         return SharedSecret(self.client, self.installation, self.clock)
 
     def secret(self):
@@ -68,7 +68,7 @@ class Deployed:
 
     def bundles(self):
         found = set()
-        for resource, name in self.installation.callers():
+        for resource, name in self.installation.injection_targets():
             obj = self.admin.get(resource, name)
             for entry in obj.field("webhooks") or [obj.field("spec", "conversion", "webhook")]:
                 found.add(base64.b64decode(entry["clientConfig"].get("caBundle", "")))
@@ -86,21 +86,21 @@ def deploy(control_plane, kube_client, kube_namespace):
 
 def test_replicas_that_start_at_once_agree(deploy):
     deployed = deploy()
-    keepers, start = [deployed.keeper() for _ in range(4)], threading.Barrier(4)
+    replicas, start = [deployed.shared_secret() for _ in range(4)], threading.Barrier(4)
 
-    def settle(keeper):
+    def settle(shared):
         start.wait()
-        eventually(lambda: keeper.refresh() and keeper.trusted)
+        eventually(lambda: shared.refresh() and shared.trusted)
 
-    threads = [threading.Thread(target=settle, args=[keeper]) for keeper in keepers]
+    threads = [threading.Thread(target=settle, args=[shared]) for shared in replicas]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
     secret = deployed.secret()
-    assert {keeper.serving.certificate for keeper in keepers} == {secret["tls.crt"]}
+    assert {shared.serving.certificate for shared in replicas} == {secret["tls.crt"]}
     assert deployed.bundles() == {secret["ca.crt"]} and secret["ca.crt"].count(b"BEGIN") == 1
-    assert keepers[0].serving.hosts == {f"db-webhook.{deployed.installation.namespace}.svc"}
+    assert replicas[0].serving.hosts == {f"db-webhook.{deployed.installation.namespace}.svc"}
     with pytest.raises(Forbidden):
         body = {"metadata": {"name": "other", "namespace": deployed.installation.namespace}}
         deployed.client.apply(V1Secret, body, field_manager="test")
@@ -117,21 +117,21 @@ CAUSES = {
 @pytest.mark.parametrize("cause", CAUSES)
 def test_at_each_step_of_a_rotation_every_replica_is_trusted(deploy, cause):
     deployed = deploy()
-    keepers = [deployed.keeper(), deployed.keeper()]
+    replicas = [deployed.shared_secret(), deployed.shared_secret()]
 
     def step(seconds):
         deployed.clock.advance(seconds)
-        for keeper in keepers:
-            keeper.refresh()
-            ready = [k.serving for k in keepers if k.trusted]
+        for shared in replicas:
+            shared.refresh()
+            ready = [r.serving for r in replicas if r.trusted]
             assert all(s.issuer_in(bundle) for bundle in deployed.bundles() for s in ready)
-        return [k.serving.certificate for k in keepers if k.trusted]
+        return [r.serving.certificate for r in replicas if r.trusted]
 
     old, _ = step(0)
     before = deployed.secret()
     assert step(DAY) == [old, old] and deployed.secret() == before
     CAUSES[cause](deployed)
-    keepers.insert(0, deployed.keeper())  # one that has just started is the first to notice
+    replicas.insert(0, deployed.shared_secret())  # one that has just started is the first to notice
     assert step(0) == step(SETTLE - 1) == [old, old]
     new = deployed.secret()["tls.crt"]
     assert new != old and step(1) == step(OVERLAP - SETTLE - 1) == [new] * 3
@@ -143,21 +143,21 @@ def test_at_each_step_of_a_rotation_every_replica_is_trusted(deploy, cause):
 
 def test_a_new_certificate_waits_for_an_injection_that_fails(deploy, monkeypatch):
     deployed = deploy()
-    keeper = deployed.keeper()
-    keeper.refresh()
-    old = keeper.serving
+    shared = deployed.shared_secret()
+    shared.refresh()
+    old = shared.serving
     deployed.ask_for_rotation()
 
     def refuse(*args):
         raise Forbidden("no")
 
-    monkeypatch.setattr("pyclientgo.webhooks._injection.Caller.inject", refuse)
+    monkeypatch.setattr("pyclientgo.webhooks._injection.InjectionTarget.inject", refuse)
     for _ in range(2):
         with pytest.raises(Forbidden):
-            keeper.refresh()
+            shared.refresh()
         deployed.clock.advance(DAY)
     monkeypatch.undo()
-    assert keeper.refresh() == SETTLE and keeper.serving is old
+    assert shared.refresh() == SETTLE and shared.serving is old
 
 
 @contextmanager
@@ -204,19 +204,21 @@ def test_the_api_server_calls_through_a_rotation_and_after_a_wipe(deploy, kube_n
         except Exception:
             return False
 
-    def passes(seconds, until):
+    def advance_until(seconds, until):
         eventually(lambda: until() or clock.advance(seconds))
 
-    with replica.serving(ALONE):
+    with replica.serving(NO_MANAGER):
         eventually(lambda: replica.why_not_ready is None and works())
         old = deployed.secret()
         with writing(write) as some_more:
             clock.advance(244 * DAY)
             eventually(lambda: all(b.count(b"BEGIN") == 2 for b in deployed.bundles()))
             some_more()
-            passes(SETTLE, lambda: replica._certificates.serving.certificate != old["tls.crt"])
+            advance_until(
+                SETTLE, lambda: replica._certificates.serving.certificate != old["tls.crt"]
+            )
             some_more()
-            passes(OVERLAP, lambda: all(b.count(b"BEGIN") == 1 for b in deployed.bundles()))
+            advance_until(OVERLAP, lambda: all(b.count(b"BEGIN") == 1 for b in deployed.bundles()))
             some_more()
         bundles = deployed.bundles()
         assert old["ca.crt"] not in bundles
@@ -227,7 +229,7 @@ def test_the_api_server_calls_through_a_rotation_and_after_a_wipe(deploy, kube_n
             admin.update(obj)
         patch = {"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}}
         admin.patch(CRDS, deployed.dbs.crd["metadata"]["name"], patch)
-        passes(0.01, lambda: deployed.bundles() == bundles)  # far less than a period in all
+        advance_until(0.01, lambda: deployed.bundles() == bundles)  # far less than a period in all
         eventually(works)
 
 
@@ -252,11 +254,11 @@ def test_a_folder_is_reloaded_and_a_half_written_one_is_passed_over(tmp_path, ca
         except ssl.SSLCertVerificationError:
             return False
 
-    with pytest.raises(ConfigError, match=r"cert_dir .*tls\.crt"), replica().serving(ALONE):
+    with pytest.raises(ConfigError, match=r"cert_dir .*tls\.crt"), replica().serving(NO_MANAGER):
         pass
     (tmp_path / "tls.crt").write_bytes(first.certificate)
     (tmp_path / "tls.key").write_bytes(first.key)
-    with (running := replica()).serving(ALONE):
+    with (running := replica()).serving(NO_MANAGER):
         after_writing("tls.crt", second.certificate)
         assert is_trusted(first_ca) and "cannot use the cert_dir" in caplog.text
         after_writing("tls.key", second.key)

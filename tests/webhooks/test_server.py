@@ -12,12 +12,16 @@ from kubernetes.client import V1ConfigMap, V1Secret
 from prometheus_client import CollectorRegistry
 
 from pyclientgo import metrics
+from pyclientgo.clock import Clock
 from pyclientgo.errors import ApiError
 from pyclientgo.testing import eventually
-from pyclientgo.webhooks import _connections, _routes
+from pyclientgo.webhooks import WebhookSettings, _connections, _pki, _routes
+from pyclientgo.webhooks._certificates import Certificates
 from pyclientgo.webhooks._drain import Drain
+from pyclientgo.webhooks._installation import Installation
 from pyclientgo.webhooks._registry import Registry
-from tests.webhooks.rig import installed, listening, post, review
+from pyclientgo.webhooks._replica import Replica
+from tests.webhooks.rig import NO_MANAGER, Caller, installed, listening, post, review
 
 QUICK, BLOCKED = "/validate/configmap/quick", "/validate/configmap/blocked"
 
@@ -167,6 +171,33 @@ def test_a_drain_ends_connections_with_an_answer_and_waits_for_the_last(
         registry.release.set()
         assert kept.getresponse().status == 200
         eventually(replica.finish_drain)
+
+
+def test_a_call_that_comes_before_the_certificate_waits_for_it(registry):
+    serving, authority = _pki.issue(["127.0.0.1"], Clock().now())
+    certificates, settings = Certificates(Clock()), WebhookSettings(host="127.0.0.1", port=0)
+    installation = Installation(registry, "operator", "default")
+    replica = Replica(None, installation, settings, Clock(), None, certificates)
+    caller = Caller(replica, authority)
+    with replica.serving(NO_MANAGER), closing(caller.connect()) as connection:
+        with socket.create_connection(("127.0.0.1", replica.port), 30) as early:
+            certificates._serve(serving)
+            connection.sock = caller.tls.wrap_socket(early, server_hostname="127.0.0.1")
+        assert post(connection, QUICK, review()).status == 200
+
+
+def test_closing_ends_connections_in_every_state(registry):
+    with ExitStack() as clients:
+        with listening(registry) as caller:
+            address = ("127.0.0.1", caller.replica.port)
+            silent = clients.enter_context(socket.create_connection(address, 30))
+            unfinished = clients.enter_context(begin(caller, 100, b"{"))
+            idle = clients.enter_context(closing(caller.connect()))
+            assert post(idle, QUICK, review()).status == 200
+            connections = caller.replica._server._connections.open
+            assert len(connections) == 3
+        assert connections == {}
+        assert [sock.recv(1) for sock in (silent, unfinished.sock, idle.sock)] == [b""] * 3
 
 
 def test_a_drain_lasts_while_requests_come_but_not_for_ever(fake_clock):

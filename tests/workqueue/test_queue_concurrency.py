@@ -1,5 +1,4 @@
 import random
-import sys
 import threading
 import time
 from collections import Counter
@@ -8,14 +7,7 @@ import pytest
 
 from pyclientgo.testing import eventually
 from pyclientgo.workqueue import ExponentialRateLimiter, RateLimitingQueue, ShutDown
-
-
-@pytest.fixture(autouse=True)
-def frequent_switches():
-    previous = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    yield
-    sys.setswitchinterval(previous)
+from tests.support.switches import frequent_switches  # noqa: F401
 
 
 @pytest.mark.parametrize("seed", range(3))

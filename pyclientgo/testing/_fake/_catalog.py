@@ -9,7 +9,7 @@ from typing import Any
 from pyclientgo.objects import Resource
 from pyclientgo.testing._fake import _builtin, _refusals, _shapes
 from pyclientgo.testing._fake._fields import dig
-from pyclientgo.testing._fake._kinds import Kind
+from pyclientgo.testing._fake._kinds import ServedKind
 from pyclientgo.testing._fake._shapes import Json
 
 _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -24,7 +24,7 @@ class Catalog:
         self._kinds = dict(_builtin_kinds())
         self._builtin_groups = {kind.group for kind in self._kinds.values()}
 
-    def find(self, resource: Resource[Any]) -> Kind | None:
+    def find(self, resource: Resource[Any]) -> ServedKind | None:
         key = resource.api_version, resource.kind
         if key not in self._kinds and self._may_guess(resource):
             self._kinds[key] = _guessed(resource)
@@ -39,7 +39,7 @@ class Catalog:
             and (resource.group, resource.kind) not in defined
         )
 
-    def define(self, kinds: list[Kind], collection: tuple[str, str]) -> None:
+    def define(self, kinds: list[ServedKind], collection: tuple[str, str]) -> None:
         """Serve a custom kind at just these versions."""
         self._kinds = {key: k for key, k in self._kinds.items() if k.collection != collection}
         self._kinds |= {(kind.api_version, kind.name): kind for kind in kinds}
@@ -51,9 +51,9 @@ class Catalog:
         return {"kind": "APIResourceList", "resources": [e for k in kinds for e in _entries(k)]}
 
 
-def _guessed(resource: Resource[Any]) -> Kind:
+def _guessed(resource: Resource[Any]) -> ServedKind:
     """As if it were defined with a status subresource, and a schema that allows anything."""
-    return Kind(
+    return ServedKind(
         resource.api_version,
         resource.kind,
         resource.plural or guess_plural(resource.kind),
@@ -70,7 +70,7 @@ def guess_plural(kind: str) -> str:
     return stem + ("es" if stem.endswith(("s", "x", "ch", "sh")) else "s")
 
 
-def defined_by(crd: Json) -> list[Kind]:
+def defined_by(crd: Json) -> list[ServedKind]:
     """The served versions of a CustomResourceDefinition."""
     spec, kinds = crd["spec"], []
     for path in ("group", "names.kind", "names.plural", "scope", "versions"):
@@ -78,7 +78,7 @@ def defined_by(crd: Json) -> list[Kind]:
             raise _refusals.invalid(f"spec.{path}", "Required value", "FieldValueRequired")
     for version in (version for version in spec["versions"] if version["served"]):
         paths = [field["jsonPath"].lstrip(".") for field in version.get("selectableFields", ())]
-        kind = Kind(
+        kind = ServedKind(
             f"{spec['group']}/{version['name']}",
             spec["names"]["kind"],
             spec["names"]["plural"],
@@ -95,12 +95,12 @@ def defined_by(crd: Json) -> list[Kind]:
 
 
 @cache
-def _builtin_kinds() -> dict[tuple[str, str], Kind]:
+def _builtin_kinds() -> dict[tuple[str, str], ServedKind]:
     kinds = {}
     for key, row in _shapes.table().kinds.items():
         api_version, name = key.split()
         shape = _shapes.named(row.shape)
-        kind = Kind(
+        kind = ServedKind(
             api_version, name, row.plural, row.namespaced, shape, row.subresources, row.verbs
         )
         kinds[api_version, name] = replace(
@@ -111,6 +111,6 @@ def _builtin_kinds() -> dict[tuple[str, str], Kind]:
     return kinds
 
 
-def _entries(kind: Kind) -> Iterator[Json]:
+def _entries(kind: ServedKind) -> Iterator[Json]:
     for name in (kind.plural, *(f"{kind.plural}/{below}" for below in kind.subresources)):
         yield {"name": name, "kind": kind.name, "namespaced": kind.namespaced}

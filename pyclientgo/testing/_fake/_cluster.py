@@ -26,7 +26,7 @@ from pyclientgo.objects import Kind, Resource, split_key
 from pyclientgo.testing import _crds
 from pyclientgo.testing._fake._backend import MemoryBackend
 from pyclientgo.testing._fake._reads import Answer
-from pyclientgo.testing._fake._requests import Failure, FakeRequest, Verb, describe
+from pyclientgo.testing._fake._requests import FakeRequest, InjectedFailure, Verb, describe
 from pyclientgo.testing._fake._server import Server
 
 _CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -68,7 +68,7 @@ class FakeCluster:
         self._address = f"memory://{uuid.uuid4()}"  # controllers tell clusters apart by it
         self._lock = self._server.storage.changed  # also guards the two fields below
         self._requests: list[FakeRequest] = []
-        self._failures: list[Failure] = []
+        self._failures: list[InjectedFailure] = []
         sources = [crds] if isinstance(crds, str | os.PathLike | Mapping) else crds or ()
         for crd in _crds.read(sources):
             self.client().apply(_CRDS, crd, field_manager="pyclientgo-testing", force=True)
@@ -127,7 +127,7 @@ class FakeCluster:
                 raise ValueError(f"a {verb} has no key, so this failure would never happen")
         resource = None if kind is None else Resource.of(kind)
         count = math.inf if times is None else check_count("times", times, 1)
-        failure = Failure(
+        failure = InjectedFailure(
             verb, _instance(error, applied), resource, key, subresource, count, applied
         )
         with self._lock:
@@ -136,7 +136,7 @@ class FakeCluster:
         ending.callback(self._withdraw, failure)
         return ending
 
-    def _withdraw(self, failure: Failure) -> None:
+    def _withdraw(self, failure: InjectedFailure) -> None:
         with self._lock:
             self._failures.remove(failure)
 

@@ -72,7 +72,7 @@ def _value(value: Any, shape: Shape, path: str, result: Decoded) -> Any:
         if shape.type != "any" and type(value) not in _TYPES.get(shape.type, (str,)):
             raise ValueError
         if not isinstance(value, dict | list):
-            return _respell(value, shape.type)
+            return _normalise(value, shape.type)
     except ValueError:
         result.mistyped.append(path.lstrip("."))
         return None
@@ -125,7 +125,7 @@ def _object(given: Json, shape: Shape, path: str, result: Decoded) -> Json:
     return kept
 
 
-def _respell(value: Any, type: str) -> Any:
+def _normalise(value: Any, type: str) -> Any:
     """Raises `ValueError` if `value` is malformed."""
     if type == "quantity":
         return str(Quantity(value))

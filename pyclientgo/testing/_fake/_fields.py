@@ -8,7 +8,7 @@ import msgspec
 
 from pyclientgo.testing._fake._shapes import Json, Shape
 
-Path: TypeAlias = tuple[str, ...]
+FieldPath: TypeAlias = tuple[str, ...]
 """Its steps are `f:name` for a field, `k:{"name":"a"}` for a keyed item, `v:"a"` for a set's."""
 
 
@@ -39,7 +39,9 @@ def _step(item: Any, shape: Shape) -> str:
     return "k:" + canonical({key: known[key] for key in shape.keys if key in known})
 
 
-def walk(value: Any, shape: Shape, path: Path = ()) -> Iterator[tuple[Path, Any, Shape, bool]]:
+def walk(
+    value: Any, shape: Shape, path: FieldPath = ()
+) -> Iterator[tuple[FieldPath, Any, Shape, bool]]:
     """Every field at every depth: its path, value and shape, and whether the schema names it."""
     for step, part, part_shape in parts(value, shape):
         yield (*path, step), part, part_shape, is_declared(step, shape)
@@ -50,7 +52,7 @@ def is_declared(step: str, shape: Shape) -> bool:
     return step.startswith("f:") and step[2:] in shape.fields
 
 
-def applied(body: Json, shape: Shape) -> set[Path]:
+def applied(body: Json, shape: Shape) -> set[FieldPath]:
     """What applying `body` claims. That leaves out declared fields that merely hold others."""
     return {
         path
@@ -59,7 +61,7 @@ def applied(body: Json, shape: Shape) -> set[Path]:
     }
 
 
-def changes(old: Json, new: Json, shape: Shape) -> tuple[set[Path], set[Path]]:
+def changes(old: Json, new: Json, shape: Shape) -> tuple[set[FieldPath], set[FieldPath]]:
     """The fields that were added or modified, and those that were removed."""
     before, after = (
         {path: (value, part) for path, value, part, _ in walk(body, shape)} for body in (old, new)
@@ -80,7 +82,7 @@ def _differs(old: Any, new: Any, shape: Shape) -> bool:
     return canonical(old) != canonical(new)
 
 
-def to_tree(paths: Set[Path]) -> Json:
+def to_tree(paths: Set[FieldPath]) -> Json:
     """The form of `fieldsV1`, in which "." marks a member that has members below it."""
     tree: Json = {}
     for path in sorted(paths):
@@ -92,14 +94,14 @@ def to_tree(paths: Set[Path]) -> Json:
     return tree
 
 
-def from_tree(tree: Json, path: Path = ()) -> set[Path]:
+def from_tree(tree: Json, path: FieldPath = ()) -> set[FieldPath]:
     paths = {path} if path and (not tree or "." in tree) else set()
     for step in tree.keys() - {"."}:
         paths |= from_tree(tree[step], (*path, step))
     return paths
 
 
-def describe(path: Path) -> str:
+def describe(path: FieldPath) -> str:
     """As in the server's messages: `.spec.containers[name="a"].image`."""
     text = ""
     for step in path:

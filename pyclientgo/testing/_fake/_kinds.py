@@ -11,7 +11,7 @@ from pyclientgo.testing._fake._shapes import Json, Shape
 
 
 @dataclass(frozen=True)
-class Kind:
+class ServedKind:
     api_version: str
     name: str
     plural: str

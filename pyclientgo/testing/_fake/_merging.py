@@ -5,11 +5,11 @@ from collections.abc import Set
 from typing import Any
 
 from pyclientgo.testing._fake import _refusals
-from pyclientgo.testing._fake._fields import Path, describe, is_declared, parts
+from pyclientgo.testing._fake._fields import FieldPath, describe, is_declared, parts
 from pyclientgo.testing._fake._shapes import Shape
 
 
-def merge(live: Any, applied: Any, shape: Shape, path: Path = ()) -> Any:
+def merge(live: Any, applied: Any, shape: Shape, path: FieldPath = ()) -> Any:
     if applied is None and live and shape.is_granular(live):
         return live  # a null claims nothing inside it
     if not shape.is_granular(applied):
@@ -42,7 +42,7 @@ def _interleave(live: list[str], applied: list[str]) -> list[str]:
     return [*result, *waiting]
 
 
-def prune(value: Any, shape: Shape, before: Set[Path], owned: Set[Path]) -> Any:
+def prune(value: Any, shape: Shape, before: Set[FieldPath], owned: Set[FieldPath]) -> Any:
     """Remove what a manager had applied `before`, unless it is still `owned` by anyone.
 
     To own something inside a declared field is to own that field. This is not so for a list's
@@ -62,5 +62,5 @@ def prune(value: Any, shape: Shape, before: Set[Path], owned: Set[Path]) -> Any:
     return [part for _, part in kept]
 
 
-def _below(step: str, paths: Set[Path]) -> set[Path]:
+def _below(step: str, paths: Set[FieldPath]) -> set[FieldPath]:
     return {path[1:] for path in paths if path[:1] == (step,)}

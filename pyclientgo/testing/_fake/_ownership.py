@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pyclientgo import errors
 from pyclientgo.testing._fake import _fields, _merging, _refusals
-from pyclientgo.testing._fake._fields import Path
-from pyclientgo.testing._fake._kinds import Kind
+from pyclientgo.testing._fake._fields import FieldPath
+from pyclientgo.testing._fake._kinds import ServedKind
 from pyclientgo.testing._fake._shapes import Json
 
 _SYSTEM = "creationTimestamp generation managedFields name namespace resourceVersion selfLink uid"
@@ -16,7 +16,7 @@ _NEVER_OWNED = {("f:apiVersion",), ("f:kind",), ("f:metadata",)} | {
 }
 
 
-class Manager(NamedTuple):
+class FieldManager(NamedTuple):
     """One name is several managers, which can conflict, if it writes in several ways."""
 
     name: str
@@ -25,8 +25,8 @@ class Manager(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Share:
-    fields: Set[Path]
+class OwnedFields:
+    fields: Set[FieldPath]
     api_version: str
     time: str = ""
 
@@ -34,11 +34,13 @@ class Share:
 class Ownership:
     """The managers of one object, during one write."""
 
-    def __init__(self, kind: Kind, entries: list[Json] | None, now: str) -> None:
+    def __init__(self, kind: ServedKind, entries: list[Json] | None, now: str) -> None:
         self._kind = kind
         self._now = now
-        self.shares = {
-            Manager(e.get("manager", ""), e["operation"], e.get("subresource", "")): Share(
+        self.by_manager = {
+            FieldManager(
+                e.get("manager", ""), e["operation"], e.get("subresource", "")
+            ): OwnedFields(
                 _fields.from_tree(e.get("fieldsV1", {})), e.get("apiVersion", ""), e.get("time", "")
             )
             for e in entries or ()
@@ -48,92 +50,98 @@ class Ownership:
     def entries(self) -> list[Json]:
         """The value of `managedFields`."""
         entries = []
-        for manager, share in sorted(
-            self.shares.items(), key=lambda item: (item[0].operation, item[1].time, item[0])
+        for manager, owned in sorted(
+            self.by_manager.items(), key=lambda item: (item[0].operation, item[1].time, item[0])
         ):
             entry = {
                 "manager": manager.name,
                 "operation": manager.operation,
-                "apiVersion": share.api_version,
-                "time": share.time,
+                "apiVersion": owned.api_version,
+                "time": owned.time,
                 "fieldsType": "FieldsV1",
-                "fieldsV1": _fields.to_tree(share.fields),
+                "fieldsV1": _fields.to_tree(owned.fields),
                 "subresource": manager.subresource,
             }
-            if share.fields:
+            if owned.fields:
                 entries.append({name: value for name, value in entry.items() if value})
         return entries
 
-    def update(self, manager: Manager, live: Json | None, new: Json) -> None:
+    def update(self, manager: FieldManager, live: Json | None, new: Json) -> None:
         """The manager takes whatever it has changed."""
-        if live is not None and not self.shares:
+        if live is not None and not self.by_manager:
             return  # an object that has no managers gets none until it is applied
         changed, removed = self._changes(manager, live or self._kind.blank(), new)
-        self._take_away(changed | removed, sparing=None)
+        self._take_away(changed | removed, except_for=None)
         if changed:
-            had = self.shares[manager].fields if manager in self.shares else set()
-            self.shares[manager] = Share({*had, *changed}, self._kind.api_version, self._now)
+            had = self.by_manager[manager].fields if manager in self.by_manager else set()
+            self.by_manager[manager] = OwnedFields(
+                {*had, *changed}, self._kind.api_version, self._now
+            )
 
-    def apply(self, manager: Manager, live: Json | None, body: Json, force: bool) -> Json:
+    def apply(self, manager: FieldManager, live: Json | None, body: Json, force: bool) -> Json:
         """The object that results. Raises `Conflict`."""
         kind = self._kind
-        if live is not None and not self.shares:
-            self.update(Manager("before-first-apply", "Update", manager.subresource), None, live)
+        if live is not None and not self.by_manager:
+            self.update(
+                FieldManager("before-first-apply", "Update", manager.subresource), None, live
+            )
         live = live or kind.blank()
-        before = self.shares.get(manager, Share(set(), ""))
+        before = self.by_manager.get(manager, OwnedFields(set(), ""))
         claimed = self._ownable(manager, _fields.applied(body, kind.shape))
-        self.shares[manager] = Share(claimed, kind.api_version, before.time)
-        owned = _NEVER_OWNED.union(*(share.fields for share in self.shares.values()))
+        self.by_manager[manager] = OwnedFields(claimed, kind.api_version, before.time)
+        still_owned = _NEVER_OWNED.union(*(owned.fields for owned in self.by_manager.values()))
         merged = _merging.merge(live, body, kind.shape)
-        new: Json = _merging.prune(merged, kind.shape, before.fields, owned)
+        new: Json = _merging.prune(merged, kind.shape, before.fields, still_owned)
 
         changed, removed = self._changes(manager, live, new)
-        clashes = sorted(
+        conflicts = sorted(
             (other, path)
-            for other, share in self.shares.items()
-            for path in share.fields & changed
+            for other, owned in self.by_manager.items()
+            for path in owned.fields & changed
             if other != manager
         )
         if kind.is_guessed:
-            _refuse_to_guess({path for _, path in clashes}, live, kind)
-        if clashes and not force:
-            raise _conflict(clashes)
-        self._take_away(changed | removed, sparing=manager)
+            _refuse_to_guess({path for _, path in conflicts}, live, kind)
+        if conflicts and not force:
+            raise _conflict(conflicts)
+        self._take_away(changed | removed, except_for=manager)
         if _fields.canonical(new) != _fields.canonical(live):
-            self.shares[manager] = replace(self.shares[manager], time=self._now)
+            self.by_manager[manager] = replace(self.by_manager[manager], time=self._now)
         return new
 
-    def _changes(self, manager: Manager, old: Json, new: Json) -> tuple[set[Path], set[Path]]:
+    def _changes(
+        self, manager: FieldManager, old: Json, new: Json
+    ) -> tuple[set[FieldPath], set[FieldPath]]:
         changed, removed = _fields.changes(old, new, self._kind.shape)
         return self._ownable(manager, changed), self._ownable(manager, removed)
 
-    def _ownable(self, manager: Manager, paths: set[Path]) -> set[Path]:
+    def _ownable(self, manager: FieldManager, paths: set[FieldPath]) -> set[FieldPath]:
         ignored = [
             tuple(f"f:{name}" for name in names)
             for names in self._kind.ignored(manager.subresource)
         ]
         return {p for p in paths - _NEVER_OWNED if not any(p[: len(i)] == i for i in ignored)}
 
-    def _take_away(self, paths: set[Path], sparing: Manager | None) -> None:
-        for manager, share in self.shares.items():
-            if manager != sparing:
-                self.shares[manager] = replace(share, fields=share.fields - paths)
+    def _take_away(self, paths: set[FieldPath], except_for: FieldManager | None) -> None:
+        for manager, owned in self.by_manager.items():
+            if manager != except_for:
+                self.by_manager[manager] = replace(owned, fields=owned.fields - paths)
 
 
-def _refuse_to_guess(contested: set[Path], live: Json, kind: Kind) -> None:
+def _refuse_to_guess(conflicting: set[FieldPath], live: Json, kind: ServedKind) -> None:
     """Only the schema can say whether two managers share a list of objects, or fight over it."""
     for path, value, _, _ in _fields.walk(live, kind.shape):
-        if path in contested and isinstance(value, list) and any(type(i) is dict for i in value):
+        if path in conflicting and isinstance(value, list) and any(type(i) is dict for i in value):
             what = f"merge the list {_fields.describe(path)} of a {kind.name} for two managers"
             raise _refusals.unsupported(what, "pass its CustomResourceDefinition as crds=")
 
 
-def _conflict(clashes: list[tuple[Manager, Path]]) -> errors.Conflict:
+def _conflict(conflicts: list[tuple[FieldManager, FieldPath]]) -> errors.Conflict:
     causes = [
         errors.Cause(
             "FieldManagerConflict", f'conflict with "{other.name}"', _fields.describe(path)
         )
-        for other, path in clashes
+        for other, path in conflicts
     ]
     count = "1 conflict" if len(causes) == 1 else f"{len(causes)} conflicts"
     message = f"Apply failed with {count}: " + "; ".join(f"{c.message}: {c.field}" for c in causes)

@@ -63,7 +63,7 @@ def _verb(request: Request, is_collection: bool) -> Verb:
 
 
 @dataclass(eq=False)
-class Failure:
+class InjectedFailure:
     """The arguments of `FakeCluster.fail`. None matches anything."""
 
     verb: Verb

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pyclientgo.objects import LabelSelector
 from pyclientgo.testing._fake import _refusals
 from pyclientgo.testing._fake._fields import dig
-from pyclientgo.testing._fake._kinds import Kind
+from pyclientgo.testing._fake._kinds import ServedKind
 from pyclientgo.testing._fake._ownership import Ownership
 from pyclientgo.testing._fake._patches import merge_patch
 from pyclientgo.testing._fake._shapes import OBJECT_META, Json, Shape
@@ -27,7 +27,7 @@ _REPLICAS = ("f:spec", "f:replicas")
 _SHARED_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 
 
-def read(kind: Kind, parent: Json) -> Json:
+def read(kind: ServedKind, parent: Json) -> Json:
     replicas = dig(parent, *_names(kind, "specReplicasPath"))
     if replicas is None:
         path = kind.scale["specReplicasPath"]
@@ -41,12 +41,12 @@ def change(write: Write, edit: Callable[[Write, Json, Ownership], Json]) -> Json
     names = _names(kind, "specReplicasPath")
     path = tuple(f"f:{name}" for name in names)
     as_scale = replace(
-        write, kind=Kind("autoscaling/v1", "Scale", "scale", kind.namespaced, _SHAPE)
+        write, kind=ServedKind("autoscaling/v1", "Scale", "scale", kind.namespaced, _SHAPE)
     )
     ownership, of_scale = write.ownership(parent), as_scale.ownership(None)
-    for manager, share in ownership.shares.items():
-        if path in share.fields:
-            of_scale.shares[manager] = replace(share, fields={_REPLICAS})
+    for manager, owned in ownership.by_manager.items():
+        if path in owned.fields:
+            of_scale.by_manager[manager] = replace(owned, fields={_REPLICAS})
 
     if kind.is_custom and write.manager.operation == "Apply":
         advice = "Kubernetes 1.34 answers that with a 500, so patch it"
@@ -56,12 +56,12 @@ def change(write: Write, edit: Callable[[Write, Json, Ownership], Json]) -> Json
     if replicas < 0:
         raise _refusals.invalid("spec.replicas", "must be greater than or equal to 0")
 
-    for manager, share in of_scale.shares.items():
-        before = ownership.shares.get(manager)
+    for manager, owned in of_scale.by_manager.items():
+        before = ownership.by_manager.get(manager)
         fields = {*(before.fields if before else ())} - {path}
-        ownership.shares[manager] = replace(
-            share,
-            fields=fields | {path} if _REPLICAS in share.fields else fields,
+        ownership.by_manager[manager] = replace(
+            owned,
+            fields=fields | {path} if _REPLICAS in owned.fields else fields,
             api_version=kind.api_version,
         )
     patch: Json = {names[-1]: replicas}
@@ -71,7 +71,7 @@ def change(write: Write, edit: Callable[[Write, Json, Ownership], Json]) -> Json
     return read(kind, write.replace(parent, merge_patch(parent, patch), ownership))
 
 
-def _scale(kind: Kind, parent: Json, replicas: int) -> Json:
+def _scale(kind: ServedKind, parent: Json, replicas: int) -> Json:
     status = {"replicas": dig(parent, *_names(kind, "statusReplicasPath")) or 0}
     if selector := _selector(kind, parent):
         status["selector"] = selector
@@ -84,7 +84,7 @@ def _scale(kind: Kind, parent: Json, replicas: int) -> Json:
     }
 
 
-def _selector(kind: Kind, parent: Json) -> str | None:
+def _selector(kind: ServedKind, parent: Json) -> str | None:
     if kind.is_custom:
         text: str | None = dig(parent, *_names(kind, "labelSelectorPath"))
         return text
@@ -93,5 +93,5 @@ def _selector(kind: Kind, parent: Json) -> str | None:
     return str(LabelSelector.from_spec({"matchLabels": selector} if is_plain_map else selector))
 
 
-def _names(kind: Kind, path: str) -> list[str]:
+def _names(kind: ServedKind, path: str) -> list[str]:
     return kind.scale.get(path, "").removeprefix(".").split(".")

@@ -7,7 +7,7 @@ from pyclientgo.objects import FieldSelector, LabelSelector
 from pyclientgo.objects._internal import terms_of
 from pyclientgo.testing._fake import _refusals
 from pyclientgo.testing._fake._fields import dig
-from pyclientgo.testing._fake._kinds import Kind
+from pyclientgo.testing._fake._kinds import ServedKind
 from pyclientgo.testing._fake._shapes import Json
 from pyclientgo.testing._fake._storage import Collection
 
@@ -35,7 +35,7 @@ class Selection:
         self._fields = fields
 
     @staticmethod
-    def of(request: Request, kind: Kind) -> "Selection":
+    def of(request: Request, kind: ServedKind) -> "Selection":
         """Refuses a field selector that the server would refuse."""
         fields = {**_ALWAYS_SELECTABLE, **kind.selectable}
         selection = Selection(request, kind.collection, kind.convert, fields)

@@ -21,8 +21,8 @@ from pyclientgo.testing._fake import (
     _scale,
 )
 from pyclientgo.testing._fake._fields import dig
-from pyclientgo.testing._fake._kinds import Kind
-from pyclientgo.testing._fake._ownership import Manager, Ownership
+from pyclientgo.testing._fake._kinds import ServedKind
+from pyclientgo.testing._fake._ownership import FieldManager, Ownership
 from pyclientgo.testing._fake._requests import FakeRequest
 from pyclientgo.testing._fake._selection import Selection
 from pyclientgo.testing._fake._shapes import Json
@@ -55,7 +55,7 @@ class Server:
             kind,
             what.namespace,
             (request.target and request.target.name) or "",
-            Manager(query.get("fieldManager", agent), operation, what.subresource),
+            FieldManager(query.get("fieldManager", agent), operation, what.subresource),
             self._clock.now(),
             what.dry_run,
             query.get("fieldValidation", "Warn"),
@@ -63,7 +63,7 @@ class Server:
         body = msgspec.json.decode(request.body or b"{}")  # the test may edit `what.body`
         return _reads.Answer(self._carry_out(request, what, write, body))
 
-    def _kind(self, what: FakeRequest) -> Kind:
+    def _kind(self, what: FakeRequest) -> ServedKind:
         resource, below = what.resource, what.subresource
         kind = self.catalog.find(resource)
         if kind is not None and kind.is_guessed:
@@ -160,12 +160,14 @@ def _edit(request: Request, body: Any, write: Write, live: Json | None, owners: 
         if request.method == "PUT":
             _check_uid(write, obj, live)
     if obj["metadata"].get("managedFields") and not write.manager.subresource:
-        owners.shares = write.ownership(obj).shares  # a client may rewrite them, or clear them
+        owners.by_manager = write.ownership(
+            obj
+        ).by_manager  # a client may rewrite them, or clear them
     owners.update(write.manager, live, obj)
     return obj
 
 
-def _patched(content_type: str, kind: Kind, live: Json, patch: Any) -> Any:
+def _patched(content_type: str, kind: ServedKind, live: Json, patch: Any) -> Any:
     if "json-patch" in content_type:
         return _patches.json_patch(live, patch)
     if "strategic" not in content_type:

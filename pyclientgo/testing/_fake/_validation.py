@@ -5,7 +5,7 @@ import re
 from pyclientgo.objects._internal import is_qualified_name
 from pyclientgo.testing._fake import _builtin, _refusals
 from pyclientgo.testing._fake._fields import dig
-from pyclientgo.testing._fake._kinds import Kind
+from pyclientgo.testing._fake._kinds import ServedKind
 from pyclientgo.testing._fake._shapes import Json
 
 DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
@@ -13,7 +13,7 @@ DELETION = ("deletionTimestamp", "deletionGracePeriodSeconds")
 _PROPAGATION = {"foregroundDeletion", "orphan"}
 
 
-def check_metadata(kind: Kind, metadata: Json, subresource: str) -> None:
+def check_metadata(kind: ServedKind, metadata: Json, subresource: str) -> None:
     _check_owners(metadata.get("ownerReferences") or [])
     needs_domain = _builtin.finalizers_need_domain(kind.api_version, kind.builtin, subresource)
     _check_finalizers(metadata.get("finalizers") or [], needs_domain)
@@ -57,7 +57,7 @@ def check_change(old: Json, new: Json) -> None:
         raise _refusals.invalid("metadata.finalizers", why, "FieldValueForbidden")
 
 
-def check_replicas(kind: Kind, body: Json, subresource: str) -> None:
+def check_replicas(kind: ServedKind, body: Json, subresource: str) -> None:
     """Whatever a CRD's schema says, the fields behind its `scale` must fit into a Scale."""
     for path in filter(None, map(kind.scale.get, ("specReplicasPath", "statusReplicasPath"))):
         names = path.removeprefix(".").split(".")

@@ -9,8 +9,8 @@ from pyclientgo import errors
 from pyclientgo.testing._fake import _builtin, _refusals, _validation
 from pyclientgo.testing._fake._decoding import timestamp
 from pyclientgo.testing._fake._fields import canonical, dig
-from pyclientgo.testing._fake._kinds import Kind
-from pyclientgo.testing._fake._ownership import Manager, Ownership
+from pyclientgo.testing._fake._kinds import ServedKind
+from pyclientgo.testing._fake._ownership import FieldManager, Ownership
 from pyclientgo.testing._fake._shapes import Json
 from pyclientgo.testing._fake._storage import Storage, key_of
 from pyclientgo.testing._fake._validation import DELETION
@@ -28,10 +28,10 @@ class Write:
     """One request's work on one object. The lock of `storage` is held throughout."""
 
     storage: Storage
-    kind: Kind
+    kind: ServedKind
     namespace: str
     name: str  # empty for a create
-    manager: Manager
+    manager: FieldManager
     now: datetime
     dry_run: bool
     field_validation: str
@@ -96,7 +96,7 @@ class Write:
         for name in ("uid", "creationTimestamp", "resourceVersion", "generation", *DELETION):
             _copy(old, metadata, name)
         _builtin.prepare(self.kind.builtin, obj, live)
-        if "generation" in old and self._counted(obj) != self._counted(live):
+        if "generation" in old and self._generation_input(obj) != self._generation_input(live):
             metadata["generation"] += 1
         _set_managers(obj, ownership)
 
@@ -112,7 +112,7 @@ class Write:
             live = kind.convert(stored)
             # What reading adds or drops is a change, once it is written back.
             before = stored if stored["apiVersion"] == kind.api_version else live
-            if live["metadata"] == stored["metadata"] and _essence(obj) == _essence(before):
+            if live["metadata"] == stored["metadata"] and _comparable(obj) == _comparable(before):
                 return live
         return kind.convert(obj if self.dry_run else self.storage.put(kind.collection, key, obj))
 
@@ -137,7 +137,7 @@ class Write:
             _copy(dig(live, *holder), dig(obj, *holder), name)
         return obj
 
-    def _counted(self, obj: Json) -> str:
+    def _generation_input(self, obj: Json) -> str:
         """What a new generation is a change of."""
         kind = self.kind
         if self.manager.subresource == "status":
@@ -160,7 +160,7 @@ def _set_managers(obj: Json, ownership: Ownership) -> None:
     _copy({"managedFields": entries} if entries else {}, obj["metadata"], "managedFields")
 
 
-def _essence(obj: Json) -> str:
+def _comparable(obj: Json) -> str:
     """A write that would change only when its manager last wrote is not stored."""
     entries = obj["metadata"].get("managedFields", ())
     managers = sorted(canonical(entry | {"time": None}) for entry in entries)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyclientgo.webhooks._annotations import put, take
-from pyclientgo.webhooks._fragments import agreed, completed
-from pyclientgo.webhooks._leftovers import differing, is_lost, restored
+from pyclientgo.webhooks._lost_fields import differing, is_lost, restored
+from pyclientgo.webhooks._partial_objects import common_fields, completed
 from tests.webhooks.rig import many, record
 
 KEYS = st.sampled_from(["a", "b", "name"])
@@ -62,4 +62,4 @@ def test_placeholders_follow_the_schema():
         "items": [{"on": False}],
         "given": "x",
     }
-    assert agreed(first, second) == {"items": [{}], "given": "x"}
+    assert common_fields(first, second) == {"items": [{}], "given": "x"}

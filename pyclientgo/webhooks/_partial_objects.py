@@ -63,7 +63,7 @@ def completed(value: Any, schema: dict[str, Any], variant: int) -> Any:
     return whole
 
 
-def agreed(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
+def common_fields(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
     """The members that are the same in both, at any depth."""
     result = {}
     for name, ours in left.items():
@@ -71,13 +71,15 @@ def agreed(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
         if same(ours, theirs):
             result[name] = ours
         elif isinstance(ours, dict) and isinstance(theirs, dict):
-            result[name] = agreed(ours, theirs)
-        elif _are_records(ours) and _are_records(theirs) and len(ours) == len(theirs or ()):
-            result[name] = list(map(agreed, ours, right[name]))
+            result[name] = common_fields(ours, theirs)
+        elif (
+            _is_list_of_dicts(ours) and _is_list_of_dicts(theirs) and len(ours) == len(theirs or ())
+        ):
+            result[name] = list(map(common_fields, ours, right[name]))
     return result
 
 
-def _are_records(value: Any) -> bool:
+def _is_list_of_dicts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
 

@@ -1,4 +1,4 @@
-"""Objects that do not fit their model. They must not be written, but can be mended or deleted."""
+"""Objects that do not fit their model. They must not be written, but can be repaired or deleted."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _SET_BY_THE_SERVER = ("managedFields", "resourceVersion", "generation")
 _PART_OF_DELETING = ("finalizers", "ownerReferences")
 
 
-def misfit(obj: Object[Any]) -> str | None:
+def model_error(obj: Object[Any]) -> str | None:
     """Why the object does not fit its model, with the field's path. None if it fits."""
     try:
         _ = obj.model
@@ -23,7 +23,7 @@ def misfit(obj: Object[Any]) -> str | None:
     return None
 
 
-def only_lets_go(old: Object[Any], new: Object[Any]) -> bool:
+def only_prepares_deletion(old: Object[Any], new: Object[Any]) -> bool:
     """Whether an update changes just finalizers and owners, or the metadata of a doomed object."""
     bodies = [old.to_dict(), new.to_dict()]
     for body in bodies:
@@ -34,7 +34,7 @@ def only_lets_go(old: Object[Any], new: Object[Any]) -> bool:
     return same(*bodies)
 
 
-def mended(old: Object[Any], new: Object[Any]) -> Object[Any]:
+def repaired(old: Object[Any], new: Object[Any]) -> Object[Any]:
     """`old`, with the values of `new`, which fits, in place of just those that do not fit.
 
     A handler can then compare the two, and neither blocks the repair nor misses another change.
@@ -57,7 +57,7 @@ def _take_what_fits(
             part[name] = old[name]
         else:
             del part[name]
-        if misfit(Object.of(resource, whole)):
+        if model_error(Object.of(resource, whole)):
             part.clear()
             part.update(fitting)
             if isinstance(part.get(name), dict) and isinstance(old.get(name), dict):

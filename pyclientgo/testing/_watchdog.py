@@ -1,4 +1,4 @@
-"""A script that outlives its owner just long enough to clean up: `_reaper.py FOLDER OWNER_PID`.
+"""A script that outlives its owner just long enough to clean up: `_watchdog.py FOLDER OWNER_PID`.
 
 It leads the process group that the servers join. No handler can run in an owner that gets
 SIGKILL, but the kernel closes the owner's end of this script's standard input.
