@@ -130,12 +130,13 @@ def configmaps_in(namespace):
     return f"/api/v1/namespaces/{namespace}/configmaps"
 
 
-def failure(informer, error_type=Exception):
+def failure(informer, error_type=Exception, containing=""):
     """Wait until the informer is unhealthy with such an error, and return the error."""
 
     def unhealthy():
         health = informer.health()
         assert not health.healthy and isinstance(health.last_error, error_type), health
+        assert containing in str(health.last_error), health
         return health.last_error
 
     return eventually(unhealthy)

@@ -1,9 +1,8 @@
 """Refusals end when their cause does: credentials, RBAC and missing CRDs."""
 
-from contextlib import suppress
-
 import pytest
 from kubernetes.client import (
+    V1ConfigMap,
     V1CustomResourceDefinition,
     V1Role,
     V1RoleBinding,
@@ -34,6 +33,16 @@ def allow(harness, *verbs, namespace=None):
     harness.admin.apply(V1RoleBinding, binding, **options)
 
 
+def may_list(harness):
+    """Ask the server, whose authorizer learns of a changed Role a moment after the write."""
+    with harness.proxy.client() as reader:
+        try:
+            reader.list(V1ConfigMap, namespace=harness.namespace)
+        except errors.Forbidden:
+            return False
+    return True
+
+
 async def spoil_token(exchange):
     exchange.request.headers["authorization"] = "Bearer expired"
     await exchange.forward()
@@ -60,13 +69,7 @@ def test_ten_minutes_of_403_end_within_one_backoff(harness, fake_clock):
     failure(informer, errors.Forbidden)
     assert 20 <= len(harness.proxy.requests) <= 90
     allow(harness, "list", "watch")
-    reader = harness.client()
-
-    def allowed():
-        with suppress(errors.Forbidden):
-            return reader.list(informer.resource, namespace=harness.namespace)
-
-    eventually(allowed)
+    eventually(lambda: may_list(harness))
     fake_clock.advance(30)
     harness.stays_live(informer)
 
@@ -77,12 +80,11 @@ def test_rights_that_are_taken_away_and_given_back(harness):
     allow(harness, "list", "watch")
     informer = harness.watching()
     allow(harness, "get")
-
-    def refused():  # the server checks rights only when a watch opens
-        harness.proxy.reset()
-        return isinstance(informer.health().last_error, errors.Forbidden)
-
-    eventually(refused)
+    eventually(lambda: not may_list(harness))
+    # The server checks rights only when a watch opens, so the open one must be broken. Reset only
+    # once: a second reset could cut off the 403, or replace it as the last error.
+    harness.proxy.reset()
+    failure(informer, errors.Forbidden)
     harness.change_everything()
     assert len(informer.lister) == 4
     allow(harness, "list", "watch")
@@ -95,7 +97,7 @@ def test_a_403_names_the_missing_verb(harness, caplog, granted, missing):
     allow(harness, granted)
     informer = harness.started()
     eventually(lambda: f'RBAC verb "{missing}" on configmaps' in caplog.text)
-    assert f"cannot {missing} resource" in str(failure(informer, errors.Forbidden))
+    failure(informer, errors.Forbidden, f"cannot {missing} resource")
 
 
 def test_a_forbidden_namespace_does_not_hold_up_the_other_two(harness):
@@ -114,7 +116,7 @@ def test_a_forbidden_namespace_does_not_hold_up_the_other_two(harness):
     harness.put("b", namespace=last)
     eventually(lambda: set(informer.lister.keys()) == {f"{first}/a", f"{last}/a", f"{last}/b"})
 
-    eventually(lambda: closed in str(failure(informer, errors.Forbidden)))
+    failure(informer, errors.Forbidden, closed)
     with pytest.raises(errors.WaitTimeout, match=closed):
         informer.wait_for_sync(0.01)
 
@@ -137,7 +139,7 @@ def test_a_crd_that_is_installed_late_removed_and_installed_again(harness):
 
     selector = f"metadata.name=widgets.{group}"
     informer = harness.started(widgets)
-    assert "CustomResourceDefinition" in str(failure(informer, errors.UnknownKind))
+    failure(informer, errors.UnknownKind, "CustomResourceDefinition")
 
     install("first")
     harness.converges(informer, path)

@@ -57,7 +57,7 @@ def test_no_failure_of_a_watch_is_a_hot_loop_or_goes_unreported(harness, fake_cl
     assert "recovered" not in caplog.text
     skip_pause(fake_clock)
     harness.stays_live(informer)
-    assert "recovered" in caplog.text
+    eventually(lambda: "recovered" in caplog.text)
 
 
 def test_refused_connections_are_spaced_out_and_cost_no_relist(harness, fake_clock):

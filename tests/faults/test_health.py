@@ -62,7 +62,7 @@ def test_a_repeated_error_is_logged_once_and_then_summarised(harness, fake_clock
     assert all(summary.startswith(first) and "more times" in summary for summary in summaries)
     skip_pause(fake_clock)
     harness.stays_live(informer)
-    assert f"recovered after {attempts} failed attempts" in caplog.text
+    eventually(lambda: f"recovered after {attempts} failed attempts" in caplog.text)
 
 
 def test_a_new_sort_of_error_is_logged_at_once(harness, fake_clock, caplog):
@@ -78,7 +78,7 @@ def test_a_new_sort_of_error_is_logged_at_once(harness, fake_clock, caplog):
 
 def test_a_selector_that_the_server_rejects_is_named(harness, caplog):
     informer = harness.started(field_selector="data.colour=red")
-    assert "data.colour" in str(failure(informer, errors.BadRequest))
+    failure(informer, errors.BadRequest, "data.colour")
     eventually(lambda: "check the selectors" in caplog.text)
 
 
@@ -132,7 +132,7 @@ def test_watches_that_open_but_deliver_nothing_are_found_out(harness, fake_clock
         informer = harness.watching(idle_timeout=4, clock=fake_clock)
         drop_after_a_while(harness, informer, fake_clock)
         harness.change_everything()
-        assert "proxy buffers" in str(failure(informer, errors.TransportError))
+        failure(informer, errors.TransportError, "proxy buffers")
         skip_pause(fake_clock)
         eventually(lambda: harness.key("added") in informer.lister)  # by a list
         eventually(lambda: harness.proxy.watches()[2:] and harness.proxy.open_watches())
@@ -176,7 +176,7 @@ def test_an_event_that_never_gets_through_is_reported_and_fetched_by_a_list(harn
     with harness.proxy.inject(cut_slowly, is_watch):
         informer = harness.watching(idle_timeout=0.5 if then == "hang" else 70)
         stored = harness.put("a")
-        assert "inside an event" in str(failure(informer, errors.TransportError))
+        failure(informer, errors.TransportError, "inside an event")
         eventually(lambda: stored.key in informer.lister)
     harness.stays_live(informer)
 

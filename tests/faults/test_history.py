@@ -1,16 +1,14 @@
 """The server forgets its history, restarts, or goes back in time. Every refusal here is its own."""
 
-import asyncio
 import json
 import re
-import threading
 
 import pytest
 
 from pyclientgo import errors
 from pyclientgo.testing import ControlPlane, eventually
 from pyclientgo.testing._admin import Admin
-from tests.faults.harness import FaultHarness, failure, is_later_page, is_list, record
+from tests.faults.harness import FaultHarness, failure, is_later_page, record
 from tests.support.faultproxy import faults
 
 FUTURE = "9000000000"
@@ -78,22 +76,13 @@ def test_a_version_that_expires_as_a_status_leads_to_a_list_of_the_present(uncac
 
 
 def test_an_expired_continue_token_discards_the_pages_so_far(uncached):
-    reached, compacted = threading.Event(), threading.Event()
-
-    async def wait_for_compaction(exchange):
-        reached.set()
-        while not compacted.is_set():
-            await asyncio.sleep(0.01)
-        await exchange.forward()
-
     uncached.populate()
-    with uncached.proxy.inject(wait_for_compaction, is_later_page):
+    with uncached.proxy.hold_requests(is_later_page) as held:
         informer = uncached.started(page_size=3)  # the first page holds `deleted` and `recreated`
-        assert reached.wait(30)
+        eventually(lambda: held.hits)
         assert len(informer.lister) == 0
         uncached.change_everything()
         compact(uncached)
-        compacted.set()
     uncached.stays_live(informer)
     _, refused, whole = uncached.proxy.lists()
     assert refused.status == 410
@@ -126,8 +115,16 @@ def date_forward(body):
 
 
 def from_before_a_restore(harness, **options):
+    has_watched = False
+
+    def is_initial_list(request):
+        """There may be several, if one runs into a short `idle_timeout`."""
+        nonlocal has_watched
+        has_watched |= request.is_watch
+        return request.is_list and not has_watched
+
     harness.put("a")
-    with harness.proxy.inject(faults.edit(date_forward), is_list, times=1):
+    with harness.proxy.inject(faults.edit(date_forward), is_initial_list):
         informer = harness.watching(**options)
     assert harness.proxy.watches()[0].query["resourceVersion"] == FUTURE
     harness.put("b")

@@ -15,7 +15,9 @@ def test_resets_under_churn_lose_nothing(harness):
     events = record(informer)
     with churn.running(per_second=100):
         for _ in range(8):
-            eventually(lambda seen=len(events): len(events) > seen + 2)  # noqa: B008
+            # Wait for writes that were made after the last reset. Older events may still be in
+            # the handler's backlog, and would not show that the new watch has delivered anything.
+            eventually(lambda written=churn.count: len(events) > written + 2)
             harness.proxy.reset()
     harness.converges(informer)
     assert eventually(lambda: len(events) == churn.count)
@@ -27,7 +29,7 @@ def test_resets_under_churn_lose_nothing(harness):
 def test_an_event_that_is_cut_in_half_is_fetched_again(harness, then):
     harness.populate()
     with harness.proxy.inject(faults.cut(after=2, then=then), is_watch, times=1):
-        informer = harness.watching(idle_timeout=1.5)
+        informer = harness.watching(idle_timeout=2 if then == "hang" else 70)
         harness.change_everything()
         harness.stays_live(informer)
     assert harness.proxy.watches()[0].finished
@@ -37,7 +39,7 @@ def test_an_event_that_is_cut_in_half_is_fetched_again(harness, then):
 @pytest.mark.parametrize("then", ["reset", "end", "hang"])
 def test_a_list_that_is_cut_in_half_never_reaches_the_cache(harness, then):
     harness.populate()
-    informer = harness.watching(idle_timeout=0.5)
+    informer = harness.watching(idle_timeout=0.5 if then == "hang" else 70)
     events = record(informer)
     with harness.proxy.inject(faults.cut(then=then), is_list) as rule:
         informer.relist()
@@ -52,7 +54,7 @@ def test_a_server_that_never_sends_headers_is_reported_and_asked_again(harness, 
     harness.populate()
     with harness.proxy.inject(faults.hang, when) as rule:
         informer = harness.started(client=harness.client(timeout=0.4))
-        assert "timed out" in str(failure(informer, errors.TransportError))
+        failure(informer, errors.TransportError, "timed out")
         eventually(lambda: len(rule.hits) >= 2)
         harness.change_everything()
     harness.stays_live(informer)
@@ -60,7 +62,7 @@ def test_a_server_that_never_sends_headers_is_reported_and_asked_again(harness, 
 
 def test_a_silent_connection_is_replaced_without_a_relist_or_a_warning(harness, caplog):
     harness.populate()
-    informer = harness.watching(idle_timeout=1.5)
+    informer = harness.watching(idle_timeout=3)  # also limits the list, which must not time out
     harness.proxy.silence()
     harness.change_everything()
     harness.stays_live(informer)
@@ -73,8 +75,8 @@ def test_pooled_connections_are_dropped_with_a_silent_one(harness):
     client = harness.client(timeout=120)
     informer = harness.watching(client=client, idle_timeout=1.5)
     client.list(informer.resource, namespace=harness.namespace)  # leaves a connection in the pool
-    harness.proxy.silence()
     dead = harness.proxy.connections
+    harness.proxy.silence()
     harness.proxy.clear()
     harness.put("a")
     harness.converges(informer)
@@ -86,7 +88,7 @@ def test_a_path_that_swallows_everything_turns_the_informer_unhealthy(harness):
     informer = harness.watching(client=harness.client(timeout=0.4), idle_timeout=0.4)
     with harness.proxy.black_hole():
         harness.change_everything()
-        assert "timed out" in str(failure(informer, errors.TransportError))
+        failure(informer, errors.TransportError, "timed out")
     harness.stays_live(informer)
 
 

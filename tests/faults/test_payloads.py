@@ -122,7 +122,7 @@ def test_an_object_over_the_size_limit_is_refused_without_reading_it_all(
     harness.populate()
     with harness.proxy.inject(fault := endless(start), when, times=1):
         informer = harness.started(clock=fake_clock)
-        assert "limit of 32 MiB" in str(failure(informer, errors.DecodeError))
+        failure(informer, errors.DecodeError, "limit of 32 MiB")
     assert 30 <= fault.sent < 64  # the sockets' buffers hold a little
     skip_pause(fake_clock)
     harness.stays_live(informer)
@@ -135,7 +135,7 @@ def test_an_object_over_the_depth_limit_is_refused(harness, when, start, end, de
     deep = b'{"metadata":{"name":"deep"},"x":%b%b}' % (b"[" * depth, b"]" * depth)
     with harness.proxy.inject(faults.answer(start + deep + end), when):
         informer = harness.started()
-        assert "limit of 10100 levels" in str(failure(informer, errors.DecodeError))
+        failure(informer, errors.DecodeError, "limit of 10100 levels")
     harness.stays_live(informer)
 
 

@@ -42,9 +42,9 @@ def test_the_first_list_is_consistent_and_paged_and_the_watch_starts_from_it(har
 
 def test_later_pages_name_no_version_and_changes_between_pages_come_by_watch(harness):
     harness.populate()
-    with harness.proxy.inject(faults.status(429, retry_after=1), is_later_page, times=1) as rule:
+    with harness.proxy.hold_requests(is_later_page, faults.status(429, retry_after=0)) as held:
         informer = harness.started(page_size=3)
-        eventually(lambda: rule.hits)
+        eventually(lambda: held.hits)
         harness.change_everything()
     harness.stays_live(informer)
     first, *later = harness.proxy.lists()
@@ -99,10 +99,11 @@ def test_a_watch_that_ends_is_reopened_at_once_from_its_last_event(harness, fake
 
 def test_a_bookmark_moves_the_version_on_and_reaches_no_handler(harness):
     harness.put("a")
-    with harness.proxy.inject(faults.rewrite(timeoutSeconds="4"), is_watch, times=1):
-        informer = harness.watching()
-    events = record(informer)
-    elsewhere = harness.put("b", namespace=harness.new_namespace())
+    with harness.proxy.hold_requests(is_watch, faults.rewrite(timeoutSeconds="4")) as held:
+        informer = harness.started()
+        eventually(lambda: held.hits)
+        events = record(informer)
+        elsewhere = harness.put("b", namespace=harness.new_namespace())
     # The server sends a bookmark shortly before it ends a watch.
     assert int(version_of_watch(harness, 1)) >= int(elsewhere.resource_version)
     assert events == []
@@ -116,7 +117,7 @@ def test_watches_that_keep_closing_at_once_give_way_to_lists(harness):
         informer.wait_for_sync(30)
         harness.change_everything()
         eventually(lambda: harness.key("added") in informer.lister)
-        assert "closed the watch" in str(failure(informer))
+        failure(informer, containing="closed the watch")
     harness.stays_live(informer)
 
 

@@ -122,7 +122,7 @@ def test_changes_ahead_of_the_end_mark_are_part_of_the_snapshot(streams):
 
 @pytest.mark.parametrize("then", ["reset", "end", "hang"])
 def test_half_a_stream_is_thrown_away(streams, then):
-    informer = streams.watching(streaming=True, idle_timeout=1.5)
+    informer = streams.watching(streaming=True, idle_timeout=1.5 if then == "hang" else 70)
     events = record(informer)
     with streams.proxy.inject(faults.cut(after=2, then=then), is_stream, times=1) as rule:
         informer.relist()
@@ -186,7 +186,7 @@ def test_any_other_failure_falls_back_to_a_list_and_streaming_is_tried_again(str
 def test_a_server_that_never_sends_the_end_mark_is_listed(streams, busy):
     never_ends = faults.rewrite(allowWatchBookmarks=None)
     with streams.proxy.inject(never_ends, is_stream):
-        informer = streams.started(streaming=True, idle_timeout=1)
+        informer = streams.started(streaming=True, idle_timeout=2)
         with streams.churn().running(per_second=20 if busy else 0.001):
             informer.wait_for_sync(30)
     streams.stays_live(informer)

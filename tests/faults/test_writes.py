@@ -6,6 +6,7 @@ import pytest
 from kubernetes.client import V1ConfigMap
 
 from pyclientgo import errors
+from pyclientgo.testing import eventually
 from tests.support.faultproxy import faults
 
 
@@ -56,14 +57,12 @@ def test_a_write_whose_answer_is_lost_is_sent_once(harness, write, fault):
 def test_a_write_that_is_never_answered_times_out_and_is_sent_once(harness):
     key, client = harness.put("a").key, harness.client()
     client.get(V1ConfigMap, key)
-    with (
-        harness.proxy.inject(faults.withhold_answer) as rule,
-        pytest.raises(errors.TransportError, match="timed out") as error,
-        client.deadline(0.3),
-    ):
-        WRITES["patch"](client, key)
+    with harness.proxy.inject(faults.withhold_answer) as rule:
+        with pytest.raises(errors.TransportError, match="timed out") as error, client.deadline(1.5):
+            WRITES["patch"](client, key)
+        eventually(lambda: rule.hits)
     assert error.value.maybe_applied
-    assert len(rule.hits) <= 1
+    assert len(harness.proxy.writes()) == 1
 
 
 @each_write

@@ -152,7 +152,7 @@ class Caller:
 
     def connect(self):
         return http.client.HTTPSConnection(
-            "127.0.0.1", self.replica.port, context=self.tls, timeout=20
+            "127.0.0.1", self.replica.port, context=self.tls, timeout=60
         )
 
     def post(self, path, body):

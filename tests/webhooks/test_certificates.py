@@ -4,7 +4,7 @@ import base64
 import socket
 import ssl
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -57,8 +57,17 @@ class Deployed:
             apply(admin, head | binding)
         kubeconfig = control_plane.kubeconfig_for(f"{namespace}/db")
         self.client = stack.enter_context(Client.from_kubeconfig(kubeconfig))
+        eventually(self.has_its_rights)
         # Far enough back that the real API server accepts both this certificate and the next.
         self.clock = FakeClock(datetime.now(UTC) - timedelta(days=300))
+
+    def has_its_rights(self):
+        """The server's authorizer learns of each binding a moment after it is written."""
+        with suppress(Forbidden):
+            for kind, key in [(V1Secret, self.key), *self.installation.injection_targets()]:
+                self.client.get(kind, key, missing_ok=True)
+            return True
+        return False
 
     def shared_secret(self):
         return SharedSecret(self.client, self.installation, self.clock)

@@ -104,15 +104,23 @@ class Service:
             sock.close()
 
 
-def test_a_first_start_and_a_rolling_restart(control_plane, kube_client, kube_namespace):
+def test_a_first_start_and_a_rolling_restart(
+    control_plane, kube_client, kube_namespace, fake_clock, monkeypatch
+):
+    # The drain is timed on this clock, so it lasts until the test has switched the Service over.
+    monkeypatch.setattr("pyclientgo.webhooks._replica.Clock", lambda: fake_clock)
     dbs, answered = databases(), set()
     control_plane.install_crds(dbs.only_v2)
     body = {"metadata": {"name": "early"}, "spec": {"size": 1}}
     early = kube_client.create(dbs.v2, body, namespace=kube_namespace)
 
-    def replica(name):
+    def replica(name, delay):
         settings = WebhookSettings(
-            host="127.0.0.1", port=0, namespace=kube_namespace, url=service.url, shutdown_delay=2
+            host="127.0.0.1",
+            port=0,
+            namespace=kube_namespace,
+            url=service.url,
+            shutdown_delay=delay,
         )
         lease = f"{kube_namespace}/db"
         manager = Manager(
@@ -135,7 +143,7 @@ def test_a_first_start_and_a_rolling_restart(control_plane, kube_client, kube_na
 
     with ExitStack() as stack:
         service = Service(stack)
-        old, new = replica("old"), replica("new")
+        old, new = replica("old", delay=5), replica("new", delay=0)
         installation = old._webhooks.installation()
         for configuration in installation.configurations():
             made = apply(kube_client, configuration)
@@ -156,6 +164,9 @@ def test_a_first_start_and_a_rolling_restart(control_plane, kube_client, kube_na
             assert not is_routable(old)
             some_more()  # the Service has not heard of it yet
             service.endpoints = [new]
+            some_more()
+            assert not old_run.done()
+            fake_clock.advance(5)
             old_run.result(30)
             some_more()
         assert answered == {"old", "new"}
@@ -192,27 +203,36 @@ def test_admission_and_readiness_wait_for_other_caches(
 def test_async_handlers_run_on_the_managers_loop_and_end_with_their_timeout(
     kube_client, kube_namespace, local, create
 ):
-    manager, cancelled = Manager(kube_client), threading.Event()
+    manager, selector = Manager(kube_client), f"test={kube_namespace}"
+    entered, cancelled = threading.Event(), threading.Event()
+
+    def update_reaches_the_handler():
+        """On a busy machine, a call can time out before its handler has started."""
+        with pytest.raises(ApiError, match="failed calling webhook"):
+            kube_client.patch(V1ConfigMap, f"{kube_namespace}/a", {"data": {"a": "b"}})
+        return entered.is_set()
 
     async def main():
         loop = asyncio.get_running_loop()
 
-        @manager.mutator(V1ConfigMap, label_selector=f"test={kube_namespace}", timeout=2)
+        @manager.mutator(V1ConfigMap, operations=["CREATE"], label_selector=selector, timeout=30)
         async def mark(request):
             request.object.set_label("here", str(asyncio.get_running_loop() is loop))
-            if request.object.name == "slow":
-                try:
-                    await asyncio.Event().wait()
-                finally:
-                    cancelled.set()
+
+        @manager.mutator(V1ConfigMap, operations=["UPDATE"], label_selector=selector, timeout=1)
+        async def hang(request):
+            entered.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                cancelled.set()
 
         with local(manager):
             serving = asyncio.create_task(manager.serve())
             try:
                 assert (await asyncio.to_thread(create)).labels["here"] == "True"
-                with pytest.raises(ApiError, match="failed calling webhook"):
-                    await asyncio.to_thread(create, "slow")
-                assert await asyncio.to_thread(cancelled.wait, 10)
+                await asyncio.to_thread(eventually, update_reaches_the_handler)
+                assert await asyncio.to_thread(cancelled.wait, 30)
             finally:
                 serving.cancel()
                 with pytest.raises(asyncio.CancelledError):

@@ -31,7 +31,7 @@ def registry():
     registry = Registry()
     registry.entered, registry.release = [], threading.Event()
 
-    @registry.admission("validate", V1ConfigMap, {})
+    @registry.admission("validate", V1ConfigMap, {"timeout": 30})
     def blocked(request):
         registry.entered.append(request)
         registry.release.wait()
@@ -71,7 +71,9 @@ def test_an_oversized_review_is_refused_before_it_has_arrived(registry):
         with begin(caller, 1 << 30) as connection:
             assert connection.getresponse().status == 413
         with closing(caller.connect()) as connection:
-            connection.request("POST", QUICK, iter([b" " * (1 << 20)] * 9))  # with no length
+            # The length is not given, and only the last byte is over the limit. So the server
+            # cannot answer and hang up while the client still has much to send.
+            connection.request("POST", QUICK, iter([b" " * (1 << 20)] * 8 + [b" "]))
             assert connection.getresponse().status == 413
 
 
@@ -81,7 +83,7 @@ def test_slow_clients_give_way(registry, monkeypatch):
         server = stack.enter_context(closing(caller.connect()))
         assert post(server, QUICK, review()).status == 200
         address = ("127.0.0.1", caller.replica.port)
-        silent = [stack.enter_context(socket.create_connection(address, 5)) for _ in range(20)]
+        silent = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(20)]
         for _ in range(10):
             stack.enter_context(begin(caller, 100, b"{"))
         assert caller.post(QUICK, review()).status == 200

@@ -146,6 +146,21 @@ class FaultProxy:
         return self._member(self._rules, Rule(fault, when, times))
 
     @contextmanager
+    def hold_requests(self, when: When, then: Fault = Exchange.forward) -> Iterator[Rule]:
+        """Hold matching requests until the block ends, then pass each of them to `then`."""
+        released = asyncio.Event()
+
+        async def hold(exchange: Exchange) -> None:
+            await released.wait()
+            await then(exchange)
+
+        try:
+            with self.inject(hold, when) as rule:
+                yield rule
+        finally:
+            self._call(released.set)
+
+    @contextmanager
     def delay_events(self, seconds: float | None, when: When | None = None) -> Iterator[None]:
         """During the block, events of matching watches, open or new, arrive this much late."""
         with self._member(self._delays, _Delay(seconds, when)) as delay:
