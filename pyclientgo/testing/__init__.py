@@ -1,6 +1,6 @@
-"""Tools for testing operators: a real API server, one in memory, and a fake clock.
+"""Tools for testing operators: a real API server, an in-memory one, and a fake clock.
 
-The pytest fixtures are in `pyclientgo.testing.fixtures`, which pytest loads by itself.
+The pytest fixtures are in `pyclientgo.testing.fixtures`, which pytest loads automatically.
 """
 
 from importlib import import_module
@@ -25,7 +25,8 @@ __all__ = [
     "eventually",
 ]
 
-# Every pytest run on the machine imports this package for its plugin, so names load on first use.
+# Once pyclientgo is installed, every pytest run imports this package to load the plugin. To keep
+# that fast, the public names are imported on first use.
 _MODULES = {
     "ControlPlane": "_control_plane",
     "ControlPlaneError": "_errors",

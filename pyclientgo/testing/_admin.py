@@ -1,6 +1,6 @@
-"""The control plane's own few requests.
+"""A minimal HTTP client for the few requests that `ControlPlane` makes itself.
 
-They do not go through `Client`, so that a test's patches, metrics and logs never see them.
+These requests bypass `Client`, so they never show up in a test's mocks, metrics or logs.
 """
 
 import http.client
@@ -13,7 +13,10 @@ from pyclientgo.testing._errors import ControlPlaneError
 
 
 class Admin:
-    """Talks to one loopback port: over TLS if given an authority, and never through a proxy."""
+    """Sends requests to one loopback port, never through a proxy.
+
+    It uses TLS if it is given `authority`, a CA certificate.
+    """
 
     def __init__(self, port: int, authority: bytes | None = None, token: str = "") -> None:
         self._port = port
@@ -21,6 +24,7 @@ class Admin:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def answers(self, path: str) -> bool:
+        """Whether a GET of `path` gets a 200."""
         try:
             return self._send("GET", path, None, {})[0] == 200
         except ControlPlaneError:
@@ -29,7 +33,10 @@ class Admin:
     def call(
         self, method: str, path: str, body: object = None, *, tolerate: int | None = None
     ) -> Any:
-        """The decoded answer, or None for the status `tolerate`. A PATCH is a server-side apply."""
+        """Return the decoded response, or None if its status is `tolerate`.
+
+        Raises `ControlPlaneError` for any other failure. A PATCH is sent as a server-side apply.
+        """
         kind = "application/apply-patch+yaml" if method == "PATCH" else "application/json"
         payload = None if body is None else json.dumps(body, ensure_ascii=False).encode()
         status, answer = self._send(method, path, payload, {"Content-Type": kind})

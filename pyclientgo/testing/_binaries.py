@@ -1,4 +1,4 @@
-"""Finding etcd, kube-apiserver and their companions, or installing them."""
+"""Finds etcd, kube-apiserver and related programs such as kubectl, or installs them."""
 
 import os
 import re
@@ -17,7 +17,11 @@ _OLDEST_MINOR = 29
 
 @dataclass(frozen=True)
 class Binaries:
-    """The folder of kube-apiserver. Its siblings match its version, so they come before PATH."""
+    """The folder that contains kube-apiserver.
+
+    Programs are looked for there before PATH, because those in the folder match the server's
+    version.
+    """
 
     folder: Path
 
@@ -29,7 +33,10 @@ class Binaries:
 
 
 def choose_version(version: str | None) -> str | None:
-    """The argument, else the environment's choice, checked and without a leading `v`."""
+    """Return `version`, or else `PYCLIENTGO_KUBERNETES_VERSION`, without a leading `v`.
+
+    Returns None if neither is set. Raises `ValueError` if the version is malformed or too old.
+    """
     name = "version"
     if version is None:
         name = "PYCLIENTGO_KUBERNETES_VERSION"
@@ -47,7 +54,10 @@ def choose_version(version: str | None) -> str | None:
 
 
 def locate(version: str | None, *, need_etcd: bool = True) -> Binaries:
-    """Look in KUBEBUILDER_ASSETS, on PATH, and in the user's cache, which is filled if need be."""
+    """Look in `KUBEBUILDER_ASSETS`, then on PATH, then in the user's cache.
+
+    If the cache lacks the programs too, download them into it.
+    """
     if sys.platform == "win32":
         raise ControlPlaneError("ControlPlane runs on Linux and macOS; on Windows, use WSL")
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
@@ -95,8 +105,11 @@ def _complete(prefix: Path) -> bool:
 
 
 def _install(version: str, prefix: Path) -> None:
-    """Concurrent runs take turns under a file lock, and `prefix` appears whole or not at all."""
-    import fcntl  # Windows lacks it, and must get as far as the error in `locate`
+    """Download the programs into `prefix`, which appears either complete or not at all.
+
+    A file lock makes concurrent test runs wait for each other.
+    """
+    import fcntl  # not at the top: Windows has no fcntl, and must reach the error in `locate`
 
     prefix.parent.mkdir(parents=True, exist_ok=True)
     staging = prefix.with_name(f"{prefix.name}.partial")

@@ -1,7 +1,7 @@
-"""Installing a control plane from conda-forge.
+"""Installs the control plane's programs from conda-forge.
 
-The work is done in a child process, which keeps the installer's event loop and native threads
-out of the test run, and lets Ctrl-C end it.
+The work is done in a child process. That keeps the installer's event loop and native threads out of
+the test run, and lets Ctrl-C end the installation.
 """
 
 import asyncio
@@ -19,9 +19,10 @@ _NO_BUILD = 3  # the child's exit status
 
 
 def install(version: str, staging: Path, lock: int) -> bool:
-    """Fill `staging/prefix/bin`. False if the channel has no such build for this platform.
+    """Fill `staging/prefix/bin`. Return False if the channel has no such build for this platform.
 
-    The child inherits the descriptor `lock`, so the lock holds even if this process is killed.
+    The child inherits the file descriptor `lock`, so the lock stays held even if this process is
+    killed.
     """
     if importlib.util.find_spec("rattler") is None:
         raise missing_extra("py-rattler")
@@ -52,13 +53,14 @@ async def _install(channel: str, version: str, staging: Path) -> int:
         )
     except SolverError:
         return _NO_BUILD
-    records = [r for r in solved if r.name.normalized != "kubernetes-node"]  # kubelet: not needed
+    # The package kubernetes-node has the kubelet, which is not needed.
+    records = [r for r in solved if r.name.normalized != "kubernetes-node"]
     total = sum(record.size or 0 for record in records)
     progress = Progress(f"Kubernetes {version}", total)
     received: dict[int, int] = {}
-    lock = threading.Lock()  # guards the two above: downloads report from their own threads
+    lock = threading.Lock()  # guards `progress` and `received`; each download has its own thread
 
-    class Reporter(InstallerReporter):
+    class DownloadListener(InstallerReporter):
         def on_populate_cache_start(self, operation: int, package_name: str) -> int:
             return operation
 
@@ -70,7 +72,8 @@ async def _install(channel: str, version: str, staging: Path) -> int:
                 received[download_idx] = done
                 progress.show(sum(received.values()))
 
-    reporter = Reporter()  # type: ignore[abstract]  # the inherited methods do nothing, by design
+    # The inherited methods do nothing, by design, although they are marked as abstract.
+    reporter = DownloadListener()  # type: ignore[abstract]
     await rattler.install(
         records, staging / "prefix", cache_dir=staging / "packages", reporter=reporter
     )
@@ -84,4 +87,6 @@ if __name__ == "__main__":
     except Exception as error:  # the installer's errors share no base class
         print(f"{type(error).__name__}: {error}", flush=True)
         status = 1
-    os._exit(status)  # native threads may still call into an interpreter that is shutting down
+    # Skip the normal shutdown, during which the installer's native threads might still call into
+    # the interpreter.
+    os._exit(status)

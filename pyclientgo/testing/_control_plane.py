@@ -1,4 +1,4 @@
-"""A real etcd and kube-apiserver on loopback."""
+"""Runs a real etcd and kube-apiserver on loopback."""
 
 import base64
 import os
@@ -24,19 +24,21 @@ _SERVER_NAMES = ("localhost", "kubernetes", "kubernetes.default", "kubernetes.de
 
 
 class ControlPlane:
-    """A private, empty cluster with no nodes: objects are stored and validated, but nothing runs.
+    """A private, empty cluster with no nodes. Objects are validated and stored, but no Pod runs.
 
-    The programs come from `KUBEBUILDER_ASSETS`, else from `PATH`, else they are downloaded once
-    into the user's cache. Processes and files are removed by `stop`, or, if this process dies
-    first, even of SIGKILL, by a small watchdog.
+    The programs are looked for in `KUBEBUILDER_ASSETS`, then on `PATH`. If they are not found, they
+    are downloaded once into the user's cache. `stop` ends the processes and deletes their files. If
+    this process dies first, even from SIGKILL, a small watchdog process cleans up.
 
-    - `crds`: files, folders or dicts to give to `install_crds` at the start.
-    - `controllers`: controllers of kube-controller-manager to run, such as `garbagecollector`.
-    - `version`: such as `"1.30"`. Default: `PYCLIENTGO_KUBERNETES_VERSION`, else whichever is
-      found, else 1.34.
-    - `etcd`: another etcd program. Default: `PYCLIENTGO_ETCD`.
-    - `apiserver_args`: more flags for kube-apiserver. They come last.
-    - `timeout`: seconds that each program, or CRD, may take to become ready.
+    - `crds`: files, folders or dicts that are passed to `install_crds` at the start.
+    - `controllers`: the controllers of kube-controller-manager to run, such as `garbagecollector`.
+      By default none runs.
+    - `version`: the Kubernetes version, such as `"1.30"`. The default is the environment variable
+      `PYCLIENTGO_KUBERNETES_VERSION`. Without that, any version that is found is used, or 1.34 is
+      downloaded.
+    - `etcd`: the path of a different etcd program. The default is the variable `PYCLIENTGO_ETCD`.
+    - `apiserver_args`: extra flags for kube-apiserver, which are placed after the standard ones.
+    - `timeout`: how many seconds each program, or CRD, may take to become ready.
     """
 
     def __init__(
@@ -69,7 +71,10 @@ class ControlPlane:
         self.stop()
 
     def start(self) -> None:
-        """Block until the server is ready. Raises `ControlPlaneError`, leaving nothing behind."""
+        """Start the cluster, and block until it is ready.
+
+        On failure, this cleans up and raises `ControlPlaneError`.
+        """
         if self._sandbox is not None:
             raise ControlPlaneError("the control plane is already running")
         from pyclientgo.testing import _pki  # needs the `testing` extra
@@ -92,19 +97,19 @@ class ControlPlane:
             raise
 
     def stop(self) -> None:
-        """End every process and delete all data. Harmless if not running."""
+        """End every process and delete all data. Does nothing if the cluster is not running."""
         sandbox, self._sandbox, self._apiserver = self._sandbox, None, None
         if sandbox is not None:
             sandbox.close()
 
     def restart(self) -> None:
-        """Kill kube-apiserver and block until a new one is ready. Address and data stay."""
+        """Kill kube-apiserver, and block until a new one is ready with the same URL and data."""
         with self.outage():
             pass
 
     @contextmanager
     def outage(self) -> Iterator[None]:
-        """Keep kube-apiserver down for the length of the block."""
+        """Kill kube-apiserver, and start it again at the end of the `with` block."""
         sandbox = self._require_running()
         if self._apiserver is None:
             raise ControlPlaneError("kube-apiserver is already down")
@@ -124,7 +129,7 @@ class ControlPlane:
 
     @property
     def kubeconfig(self) -> Path:
-        """A kubeconfig with an administrator's token. Server logs are in the same folder."""
+        """The path of an administrator's kubeconfig. The servers' logs are in the same folder."""
         self._require_running()
         return self._kubeconfig
 
@@ -137,7 +142,10 @@ class ControlPlane:
         return int(major), int(minor), int(patch)
 
     def client(self, *, namespace: str | None = None, **options: Any) -> "Client":
-        """A new administrator's client, for the caller to close. Takes the options of `Client`."""
+        """Return a new administrator's client, which the caller must close.
+
+        `namespace` becomes its default namespace, and `options` are passed to `Client`.
+        """
         from pyclientgo.client import Client
 
         path = self.kubeconfig if namespace is None else self.kubeconfig_for(namespace=namespace)
@@ -151,11 +159,12 @@ class ControlPlane:
         groups: Iterable[str] = (),
         namespace: str | None = None,
     ) -> Path:
-        """Write a kubeconfig for another identity or default namespace.
+        """Write a kubeconfig for another identity or default namespace, and return its path.
 
-        `service_account` is `"namespace/name"`: it is created if missing, and gets a token.
-        `user` and `groups` get a client certificate. Both have only the rights that RBAC grants
-        them. With neither, the identity is the administrator.
+        `service_account` is a `"namespace/name"`. The account is created if it is missing, and the
+        kubeconfig gets a token for it. With `user` and `groups`, the kubeconfig gets a client
+        certificate. Either identity has only the rights that RBAC grants it. If you give neither,
+        the identity is the administrator.
         """
         sandbox = self._require_running()
         _require_list(groups=groups)
@@ -192,21 +201,23 @@ class ControlPlane:
         return sandbox.write("kubeconfig", _yaml.dump(config).encode())
 
     def install_crds(self, *sources: _crds.CrdInput) -> None:
-        """Apply the CRDs in YAML or JSON files, folders or dicts, and wait until served."""
+        """Apply the CRDs in YAML or JSON files, folders or dicts. Blocks until they are served."""
         self._require_running()
         _crds.install(self._admin, _crds.read(sources), self._timeout)
 
     def running(
         self, operator: "Manager | Callable[[Manager], object]", /, **options: Any
     ) -> "AbstractContextManager[Manager]":
-        """Install an operator's CRDs and webhooks, and run it for the length of a `with` block.
+        """Install an operator's CRDs and webhooks, and run the operator during a `with` block.
 
-        The block begins once the manager is ready. Leaving it stops the manager, removes the
-        webhooks, and raises what the manager has failed with. The CRDs and their objects stay.
+        The block begins once the manager is ready. Leaving the block stops the manager and removes
+        the webhooks. If the manager failed, its exception is raised then. The CRDs and their
+        objects stay.
 
-        A `Manager` runs with the client that it has. A `setup` function gets a new one, made with
-        `options`, that has just the rights of its generated manifests. If RBAC refuses any of
-        its requests, the block raises `ControlPlaneError` with the `permit` lines to add.
+        If `operator` is a `Manager`, it runs with its own client. If it is a `setup` function, it
+        is called with a new `Manager`, made with `options`. That manager has only the rights that
+        its generated manifests would grant. If RBAC refuses any of its requests, the block raises
+        `ControlPlaneError`, which lists the `permit` calls to add.
         """
         from pyclientgo.testing._running import running
 
@@ -214,12 +225,15 @@ class ControlPlane:
         return running(self, operator, options, self._timeout)
 
     def program(self, name: str) -> Path:
-        """Where `kubectl` or another companion of this API server is."""
+        """Return the path of a program that came with this API server, such as `kubectl`."""
         self._require_running()
         return self._binaries.find(name)
 
     def kubectl(self, *args: str | os.PathLike[str], input: str = "") -> str:
-        """Run the kubectl that came with the server, as administrator, and return its output."""
+        """Run the kubectl that came with the server, as administrator, and return its output.
+
+        Raises `ControlPlaneError` if kubectl fails.
+        """
         environment = {
             "KUBECONFIG": str(self.kubeconfig),
             "KUBECACHEDIR": str(self._require_running().folder / "kubectl-cache"),
@@ -235,7 +249,7 @@ class ControlPlane:
                 timeout=self._timeout,
             )
         except subprocess.TimeoutExpired:
-            # The cause would show the arguments, and those may hold a secret.
+            # Hide the cause: it shows the arguments, which may contain a secret.
             raise ControlPlaneError(f"kubectl took over {self._timeout:g} s") from None
         if result.returncode:
             raise ControlPlaneError(f"kubectl failed: {result.stderr.strip()}")
@@ -245,7 +259,7 @@ class ControlPlane:
     def controller_manager(
         self, *controllers: str, args: Iterable[str] = ()
     ) -> Iterator[subprocess.Popen[bytes]]:
-        """Run kube-controller-manager, with only these controllers, for the length of the block."""
+        """Run kube-controller-manager, with only these controllers, during a `with` block."""
         _require_list(args=args)
         if not controllers:
             raise ValueError("name at least one controller, such as 'garbagecollector'")
@@ -281,7 +295,7 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
-            # A lone member still waits for an election timeout before it leads.
+            # Even a single etcd member waits for one election timeout before it becomes leader.
             "--heartbeat-interval=20",
             "--election-timeout=200",
         ]
@@ -311,10 +325,11 @@ class ControlPlane:
             f"--service-account-signing-key-file={self._signing_key}",
             "--service-cluster-ip-range=10.0.0.0/16",
             "--allow-privileged=true",
-            # The reconciler would refuse a loopback address.
+            # The endpoint reconciler is off, because it would refuse a loopback address.
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
-            # No controller makes the `default` account that this plugin demands of each Pod.
+            # This plugin requires a `default` ServiceAccount for each Pod, and no controller is
+            # running to create one.
             "--disable-admission-plugins=ServiceAccount",
             *self._apiserver_args,
         ]

@@ -1,4 +1,4 @@
-"""Reading CustomResourceDefinitions and waiting until they are served."""
+"""Reads CustomResourceDefinitions, installs them, and waits until they are served."""
 
 import os
 import time
@@ -19,7 +19,10 @@ _PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
 def read(sources: Iterable[CrdInput]) -> list[dict[str, Any]]:
-    """The CRDs among the sources. Other documents are skipped, but each source must hold one."""
+    """Return the CRDs in the sources, skipping other documents.
+
+    Raises `ValueError` if a source contains no CRD.
+    """
     crds: list[dict[str, Any]] = []
     for source in sources:
         given = isinstance(source, Mapping)
@@ -47,6 +50,7 @@ def _documents(path: Path) -> Iterator[Any]:
 
 
 def install(admin: Admin, crds: list[dict[str, Any]], timeout: float) -> None:
+    """Apply the CRDs, then poll until discovery lists each of them. Discovery cannot be watched."""
     paths = [f"{_PATH}/{quote(crd['metadata']['name'], safe='')}" for crd in crds]
     for path, crd in zip(paths, crds, strict=True):
         admin.call("PATCH", f"{path}?fieldManager=pyclientgo-testing&force=true", crd)

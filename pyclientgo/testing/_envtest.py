@@ -1,4 +1,4 @@
-"""Installing a control plane from the envtest releases of kubernetes-sigs/controller-tools."""
+"""Installs the control plane from the envtest releases of kubernetes-sigs/controller-tools."""
 
 import hashlib
 import http.client
@@ -22,14 +22,14 @@ _PROGRAMS = {"etcd", "kube-apiserver", "kubectl"}
 
 
 def platform_name() -> str:
-    """This machine as Go names it, such as `darwin-arm64`."""
+    """Return this machine's system and architecture in Go's spelling, such as `darwin-arm64`."""
     machine = platform.machine().lower()
     machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
     return f"{platform.system().lower()}-{machine}"
 
 
 def install(version: str, staging: Path) -> None:
-    """Fill `staging/prefix/bin` from the newest matching release, if its SHA-512 is right."""
+    """Fill `staging/prefix/bin` from the newest matching release, after checking its SHA-512."""
     index = os.environ.get("PYCLIENTGO_ENVTEST_INDEX") or _INDEX
     archive = staging / "envtest.tar.gz"
     url = index
@@ -42,7 +42,7 @@ def install(version: str, staging: Path) -> None:
             )
         _unpack(archive, staging / "prefix" / "bin")
     except (OSError, ValueError, EOFError, http.client.HTTPException, tarfile.TarError) as error:
-        if isinstance(error, urllib.error.HTTPError):  # it is also the open response
+        if isinstance(error, urllib.error.HTTPError):  # an HTTPError holds the open response
             error.close()
         raise ControlPlaneError(f"cannot install from {url}: {error}") from error
 
@@ -82,7 +82,7 @@ def _unpack(archive: Path, folder: Path) -> None:
     folder.mkdir(parents=True)
     with tarfile.open(archive) as tar:
         for member in tar:
-            name = PurePosixPath(member.name).name  # the archive never chooses where a file goes
+            name = PurePosixPath(member.name).name  # ignore any folders in the archive's path
             if name in _PROGRAMS and member.isfile() and (content := tar.extractfile(member)):
                 with content, (folder / name).open("wb") as file:
                     shutil.copyfileobj(content, file)

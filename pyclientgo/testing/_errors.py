@@ -1,4 +1,4 @@
-"""What the test control plane raises."""
+"""The error that `ControlPlane` raises."""
 
 from pyclientgo.errors import Error
 

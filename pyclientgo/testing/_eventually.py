@@ -1,4 +1,4 @@
-"""Waiting for a condition that another thread or process brings about."""
+"""Waits for a condition that another thread or process brings about."""
 
 import time
 from collections.abc import Callable
@@ -10,11 +10,11 @@ T = TypeVar("T")
 
 
 def eventually(check: Callable[[], T | None], timeout: float = 30) -> T:
-    """Call `check` until it returns something truthy, and return that.
+    """Call `check` repeatedly until it returns a truthy value, and return that value.
 
-    An `AssertionError` or `NotFound` counts as "not yet"; any other exception is raised at once.
-    After `timeout` real seconds, raises an `AssertionError` that gives the last outcome.
-    A check made of `assert` statements must end by returning something, such as `True`.
+    An `AssertionError` or `NotFound` from `check` means "not yet". Any other exception is raised at
+    once. After `timeout` real seconds, this raises an `AssertionError` that describes the last
+    attempt. A check that consists of `assert` statements must end with `return True`.
     """
     __tracebackhide__ = True
     if not timeout >= 0:
@@ -33,5 +33,6 @@ def eventually(check: Callable[[], T | None], timeout: float = 30) -> T:
         if remaining <= 0:
             name = getattr(check, "__name__", "the check")
             raise AssertionError(f"after {timeout:g} s, {name} still {outcome}") from cause
+        # Polling is the only option, since `check` can depend on anything.
         time.sleep(min(pause, remaining))
         pause = min(pause * 1.5, 0.1)

@@ -8,7 +8,10 @@ from pyclientgo.errors import WaitTimeout
 
 
 class FakeClock(Clock):
-    """Stands still until `advance`, which wakes the threads whose time has come."""
+    """A clock that stands still until `advance` is called. Thread-safe.
+
+    `now` is the initial wall-clock time, by default the start of 2025 in UTC.
+    """
 
     def __init__(self, now: datetime | None = None) -> None:
         if now is not None and now.tzinfo is None:
@@ -42,7 +45,10 @@ class FakeClock(Clock):
                 self._sleepers.pop(ticket, None)
 
     def advance(self, seconds: float) -> None:
-        """Move time forward. Woken threads run on their own: wait for what they do."""
+        """Move time forward, and wake the threads whose deadline has passed.
+
+        This does not wait for those threads. Use `eventually` to wait for what they do next.
+        """
         if not seconds >= 0:
             raise ValueError(f"a clock cannot go back, but seconds is {seconds}")
         with self._changed:
@@ -55,12 +61,15 @@ class FakeClock(Clock):
 
     @property
     def next_deadline(self) -> float | None:
-        """The earliest `monotonic` time that a thread is waiting for."""
+        """The earliest `monotonic` time that a thread is waiting for, or None if there is none."""
         with self._changed:
             return min((deadline for deadline, _ in self._sleepers.values()), default=None)
 
     def wait_for_sleepers(self, count: int = 1, timeout: float = 10) -> None:
-        """Block, `timeout` real seconds at most, until `count` threads wait for a later time."""
+        """Block until at least `count` threads are waiting for a later time on this clock.
+
+        Raises `WaitTimeout` after `timeout` real seconds.
+        """
         with self._changed:
             if not self._changed.wait_for(lambda: len(self._sleepers) >= count, timeout):
                 raise WaitTimeout(

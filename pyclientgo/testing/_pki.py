@@ -1,4 +1,4 @@
-"""A throwaway certificate authority."""
+"""A temporary certificate authority for the test control plane."""
 
 import ipaddress
 from collections.abc import Iterable
@@ -46,7 +46,7 @@ class Authority:
         )
 
     def serving(self, *names: str) -> KeyPair:
-        """A certificate for 127.0.0.1 and the given DNS names."""
+        """Return a server certificate for 127.0.0.1 and the given DNS names."""
         hosts = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), *map(x509.DNSName, names)]
         return self._issue(
             _subject("pyclientgo test server"),
@@ -87,7 +87,7 @@ class Authority:
 
 
 def signing_key() -> bytes:
-    """A key with which the API server signs service account tokens."""
+    """Return a new key with which the API server can sign service account tokens."""
     return _pem(ec.generate_private_key(ec.SECP256R1()))
 
 

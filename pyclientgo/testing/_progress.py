@@ -1,10 +1,10 @@
-"""A download's progress on standard error."""
+"""Shows a download's progress on standard error."""
 
 import sys
 
 
 class Progress:
-    """Redraws one line on a terminal; elsewhere, as in a CI log, prints a line per quarter."""
+    """On a terminal, redraws one line. Elsewhere, such as in a CI log, prints a line every 25%."""
 
     def __init__(self, label: str, total: int) -> None:
         self._label = label

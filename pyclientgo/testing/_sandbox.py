@@ -1,4 +1,4 @@
-"""A temporary folder, ports and processes that vanish together, however their owner ends."""
+"""A temporary folder, ports and processes that are all cleaned up, however their owner ends."""
 
 import itertools
 import os
@@ -20,8 +20,8 @@ class Sandbox:
         self._serial = itertools.count(1)
         self._reserved: list[socket.socket] = []
         self._processes: list[subprocess.Popen[bytes]] = []
-        # In a group of their own, the servers are also out of the reach of Ctrl-C, so that
-        # fixtures can still talk to them while tearing down.
+        # The servers join the watchdog's process group. That also shields them from Ctrl-C, so
+        # fixtures can still talk to them during teardown.
         script = Path(__file__).with_name("_watchdog.py")
         self._watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", script, self.folder, str(os.getpid())],
@@ -39,12 +39,13 @@ class Sandbox:
         return path
 
     def port(self) -> int:
-        """A loopback port that, on Linux, the kernel gives to nobody else until `close`."""
+        """Return a free loopback port. On Linux, the port stays reserved until `close`."""
         holder = socket.socket()
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind(("127.0.0.1", 0))
         port: int = holder.getsockname()[1]
-        # Linux lets a server listen on a port that is merely bound. Others do not.
+        # Linux lets a server listen on a port that another socket has only bound. Other systems do
+        # not.
         if sys.platform == "linux":
             self._reserved.append(holder)
         else:
@@ -54,10 +55,14 @@ class Sandbox:
     def launch(
         self, command: Sequence[str | Path], *, ready: Callable[[], bool], timeout: float
     ) -> subprocess.Popen[bytes]:
-        """Start a server and wait for it. If it fails, the error ends with its own last words."""
+        """Start a server, and poll `ready` until it returns True. A process cannot notify us.
+
+        If the server exits or times out, the `ControlPlaneError` includes the end of its log.
+        """
         name = Path(command[0]).name
         log = self.write(f"{name}.log", b"")
-        # etcd takes ETCD_* variables as flags, and the others read KUBERNETES_*.
+        # Hide these variables: etcd reads ETCD_* as flags, and the other programs read
+        # KUBERNETES_*.
         ambient = ("ETCD_", "KUBERNETES_", "KUBECONFIG")
         with log.open("wb") as output:
             try:
@@ -86,7 +91,8 @@ class Sandbox:
         return process
 
     def end(self, process: subprocess.Popen[bytes]) -> None:
-        # The data is disposable, and kube-apiserver would spend up to a minute on open watches.
+        # Kill it outright. The data is disposable, and a graceful kube-apiserver would wait up to a
+        # minute for open watches.
         process.kill()
         process.wait()
         if process in self._processes:

@@ -1,7 +1,8 @@
-"""A script that outlives its owner just long enough to clean up: `_watchdog.py FOLDER OWNER_PID`.
+"""A script that cleans up after its parent process dies: `_watchdog.py FOLDER OWNER_PID`.
 
-It leads the process group that the servers join. No handler can run in an owner that gets
-SIGKILL, but the kernel closes the owner's end of this script's standard input.
+A process that gets SIGKILL cannot clean up after itself. But the kernel closes its end of this
+script's standard input, which the script notices. The script then kills the servers, which all
+belong to its process group, and deletes the folder.
 """
 
 import os
@@ -16,16 +17,16 @@ from pathlib import Path
 def main(folder: Path, owner: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    # A forked child of the owner keeps the pipe open, so the parent is checked as well.
+    # If the owner has forked, its child keeps the pipe open. So also poll the parent's PID.
     while os.getppid() == owner and not select.select([sys.stdin], [], [], 1)[0]:
         pass
     group = os.getpid()
     if os.fork():
         os.wait()
         return
-    os.setpgid(0, 0)  # step out of the group, in order to survive it
+    os.setpgid(0, 0)  # leave the process group, so as not to be killed with it
     os.killpg(group, signal.SIGKILL)
-    for _ in range(50):  # a dying server may still add a file
+    for _ in range(50):  # retry, because a dying server may still create a file
         time.sleep(0.1)
         shutil.rmtree(folder, ignore_errors=True)
         if not folder.exists():

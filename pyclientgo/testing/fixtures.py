@@ -1,4 +1,4 @@
-"""Fixtures that pytest finds by itself once pyclientgo is installed.
+"""Fixtures that pytest finds automatically once pyclientgo is installed.
 
 Every pytest run loads this module, so each fixture imports what it needs only when it is used.
 """
@@ -27,7 +27,8 @@ def control_plane(pytestconfig: pytest.Config) -> Iterator[ControlPlane]:
     plane = ControlPlane()
     capture = pytestconfig.pluginmanager.getplugin("capturemanager")
     try:
-        # Otherwise the first run would seem to hang, with the download's progress captured.
+        # Turn capturing off. Otherwise the download's progress would be hidden, and the first run
+        # would seem to hang.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
             plane.start()
         yield plane
@@ -44,7 +45,7 @@ def kube_client(control_plane: ControlPlane) -> Iterator[Client]:
 
 @pytest.fixture
 def kube_namespace(control_plane: ControlPlane) -> str:
-    """The name of a new, empty namespace. It and its objects stay until the run ends."""
+    """The name of a new, empty namespace. It is not deleted after the test, nor are its objects."""
     body = {"metadata": {"generateName": "test-"}}
     return str(control_plane._admin.call("POST", "/api/v1/namespaces", body)["metadata"]["name"])
 

@@ -1,4 +1,4 @@
-"""Admission and conversion webhooks. A `Manager` registers and serves them."""
+"""Admission and conversion webhooks. Register handlers on a `Manager`, which serves them."""
 
 from pyclientgo.webhooks._request import AdmissionRequest, Denied, User
 from pyclientgo.webhooks._settings import WebhookSettings

@@ -1,4 +1,4 @@
-"""From an AdmissionReview to its answer, by way of one validator or mutator."""
+"""Answers an AdmissionReview by calling one validator or mutator."""
 
 import base64
 from dataclasses import replace
@@ -46,7 +46,7 @@ class _Review(msgspec.Struct, rename="camel"):
 
 
 class Admission:
-    """Thread-safe."""
+    """Answers the reviews for one validator or mutator. Thread-safe."""
 
     def __init__(self, hook: Hook, environment: Environment) -> None:
         self._hook = hook
@@ -56,9 +56,14 @@ class Admission:
         _PANICS.declare()
 
     def answer(self, body: bytes) -> bytes:
-        """Blocks while the handler runs. Raises `BadReview`."""
+        """Return the response to the AdmissionReview in `body`.
+
+        Blocks until the caches have synced and the handler has finished. Raises `BadReview` if the
+        body is malformed or is about another kind.
+        """
         uid, request = self._read(body)
-        self._environment.wait_for_caches()  # a handler must not take an empty cache's word
+        # A handler that read a cache too early would take every object for missing.
+        self._environment.wait_for_caches()
         response: Json = {"uid": uid, "allowed": True}
         try:
             if patch := self._decide(request):
@@ -90,7 +95,12 @@ class Admission:
         return plain_object(self._format, data)
 
     def _decide(self, request: AdmissionRequest[Any]) -> list[Json]:
-        """The patch with which the write is allowed. Raises `Denied`."""
+        """Return the JSON patch with which the write is allowed, or raise `Denied`.
+
+        An object that does not fit its model is denied, unless the write only deletes it or
+        prepares its deletion. For such a write a mutator is skipped, and a validator that fails
+        with anything but `Denied` only causes a warning.
+        """
         problem = None
         try:
             problem, old = model_error(request.object), request.old
@@ -106,7 +116,7 @@ class Admission:
             raise
         except BaseException as error:
             if cancel := ambient.get():
-                cancel.check()  # the time was up, which is not for the handler to answer
+                cancel.check()  # a timeout is not the handler's fault: let the server report it
             if problem is None:
                 raise self._failed(request, error) from None
             request.warn(f"{self._hook} was passed over, as {problem}")
@@ -115,7 +125,8 @@ class Admission:
     def _patch(self, request: AdmissionRequest[Any], result: object) -> list[Json]:
         obj, hook = request.object, self._hook
         is_mutator = hook.role == "mutate"
-        # `set_label` and its like return whether they changed anything.
+        # A lambda that calls `set_label` or a similar method returns a bool: whether anything
+        # changed.
         if not (result is None or result is True or (is_mutator and result in (False, obj))):
             advice = "edit request.object" if is_mutator else "raise Denied to refuse"
             raise TypeError(f"its result, a {type(result).__name__}, means nothing: {advice}")

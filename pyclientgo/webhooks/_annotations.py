@@ -1,7 +1,14 @@
-"""The annotations in which an object carries what its present version cannot hold.
+"""Annotations that store the fields which an object's current version cannot hold.
 
-Each field has one of its own. Server-side apply decides what to remove by which keys a converted
-object has, so with a single annotation a field could never be taken out of an apply.
+For example, if v1 has no `spec.tier`, an object that is converted from v2 to v1 gets this:
+
+    conversion.pyclientgo/v2.spec.tier: '[{"spec":{"tier":"gold"}},{"spec":{}}]'
+
+The two items are the `original` and `returned` values that `_lost_fields` describes.
+
+Each field has its own annotation. Server-side apply decides what to remove by looking at which keys
+the converted object has. If all fields shared one annotation, leaving a field out of an apply would
+never remove it.
 """
 
 import hashlib
@@ -15,20 +22,20 @@ import msgspec
 Json = dict[str, Any]
 
 MAX_BYTES = 256 * 1024
-"""The API server's limit for all of an object's annotations."""
+"""The API server's limit on the total size of an object's annotations."""
 
 _PREFIX = "conversion.pyclientgo/"
 _MAX_NAME = 63
 
 
 def annotate(body: Json, name: str, value: str | None) -> None:
-    """Set an annotation, or with None remove it."""
+    """Set an annotation, or remove it if `value` is None."""
     others = {k: v for k, v in _of(body).items() if k != name}
     _replace(body, others if value is None else others | {name: value})
 
 
 def put(body: Json, version: str, original: Json, returned: Json) -> None:
-    """Note the two results of `differing`, for the way back to `version`."""
+    """Store the two results of `differing` in `body`, for a later conversion back to `version`."""
     take(body, version)
     notes = {
         _key(version, path): msgspec.json.encode(pair, order="sorted").decode()
@@ -38,7 +45,10 @@ def put(body: Json, version: str, original: Json, returned: Json) -> None:
 
 
 def take(body: Json, version: str) -> tuple[Json, Json] | None:
-    """Remove what `put` has noted, and give it. An annotation that is damaged is passed over."""
+    """Remove the annotations that `put` stored for `version`, and return their content.
+
+    Returns None if there are no such annotations. A malformed one is removed and ignored.
+    """
     notes = {k: v for k, v in _of(body).items() if k.startswith(f"{_PREFIX}{version}.")}
     _replace(body, {k: v for k, v in _of(body).items() if k not in notes})
     original: Json = {}
@@ -56,7 +66,7 @@ def size(body: Json) -> int:
 
 
 def _split(original: Json, returned: Json) -> Iterator[tuple[tuple[str, ...], list[Json]]]:
-    """For each field that has no members: its path, and the two trees cut down to it."""
+    """Yield the path of each leaf field, with copies of the two trees that hold only that field."""
     for name in original | returned:
         before, after = original.get(name), returned.get(name, {})
         if before and isinstance(before, dict) and isinstance(after, dict):
@@ -75,7 +85,10 @@ def _merge(into: Json, tree: Json) -> None:
 
 
 def _key(version: str, path: tuple[str, ...]) -> str:
-    """`v2.spec.tier`, or with a digest if the path cannot be an annotation's name."""
+    """Return an annotation key that ends like `v2.spec.tier`.
+
+    If the path is too long or has unsuitable characters, it is cleaned up and a digest is appended.
+    """
     name = ".".join((version, *path))
     if len(name) > _MAX_NAME or not all(re.fullmatch("[A-Za-z0-9]+", step) for step in path):
         digest = hashlib.sha256(msgspec.json.encode(path)).hexdigest()[:12]

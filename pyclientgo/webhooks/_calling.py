@@ -1,4 +1,4 @@
-"""Calling a user's handler, and reporting its failure without quoting the review."""
+"""What admission and conversion share for calling a user's handler and logging its failure."""
 
 import logging
 import traceback
@@ -13,25 +13,33 @@ log = logging.getLogger("pyclientgo.webhooks")
 
 
 class BadReview(Exception):
-    """The request is not a review that this path answers. The message quotes none of it."""
+    """The request is not a review that this URL path can answer.
+
+    The message never quotes the request, which could contain a Secret.
+    """
 
 
 @dataclass(frozen=True)
 class Environment:
-    """What handlers need from their manager. Both block, and end with the ambient cancellation."""
+    """The services that the manager provides to handlers.
+
+    Both functions block, and are interrupted when the `ambient` cancellation is set.
+    """
 
     result: Callable[[Any], Any]
-    """Gives a handler's result, after awaiting it on the manager's loop if it is awaitable."""
+    """Takes what a handler returned. If that is awaitable, awaits it on the manager's loop."""
     wait_for_caches: Callable[[], None]
-    """Returns once the caches have been filled."""
+    """Returns once the caches have synced."""
 
 
 class RedactingReporter(Reporter):
+    """A `Reporter` that leaves the text of a handler's exception out of the log."""
+
     def __init__(self) -> None:
         super().__init__(log, Clock())
 
     def raised(self, what: str, subject: object, error: BaseException) -> None:
-        """Log the frames and the class. An error's text and its causes may quote the object."""
+        """Log only the exception's class and stack. Its text and causes may quote the object."""
         frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
         name = type(error).__name__
         message = f"{what} raised {name} for {subject}, at:\n{frames}"

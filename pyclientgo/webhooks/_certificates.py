@@ -1,4 +1,4 @@
-"""Keeping the certificate that is served current, on a thread of its own."""
+"""Keeps the server's certificate up to date, on a background thread."""
 
 import logging
 import math
@@ -30,7 +30,9 @@ _FOLDER_POLL = 2.0
 
 
 class Certificates:
-    """A certificate that never changes. Subclasses get theirs from somewhere in `refresh`.
+    """The source of the server's certificate.
+
+    This base class holds one that never changes. Subclasses override `refresh` to load theirs.
 
     Only the thread in `run` writes `serving` and `trusted`. Any thread may read them.
     """
@@ -38,7 +40,7 @@ class Certificates:
     def __init__(self, clock: Clock, serving: ServingCertificate | None = None) -> None:
         self.serving = serving
         self.trusted = serving is not None
-        """Whether the API server has been able to accept `serving`. It never turns false again."""
+        """True once the API server can verify `serving`. It never turns false again."""
         self.available: Future[None] = Future()
         """Done once `serving` is set."""
         if serving is not None:
@@ -51,11 +53,11 @@ class Certificates:
         _ERRORS.declare()
 
     def refresh(self) -> float:
-        """Bring `serving` up to date, and give the seconds until that should be done again."""
+        """Bring `serving` up to date, and return the seconds until the next refresh is due."""
         return math.inf
 
     def watching(self) -> AbstractContextManager[object]:
-        """During this block, `wake` is called when a refresh is due early."""
+        """Return a context manager that calls `wake` whenever an early refresh is needed."""
         return nullcontext()
 
     def wake(self) -> None:
@@ -64,6 +66,10 @@ class Certificates:
             self._changed.notify_all()
 
     def run(self, stop: Cancel) -> None:
+        """Call `refresh` whenever it is due, until `stop` is set.
+
+        Failures are logged and retried.
+        """
         ambient.set(stop)
         untrack = _EXPIRY.track_series(
             lambda: [((), self.serving.expiry.timestamp())] if self.serving else []
@@ -105,7 +111,10 @@ class Certificates:
 
 
 class CertificateFolder(Certificates):
-    """`tls.crt` and `tls.key` in a folder. While they are unusable, the last good pair serves."""
+    """Loads `tls.crt` and `tls.key` from a folder, which is polled because files cannot notify us.
+
+    While the files are unusable, for example half written, the last good pair stays in use.
+    """
 
     def __init__(self, path: Path, clock: Clock) -> None:
         super().__init__(clock)

@@ -1,7 +1,7 @@
-"""The server's connections, and which of them must go when sockets or memory run short.
+"""Tracks the server's connections, and drops some when sockets or memory run short.
 
-Anyone in the cluster may be able to connect. A client that holds a connection and says little
-must not keep the API server out, or take the file descriptors that the operator needs.
+Anyone in the cluster may be able to connect. A client that opens connections and then sends little
+or nothing must not lock the API server out, or use up the operator's file descriptors.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 MAX_BUFFERED = 256 << 20
-"""For all the bodies that have not been answered yet."""
+"""The limit, in bytes, on the total size of the request bodies that are not yet answered."""
 
 
 def connection_limit() -> int:
@@ -27,13 +27,14 @@ def connection_limit() -> int:
 class Connection:
     handshake: "asyncio.Task[None] | None" = None
     transport: asyncio.Transport | None = None
-    is_waiting: bool = False  # for a handler, so that the client is not the slow one
+    is_waiting: bool = False  # for a handler, which means that the client is not to blame
     has_been_answered: bool = False
     buffered: int = 0
     last_used: float = field(default_factory=time.monotonic)
 
     @property
     def priority(self) -> tuple[bool, bool, float]:
+        """At the connection limit, the connection with the lowest priority is dropped."""
         return self.is_waiting, self.has_been_answered and not self.is_waiting, self.last_used
 
     def abort(self) -> None:
@@ -44,7 +45,7 @@ class Connection:
 
 
 class Connections:
-    """By their protocol objects. Used only on the server's loop."""
+    """The open connections, keyed by their aiohttp protocol. Used only on the server's loop."""
 
     def __init__(self) -> None:
         self.open: dict[object, Connection] = {}
@@ -52,16 +53,22 @@ class Connections:
         self._removed = asyncio.Event()
 
     def make_room(self) -> bool:
-        """At the limit, drop one: a stranger's, else an idle one, else the longest wait.
+        """If the limit has been reached, drop one connection and return True.
 
-        True if one was dropped, as for `buffer`.
+        The first choice is a connection that has never had a review answered, the second is an idle
+        one, and the last is one that waits for a handler. Within each group, the connection that
+        was used least recently is dropped.
         """
         if is_full := len(self.open) >= self._limit:
             self._drop(min(self.open, key=lambda key: self.open[key].priority))
         return is_full
 
     def buffer(self, connection: Connection, size: int) -> bool:
-        """Count more bytes of a body, and drop the largest body if there are too many."""
+        """Count `size` more bytes of a request body.
+
+        If the total then exceeds `MAX_BUFFERED`, drop the connection with the largest body and
+        return True.
+        """
         connection.buffered += size
         if is_full := sum(c.buffered for c in self.open.values()) > MAX_BUFFERED:
             self._drop(max(self.open, key=lambda key: self.open[key].buffered))

@@ -1,4 +1,10 @@
-"""From a ConversionReview to its answer, losing nothing on the way."""
+"""Answers a ConversionReview by calling the user's converters, without losing any field.
+
+Each result is converted back and compared with the input. Fields that did not survive that round
+trip are kept in annotations, and restored when the object returns to its earlier version.
+
+In this module, an object's "content" is everything but `apiVersion`, `kind` and `metadata`.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -44,11 +50,14 @@ class _Review(msgspec.Struct, rename="camel"):
 
 
 class _Failure(Exception):
-    """Its message quotes no value, since it reaches the log of everyone who lists the kind."""
+    """A conversion failed.
+
+    The message must not quote field values: it ends up in the log of everyone who lists the kind.
+    """
 
 
 class Conversion:
-    """Thread-safe."""
+    """Answers the conversion reviews for all of an operator's kinds. Thread-safe."""
 
     def __init__(self, registry: Registry, environment: Environment) -> None:
         self._registry = registry
@@ -59,7 +68,11 @@ class Conversion:
             _DROPPED.declare(definition.group, definition.kind)
 
     def answer(self, body: bytes) -> bytes:
-        """Blocks while the converters run. Raises `BadReview`."""
+        """Return the response to the ConversionReview in `body`.
+
+        Blocks while the converters run. Raises `BadReview` if the body is malformed, or if an
+        object in it has no converter here.
+        """
         try:
             request = msgspec.json.decode(body, type=_Review).request
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -90,6 +103,7 @@ class Conversion:
         return Raw(msgspec.json.encode(body))
 
     def _step(self, definition: Definition, converter: Converter, body: Json) -> Json:
+        """Run one converter, restore the fields kept earlier, and keep those that are lost now."""
         is_whole = True
         try:
             result = self._call(definition, converter, body)
@@ -120,7 +134,7 @@ class Conversion:
         return _keep(converter, body, returned or {}, result)
 
     def _call(self, definition: Definition, converter: Converter, body: Json) -> Json:
-        """What one converter makes of `body`, as the API server would keep it."""
+        """Return the converter's result for `body`, pruned as the API server would prune it."""
         obj, target = _view(converter.source, body), converter.target
         try:
             _check_time()
@@ -138,7 +152,7 @@ class Conversion:
         return _head(target, metadata) | dict(content)
 
     def _back(self, definition: Definition, converter: Converter, body: Json) -> Json | None:
-        """The content of the result of `converter`, when it is converted back."""
+        """Convert `body`, a result of `converter`, back. Return its content, or None on failure."""
         versions = converter.target.version, converter.source.version
         try:
             for step in self._registry.converters_between(definition, *versions):
@@ -150,14 +164,18 @@ class Conversion:
     def _restore(
         self, definition: Definition, converter: Converter, result: Json
     ) -> tuple[Json, list[str]]:
-        """Put back what was kept when the object left this version, and say where that failed."""
+        """Put back the fields that were kept in annotations when the object left this version.
+
+        Returns the object, and the paths at which kept fields had to be dropped.
+        """
         dropped: list[str] = []
         if (kept := _take_kept(converter, result)) is None:
             return result, dropped
         content = _lost_fields.restored(*kept, _content(result), dropped)
         whole = _head(converter.target, result["metadata"]) | content
-        # Anyone who writes the object can write the annotation, and its values may be out of date.
-        # So they must fit, and must not change what the writer's version shows.
+        # Anyone who can write the object can edit the annotations, and their values may be out of
+        # date. So the restored object must fit its model, and restoring must not change how the
+        # object looks in the writer's version.
         shown, after = (self._back(definition, converter, body) for body in (result, whole))
         if model_error(_view(converter.target, whole)) or (
             shown and not raw_json.same(shown, after)
@@ -168,7 +186,11 @@ class Conversion:
     def _unreadable(
         self, definition: Definition, converter: Converter, body: Json, failure: _Failure
     ) -> Json:
-        """Stand in for a converter that has failed, if the object is at fault. Else raise."""
+        """Handle a converter that failed for `body`.
+
+        If the object does not fit its model, return an empty object in its place where that is
+        possible (see `_unconverted`). Otherwise raise `_Failure`.
+        """
         obj = _view(converter.source, body)
         if problem := model_error(obj):
             if (empty := _unconverted(definition, converter, body, problem)) is not None:
@@ -186,7 +208,7 @@ class Conversion:
 
 
 def _completions(definition: Definition, converter: Converter, body: Json) -> list[Json]:
-    if _was_emptied(body):  # it stands for a whole object
+    if _was_emptied(body):  # made by `_unconverted`, so not a partial object
         return []
     model, schema = converter.source.model, definition.schemas[converter.source.version]
     return [
@@ -201,10 +223,14 @@ def _was_emptied(body: Json) -> bool:
 def _unconverted(
     definition: Definition, converter: Converter, body: Json, problem: str
 ) -> Json | None:
-    """A stored object that does not fit must not break every list, nor its own deletion.
+    """Convert an object that does not fit its model to an empty one.
 
-    So it becomes an empty object, with its content in annotations. None if that would fit the
-    other model, and so pass for a real one.
+    Such a stored object must not make every list fail, or block its own deletion. The result has
+    only metadata and status, and the rest is kept in annotations. Converting it back restores the
+    original.
+
+    Returns None if the empty object would fit the other version's model, because it could then be
+    mistaken for a real one.
     """
     target = converter.target
     status = _schema.pruned(_status(body), definition.schemas[target.version])
@@ -220,7 +246,7 @@ def _unconverted(
 
 
 def _keep(converter: Converter, body: Json, returned: Json, result: Json) -> Json:
-    """Note in `result` what converting it back would not give of `body`."""
+    """Annotate `result` with the fields of `body` that the round trip, `returned`, has lost."""
     content = _content(body)
     is_lost = _lost_fields.is_lost(content, returned)
     kept = _lost_fields.differing(content, returned) if is_lost else [{}, {}]
@@ -239,9 +265,13 @@ def _take_kept(converter: Converter, result: Json) -> tuple[Json, Json] | None:
 
 
 def _metadata(own: Json, given: Json) -> Json:
-    """The API server lets a converter change only the labels and the annotations."""
+    """Merge the metadata that a converter returned, `given`, into the object's `own`.
+
+    The API server lets a converter change only labels and annotations.
+    """
     result = {name: value for name, value in own.items() if name not in _MAPS}
-    # Only in a copy of the object's own metadata does a missing entry mean a removal.
+    # A missing label or annotation counts as removed only if the converter returned a full copy of
+    # the object's metadata.
     is_copy = all(name in given for name, value in result.items() if value is not None)
     for name in _MAPS:
         inherited = {} if is_copy and name in given else own.get(name) or {}

@@ -1,4 +1,4 @@
-"""How long a server that has been told to stop must go on serving."""
+"""Decides how long the server goes on serving after it has been told to stop."""
 
 import math
 import threading
@@ -6,13 +6,15 @@ import threading
 from pyclientgo.clock import Clock
 
 _QUIET_PERIOD = 1.0
-_MAX_DELAYS = 3  # times the delay, if requests keep coming
+_MAX_DELAYS = 3  # if requests keep coming, the drain ends after this many times the delay
 
 
 class Drain:
-    """A Service takes a while to learn that a Pod is stopping, and sends requests until then.
+    """The period between a request to stop and the closing of the listener. Thread-safe.
 
-    So the drain lasts `delay` seconds, and after that until no request has come for a moment.
+    A Service takes a while to learn that a Pod is stopping, and routes requests to it until then.
+    So the drain lasts at least `delay` seconds, and then until no request has arrived for a second.
+    It lasts three times `delay` at most.
     """
 
     def __init__(self, delay: float, clock: Clock) -> None:

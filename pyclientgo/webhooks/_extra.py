@@ -1,4 +1,4 @@
-"""The ways into the modules that need the `webhooks` extra, which are imported on first use."""
+"""Entry points to the modules that need the `webhooks` extra, imported only on first use."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -18,7 +18,7 @@ _PACKAGES = ("aiohttp", "cryptography", "jsonpatch", "jsonpointer")
 def new_replica(
     client: Client, installation: Installation, settings: WebhookSettings, clock: Clock
 ) -> "Replica":
-    """The webhooks of one replica of an operator, ready to be served."""
+    """Return the webhooks of one replica of an operator, ready to be served."""
     with _naming_the_extra():
         from pyclientgo.webhooks._replica import Replica
     return Replica(client, installation, settings, clock)
@@ -27,7 +27,7 @@ def new_replica(
 def replica_on_loopback(
     admin: Client, installation: Installation, install_crds: Callable[..., object]
 ) -> AbstractContextManager["Replica"]:
-    """Like `new_replica`, for a test whose API server is on this machine."""
+    """Like `new_replica`, for a test whose API server runs on this machine. See `on_loopback`."""
     with _naming_the_extra():
         from pyclientgo.webhooks._loopback import on_loopback
     return on_loopback(admin, installation, install_crds)
@@ -35,6 +35,7 @@ def replica_on_loopback(
 
 @contextmanager
 def _naming_the_extra() -> Iterator[None]:
+    """Turn the `ImportError` for a package of the extra into one that says what to install."""
     try:
         yield
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""The CA bundle in a webhook configuration or a CRD."""
+"""Reads and writes the CA bundle in a webhook configuration or a CRD."""
 
 import base64
 
@@ -9,7 +9,7 @@ from pyclientgo.webhooks._registry import Json
 
 
 class InjectionTarget:
-    """An object, as it was read, that may tell the API server to call this installation."""
+    """A snapshot of a webhook configuration or CRD that may point at this installation."""
 
     def __init__(self, obj: Object, installation: Installation) -> None:
         self._obj = obj
@@ -19,10 +19,10 @@ class InjectionTarget:
             entries = obj.field("webhooks", default=[])
         self._ours = [e for e in entries if installation.is_addressed_by(e.get("clientConfig", {}))]
         self.bundles = {base64.b64decode(e["clientConfig"].get("caBundle", "")) for e in self._ours}
-        """What it has now. Empty if it does not call this installation."""
+        """The object's current CA bundles. Empty if it does not point at this installation."""
 
     def inject(self, client: Client, bundle: bytes) -> None:
-        """Raises `Conflict` if the object has changed since it was read."""
+        """Store `bundle` in the object. Raises `Conflict` if it changed since it was read."""
         obj = self._obj
         config = {"clientConfig": {"caBundle": base64.b64encode(bundle).decode()}}
         patch: Json = {"metadata": {"resourceVersion": obj.resource_version}}

@@ -1,4 +1,4 @@
-"""What a cluster needs in order to call an operator's webhooks. Nothing here does I/O."""
+"""Builds the manifests that a cluster needs to call an operator's webhooks. Does no I/O."""
 
 import base64
 import copy
@@ -19,7 +19,7 @@ CONFIGURATIONS: dict[Role, Resource] = {
     "validate": Resource("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"),
 }
 
-# Without writes of these, the operator's Pods cannot start, or cannot be reached.
+# If writes of these kinds are blocked, the operator's Pods cannot start or cannot be reached.
 _NEEDED_TO_RUN = {
     *(("", kind) for kind in ("Pod", "Service", "ServiceAccount", "Endpoints", "Namespace")),
     *(("apps", kind) for kind in ("Deployment", "ReplicaSet")),
@@ -29,10 +29,10 @@ _NEEDED_TO_RUN = {
 
 @dataclass(frozen=True)
 class Installation:
-    """One operator in one namespace, reached through its Service or else at `url`.
+    """One operator in one namespace, reached at `url` if that is set, or else through its Service.
 
-    `name` is the manager's, and `lease` the "namespace/name" of its election. Without a
-    `ca_bundle`, the manifests have none and the running operator injects it.
+    `name` is the manager's name, and `lease` is the "namespace/name" of its leader election Lease.
+    If `ca_bundle` is None, the manifests contain no bundle and the running operator injects one.
     """
 
     registry: Registry
@@ -41,7 +41,7 @@ class Installation:
     url: str | None = None
     lease: str | None = None
     ca_bundle: bytes | None = None
-    namespaces: tuple[str, ...] = ()  # those that the operator is limited to, if it is
+    namespaces: tuple[str, ...] = ()  # the namespaces that the operator serves; empty means all
 
     def __post_init__(self) -> None:
         self.registry.check()
@@ -64,7 +64,7 @@ class Installation:
         return urlsplit(self.url or "").hostname or f"{self.service_name}.{self.namespace}.svc"
 
     def service(self, selector: dict[str, str], port: int | str) -> Json:
-        """The Service in front of the Pods with those labels, which listen on `port`."""
+        """Return the Service for the Pods that match `selector` and listen on `port`."""
         return {
             "apiVersion": "v1",
             "kind": "Service",
@@ -76,9 +76,10 @@ class Installation:
         }
 
     def configurations(self, plurals: dict[Resource[Any], str | None] | None = None) -> list[Json]:
-        """The mutating and the validating configuration, each only if it has a webhook.
+        """Return the mutating and the validating configuration, leaving out one with no webhooks.
 
-        `plurals` is for the custom kinds that are neither defined nor say what theirs is.
+        `plurals` supplies the plural of each custom kind that was not passed to `define` and whose
+        `Resource` has no `plural`.
         """
         hooks = self.registry.hooks()
         return [
@@ -93,13 +94,13 @@ class Installation:
         ]
 
     def conversion(self) -> Json:
-        """The `spec.conversion` of each CRD that has converters."""
+        """Return the `spec.conversion` for a CRD that has converters."""
         config = self._client_config(CONVERSION_PATH)
         webhook = {"conversionReviewVersions": ["v1"], "clientConfig": config}
         return {"strategy": "Webhook", "webhook": webhook}
 
     def crds(self) -> list[Json]:
-        """Every defined CRD, with `spec.conversion` where it has converters."""
+        """Return every defined CRD. Those that have converters get a `spec.conversion`."""
         crds = []
         for key, definition in self.registry.definitions.items():
             crds.append(crd := copy.deepcopy(definition.crd))
@@ -108,21 +109,22 @@ class Installation:
         return crds
 
     def injection_targets(self) -> list[tuple[Resource, str]]:
-        """The kind and the name of each object that needs the CA bundle."""
+        """Return the kind and the name of each object that needs the CA bundle."""
         roles = {hook.role for hook in self.registry.hooks()}
         configured = [(r, self.configuration_name) for k, r in CONFIGURATIONS.items() if k in roles]
         return [*configured, *((CRDS, d.name) for d in self.registry.converted())]
 
     def role_rules(self) -> list[Json]:
-        """The rights in its own namespace with which the operator keeps its certificate.
+        """Return the RBAC rules, for the operator's namespace, that cover its certificate Secret.
 
-        The Secret is made by an apply, for which even `create` can be limited to one name.
+        The Secret is created with an apply. Unlike a POST, that lets RBAC limit `create` to a
+        single name.
         """
         rule = _rule(SECRETS, [self.secret_name], "create")
         return [rule] if self.registry.has_handlers else []
 
     def cluster_rules(self) -> list[Json]:
-        """The cluster-wide rights with which it injects the CA bundle."""
+        """Return the cluster-wide RBAC rules that the operator needs to inject the CA bundle."""
         names: dict[Resource, list[str]] = {}
         for resource, name in self.injection_targets():
             names.setdefault(resource, []).append(name)
@@ -181,28 +183,39 @@ class Installation:
         return entry
 
     def _watched_namespaces(self, hook: Hook) -> list[Json]:
-        """Conversion cannot be limited to namespaces, so nor are the checks that protect it."""
+        """Return selector terms that limit `hook` to the namespaces that the operator serves.
+
+        Conversion cannot be limited to namespaces. So the validators that protect it, which have
+        `exact` set, are not limited either.
+        """
         if not self.namespaces or hook.exact:
             return []
-        # Of the cluster-scoped kinds, the server applies a namespace selector only to this one.
+        # Namespace is the only cluster-scoped kind to which the server applies a namespace
+        # selector. Leave it unlimited, like the others.
         if (hook.resource.group, hook.resource.kind) == ("", "Namespace"):
             return []
         key = "kubernetes.io/metadata.name"
         return [{"key": key, "operator": "In", "values": list(self.namespaces)}]
 
     def _exempt_namespaces(self, hook: Hook) -> list[Json]:
-        """While the operator is down, its webhooks must not keep it from coming back."""
+        """Return selector terms that exempt the namespaces in which the operator needs writes.
+
+        While the operator is down, its own webhooks must not prevent it from starting again.
+        """
         if self.url is not None or (hook.resource.group, hook.resource.kind) not in _NEEDED_TO_RUN:
             return []
         exempt = {self.namespace}
         if hook.namespace_selector is None:
-            exempt.add("kube-system")  # its Pods give ours a network
+            exempt.add("kube-system")  # the operator's Pods need the network Pods there
         key = "kubernetes.io/metadata.name"
         return [{"key": key, "operator": "NotIn", "values": sorted(exempt)}]
 
     def _own_objects(self, resource: Resource[Any]) -> str | None:
-        """A CEL expression for the objects of this kind that the operator cannot do without."""
-        text = partial(json.dumps, ensure_ascii=False)  # JSON's strings are CEL's too
+        """Return a CEL expression for the objects of this kind that the operator depends on.
+
+        The webhook is not called for those objects. Returns None if there are none.
+        """
+        text = partial(json.dumps, ensure_ascii=False)  # a JSON string is also valid CEL
 
         def named(namespace: str, name: str) -> str:
             return (

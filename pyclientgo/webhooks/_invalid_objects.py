@@ -1,4 +1,7 @@
-"""Objects that do not fit their model. They must not be written, but can be repaired or deleted."""
+"""Handles objects that do not fit their model, such as one with text in an integer field.
+
+New writes of such objects are refused. One that is already stored can be repaired or deleted.
+"""
 
 from typing import Any
 
@@ -8,14 +11,14 @@ from pyclientgo.objects import Object, Resource
 from pyclientgo.objects._internal import same
 
 UNCONVERTED = "conversion.pyclientgo/unconverted"
-"""The annotation that says why an object was converted to an empty one."""
+"""The annotation that explains why an object was converted to an empty one."""
 
 _SET_BY_THE_SERVER = ("managedFields", "resourceVersion", "generation")
 _PART_OF_DELETING = ("finalizers", "ownerReferences")
 
 
 def model_error(obj: Object[Any]) -> str | None:
-    """Why the object does not fit its model, with the field's path. None if it fits."""
+    """Return why the object does not fit its model, with the field's path. None if it fits."""
     try:
         _ = obj.model
     except DecodeError as error:
@@ -24,7 +27,10 @@ def model_error(obj: Object[Any]) -> str | None:
 
 
 def only_prepares_deletion(old: Object[Any], new: Object[Any]) -> bool:
-    """Whether an update changes just finalizers and owners, or the metadata of a doomed object."""
+    """Whether an update changes only finalizers and owners.
+
+    Once the object is being deleted, any change to its metadata qualifies.
+    """
     bodies = [old.to_dict(), new.to_dict()]
     for body in bodies:
         metadata = body.pop("metadata", {})
@@ -35,9 +41,10 @@ def only_prepares_deletion(old: Object[Any], new: Object[Any]) -> bool:
 
 
 def repaired(old: Object[Any], new: Object[Any]) -> Object[Any]:
-    """`old`, with the values of `new`, which fits, in place of just those that do not fit.
+    """Return `old`, with each invalid field replaced by its value in `new`, which must be valid.
 
-    A handler can then compare the two, and neither blocks the repair nor misses another change.
+    A handler can then read both objects and compare them. It does not see the repair as a change
+    that it might refuse, but it still sees every other change.
     """
     body = new.to_dict()
     _take_what_fits(old.resource, body, body, old.to_dict())
@@ -47,6 +54,7 @@ def repaired(old: Object[Any], new: Object[Any]) -> Object[Any]:
 def _take_what_fits(
     resource: Resource[Any], whole: dict[str, Any], part: dict[str, Any], old: dict[str, Any]
 ) -> None:
+    """Copy each field of `old` into `part`, a dict inside `whole`, unless `whole` turns invalid."""
     for name in list(part | old):
         if name in part and name in old and same(part[name], old[name]):
             continue

@@ -1,4 +1,4 @@
-"""Webhooks for a test, whose API server is on this machine."""
+"""Installs webhooks for a test whose API server runs on this machine."""
 
 import time
 import uuid
@@ -27,10 +27,10 @@ _TIMEOUT = 30
 def on_loopback(
     admin: Client, installation: Installation, install_crds: Callable[..., object]
 ) -> Iterator[Replica]:
-    """Install the CRDs and the webhooks with a loopback URL, and give the replica to run.
+    """Install the CRDs and the webhooks with a loopback URL, and yield the replica to run.
 
-    Its certificate lives in memory, so the operator needs no rights for it. The webhook
-    configurations go at the end of the block. The CRDs stay.
+    The certificate is kept in memory, so the operator needs no rights to a Secret. The webhook
+    configurations are deleted at the end of the block. The CRDs stay.
     """
     clock = Clock()
     serving, authority = _pki.issue([_HOST], clock.now())
@@ -46,7 +46,7 @@ def on_loopback(
 
 @contextmanager
 def registered(admin: Client, installation: Installation) -> Iterator[None]:
-    """The API server calls the validators and mutators during the block, and not after it."""
+    """Make the API server call the validators and mutators during the block, and not after it."""
     registry = installation.registry
     unknown = {h.resource for h in registry.hooks() if not registry.plural(h.resource)}
     plurals = {resource: admin.resolve(resource).plural for resource in unknown}
@@ -54,7 +54,7 @@ def registered(admin: Client, installation: Installation) -> Iterator[None]:
         for configuration in installation.configurations(plurals):
             resource = Resource(configuration["apiVersion"], configuration["kind"])
             token = uuid.uuid4().hex
-            configuration["metadata"]["name"] += f".{token}"  # one server may have many tests
+            configuration["metadata"]["name"] += f".{token}"  # many tests may share one server
             configuration["webhooks"].append(_probe(configuration["webhooks"][0], token))
             created = admin.create(resource, configuration)
             stack.callback(_wait, admin, token, refused=False)
@@ -64,9 +64,11 @@ def registered(admin: Client, installation: Installation) -> Iterator[None]:
 
 
 def _probe(model: Json, token: str) -> Json:
-    """A webhook that refuses a labelled object, with no call, as its condition is an error.
+    """Return an extra webhook that shows whether the API server has loaded a configuration.
 
-    The API server loads a configuration whole, a moment after it is written.
+    The server loads a configuration as a whole, a moment after it is written. From then on, this
+    webhook refuses any PodTemplate that is labelled with `token`. Nothing is called for that: the
+    match condition fails to evaluate, which is enough to refuse the write.
     """
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": [_PROBES.plural]}
     return {
@@ -78,6 +80,10 @@ def _probe(model: Json, token: str) -> Json:
 
 
 def _wait(admin: Client, token: str, *, refused: bool) -> None:
+    """Wait until the probe is refused, or until it no longer is.
+
+    This polls, because the API server does not announce that it has loaded a configuration.
+    """
     body = {
         "metadata": {"name": "probe", "labels": {_LABEL: token}},
         "template": {"spec": {"containers": [{"name": "probe", "image": "probe"}]}},

@@ -1,7 +1,17 @@
-"""What a conversion would lose, and how it is put back on the way home.
+"""Finds the fields that a conversion would lose, and restores them on the conversion back.
 
-Three values are compared: `original`, before the conversion; `returned`, what converting there
-and back makes of it; and `current`, what converting back gives later, perhaps after edits.
+Three values are compared, all in the version that the object started in:
+
+- `original` is the object before the conversion.
+- `returned` is the result of converting `original` to the other version and straight back.
+- `current` is the result of converting back later, perhaps after an edit in the other version.
+
+For example, suppose that the other version has no `tier`, and someone changes `size` there:
+
+    original  {"size": 1, "tier": "gold"}
+    returned  {"size": 1}
+    current   {"size": 2}
+    restored  {"size": 2, "tier": "gold"}
 """
 
 from typing import Any
@@ -13,7 +23,7 @@ _IDENTITIES = ("name", "type", "uid")
 
 
 def is_lost(original: Any, returned: Any) -> bool:
-    """Whether something is missing or changed. A default that was added is no loss."""
+    """Whether part of `original` is missing or changed in `returned`. Added fields do not count."""
     if isinstance(original, dict) and isinstance(returned, dict):
         return any(is_lost(value, returned.get(name)) for name, value in original.items())
     if isinstance(original, list) and isinstance(returned, list):
@@ -22,7 +32,7 @@ def is_lost(original: Any, returned: Any) -> bool:
 
 
 def differing(original: dict[str, Any], returned: dict[str, Any]) -> list[dict[str, Any]]:
-    """The two, cut down to the members that `restored` needs."""
+    """Return `original` and `returned`, reduced to the fields that `restored` needs."""
     before: dict[str, Any] = {}
     after = {name: value for name, value in returned.items() if name not in original}
     for name, value in original.items():
@@ -39,9 +49,10 @@ def differing(original: dict[str, Any], returned: dict[str, Any]) -> list[dict[s
 
 
 def restored(original: Any, returned: Any, current: Any, dropped: list[str], path: str = "") -> Any:
-    """`current`, with `original` wherever nobody has edited it. An edit wins.
+    """Return `current`, with the value from `original` wherever nobody has made an edit.
 
-    The paths of lists in which an item could not be recognised are added to `dropped`.
+    If an item of an edited list cannot be matched with its original, its lost fields stay lost. The
+    path of that list is then appended to `dropped`.
     """
     if returned is _ABSENT and isinstance(original, dict) and isinstance(current, dict):
         returned = {}
@@ -69,7 +80,8 @@ def _restored_items(
     original: list[Any], returned: list[Any], current: list[Any], dropped: list[str], path: str
 ) -> list[Any]:
     if len(original) != len(returned):
-        # The other version hides some items, and we can place those only if they are at the end.
+        # The other version hides some items. We know where they belong only if they were at the
+        # end.
         shown = original[: len(returned)]
         is_prefix = not (is_lost(shown, returned) and is_lost(returned, shown))
         if len(original) < len(returned) or not is_prefix:
@@ -89,7 +101,11 @@ def _restored_items(
 
 
 def _pair(old: list[Any], new: list[Any]) -> dict[int, int]:
-    """For each new item, the old one that it is: by value, by name, or as the only one edited."""
+    """Map the index of each new item to the index of the old item that it came from.
+
+    Items match if they are equal, or else if they have the same `name`, `type` or `uid`. An item
+    with none of those fields also matches if it is the only unmatched one and has not moved.
+    """
     pairs: dict[int, int] = {}
     free = list(range(len(old)))
     for is_match in (same, _same_identity):

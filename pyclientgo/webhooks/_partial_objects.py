@@ -1,9 +1,13 @@
-"""The parts of objects that server-side apply converts, to see which fields a manager owns.
+"""Converts partial objects, which lack some of their required fields.
 
-A part may lack required fields, without which a converter cannot read it. So it is converted
-twice, with different placeholders in those fields, and only what the results agree on is kept.
-No placeholder may stay, since the last part of an apply is what gets stored. A stored object
-from before a field was required looks the same, and is treated the same.
+To see which fields a manager owns, server-side apply asks us to convert just those fields of an
+object. A converter cannot read such a partial object if a required field is missing. So the object
+is converted twice, with different placeholders in the missing fields, and only the fields that are
+equal in both results are kept.
+
+No placeholder may remain in the result, because the last partial object of an apply is what gets
+stored. An object that was stored before a field became required looks like a partial object too,
+and is treated the same way.
 """
 
 import math
@@ -15,7 +19,7 @@ from typing import Any
 from pyclientgo.objects._internal import same
 from pyclientgo.webhooks._schema import ANY, member_schema
 
-# Where these have a "#", each of the two variants has a digit of its own.
+# Templates for placeholder strings. "#" becomes 1 in the first variant and 2 in the second.
 _FORMATS = {
     "byte": "AAA#",
     "date": "2000-01-0#",
@@ -32,7 +36,10 @@ _TEXTS = ("#", "a#", "A#", "#s", "#Gi", "a#.example.com", "a/a:#", "#.0.0", "v#.
 def completions(
     content: dict[str, Any], model: Any, schema: dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """The two variants of an object's content. Empty if it lacks no required field."""
+    """Return two copies of an object's content, with different placeholders for what it lacks.
+
+    The list is empty if no required field is missing.
+    """
     schema = _schema_of(model) or schema
     required = {*schema.get("required", ()), "spec"} - {"apiVersion", "kind", "metadata"}
     variants = [completed(content, schema | {"required": required}, at) for at in (0, 1)]
@@ -41,7 +48,7 @@ def completions(
 
 @lru_cache(maxsize=64)
 def _schema_of(model: Any) -> dict[str, Any] | None:
-    """A model may require more than a CRD that was written by hand."""
+    """Return the model's schema, if it has one. It may require more than a hand-written CRD."""
     from pyclientgo.manifests._internal import schema_of
 
     try:
@@ -51,7 +58,7 @@ def _schema_of(model: Any) -> dict[str, Any] | None:
 
 
 def completed(value: Any, schema: dict[str, Any], variant: int) -> Any:
-    """`value`, with the first or the second placeholder for each required field that it lacks."""
+    """Return `value` with a placeholder in each missing required field. `variant` is 0 or 1."""
     if isinstance(value, list):
         return [completed(item, schema.get("items", ANY), variant) for item in value]
     if not isinstance(value, dict) or schema is ANY:
@@ -64,7 +71,7 @@ def completed(value: Any, schema: dict[str, Any], variant: int) -> Any:
 
 
 def common_fields(left: dict[str, Any], right: dict[str, Any]) -> dict[str, Any]:
-    """The members that are the same in both, at any depth."""
+    """Return the fields that are equal in both objects, at any depth."""
     result = {}
     for name, ours in left.items():
         theirs = right.get(name)
@@ -105,6 +112,6 @@ def _text(schema: dict[str, Any], variant: int) -> str:
     known = _FORMATS.get(schema.get("format", ""))
     texts = [text.replace("#", "12"[variant]) for text in ([known] if known else _TEXTS)]
     texts = [text.ljust(schema.get("minLength", 0), text[-1]) for text in [*texts, "ab"[variant]]]
-    with suppress(re.error):  # the pattern is in Go's dialect
+    with suppress(re.error):  # the pattern is written for Go, and Python may reject it
         texts = [text for text in texts if re.search(schema.get("pattern", ""), text)] or texts
     return texts[0]

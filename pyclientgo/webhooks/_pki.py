@@ -1,7 +1,8 @@
-"""Making and reading certificates.
+"""Creates and reads certificates.
 
-Each serving certificate has an authority of its own, whose key signs just that one and is then
-thrown away. So there is no long-lived key to steal, and one kind of rotation instead of two.
+Each serving certificate has its own certificate authority (CA). The CA's key signs that one
+certificate and is then thrown away. So there is no long-lived CA key to steal, and the CA needs no
+rotation procedure of its own.
 """
 
 import ipaddress
@@ -32,7 +33,7 @@ _OTHER_USES = (
 
 
 class ServingCertificate:
-    """A certificate with its key, ready for TLS. Raises `ValueError` if they are unusable."""
+    """A certificate and its key, loaded for TLS. Raises `ValueError` if they are unusable."""
 
     def __init__(self, certificate: bytes, key: bytes) -> None:
         self.certificate = certificate
@@ -43,7 +44,7 @@ class ServingCertificate:
         try:
             self._parsed = x509.load_pem_x509_certificate(certificate)
             with temporary_pem_file((certificate + b"\n" + key).decode(errors="replace")) as path:
-                self.context.load_cert_chain(path, password="")  # never a prompt
+                self.context.load_cert_chain(path, password="")  # so that OpenSSL never prompts
         except (ValueError, ssl.SSLError):
             raise ValueError(
                 "tls.crt and tls.key are not a PEM certificate and its unencrypted key"
@@ -55,7 +56,7 @@ class ServingCertificate:
 
     @property
     def renewal(self) -> datetime:
-        """When two thirds of its life are over."""
+        """The time to replace the certificate: when two thirds of its lifetime have passed."""
         return self.expiry - (self.expiry - self._parsed.not_valid_before_utc) / 3
 
     @property
@@ -70,7 +71,7 @@ class ServingCertificate:
         return str(_general_name(host).value) in self.hosts
 
     def issuer_in(self, bundle: bytes) -> bytes | None:
-        """The authority of the bundle that has signed this certificate."""
+        """Return the CA certificate in `bundle` that signed this certificate, or None."""
         for authority in _parse(bundle):
             with suppress(ValueError, TypeError, InvalidSignature):
                 self._parsed.verify_directly_issued_by(authority)
@@ -79,7 +80,7 @@ class ServingCertificate:
 
 
 def issue(hosts: Iterable[str], now: datetime) -> tuple[ServingCertificate, bytes]:
-    """A new serving certificate, and the certificate of its new authority."""
+    """Return a new serving certificate, and the PEM certificate of the new CA that signed it."""
     signer, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer = _name(f"pyclientgo webhook CA {x509.random_serial_number() % 16**12:012x}")
 
@@ -116,7 +117,7 @@ def issue(hosts: Iterable[str], now: datetime) -> tuple[ServingCertificate, byte
 
 
 def merge(bundles: Iterable[bytes], now: datetime) -> bytes:
-    """One bundle with each certificate of `bundles` that has not expired."""
+    """Join `bundles` into one, without duplicates or expired certificates."""
     valid = [c for bundle in bundles for c in _parse(bundle) if c.not_valid_after_utc > now]
     return b"".join(dict.fromkeys(certificate.public_bytes(_PEM) for certificate in valid))
 

@@ -1,4 +1,4 @@
-"""The handlers and CRDs that an operator has declared. Nothing here does I/O."""
+"""Records the handlers and CRDs that an operator has declared. Does no I/O."""
 
 import copy
 import re
@@ -49,7 +49,7 @@ class Hook:
     namespace_selector: list[Json] | None = None
     failure_policy: str = "Fail"
     timeout: int = 10
-    exact: bool = False  # whether writes in the kind's other versions pass it by
+    exact: bool = False  # if true, it is not called for writes in the kind's other versions
 
     @property
     def path(self) -> str:
@@ -72,7 +72,7 @@ class Converter:
 
 
 class Definition:
-    """A CustomResourceDefinition, with the parts that webhooks need."""
+    """A CustomResourceDefinition, and the fields of it that webhooks need."""
 
     def __init__(self, crd: Mapping[str, Any]) -> None:
         self.crd: Json = copy.deepcopy(to_wire(crd))
@@ -95,7 +95,10 @@ class Definition:
 
 
 class Registry:
-    """Filled by one thread before the manager runs, and only read after that."""
+    """An operator's validators, mutators, converters and CRDs.
+
+    It has no lock: one thread fills it before the manager runs, and after that it is only read.
+    """
 
     def __init__(self) -> None:
         self.closed = False
@@ -112,7 +115,7 @@ class Registry:
     def admission(
         self, role: Role, kind: Kind[T], options: HookOptions
     ) -> Callable[[Handler[T, U]], Handler[T, U]]:
-        """A decorator that registers a validator or a mutator."""
+        """Return a decorator that registers a validator or a mutator."""
         resource, settings = Resource.of(kind), _parse(role, options)
 
         def register(handler: Handler[T, U]) -> Handler[T, U]:
@@ -131,7 +134,7 @@ class Registry:
         return register
 
     def conversion(self, old: Kind[T], new: Kind[U]) -> Callable[[Convert[T, U]], Convert[T, U]]:
-        """A decorator that registers a converter."""
+        """Return a decorator that registers a converter."""
         source, target = Resource.of(old), Resource.of(new)
         if (source.group, source.kind) != (target.group, target.kind):
             raise ValueError(f"{source} and {target} are not versions of one kind")
@@ -157,12 +160,15 @@ class Registry:
         return any(key[:2] == (group, kind) for key in self._converters)
 
     def converted(self) -> list[Definition]:
+        """Return the definitions of the kinds that have converters."""
         return [d for key, d in self.definitions.items() if self.converts(*key)]
 
     def hooks(self) -> list[Hook]:
-        """Those registered, and one for each version that is converted before it is stored.
+        """Return the registered hooks, followed by some automatic validators.
 
-        The latter refuse a write that does not fit its converter's model.
+        There is an automatic validator for each version that has a model and is converted before it
+        is stored. It refuses a write that does not fit the model, since the converter could not
+        read that object.
         """
         checks = [
             Hook("validate", c.source, f"fits.{c.source.version}", lambda _: None, exact=True)
@@ -175,7 +181,7 @@ class Registry:
     def converters_between(
         self, definition: Definition, source: str, target: str
     ) -> list[Converter]:
-        """The direct converter, or the two by way of the stored version."""
+        """Return the direct converter, or else the two that lead through the stored version."""
         kind, stored = (definition.group, definition.kind), definition.stored
         if source == target:
             return []
@@ -188,7 +194,7 @@ class Registry:
         return definition.plural if definition else resource.plural
 
     def check(self) -> None:
-        """Raise `ConfigError` unless each version of each kind can be converted to every other."""
+        """Raise `ConfigError` if a CRD, a version or a converter that is needed is missing."""
         uses = [(str(hook), hook.resource) for hook in self._hooks]
         for converter in self._converters.values():
             if (converter.source.group, converter.source.kind) not in self.definitions:
@@ -221,7 +227,7 @@ class Registry:
 
 
 def to_dns_label(text: str) -> str:
-    """`check_size` as `check-size`, short enough to take a suffix."""
+    """Turn `check_size` into `check-size`, cut to 50 characters to leave room for a suffix."""
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:50].strip("-") or "unnamed"
 
 

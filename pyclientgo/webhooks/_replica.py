@@ -1,4 +1,4 @@
-"""The running webhooks of one replica. Importing this needs the `webhooks` extra."""
+"""Runs the webhooks of one replica. Importing this module needs the `webhooks` extra."""
 
 import socket
 import threading
@@ -24,14 +24,14 @@ from pyclientgo.webhooks._routes import Route
 from pyclientgo.webhooks._server import Server
 from pyclientgo.webhooks._settings import WebhookSettings
 
-_MAX_ADMISSION = 8 << 20  # it holds two objects, and the API server takes 3 MiB for each
-_MAX_CONVERSION = 128 << 20  # it may hold a whole list
+_MAX_ADMISSION = 8 << 20  # a review holds two objects, and the API server allows 3 MiB for each
+_MAX_CONVERSION = 128 << 20  # a review may hold a whole list
 _CONVERSION_TIMEOUT = 30
 _SHUTDOWN_DELAY = 5
 
 
 class Replica:
-    """A server and its certificate. It owns `listener`, if it is given one."""
+    """The HTTPS server and its certificate. If given a `listener`, it closes that when it stops."""
 
     def __init__(
         self,
@@ -95,10 +95,14 @@ class Replica:
         self._drain.begin()
 
     def finish_drain(self) -> bool:
-        """Stop accepting calls if it is time. True once the block of `serving` may be left."""
+        """Stop accepting connections if the drain is over. Does not block.
+
+        Returns True once the drain is over and no request is in flight. The caller may then leave
+        the `serving` block.
+        """
         if self._server is None:
             return True
-        # One that was never ready has no Service to wait for.
+        # A replica that was never ready gets no traffic from the Service, so it need not wait.
         if self.why_not_ready is None and not self._drain.is_over:
             return False
         self._server.stop_accepting()
@@ -107,12 +111,12 @@ class Replica:
     def _new_certificates(self, stack: ExitStack) -> Certificates:
         if self._settings.cert_dir is not None:
             return CertificateFolder(Path(self._settings.cert_dir), self._clock)
-        client = stack.enter_context(self._client.clone(timeout=10))  # which has no throttle
+        client = stack.enter_context(self._client.clone(timeout=10))  # a clone is not throttled
         return SharedSecret(client, self._installation, self._clock)
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """An empty host means every interface, over IPv6 as well where the machine has it."""
+    """Open a listening socket. An empty `host` means every interface, with IPv6 if available."""
     both = not host and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
     try:
@@ -132,7 +136,7 @@ def _routes(registry: Registry, environment: Environment) -> Iterator[Route]:
 
 
 def _for_every_replica() -> Context:
-    """A handler's writes need no Lease."""
+    """Return the context for handlers, in which writes are allowed without holding the Lease."""
     context = copy_context()
     context.run(role.set, "exempt")
     return context

@@ -1,4 +1,4 @@
-"""What a validator or a mutator is given, and how it refuses."""
+"""The request that a validator or mutator receives, and the exception that refuses it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,10 @@ Operation: TypeAlias = Literal["CREATE", "UPDATE", "DELETE"]
 
 
 class Denied(Error):
-    """Raise it from a validator or a mutator to refuse the write. The writer sees `message`."""
+    """Raise this from a validator or a mutator to refuse the write.
+
+    The client that made the write receives `message`, with `code` as the HTTP status.
+    """
 
     def __init__(self, message: str = "", *, code: int = 403) -> None:
         if not 400 <= check_count("code", code) <= 599:
@@ -26,7 +29,7 @@ class Denied(Error):
 @final
 @dataclass(frozen=True, slots=True)
 class User:
-    """Who makes a write, as the API server has authenticated them."""
+    """The user who makes a write, as authenticated by the API server."""
 
     username: str = ""
     uid: str = ""
@@ -37,10 +40,13 @@ class User:
 @final
 @dataclass(frozen=True, slots=True, eq=False)
 class AdmissionRequest(Generic[T_co]):
-    """A write that the API server is about to make. Tests can build one around `Object.of`.
+    """A write that the API server is about to make.
 
-    `object` is what would be stored, or for a DELETE what would be deleted. `old` is what is
-    stored now, and None for a CREATE. With `dry_run`, a handler must change nothing elsewhere.
+    `object` is the object that would be stored, or for a DELETE the one that would be deleted.
+    `old` is the object that is stored now, or None for a CREATE. If `dry_run` is true, the handler
+    must have no side effects.
+
+    To unit-test a handler, build a request yourself: `AdmissionRequest(Object.of(kind, body))`.
     """
 
     object: Object[T_co]
@@ -51,7 +57,10 @@ class AdmissionRequest(Generic[T_co]):
     warnings: list[str] = field(default_factory=list, repr=False)
 
     def warn(self, text: str) -> None:
-        """Show the writer a line of text, as kubectl does, whether or not the write is allowed."""
+        """Send a one-line warning to the client, whether or not the write is allowed.
+
+        kubectl prints such warnings.
+        """
         if not isinstance(text, str):
             raise TypeError(f"a warning is text, not {type(text).__name__}")
         # The API server drops a warning that holds a control character.

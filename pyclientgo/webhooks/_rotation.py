@@ -1,11 +1,13 @@
-"""A certificate that the replicas keep in one Secret, and rotate with no failed request.
+"""Shares one certificate between the replicas through a Secret, and rotates it safely.
 
-There is no leader: every replica does the same, and resourceVersions settle each race.
+There is no leader. Every replica runs the same steps, and each write names a resourceVersion, so
+only one replica wins a race. No request fails during a rotation, because it goes like this:
 
-1. A replica stores a new certificate, and a bundle with both the new authority and the old.
-2. The bundle is injected into the webhook configurations and CRDs.
-3. Once a replica has seen it in all of them for `SETTLE` seconds, it serves the new certificate.
-4. After `OVERLAP` seconds, by when every replica has done so, the old authority is removed.
+1. A replica stores a new certificate in the Secret, with a bundle of the new CA and the old one.
+2. The bundle is injected into the "targets": the webhook configurations and the CRDs.
+3. Once a replica has seen the new CA in every target for `SETTLE` seconds, it starts to serve the
+   new certificate.
+4. After `OVERLAP` seconds, by which time every replica has switched, the old CA is removed.
 
 Each replica times these steps on its own monotonic clock, so a restart only makes them longer.
 """
@@ -26,7 +28,7 @@ from pyclientgo.webhooks._installation import SECRETS, Installation
 from pyclientgo.webhooks._pki import ServingCertificate
 
 ROTATE = "pyclientgo/rotate"
-"""An annotation on the Secret that asks for a rotation. It is removed when that begins."""
+"""An annotation on the Secret that requests a rotation. It is removed when the rotation begins."""
 
 SETTLE = 10.0
 OVERLAP = 600.0
@@ -41,8 +43,10 @@ class SharedSecret(Certificates):
         self._client = client
         self._installation = installation
         self._key = f"{installation.namespace}/{installation.secret_name}"
-        self._bundle = b""  # as last read, in case the Secret and the targets both lose it
-        self._injected: tuple[bytes, float] | None = None  # since when all targets trust which CA
+        # The bundle as last read. It is remembered in case both the Secret and the targets lose it.
+        self._bundle = b""
+        # The CA that all targets trust, and the monotonic time since which they have done so.
+        self._injected: tuple[bytes, float] | None = None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -72,7 +76,8 @@ class SharedSecret(Certificates):
             return _RETRY_AFTER_CONFLICT
 
     def _refresh(self) -> float:
-        # In this order, the Secret is at least as new as any bundle that we would overwrite.
+        # Read the targets first. The Secret is then at least as new as any bundle in them that we
+        # might overwrite.
         targets = list(self._read_targets())
         secret = self._client.get(SECRETS, self._key, missing_ok=True) or self._create()
         stored, self._bundle = self._current(secret, targets)
@@ -109,7 +114,7 @@ class SharedSecret(Certificates):
                 )
 
     def _create(self) -> Object:
-        """An empty Secret. Applying one changes nothing if another replica was first."""
+        """Create an empty Secret. If another replica was first, this apply changes nothing."""
         installation = self._installation
         metadata = {"name": installation.secret_name, "namespace": installation.namespace}
         return self._client.apply(SECRETS, {"metadata": metadata}, field_manager="pyclientgo")
@@ -117,7 +122,7 @@ class SharedSecret(Certificates):
     def _current(
         self, secret: Object, targets: list[InjectionTarget]
     ) -> tuple[ServingCertificate, bytes]:
-        """The Secret's certificate and bundle, after replacing them if that is due."""
+        """Return the Secret's certificate and bundle, after replacing them if a rotation is due."""
         now, host, data = self._clock.now(), self._installation.host, secret.secret_data
         bundle, stored = data.get("ca.crt", b""), None
         with suppress(ValueError):
@@ -133,7 +138,8 @@ class SharedSecret(Certificates):
         else:
             return stored, bundle
         serving, authority = _pki.issue({host} | (stored.hosts if stored else set()), now)
-        # Other replicas may serve any certificate that is trusted now, even if the Secret is new.
+        # Keep every CA that is trusted now. Other replicas may still serve a certificate that one
+        # of them signed, even if the Secret has been deleted and created again.
         trusted = [bundle, self._bundle, *(b for target in targets for b in target.bundles)]
         bundle = _pki.merge([authority, *trusted], now)
         self._store(secret, serving, bundle)
@@ -147,7 +153,7 @@ class SharedSecret(Certificates):
         self._client.patch(SECRETS, self._key, patch)
 
     def _inject(self, targets: list[InjectionTarget], authority: bytes) -> float:
-        """Give each target the bundle. The result is for how long all have had `authority`."""
+        """Write the bundle to each target. Return how many seconds all have had `authority`."""
         if any(authority not in bundle for target in targets for bundle in target.bundles):
             self._injected = None
         for target in targets:

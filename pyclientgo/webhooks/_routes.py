@@ -1,4 +1,4 @@
-"""A path of the server, with threads of its own so that it cannot hold up another."""
+"""One URL path of the server. Each has its own threads, so a slow handler delays no other."""
 
 import asyncio
 import threading
@@ -30,7 +30,11 @@ THREADS = 64
 
 
 class Route:
-    """Used on the server's loop. `answer` turns a body into the reply's, in a copy of `context`."""
+    """Calls `answer` on a new thread for each request, with at most `THREADS` running at once.
+
+    `answer` takes the request's body and returns the response's. It runs in a copy of `context`.
+    The methods of this class are called on the server's loop.
+    """
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class Route:
         self._free = asyncio.Semaphore(THREADS)
 
     def measure(self) -> Callable[[], None]:
-        """Export this route's series until the result is called."""
+        """Start exporting this route's metrics. Call the returned function to stop."""
         for code in ("200", "500"):
             _REQUESTS.declare(self.path, code)
         return _IN_FLIGHT.track(lambda: self.in_flight, self.path)
@@ -61,7 +65,11 @@ class Route:
         _LATENCY.observe(seconds, self.path)
 
     async def answer(self, body: bytes) -> bytes:
-        """Cancelling this aborts the handler's client calls. Its thread counts until it ends."""
+        """Run the handler on a thread, and return the response's body.
+
+        Cancelling this coroutine aborts the handler's client calls. The thread itself cannot be
+        killed, so it counts towards `THREADS` until it ends.
+        """
         loop, cancel = asyncio.get_running_loop(), Cancel()
         outcome: asyncio.Future[bytes | BaseException] = loop.create_future()
 
@@ -87,7 +95,7 @@ class Route:
         await self._free.acquire()
         try:
             thread.start()
-        except RuntimeError as error:  # the process may have no more threads
+        except RuntimeError as error:  # the process cannot start another thread
             finish(error)
         else:
             self.threads.add(thread)

@@ -1,4 +1,4 @@
-"""What conversion needs to know from the structural schema of a CRD's version."""
+"""The operations on a CRD version's OpenAPI schema that conversion needs."""
 
 from typing import Any
 
@@ -21,7 +21,10 @@ def alike(left: Any, right: Any) -> bool:
 
 
 def pruned(value: Any, schema: dict[str, Any]) -> Any:
-    """What the API server keeps of `value`: no unknown fields, and only the nulls it allows."""
+    """Return what the API server would keep of `value`.
+
+    The server drops unknown fields, and nulls in fields that are not nullable.
+    """
     if isinstance(value, list):
         return [pruned(item, schema.get("items", ANY)) for item in value]
     if not isinstance(value, dict) or schema is ANY:
@@ -35,6 +38,7 @@ def pruned(value: Any, schema: dict[str, Any]) -> Any:
 
 
 def member_schema(schema: dict[str, Any], name: str) -> dict[str, Any] | None:
+    """Return the schema of the field `name`, or None if the server would drop that field."""
     if schema.get("x-kubernetes-embedded-resource") and name in _OF_EVERY_OBJECT:
         return ANY
     found = schema.get("properties", {}).get(name, schema.get("additionalProperties"))

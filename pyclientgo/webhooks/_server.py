@@ -1,4 +1,4 @@
-"""The HTTPS server. It has a thread and a loop of its own, on which no handler ever runs."""
+"""The HTTPS server. It has its own thread and event loop, and never runs a handler on them."""
 
 import asyncio
 import logging
@@ -18,13 +18,16 @@ from pyclientgo.webhooks._drain import Drain
 from pyclientgo.webhooks._routes import Route
 
 _HANDSHAKE_TIMEOUT = 10
-# The API server closes an idle connection after 90 s. Were we first, it could be sending on it.
+# The API server closes an idle connection after 90 s. We wait longer, because if we closed it
+# first, the API server might be sending a request on it at that moment.
 _IDLE_TIMEOUT = 120
-_TIMEOUT_MARGIN = 0.1  # so that our explanation of a timeout arrives before the API server gives up
+# We time out this much earlier than the API server, so that our explanation still reaches it.
+_TIMEOUT_MARGIN = 0.1
 _ACCEPT_RETRY = 0.02
-_CLOSE_TIMEOUT = 0.5
+_CLOSE_TIMEOUT = 0.5  # for each step of closing: handlers, connections, then threads
 
-# aiohttp quotes the bytes of a malformed request, so it gets a logger that leads nowhere.
+# aiohttp logs the bytes of a malformed request, which may hold a Secret. So it gets a logger that
+# discards everything.
 _SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)  # noqa: LOG001
 
 
@@ -43,7 +46,7 @@ class _Http(web.Server):
 
 
 class Server:
-    """Serves `routes` on `listener`, which it owns, from construction until `close`."""
+    """Serves `routes` on `listener` from construction until `close`, which closes the listener."""
 
     def __init__(
         self,
@@ -77,7 +80,10 @@ class Server:
         self._set(self._refusing)
 
     def close(self) -> None:
-        """Requests in flight get only a moment more: wait for `is_idle` first."""
+        """Stop the server, and block until its thread has ended.
+
+        Requests in flight are cut off after a short grace period, so wait for `is_idle` first.
+        """
         self.stop_accepting()
         self._set(self._closing)
         self._thread.join()
@@ -118,7 +124,12 @@ class Server:
         await self._connections.close(_CLOSE_TIMEOUT)  # the last answers may still be unsent
 
     async def _accept(self, http: _Http) -> None:
-        """asyncio's own server would hide handshakes from the limit, and has one certificate."""
+        """Accept connections until cancelled.
+
+        asyncio's own server is no use here, for two reasons. It hides connections until their TLS
+        handshake is done, so they would escape the connection limit. And it cannot switch to a new
+        certificate.
+        """
         self._listener.setblocking(False)
         await self._has_certificate.wait()
         while True:
@@ -135,7 +146,8 @@ class Server:
             protocol, connection = http(), Connection()
             self._connections.open[protocol] = connection
             connection.handshake = asyncio.create_task(self._open(sock, protocol, connection))
-            await asyncio.sleep(0)  # the task now owns the socket, and the others get their turn
+            # Yield once, so that the new task takes over the socket and other tasks get to run.
+            await asyncio.sleep(0)
 
     async def _open(
         self, sock: socket.socket, protocol: web.RequestHandler, connection: Connection
@@ -150,7 +162,8 @@ class Server:
                 ssl_shutdown_timeout=1,
             )
         except OSError as error:
-            # A caller that does not trust the certificate says so. A TCP probe just hangs up.
+            # A client that does not trust the certificate sends a TLS alert, which is worth
+            # logging. A TCP probe just hangs up, which is not.
             if "ALERT" in (reason := getattr(error, "reason", None) or ""):
                 self._reporter.report(reason, f"a caller of webhooks ended the handshake: {reason}")
         finally:
@@ -172,8 +185,9 @@ class Server:
             finally:
                 route.in_flight -= 1
                 route.record(status, time.monotonic() - began)
-        # A Service moves only new connections away from a Pod that stops. Ending each one with an
-        # answer is the only way in HTTP/1.1 that cannot cross with the next request.
+        # A Service routes only new connections away from a stopping Pod, so we must close the
+        # existing ones. In HTTP/1.1, the only safe way is to announce that in a response. At any
+        # other moment, the client might already be sending its next request.
         if self._drain.has_begun or response.status != 200:
             response.force_close()
         return response

@@ -1,4 +1,4 @@
-"""Where webhooks are served, and where their certificate comes from."""
+"""Settings for where webhooks are served and where their certificate comes from."""
 
 import os
 from dataclasses import dataclass
@@ -11,15 +11,17 @@ from pyclientgo._checks import check_count, check_seconds
 @final
 @dataclass(frozen=True, kw_only=True)
 class WebhookSettings:
-    """For `Manager(webhooks=...)`. The defaults suit a Pod behind a Service.
+    """Settings to pass as `Manager(webhooks=...)`. The defaults suit a Pod behind a Service.
 
-    - `host`, `port`: where to listen. By default on every interface.
-    - `namespace`: the operator's own, with its Service and its Secret. By default the client's.
-    - `url`: where the API server reaches an operator that has no Service, as `https://host:port`.
-    - `cert_dir`: a folder with `tls.crt` and `tls.key`, which something else keeps current. By
-      default the operator makes and rotates its own.
-    - `shutdown_delay`: the seconds to go on serving after a stop begins, while the Service learns
-      of it. By default 5, or 0 with a `url`.
+    - `host`, `port`: the address to listen on. The default is port 9443 of every interface.
+    - `namespace`: the namespace of the operator's Service and Secret. The default is the client's
+      namespace.
+    - `url`: for an operator that has no Service, the `https://host:port` at which the API server
+      reaches it.
+    - `cert_dir`: a folder with `tls.crt` and `tls.key` that something else, such as cert-manager,
+      keeps up to date. By default the operator creates and rotates its own certificate.
+    - `shutdown_delay`: how many seconds to go on serving after a stop begins, so that the Service
+      has time to stop routing here. The default is 5, or 0 if `url` is set.
     """
 
     host: str = ""

@@ -5,5 +5,5 @@ from tests.fake.samples import CRDS
 
 @pytest.fixture(scope="session")
 def custom_kinds(control_plane):
-    """All at once, because the server holds up a create for 2 s while its kind is new."""
+    """Install all CRDs together, because the server delays a create by 2 s while a CRD is new."""
     control_plane.install_crds(*CRDS)

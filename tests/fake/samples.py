@@ -1,4 +1,4 @@
-"""CustomResourceDefinitions that use every feature that the fake reads, and small bodies."""
+"""CustomResourceDefinitions that use every feature the fake supports, and small sample bodies."""
 
 from pyclientgo import Resource
 
@@ -89,7 +89,7 @@ TASK_CRD = definition(
 COUNTERS = Resource(f"{GROUP}/v1", "Counter")
 _COUNTS = an_object(count=NUMBER | {"format": "int32"}, port={"x-kubernetes-int-or-string": True})
 COUNTER_CRD = definition("Counter", an_object(spec=_COUNTS))
-GIZMOS = Resource(f"{GROUP}/v1", "Gizmo")  # the fake has to guess this one
+GIZMOS = Resource(f"{GROUP}/v1", "Gizmo")  # the fake gets no CRD for this kind, and must guess
 GIZMO_CRD = definition("Gizmo", ANYTHING, subresources={"status": {}})
 NOTES = Resource(f"{GROUP}/v1", "Note")  # it has no status subresource
 NOTE_CRD = definition("Note", ANYTHING)

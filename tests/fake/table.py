@@ -1,10 +1,11 @@
-"""Derives what `FakeCluster` knows of built-in kinds from a real API server.
+"""Derives `builtin.json`, the table of built-in kinds for `FakeCluster`, from a real API server.
 
 To follow another version of Kubernetes, run `python -m tests.fake.table`.
 
-Discovery and OpenAPI tell nearly all. They do not tell which fields vanish when they are "", 0 or
-false, or which absent ones are written as null. So an object full of such values is sent for each
-kind. The server refuses it, but first writes it to the audit log as it has understood it.
+Discovery and OpenAPI supply nearly everything. They do not say which fields are omitted when they
+are "", 0 or false, or which absent fields are written as null. To find that out, an object full of
+such values is sent for each kind. The server refuses the object, but first writes its decoded form
+to the audit log, which we read.
 """
 
 import json
@@ -81,9 +82,8 @@ class Deriver:
             lists = [f for f in schema.get("required", ()) if properties[f].get("type") == "array"]
             defaults = {f: part["default"] for f, part in properties.items() if "default" in part}
             fields = {field: self.shape(part) for field, part in properties.items()}
-            if name.startswith(
-                "core."
-            ):  # OpenAPI does not tell that its resource lists are rounded
+            # The core group rounds its resource lists to thousandths, which OpenAPI does not show.
+            if name.startswith("core."):
                 fields |= {f: "{}milliquantity" for f in fields if fields[f] == "{}quantity"}
             self.shapes[name] = Shape(
                 "object",
@@ -135,7 +135,7 @@ class Deriver:
         return fields or ZEROS.get(shape.type)
 
     def walk(self, shape, value):
-        """Each declared field in `value`, with the shape and the object that hold it."""
+        """Yield each declared field in `value` as its parent's shape, its parent, and its name."""
         shape = self.expand(shape)
         if shape.type == "array" and value:
             yield from self.walk(shape.items, value[0])
@@ -176,7 +176,7 @@ class Deriver:
 
 
 def derive():
-    """The text of the table, with one line for each kind and shape."""
+    """Return the text of the table, with one line for each kind and shape."""
     with tempfile.TemporaryDirectory() as folder:
         policy, log = Path(folder, "policy.json"), Path(folder, "audit.log")
         policy.write_text(json.dumps(AUDIT_POLICY))

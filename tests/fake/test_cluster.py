@@ -1,4 +1,4 @@
-"""What only the fake has, and that the rest of the library accepts it."""
+"""The features that only the fake has, and that the rest of the library works with it."""
 
 import json
 import threading
@@ -170,7 +170,7 @@ def test_an_update_of_a_hand_made_view_is_refused(client):
 
 
 def test_an_eviction_with_another_uid_spares_the_pod(client):
-    """The server does the same, but only after ten seconds of trying."""
+    """A real server does the same, but only after retrying for ten seconds."""
     client.create(V1Pod, pod("a"))
     with pytest.raises(errors.Conflict):
         client.evict("a", uid="another")

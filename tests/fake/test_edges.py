@@ -1,4 +1,4 @@
-"""Unusual requests, which the random scripts do not make, end as they do on the server."""
+"""Unusual requests, which test_model.py does not generate, have the same result on both servers."""
 
 import json
 
@@ -54,7 +54,7 @@ def operation(op, path, **rest):
 
 
 def raw(method, kind, body, content_type="application/json"):
-    """For nulls, which the client would not send."""
+    """Send a body as it is. This is needed for nulls, which the client would drop."""
 
     def send(client):
         target = client._writer.target(kind, "a")
@@ -75,7 +75,7 @@ def owner(uid, **rest):
 
 
 def with_each(kind, field, *values):
-    """Each value of a field of `metadata` in a create, and then in a patch and an apply."""
+    """Return steps that try each value of a `metadata` field in a create, a patch and an apply."""
     bodies = [meta(**{field: value}) for value in values]
     return [
         *(lambda c, b=body: bool(c.create(kind, b, dry_run=True)) for body in bodies),

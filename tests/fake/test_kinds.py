@@ -1,4 +1,4 @@
-"""What sets built-in kinds apart is the same on the fake as on the server."""
+"""The special behaviour of each built-in kind is the same on the fake and on the real server."""
 
 import pytest
 
@@ -94,7 +94,7 @@ def test_the_table_is_current():
 
 
 def summary(obj):
-    """Without the fields that the server's defaults would change."""
+    """Return the fields to compare, leaving out those that the server's defaults would change."""
     marks = [obj.labels.get("mark"), obj.annotations.get("mark"), [o.name for o in obj.owners]]
     finalizers = [name for name in obj.finalizers if not name.endswith("-protection")]
     deleting = obj.deletion_timestamp is not None

@@ -1,6 +1,6 @@
-"""Random verbs have the same results, errors, final state and events on the fake and the server.
+"""Random requests have the same results, errors, final state and events on both servers.
 
-`PYCLIENTGO_MODEL_SEEDS=500` runs more seeds.
+Set `PYCLIENTGO_MODEL_SEEDS=500` to run more seeds.
 """
 
 import os
@@ -36,7 +36,7 @@ KINDS += [WIDGETS, GIZMOS, NOTES]
 
 
 class RandomBodies(random.Random):
-    """Bodies from so few values that managers often agree, and often clash. All are valid."""
+    """Generates valid bodies, from so few values that managers often agree and often conflict."""
 
     def chance(self, probability):
         return self.random() < probability
@@ -71,7 +71,8 @@ class RandomBodies(random.Random):
             {"containerPort": port} | self.fields(protocol="TCP", name=f"p{port}")
             for port in self.some([80, 81])
         ]
-        # An optional container could lose an image that changes hands, and the server needs one.
+        # Only the main container's image varies. If an optional container's image changed owner, an
+        # apply could remove it, and the server requires an image.
         image = self.choice(["web:1", "web:1", "web:2"]) if name == "main" else "side:1"
         return {"name": name, "image": image} | self.fields(
             env=env,
@@ -100,7 +101,7 @@ class RandomBodies(random.Random):
         return {"spec": spec} | self.fields(status=status)
 
     def pod(self, name):
-        spec = pod_spec(nodeName="node") if name == "a" else pod_spec()  # which cannot change
+        spec = pod_spec(nodeName="node") if name == "a" else pod_spec()  # a Pod's spec is immutable
         phase = self.choice(["Pending", "Running", "Running", "Succeeded"])
         return {"spec": spec, "status": {"phase": phase, "conditions": self.conditions()}}
 
@@ -133,7 +134,7 @@ class RandomBodies(random.Random):
 
 
 class Script:
-    """Each method picks the arguments of a verb, and returns them with the action."""
+    """Picks random requests. Each verb's method returns its arguments and an action to run."""
 
     def __init__(self, rng, kind, cluster):
         self.rng, self.kind, self.storage = rng, kind, cluster._server.storage
@@ -170,8 +171,9 @@ class Script:
             client, kind = side.client, self.kind
             before = client.get(kind, self.name, missing_ok=True)
             after = client.apply(kind, self.body, subresource=self.subresource, **self.options)
-            # The server sorts managers by the second of their last write, and stores a change of
-            # that order alone. It depends on timing, so here the fake is made to follow.
+            # The server sorts managers by the time of their last write, in whole seconds. A change
+            # in that order alone gets a new resourceVersion. This depends on timing, so when the
+            # real server does it, we force the fake to do the same.
             if not bumps:
                 bumps.append(
                     reordered(before, after) and after.resource_version != before.resource_version
@@ -194,7 +196,7 @@ class Script:
             view.model.update(self.body, metadata=view.model["metadata"] | self.body["metadata"])
             metadata = view.model["metadata"]
             metadata["annotations"] = (metadata.get("annotations") or {}) | {"edited": "yes"}
-            if not view.modified:  # which the server's defaults could decide
+            if not view.modified:  # force an edit, so that the server's defaults do not decide
                 metadata.pop("managedFields", None)
             write = side.client.update_status if self.subresource else side.client.update
             return write(view, **self.options)
@@ -231,7 +233,8 @@ class Script:
 
         def action(side):
             scale = side.client.subresource(self.kind, self.name, "scale")
-            # Always another number: given the same one, the server may list a manager twice.
+            # Always pick a different count. Given the same count, the server may list a manager
+            # twice.
             spec = side.client.get(self.kind, self.name).field("spec", default={})
             body = {"spec": {"replicas": (spec.get("replicas", spec.get("size", 0)) + step) % 3}}
             if verb == "update":
@@ -257,7 +260,9 @@ class Script:
         self.deleting()
         conditions, age = self.rng.some(["uid", "resource_version"]), self.rng.choice([1, 1, 3])
         if self.options["propagation"] == "Background":
-            conditions = ["uid"]  # the server trips over a version if this removes a finalizer
+            # A resourceVersion precondition fails on the real server if this delete removes a
+            # finalizer.
+            conditions = ["uid"]
 
         def action(side):
             views = side.views.get(self.name, [])[-age:]

@@ -1,4 +1,4 @@
-"""What becomes of a float or a huge number in an integer field depends on the kind and the verb."""
+"""How a float or a huge number in an integer field is treated, for each kind and verb."""
 
 from functools import reduce
 
@@ -23,7 +23,8 @@ DEPLOYMENTS, BUDGETS = (
 )
 VALUES = (0.0, 2.0, 2.5, 2**31 - 1, 2**31, 2**33, 1e17, 1e22, False)
 
-# The kind, the field, the subresource, and the size of the field if the server can overflow it.
+# Each row has the kind, the field, the subresource, and the field's size in bits if the server can
+# overflow it.
 FIELDS = [
     (DEPLOYMENTS, "spec.replicas", None, 32),
     (DEPLOYMENTS, "spec.replicas", "scale", 32),
@@ -50,7 +51,7 @@ def body_of(kind, name):
 
 
 def send(client, verb, kind, path, subresource, value):
-    """The value that a dry run gives the field."""
+    """Write `value` with a dry run, and return the value that the field would get."""
     part = reduce(lambda inner, name: {name: inner}, reversed(path), value)
     options = {"dry_run": True}
     if verb == "create":

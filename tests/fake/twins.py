@@ -1,4 +1,4 @@
-"""Doing the same to a real server and to the fake, and comparing all that comes of it."""
+"""Runs the same actions on a real server and on the fake, and compares all results."""
 
 import json
 from contextlib import suppress
@@ -8,7 +8,7 @@ from pyclientgo._cancel import Cancel
 from pyclientgo.client._feed import Query
 from pyclientgo.objects import FieldSelector, LabelSelector
 
-# What the server fills in and the fake leaves out, in the bodies that these tests send.
+# Fields that the real server defaults and the fake does not, in the bodies that these tests send.
 DEFAULTED = {
     "dnsPolicy",
     "enableServiceLinks",
@@ -31,7 +31,10 @@ TIMES = {"creationTimestamp", "deletionTimestamp"}
 
 
 class Side:
-    """One of the two clusters. It names uids and versions by the order in which they appear."""
+    """One of the two clusters.
+
+    To make results comparable, uids and resourceVersions are numbered in order of first appearance.
+    """
 
     def __init__(self, client):
         self.client = client
@@ -75,7 +78,7 @@ class Side:
         return body
 
     def events(self, kind, since, selector, last):
-        """What a watch reports, up to the object called `last`."""
+        """Return the events of a watch, up to the first one for the object named `last`."""
         query = Query(kind, self.client.namespace, LabelSelector(selector), FieldSelector(), False)
         feed, events = self.client._feed(query), []
         with feed.watch({"resourceVersion": since}, timeout=30, cancel=Cancel()) as stream:
@@ -106,7 +109,7 @@ class Twins:
         self.steps = []
 
     def both(self, title, action):
-        """Run `action(side)` on each side, and return the outcome that they agree on."""
+        """Run `action(side)` on both sides, assert that the outcomes are equal, and return one."""
         __tracebackhide__ = True
         self.steps.append(title)
         real, fake = self.real.outcome(action), self.fake.outcome(action)

@@ -1,4 +1,4 @@
-"""What the fault tests share: a namespace, a proxy, and informers that are held to the truth."""
+"""The harness of the fault tests: a namespace, a proxy, and checks against the server's state."""
 
 from contextlib import ExitStack
 
@@ -24,7 +24,7 @@ def is_later_page(request):
 
 
 class FaultHarness(ExitStack):
-    """The test writes straight to the server; informers read through the proxy."""
+    """The test writes directly to the server, while informers read through a `FaultProxy`."""
 
     def __init__(self, plane):
         super().__init__()
@@ -49,7 +49,7 @@ class FaultHarness(ExitStack):
         return self.admin.apply(V1ConfigMap, body, namespace=namespace, field_manager="harness")
 
     def create(self, name, value):
-        """Unlike `put`, this keeps the value clear of the server's YAML parser."""
+        """Create a ConfigMap. Unlike `put`, this avoids the YAML parser that apply goes through."""
         body = {"metadata": {"name": name}, "data": {"value": value}}
         return self.admin.create(V1ConfigMap, body, namespace=self.namespace)
 
@@ -64,7 +64,7 @@ class FaultHarness(ExitStack):
             self.put(name)
 
     def change_everything(self):
-        """One change of each sort to what `populate` made."""
+        """Update, delete and recreate the objects that `populate` made, and add a new one."""
         self.put("updated", "new")
         self.delete("deleted")
         self.delete("recreated")
@@ -75,7 +75,7 @@ class FaultHarness(ExitStack):
         return RandomWrites(self.admin, [self.namespace], names=12, seed=1)
 
     def informer(self, kind=V1ConfigMap, *, client=None, **options):
-        """An informer that is not started yet. Unless given a fake clock, it retries quickly."""
+        """Return an informer that is not started. It retries quickly unless given a fake clock."""
         defaults = {"namespaces": [self.namespace]}
         if "clock" not in options:
             defaults |= {"min_backoff": 0.02, "max_backoff": 0.1}
@@ -89,21 +89,22 @@ class FaultHarness(ExitStack):
         return informer
 
     def watching(self, *args, **options):
-        """An informer that has synced and has its watch open."""
+        """Return an informer that has synced and has an open watch."""
         informer = self.started(*args, **options)
         informer.wait_for_sync(30)
         eventually(self.proxy.open_watches)
         return informer
 
     def full_lists(self):
-        """Lists, but for those that only ask how far the server has come."""
+        """Return the list requests, except those that only ask for the current resourceVersion."""
         return [request for request in self.proxy.lists() if request.query.get("limit") != "1"]
 
     def truth(self, *paths):
+        """Return the server's state, by default for the ConfigMaps in this test's namespace."""
         return server_state(self.plane, paths or [configmaps_in(self.namespace)])
 
     def converges(self, informer, *paths):
-        """The cache and the sum of the events come to equal the server, and health returns."""
+        """Wait until the informer is healthy, and its cache and events match the server."""
         __tracebackhide__ = True
         truth, ledger = self.truth(*paths), self.ledgers[informer]
 
@@ -117,7 +118,7 @@ class FaultHarness(ExitStack):
         assert not ledger.violations, ledger.violations
 
     def stays_live(self, informer):
-        """It converges, and then still follows changes."""
+        """Check that the informer converges, and that it then sees a further change."""
         __tracebackhide__ = True
         self.converges(informer)
         self.admin.create(
@@ -131,7 +132,7 @@ def configmaps_in(namespace):
 
 
 def failure(informer, error_type=Exception, containing=""):
-    """Wait until the informer is unhealthy with such an error, and return the error."""
+    """Wait until the informer is unhealthy with a matching error, and return that error."""
 
     def unhealthy():
         health = informer.health()
@@ -143,7 +144,7 @@ def failure(informer, error_type=Exception, containing=""):
 
 
 def record(informer):
-    """A list that gains `(what, name)` for each event from now on."""
+    """Return a list to which `(event type, name)` is appended for each event from now on."""
     events = []
     informer.add_handler(
         on_add=lambda new: events.append(("add", new.name)),
@@ -157,7 +158,7 @@ def record(informer):
 
 
 def skip_pause(clock):
-    """Wait until the informer pauses, end the pause, and return its length."""
+    """Wait until the informer backs off, advance the clock past that, and return the seconds."""
     clock.wait_for_sleepers(timeout=30)
     pause = clock.next_deadline - clock.monotonic()
     clock.advance(pause + 1e-6)
@@ -165,7 +166,10 @@ def skip_pause(clock):
 
 
 def skip_pauses(clock, *, seconds):
-    """Let that much time pass. The informer is left in a pause."""
+    """Skip backoffs until they add up to `seconds`, and return their lengths.
+
+    On return, the informer is waiting in its next backoff.
+    """
     pauses = []
     while sum(pauses) < seconds:
         pauses.append(skip_pause(clock))

@@ -1,4 +1,4 @@
-"""Refusals end when their cause does: credentials, RBAC and missing CRDs."""
+"""An informer recovers once bad credentials, missing rights or a missing CRD are put right."""
 
 import pytest
 from kubernetes.client import (
@@ -57,7 +57,7 @@ def test_ten_minutes_of_401_end_within_four_seconds(harness, fake_clock):
         skip_pauses(fake_clock, seconds=600)
         failure(informer, errors.Unauthorized)
     assert len(rule.hits) <= 600 / 3 + 5
-    fake_clock.advance(4)  # so a token that is rotated late is in use within five seconds
+    fake_clock.advance(4)  # so a token that is rotated late is picked up within five seconds
     harness.stays_live(informer)
 
 

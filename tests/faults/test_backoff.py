@@ -1,4 +1,4 @@
-"""How often a failing server is asked. The pauses are on a fake clock; the requests are real."""
+"""How often an informer retries a failing server. Pauses use a fake clock; requests are real."""
 
 import pytest
 

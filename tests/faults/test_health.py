@@ -1,4 +1,4 @@
-"""What an informer says about itself, to its owner and to the log."""
+"""What an informer reports about itself, in `health()` and in the log."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ def test_health_through_a_whole_life(harness):
         eventually(lambda: len(rule.hits) > seen + 3)
         later = informer.health()
     assert later.synced
-    assert later.staleness > first.staleness  # a refusal is not contact
+    assert later.staleness > first.staleness  # an error response does not count as contact
     assert later.last_contact == first.last_contact
 
     harness.converges(informer)
@@ -120,7 +120,7 @@ def test_a_reflector_that_is_held_up_turns_unhealthy_without_an_error(harness, m
 
 
 def drop_after_a_while(harness, informer, clock):
-    """As a load balancer does with a connection that it takes for idle."""
+    """Reset the watch after five fake seconds, as a load balancer does to an idle connection."""
     eventually(lambda: informer.health().healthy)
     clock.advance(5)
     harness.proxy.reset()
@@ -134,7 +134,7 @@ def test_watches_that_open_but_deliver_nothing_are_found_out(harness, fake_clock
         harness.change_everything()
         failure(informer, errors.TransportError, "proxy buffers")
         skip_pause(fake_clock)
-        eventually(lambda: harness.key("added") in informer.lister)  # by a list
+        eventually(lambda: harness.key("added") in informer.lister)  # fetched by a list
         eventually(lambda: harness.proxy.watches()[2:] and harness.proxy.open_watches())
         assert not informer.health().healthy
     fake_clock.advance(5)
@@ -170,7 +170,7 @@ def test_an_event_that_never_gets_through_is_reported_and_fetched_by_a_list(harn
     async def cut_slowly(exchange):
         with suppress(ConnectionResetError):
             await faults.cut(then=then)(exchange)
-        await asyncio.sleep(1.05)  # so that the watch seems to have lasted
+        await asyncio.sleep(1.05)  # so that the watch does not count as closed at once
         raise ConnectionResetError
 
     with harness.proxy.inject(cut_slowly, is_watch):

@@ -1,4 +1,7 @@
-"""The server forgets its history, restarts, or goes back in time. Every refusal here is its own."""
+"""The server compacts its history, restarts, or goes back to an earlier resourceVersion.
+
+The errors about resourceVersions in these tests come from the real server, not from the proxy.
+"""
 
 import json
 import re
@@ -30,7 +33,7 @@ def uncached(uncached_plane):
 def compact(harness):
     [flag] = [flag for flag in harness.plane._apiserver_flags if flag.startswith("--etcd-servers")]
     etcd = Admin(int(flag.rpartition(":")[2]))
-    harness.new_namespace()  # so that every revision that matters is an old one
+    harness.new_namespace()  # one more write, so that the compaction covers all earlier ones
     revision = etcd.call("POST", "/v3/maintenance/status", {})["header"]["revision"]
     etcd.call("POST", "/v3/kv/compaction", {"revision": revision})
 
@@ -99,14 +102,17 @@ def test_a_restart_of_the_server_under_churn(harness):
             harness.proxy.reset()
             failure(informer, errors.TransportError)
     harness.converges(informer)
-    assert_the_gap_is_told(events)  # the new process knows no history
+    assert_the_gap_is_told(events)  # the restarted server has no history to replay
     with churn.running(per_second=100):
         eventually(lambda: churn.count > 10)
     harness.converges(informer)
 
 
 def date_forward(body):
-    """What a list said before etcd was restored: a later version, and an object since lost."""
+    """Edit a list to look as it did before etcd was restored from a backup.
+
+    It gets a later resourceVersion, and an object that the restore has since lost.
+    """
     page = json.loads(body)
     page["metadata"]["resourceVersion"] = FUTURE
     lost = page["items"][0]["metadata"] | {"name": "lost", "resourceVersion": FUTURE}

@@ -1,4 +1,4 @@
-"""Connections that break, stall or fall silent cost no event and no relist."""
+"""Connections that break, stall or fall silent cause no lost event and no relist."""
 
 import logging
 

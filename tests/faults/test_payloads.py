@@ -1,4 +1,4 @@
-"""Large, odd and malformed objects and streams, and the limits on them."""
+"""Large, unusual and malformed objects and streams, and the limits on their size and depth."""
 
 import json
 
@@ -96,7 +96,7 @@ def test_the_deepest_object_that_the_server_stores_stalls_nothing(harness, widge
 
 
 def endless(start):
-    """An object that goes on for far longer than the limit. `sent` counts its mebibytes."""
+    """Return a fault that sends an object far over the size limit. `fault.sent` counts the MiB."""
 
     async def fault(exchange):
         await exchange.begin()
@@ -123,7 +123,7 @@ def test_an_object_over_the_size_limit_is_refused_without_reading_it_all(
     with harness.proxy.inject(fault := endless(start), when, times=1):
         informer = harness.started(clock=fake_clock)
         failure(informer, errors.DecodeError, "limit of 32 MiB")
-    assert 30 <= fault.sent < 64  # the sockets' buffers hold a little
+    assert 30 <= fault.sent < 64  # socket buffers take some more than the client reads
     skip_pause(fake_clock)
     harness.stays_live(informer)
 

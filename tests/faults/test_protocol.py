@@ -1,4 +1,4 @@
-"""What an informer asks the server for, and what it makes of the answers."""
+"""The requests that an informer sends, and how it handles the responses."""
 
 import json
 from contextlib import suppress
@@ -144,7 +144,7 @@ def test_a_server_that_gives_no_version_is_listed_whenever_a_watch_ends(harness,
         skip_pause(fake_clock)
         truth, ledger = harness.truth(), harness.ledgers[informer]
         eventually(lambda: cache_state(informer) == ledger.state == truth)
-    # A watch with no version begins with every object again, which handlers hear as updates.
+    # A watch with no version starts by sending every object again. Handlers see those as updates.
     assert [found for found in ledger.violations if not found.endswith("changed nothing")] == []
 
 

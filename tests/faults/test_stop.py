@@ -1,6 +1,6 @@
-"""Stopping, and Ctrl-C, get through whatever is being waited for.
+"""`stop` and Ctrl-C interrupt every kind of wait.
 
-Every deadline that could end a wait by itself is far longer than `PROMPT`.
+Any timeout that could end one of these waits by itself is far longer than `PROMPT`.
 """
 
 import asyncio
@@ -50,7 +50,7 @@ def is_in(function, threads):
 
 
 def client_that_cannot_connect(harness):
-    """Its server has a full accept queue, so the system ignores further attempts."""
+    """Return a client whose server has a full accept queue, so that connecting hangs."""
     listener = harness.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
     for _ in range(3):
         filler = harness.enter_context(socket.socket())
@@ -108,7 +108,7 @@ PHASES = {
 
 @contextmanager
 def signalled_once_blocked(number, handler):
-    """Send this process a signal when the main thread has stood at one place for a while."""
+    """Send this process a signal once the main thread has stayed at one instruction for a while."""
     done = threading.Event()
 
     def send():
@@ -188,7 +188,7 @@ def test_stop_from_a_transform(harness):
 
 
 def test_stop_from_a_signal_handler_that_interrupts_any_call(harness):
-    """The signal lands at each line in turn, so also while the main thread holds our locks."""
+    """Raise the signal at every third line in turn, including lines that hold our locks."""
     harness.populate()
     client = harness.client()
 

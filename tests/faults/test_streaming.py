@@ -1,7 +1,7 @@
-"""Streaming lists, and the fall back to a plain list.
+"""Streaming lists, and the fallback to a plain list.
 
-Which of the two the suite's own server calls for follows from its version and etcd's. The rules of
-streaming are tested either way: with no watch cache, the server streams from any etcd.
+Whether the suite's shared API server can stream depends on its version and on etcd's. If it cannot,
+these tests start another server with the watch cache off, which streams with any etcd.
 """
 
 import json

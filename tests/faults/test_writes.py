@@ -1,4 +1,4 @@
-"""A write is never sent again when it may have been applied; a read is."""
+"""A read is retried, but a write is never sent again if it may have been applied."""
 
 from itertools import pairwise
 
@@ -45,7 +45,8 @@ def is_write(request):
 def test_a_write_whose_answer_is_lost_is_sent_once(harness, write, fault):
     key = harness.put("a").key
     before, client = harness.truth(), harness.client()
-    client.get(V1ConfigMap, key)  # a reused connection is the one that tempts a client to resend
+    # HTTP clients are most likely to resend on a reused connection
+    client.get(V1ConfigMap, key)
     with harness.proxy.inject(fault, is_write), pytest.raises(errors.TransportError) as error:
         write(client, key)
     assert error.value.maybe_applied

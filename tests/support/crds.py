@@ -1,4 +1,4 @@
-"""A CustomResourceDefinition that accepts anything."""
+"""Builds a CustomResourceDefinition whose schema accepts anything."""
 
 
 def crd(kind, group):

@@ -1,4 +1,4 @@
-"""Comparing an informer with the server: its cache, and the state that its events add up to."""
+"""Compares the server's state with an informer's cache, and with the events it has delivered."""
 
 import threading
 from collections.abc import Iterable, Mapping
@@ -9,11 +9,14 @@ from pyclientgo.informers import SharedInformer
 from pyclientgo.testing import ControlPlane
 
 State = dict[str, str]
-"""Each object's key, and its UID and resourceVersion."""
+"""Maps each object's key to its "uid@resourceVersion" text."""
 
 
 class Ledger:
-    """Rebuilds the state from handler events alone, and notes each event that cannot be right."""
+    """Rebuilds the state from handler events alone, and records each impossible event.
+
+    For example, an add for a key that is already present goes into `violations`.
+    """
 
     def __init__(self, informer: SharedInformer[Any]) -> None:
         self._lock = threading.Lock()  # guards the two fields below
@@ -60,7 +63,7 @@ def cache_state(informer: SharedInformer[Any]) -> State:
 
 
 def server_state(plane: ControlPlane, paths: Iterable[str]) -> State:
-    """Read collections with the control plane's own client, which shares no code with ours."""
+    """List the collections at `paths`, with a client that shares no code with `Client`."""
     found = [item["metadata"] for path in paths for item in plane._admin.call("GET", path)["items"]]
     return {f"{m['namespace']}/{m['name']}": f"{m['uid']}@{m['resourceVersion']}" for m in found}
 

@@ -1,7 +1,8 @@
 """A pytest plugin that fails the run when a thread or a child process is left behind.
 
-The check comes after the last test of each module, when its fixtures are gone, and names the test
-that started the leak. What session fixtures start may live until the last test of the run.
+The check runs after the last test of each module, once that module's fixtures are torn down. It
+names the test that started a leaked thread, or the file that started a leaked process. Anything
+that a session fixture started may live until the last test of the run.
 """
 
 import contextlib
@@ -12,7 +13,7 @@ import time
 import psutil
 import pytest
 
-GRACE = 5  # seconds for something that was told to stop
+GRACE = 5  # seconds that a thread or process may take to end after being told to stop
 
 
 def alive():
@@ -62,6 +63,7 @@ class LeakCheck:
             return result
         deadline = time.monotonic() + GRACE
         while (leaks := self.leaks(final=nextitem is None)) and time.monotonic() < deadline:
+            # Poll, because there is no way to wait for arbitrary threads and processes together.
             time.sleep(0.02)
         self.ignored |= leaks
         origins, self.origins = self.origins, {}
@@ -74,6 +76,7 @@ class LeakCheck:
         found = alive() - self.ignored
         if final:
             return found
-        # A restarted API server is a new process in its control plane's old group.
+        # A restarted API server is a new process, but it is in the same process group as the
+        # session's control plane.
         groups = {group_of(thing) for thing in self.of_session} - {None, os.getpgrp()}
         return {thing for thing in found - self.of_session if group_of(thing) not in groups}

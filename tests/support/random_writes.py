@@ -1,4 +1,4 @@
-"""Seeded churn: ConfigMaps that are created, changed, deleted and created again."""
+"""Seeded random writes ("churn") that create, change, delete and recreate ConfigMaps."""
 
 import random
 import threading
@@ -12,7 +12,7 @@ from pyclientgo import Client
 
 
 class RandomWrites:
-    """Draws on a fixed set of names, so the population is steady and names get new UIDs."""
+    """Uses a fixed set of names, so the number of objects is steady and names get new UIDs."""
 
     def __init__(self, client: Client, namespaces: Sequence[str], *, names: int, seed: int) -> None:
         self.count = 0
@@ -22,7 +22,7 @@ class RandomWrites:
         self._present: set[str] = set()
 
     def fill(self) -> None:
-        """Create the share of the names that the churn would settle at."""
+        """Create four fifths of the objects, which is the level that random writes settle at."""
         for key in self._keys[: len(self._keys) * 4 // 5]:
             self._write(key)
 
@@ -31,7 +31,10 @@ class RandomWrites:
 
     @contextmanager
     def running(self, per_second: float) -> Iterator[None]:
-        """Write from another thread during the block. A failed write is raised at its end."""
+        """Write from another thread during the block.
+
+        If a write fails, raise at the block's end.
+        """
         stop = threading.Event()
 
         def run() -> None:

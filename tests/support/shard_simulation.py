@@ -1,9 +1,9 @@
-"""Replicas of an operator on a simulated clock and network, under seeded faults.
+"""Simulates the replicas of an operator, with a fake clock and network and seeded faults.
 
-The decisions are the library's own: `Member` for a sharded replica and `LeaseLock` for an unsharded
-one. The API server, the workers and the processes are simulated, with the default timings. Every
-key wants reconciling all the time, and each reconcile is recorded. The tests and the benchmark of
-shards share this.
+The decisions are made by the library's real code: `Member` for a sharded replica, and `LeaseLock`
+for an unsharded one. The API server, the workers and the processes are simulated, with the default
+timings. Every key is reconciled over and over, and each reconcile is recorded. Both the tests and
+the benchmark of shards use this module.
 """
 
 import heapq
@@ -29,16 +29,16 @@ Json = dict[str, Any]
 
 TIMINGS = Timings(15, 10, 2)
 KEYS = [f"default/site-{number}" for number in range(48)]
-LEADER = "the leader's functions"  # recorded like a key
+LEADER = "the leader's functions"  # recorded as if it were one more key
 
 _ATTEMPT_TIMEOUT = 5
-_GRACE = 1.25  # for the reconciles of a lost term, before the process gives up
-_EXIT = 1  # from giving up to the end of the process
+_GRACE = 1.25  # seconds that reconciles get to finish after a lost term, before giving up
+_EXIT = 1  # seconds from giving up until the process has ended
 _START = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 class Server:
-    """Stores one Lease, which is replaced whole at each write."""
+    """Stores one Lease. Each write replaces the stored dict instead of changing it."""
 
     def __init__(self) -> None:
         self.lease: Json | None = None
@@ -52,7 +52,7 @@ class Server:
         return self.lease
 
     def handle(self, request: LeaseRequest) -> tuple[bool, Json | None]:
-        """Whether the request was accepted, and the answer."""
+        """Return whether the request was accepted, and the Lease in the response."""
         if request.patch is None and request.create is None:
             self.requests["reads"] += 1
             return True, self.lease
@@ -66,7 +66,7 @@ class Server:
             return False, None
         return True, self.store(lease)
 
-    # What an unsharded `LeaseLock` asks of its client.
+    # The methods below stand in for the `Client` of an unsharded `LeaseLock`.
 
     def get(self, kind: object, key: str) -> Object[Json]:
         self.requests["reads"] += 1
@@ -121,13 +121,17 @@ class World(Clock):
         self.chance = random.Random(seed)
         self.time = 0.0
         self.server = Server()
-        self.replicas: list[Replica] = []  # those whose process is there
+        self.replicas: list[Replica] = []  # only those whose process is alive
         self.faults = Counter[str]()
         self.reconciles = 0
         self.overlaps: list[str] = []
-        self.frozen_overlaps = 0  # with a reconcile that was in hand when its process froze
-        self.longest_wait = 0.0  # of any key, since its last reconcile or the last fault to hit it
-        self.longest_gap = 0.0  # of any key, between two reconciles, whatever the faults
+        # Overlaps with a reconcile whose process was paused beyond the end of its term. These
+        # cannot be prevented, so they are counted separately.
+        self.frozen_overlaps = 0
+        # The longest that any key waited, since its last reconcile or the last fault that affected
+        # it.
+        self.longest_wait = 0.0
+        self.longest_gap = 0.0  # the longest time between two reconciles of a key, faults or not
         self._workers: dict[str, list[Replica]] = {key: [] for key in [*KEYS, LEADER]}
         self._ended_at = dict.fromkeys(self._workers, 0.0)
         self._hit_at = dict.fromkeys(self._workers, 0.0)
@@ -164,7 +168,7 @@ class World(Clock):
         self.hit(list(self._workers))
 
     def hit(self, keys: list[str]) -> None:
-        """A fault has struck these keys' owner, so their wait is counted from now."""
+        """Restart the wait of these keys, because a fault has just affected their owner."""
         for key in keys:
             self._note_wait(key)
             self._hit_at[key] = self.time
@@ -198,7 +202,7 @@ class World(Clock):
 
 
 class Replica(ABC):
-    """A process, with a worker for each key."""
+    """One operator process, with a worker for each key."""
 
     shards: int | None = None
 
@@ -208,6 +212,7 @@ class Replica(ABC):
         self.is_dead = False
         self.paused_until = 0.0
         self.cut_off_until = 0.0
+        # The keys that are being reconciled, with the time at which each began.
         self.in_hand: dict[str, float] = {}
         self.frozen_with: set[str] = set()
         self._looping: set[str] = set()
@@ -220,17 +225,20 @@ class Replica(ABC):
 
     @property
     @abstractmethod
-    def deadline(self) -> float | None: ...
+    def deadline(self) -> float | None:
+        """The time at which the current term ends, or None if there is no term."""
 
     @abstractmethod
-    def step(self) -> None: ...
+    def step(self) -> None:
+        """Do the election work that is due, and schedule the next step."""
 
     @abstractmethod
-    def may_start(self, key: str) -> bool: ...
+    def may_start(self, key: str) -> bool:
+        """Whether this replica may start to reconcile `key` now."""
 
     @abstractmethod
     def keys_by_lease(self) -> list[str]:
-        """Those that no other replica may take while the Lease stays as it is."""
+        """Return the keys that no other replica may take while the Lease stays as it is."""
 
     def later(self, seconds: float, action: Callable[[], object]) -> None:
         def run() -> None:
@@ -249,7 +257,7 @@ class Replica(ABC):
 
     def pause(self, seconds: float) -> None:
         self.paused_until = self.world.time + seconds
-        # A pause that ends within the term excuses nothing.
+        # Overlaps are tolerated only if the pause outlasts the term.
         if self.deadline is not None and self.deadline <= self.paused_until:
             self.frozen_with = set(self.in_hand)
             for key in self.in_hand:
@@ -275,7 +283,8 @@ class Replica(ABC):
         self.frozen_with.discard(key)
 
     @abstractmethod
-    def after_reconcile(self) -> None: ...
+    def after_reconcile(self) -> None:
+        """React to the end of a reconcile."""
 
     def _reconcile(self, key: str) -> None:
         if self.is_stopping or not self.may_start(key):
@@ -303,7 +312,7 @@ class Sharded(Replica):
         self._opens_at: dict[int, float] = {}  # when the caches will have caught up
         self.unfinished: set[int] = set()  # shards with pending keys that are in no cache
         self._is_waiting = False  # for an answer
-        self._alarm = 0  # only the latest one rings
+        self._alarm = 0  # numbers the scheduled steps, so that only the latest one runs
         self._is_lost = False
 
     @property
@@ -411,13 +420,13 @@ class Sharded(Replica):
 
         if world.time >= self.cut_off_until:
             world.at(world.time + chance.uniform(0.002, 0.03), arrive)
-        elif chance.random() < 0.3:  # it is held up on the way, and is not lost
+        elif chance.random() < 0.3:  # the request is delayed instead of lost
             world.at(world.time + chance.uniform(0, 30), partial(arrive, True))
         self.later(_ATTEMPT_TIMEOUT, partial(settle, self.member.failed))
 
 
 class Unsharded(Replica):
-    """It knows only the Lease's spec, and serves every key while it holds it."""
+    """A replica that reads only the Lease's spec, and serves every key while it is the holder."""
 
     def __init__(self, world: World, name: str) -> None:
         super().__init__(world, name)
@@ -464,9 +473,9 @@ class Unsharded(Replica):
 
 
 class Chaos:
-    """A Deployment that replaces the processes that end, and the faults that strike it.
+    """Simulates a Deployment, which replaces processes that end, and injects random faults.
 
-    `versions` are the counts of shards that it rolls between, with None for unsharded.
+    `versions` lists the shard counts that rollouts choose from. None means an unsharded version.
     """
 
     def __init__(self, world: World, replicas: int, versions: list[int | None]) -> None:
@@ -477,7 +486,7 @@ class Chaos:
         self._keep_replicas()
 
     def run(self, seconds: float) -> None:
-        """Faults come in bursts, with enough calm in between to show a slow recovery."""
+        """Inject faults in bursts, with pauses that are long enough to reveal a slow recovery."""
         world, chance, end = self._world, self._world.chance, self._world.time + seconds
         while world.time < end:
             world.run(35 if chance.random() < 0.15 else chance.expovariate(1 / 4))
@@ -491,7 +500,7 @@ class Chaos:
         for _ in range(min(self.wanted - len(current), self.wanted // 4 + 1)):
             world.start(self.version)
         old = [replica for replica in running if replica.shards != self.version]
-        # Rollouts are slow, so that two versions wait out each other's faults.
+        # Roll out slowly, so that faults happen while two versions are running side by side.
         surplus = old[: self.wanted // 8 + 1] if current and world.chance.random() < 0.2 else []
         for replica in surplus + world.chance.sample(current, max(len(current) - self.wanted, 0)):
             self._hit(replica)
@@ -514,7 +523,7 @@ class Chaos:
         elif kind == "deletion":
             world.delete_lease()
         elif len(healthy) < 3:
-            return  # someone has to be left to serve the keys
+            return  # some replicas must remain to serve the keys
         else:
             owners = [replica for replica in healthy if replica.keys_by_lease()]
             victim = chance.choice(owners if owners and chance.random() < 0.8 else healthy)

@@ -18,7 +18,7 @@ from pyclientgo.testing._pki import Authority
 
 @contextmanager
 def denying(client, namespace, code):
-    """Every write of a ConfigMap in the namespace is denied with that code."""
+    """During the block, deny every write of a ConfigMap in `namespace` with the status `code`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

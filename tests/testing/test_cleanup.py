@@ -10,7 +10,7 @@ import pytest
 
 from pyclientgo.testing import ControlPlane, ControlPlaneError, eventually
 
-pytestmark = pytest.mark.usefixtures("control_plane")  # the programs are then installed
+pytestmark = pytest.mark.usefixtures("control_plane")  # makes sure the programs are installed
 
 
 @pytest.fixture

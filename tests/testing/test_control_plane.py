@@ -81,7 +81,7 @@ def test_crds_come_from_folders_lists_and_dicts_and_are_served_on_return(control
 
     served = json.loads(control_plane.kubectl("get", "--raw", "/apis/install.example.com/v1"))
     assert {r["kind"] for r in served["resources"]} == {"Alpha", "Beta", "Gamma"}
-    control_plane.install_crds(tmp_path)  # again is harmless
+    control_plane.install_crds(tmp_path)  # installing twice is harmless
     stored = control_plane.kubectl("get", "crd", "alphas.install.example.com", "-o", "json")
     stored_schema = json.loads(stored)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     assert stored_schema["properties"]["op"]["enum"] == ["=", "2020-01-01"]

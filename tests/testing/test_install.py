@@ -158,7 +158,7 @@ def test_a_bad_version_in_the_environment_names_the_variable(monkeypatch):
 
 
 def test_conda_packages_are_installed_once_with_progress(tmp_path, mirror, capfd):
-    folder_of_programs(tmp_path / "path", "1.31.0")  # the wrong version, so passed over
+    folder_of_programs(tmp_path / "path", "1.31.0")  # the wrong version, so it is skipped
     mirror.add_conda_packages("1.32.3")
     assert version_in(locate("1.32")) == "1.32.3"
     assert "Kubernetes 1.32 [####################] 100%" in capfd.readouterr().err

@@ -1,4 +1,4 @@
-"""Serving a registry's handlers with no Manager, and a kind that has three versions."""
+"""Helpers that serve a registry's handlers without a Manager, and a kind with three versions."""
 
 import asyncio
 import http.client
@@ -61,7 +61,10 @@ def many(items):
 
 
 def databases():
-    """v2 is stored. The schemas allow more than the models, so that objects can fail to fit."""
+    """Return a new CRD and its three versions, of which v2 is stored.
+
+    The schemas allow more than the models do, so a stored object can be invalid for its model.
+    """
     group = f"g{uuid.uuid4().hex[:8]}.example.com"
     routes, free = many(record(host="string", tls="string")), {"type": "object"}
     free["x-kubernetes-preserve-unknown-fields"] = True
@@ -124,7 +127,7 @@ def add_converters(converter, dbs):
 
 @contextmanager
 def installed(control_plane, registry):
-    """The real API server calls the handlers."""
+    """Serve the handlers, and register them so that the real API server calls them."""
     installation = Installation(registry, "operator", "default")
     with (
         control_plane.client() as admin,
@@ -136,7 +139,7 @@ def installed(control_plane, registry):
 
 @contextmanager
 def listening(registry, **settings):
-    """The test calls the handlers itself."""
+    """Serve the handlers, and yield a `Caller` with which the test sends reviews itself."""
     serving, authority = _pki.issue(["127.0.0.1"], Clock().now())
     installation = Installation(registry, "operator", "default")
     settings = WebhookSettings(host="127.0.0.1", port=0, **settings)

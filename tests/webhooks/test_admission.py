@@ -1,4 +1,4 @@
-"""Validators and mutators, as the real API server calls them."""
+"""Validators and mutators, called by the real API server."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ ALL = ["CREATE", "UPDATE", "DELETE"]
 
 @pytest.fixture(scope="module")
 def served(control_plane):
-    """Objects labelled `hooked` go to whatever `validate` and `mutate` are at the time."""
+    """Send objects labelled `hooked` to `hooks.validate` and `hooks.mutate`, which tests set."""
     registry, dbs, hooks = Registry(), databases(), SimpleNamespace()
     registry.define(dbs.only_v2)
     for kind in (dbs.v2, V1ConfigMap, V1Secret, V1Pod):
@@ -82,7 +82,7 @@ def test_a_denial_and_a_warning_reach_the_writer(hooks, create, caplog):
     with pytest.raises(Forbidden, match="denied the request: not today"):
         create(V1ConfigMap)
     assert "two lines" in caplog.text
-    assert create(V1ConfigMap, labels={}).name == "a"  # the selector leaves it out
+    assert create(V1ConfigMap, labels={}).name == "a"  # not matched by the selector
 
 
 def test_a_mutator_changes_nothing_but_its_edits(hooks, dbs, create):
@@ -161,7 +161,7 @@ def test_misuse_is_not_silent(hooks, create, caplog):
 
 @pytest.fixture
 def invalid_db(hooks, dbs, create, kube_client):
-    """It was stored before the webhooks applied to it."""
+    """An object that does not fit its model, stored without the label that triggers webhooks."""
     body = {"metadata": {"labels": {"hooked": "yes"}}}
     db = create(dbs, labels={}, finalizers=["a.b/c", "a.b/d"], spec={"size": 500, "tier": "gold"})
     with pytest.raises(Invalid, match=r"spec\.size"):

@@ -1,4 +1,4 @@
-"""The shared Secret and the mounted folder."""
+"""Certificates that are shared through a Secret, or mounted in a folder."""
 
 import base64
 import socket
@@ -29,7 +29,7 @@ def apply(client, body):
 
 
 class Deployed:
-    """An operator's manifests are applied, and its account has only the generated rights."""
+    """Applies an operator's manifests, and makes a client that has only the generated rights."""
 
     def __init__(self, control_plane, admin, namespace, stack, url=None):
         self.admin, self.dbs, registry = admin, databases(), Registry()
@@ -58,7 +58,8 @@ class Deployed:
         kubeconfig = control_plane.kubeconfig_for(f"{namespace}/db")
         self.client = stack.enter_context(Client.from_kubeconfig(kubeconfig))
         eventually(self.has_its_rights)
-        # Far enough back that the real API server accepts both this certificate and the next.
+        # Start the clock in the past, so that both the first certificate and its replacement are
+        # valid now for the real API server.
         self.clock = FakeClock(datetime.now(UTC) - timedelta(days=300))
 
     def has_its_rights(self):
@@ -140,7 +141,7 @@ def test_at_each_step_of_a_rotation_every_replica_is_trusted(deploy, cause):
     before = deployed.secret()
     assert step(DAY) == [old, old] and deployed.secret() == before
     CAUSES[cause](deployed)
-    replicas.insert(0, deployed.shared_secret())  # one that has just started is the first to notice
+    replicas.insert(0, deployed.shared_secret())  # a newly started replica notices first
     assert step(0) == step(SETTLE - 1) == [old, old]
     new = deployed.secret()["tls.crt"]
     assert new != old and step(1) == step(OVERLAP - SETTLE - 1) == [new] * 3
@@ -171,7 +172,10 @@ def test_a_new_certificate_waits_for_an_injection_that_fails(deploy, monkeypatch
 
 @contextmanager
 def writing(write):
-    """Calls `write` over and over. The result waits until it has succeeded a few more times."""
+    """Call `write` in a loop on another thread. At the end, assert that no call failed.
+
+    Yields a function that waits for five more calls to finish.
+    """
     done, errors, count = threading.Event(), [], [0]
 
     def run():
@@ -238,7 +242,9 @@ def test_the_api_server_calls_through_a_rotation_and_after_a_wipe(deploy, kube_n
             admin.update(obj)
         patch = {"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}}
         admin.patch(CRDS, deployed.dbs.crd["metadata"]["name"], patch)
-        advance_until(0.01, lambda: deployed.bundles() == bundles)  # far less than a period in all
+        # Advance far less than a refresh period in total, so that only the watch can cause the
+        # repair.
+        advance_until(0.01, lambda: deployed.bundles() == bundles)
         eventually(works)
 
 

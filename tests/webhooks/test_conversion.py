@@ -1,4 +1,4 @@
-"""Converters, as the real API server calls them."""
+"""Converters, called by the real API server."""
 
 import json
 from types import SimpleNamespace
@@ -132,7 +132,7 @@ def test_a_stored_object_that_does_not_fit_breaks_no_list_and_can_go(dbs, create
 
 @pytest.mark.parametrize("metadata", [{}, {"labels": {"a": "b"}}])
 def test_server_side_apply_works_across_versions(dbs, kube_client, kube_namespace, metadata):
-    """The API server then asks to convert objects that lack their required fields."""
+    """For these applies, the API server asks to convert objects that lack required fields."""
 
     def apply(kind, manager, **spec):
         body = {"metadata": {"name": "a"} | metadata, "spec": spec}
@@ -162,7 +162,7 @@ def test_a_placeholder_is_never_stored(dbs, kube_client, kube_namespace):
         apply(dbs.v2, "a", tier="gold")
     assert apply(dbs.v2, "a", size=8, tier="gold").field("spec") == {"size": 8, "tier": "gold"}
 
-    # Once it does not fit, v1 shows it without the `hosts` that were applied in v1.
+    # Once the object is invalid, v1 shows it without the `hosts` that were applied in v1.
     key = apply(dbs.v1, "b", count=7, hosts=["a"]).key
     kube_client.patch(dbs.v2, key, {"spec": {"size": 500}})
     kube_client.patch(dbs.v1, key, {"metadata": {"finalizers": None}})
@@ -192,7 +192,7 @@ def test_what_is_too_large_to_keep_is_an_error(dbs, create, kube_client):
 
 @pytest.fixture
 def direct():
-    """Converts from v1 to v1beta1 with whatever `function` is."""
+    """Yield a function that converts an object from v1 to v1beta1 with the given converter."""
     registry, dbs, state = Registry(), databases(), SimpleNamespace()
     registry.define(dbs.crd)
     add_converters(registry.conversion, dbs)

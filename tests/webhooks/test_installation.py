@@ -1,4 +1,4 @@
-"""What may be registered, and the configurations that follow from it."""
+"""Which handlers and options can be registered, and the configurations built from them."""
 
 from dataclasses import replace
 
@@ -103,7 +103,8 @@ def test_an_operator_that_is_down_blocks_nothing_that_it_needs(kube_client, kube
     kinds = V1Pod, V1Service, V1Secret, V1ConfigMap, V1Lease, CoreV1Event, EventsV1Event
     for kind in (*kinds, V1CustomResourceDefinition):
         registry.admission("validate", kind, {"label_selector": f"test={own}"})(allow)
-    # Its Service does not exist, so the API server fails each call without making one.
+    # The operator's Service does not exist, so each webhook call fails before the API server opens
+    # a connection.
     installation = Installation(registry, 'The "DB"', own, lease=f"{own}/lock")
 
     def is_blocked(kind, name, namespace=own, **body):
@@ -136,4 +137,4 @@ def test_an_operator_that_is_down_blocks_nothing_that_it_needs(kube_client, kube
             assert is_blocked(V1CustomResourceDefinition, name, None, spec=crd["spec"]) == expected
 
     entry = replace(installation, url="https://127.0.0.1:1").configurations()[0]["webhooks"][0]
-    assert "namespaceSelector" not in entry  # outside the cluster, it has no Pods of its own
+    assert "namespaceSelector" not in entry  # an operator outside the cluster has no Pods to exempt

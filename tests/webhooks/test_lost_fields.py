@@ -1,4 +1,4 @@
-"""Keeping and restoring what a conversion loses, and completing parts of objects."""
+"""Keeping and restoring the fields that a conversion loses, and completing partial objects."""
 
 import pytest
 from hypothesis import given
@@ -34,7 +34,7 @@ HIDDEN = {"tls": "t"}
     "original, returned, current, expected, dropped",
     [
         ([A | HIDDEN, B], [A, B], [B, A | {"port": 9}], [B, A | HIDDEN | {"port": 9}], []),
-        ([A | HIDDEN], [A], [B], [B], ["l"]),  # another name is another item
+        ([A | HIDDEN], [A], [B], [B], ["l"]),  # a new name means a new item
         ([A | HIDDEN, B], [A], [A | {"port": 9}], [A | HIDDEN | {"port": 9}, B], []),
         ([A, B], [B], [B | {"port": 9}], [B | {"port": 9}], ["l"]),
     ],

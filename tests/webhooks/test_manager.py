@@ -1,4 +1,4 @@
-"""Webhooks in the life of a Manager."""
+"""Webhooks while a Manager starts, runs and stops."""
 
 import asyncio
 import http.client
@@ -57,7 +57,7 @@ def create(kube_client, kube_namespace):
 
 
 class Service:
-    """Stands in for a Service: a new connection goes to the first of `endpoints`, and stays."""
+    """Imitates a Service: a new connection goes to the first of `endpoints`, and stays with it."""
 
     def __init__(self, stack):
         self.endpoints = []
@@ -153,7 +153,7 @@ def test_a_first_start_and_a_rolling_restart(
 
         old_run = stack.enter_context(running(old))
         eventually(lambda: is_routable(old))
-        assert not old.ready  # its cache needs the conversion, which needs an endpoint
+        assert not old.ready  # its cache needs conversions, but the Service has no endpoint yet
         service.endpoints = [old]
         old.wait_until_ready(60)
 
@@ -162,7 +162,7 @@ def test_a_first_start_and_a_rolling_restart(
             eventually(lambda: is_routable(new))
             old.stop()
             assert not is_routable(old)
-            some_more()  # the Service has not heard of it yet
+            some_more()  # the Service still routes to the stopping replica
             service.endpoints = [new]
             some_more()
             assert not old_run.done()
@@ -196,7 +196,7 @@ def test_admission_and_readiness_wait_for_other_caches(
 
         kube_client.delete(CRDS, f"lates.{group}")
         eventually(lambda: not manager.ready)
-        assert is_routable(manager)  # a stale cache takes no webhook away
+        assert is_routable(manager)  # a stale cache does not take it out of the Service
     assert create("b") and seen == [True]
 
 

@@ -1,4 +1,4 @@
-"""The server under bad requests, slow clients and blocked handlers, and as it stops."""
+"""The server with bad requests, slow clients and blocked handlers, and while it stops."""
 
 import json
 import logging
@@ -87,7 +87,7 @@ def test_slow_clients_give_way(registry, monkeypatch):
         for _ in range(10):
             stack.enter_context(begin(caller, 100, b"{"))
         assert caller.post(QUICK, review()).status == 200
-        assert post(server, QUICK, review()).status == 200  # on the connection that it had
+        assert post(server, QUICK, review()).status == 200  # its connection was kept open
         assert {sock.recv(1) for sock in silent} == {b""}
 
 

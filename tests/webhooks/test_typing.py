@@ -1,4 +1,4 @@
-"""A type checker ties each handler to its kind."""
+"""mypy checks that each handler's argument matches the kind that it is registered for."""
 
 import subprocess
 import sys

@@ -1,13 +1,18 @@
-"""The API server in memory that `FakeCluster` and `FakeSource` are made of.
+"""The in-memory API server behind `FakeCluster` and `FakeSource`.
 
-It works on plain JSON, and never changes an object that has been stored.
+It works on plain JSON. A stored object is never changed in place: a write stores a new one.
 
-    _cluster, _requests     what a test sees: clients, the log of requests, injected failures
-    _source                 `FakeSource`, which by_manager the storage and the reads
-    _backend, _server       from a client's request to the code for its verb
-    _catalog, _kinds        what is served; `_builtin` has the ways in which built-in kinds differ
-    _shapes, _decoding      schemas, and what is left of a body once it has been read by one
-    _storage, _reads        objects and their history; lists and watches, narrowed by `_selection`
-    _writes, _deletion      the life of an object; `_bodies`, `_patches` and `_scale` lead there
-    _ownership              managedFields and server-side apply, built on `_fields` and `_merging`
+    _cluster, _requests     What a test uses: clients, the request log and injected failures.
+    _source                 `FakeSource`, which reuses the storage and the reads.
+    _backend, _server       Pass a client's request to the code for its verb.
+    _catalog, _kinds        The kinds that are served.
+    _builtin                The special cases of built-in kinds.
+    _shapes, _decoding      Simplified schemas, and decoding a request body with one.
+    _storage                The objects and their history.
+    _reads, _selection      Lists and watches, and their selectors.
+    _bodies, _patches       Work out the object that a write asks for.
+    _scale                  The `scale` subresource.
+    _writes, _deletion      Create, replace and delete objects.
+    _validation, _refusals  The checks on a write, and the errors that the server returns.
+    _ownership              managedFields and server-side apply, built on `_fields` and `_merging`.
 """

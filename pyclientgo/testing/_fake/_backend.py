@@ -1,4 +1,4 @@
-"""What carries a client's requests to a server in memory."""
+"""A client backend that passes requests to the in-memory server instead of sending HTTP."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -11,7 +11,7 @@ from pyclientgo.client._internal import Request, Response, Silence
 
 @dataclass(frozen=True)
 class MemoryBackend:
-    """It holds nothing, so it is its own clone and has nothing to close."""
+    """It has no connections, so `clone` returns the same object and `close` does nothing."""
 
     answer: Callable[[Request, Cancel], Response]
     server: str

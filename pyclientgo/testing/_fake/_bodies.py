@@ -1,4 +1,4 @@
-"""From the body of a write to the object that it asks for, or to the server's refusal."""
+"""Turns the body of a write into the object to store, or raises the error a real server would."""
 
 import logging
 from typing import Any
@@ -15,10 +15,11 @@ _COLLECTIONS = ("annotations", "finalizers", "labels", "ownerReferences")
 
 
 def parse(write: Write, body: Any, *, patched: bool = False, merged: bool = False) -> Json:
-    """The object that a body, or the result of a patch, stands for.
+    """Decode and check a request body, or with `patched` the result of a patch.
 
-    `merged` is for the result of an apply or a strategic patch, which the server converts to the
-    kind's type without reading it as JSON again.
+    Pass `merged` for the result of an apply or a strategic patch. The real server converts such a
+    result straight to the kind's Go type without parsing it as JSON, so the rules for numbers
+    differ.
     """
     kind = write.kind
     decoded = decode(body, kind.shape)
@@ -47,23 +48,25 @@ def parse(write: Write, body: Any, *, patched: bool = False, merged: bool = Fals
     metadata = obj.setdefault("metadata", {})
     if write.name and metadata.get("name") != write.name:
         raise _refusals.bad_request("the name of the object does not match the name on the URL")
-    for name in () if write.name else _validation.DELETION:  # a create cannot even own these
+    # A create drops the deletion fields so early that they do not even appear in managedFields.
+    for name in () if write.name else _validation.DELETION:
         metadata.pop(name, None)
     if metadata.pop("namespace", write.namespace) != write.namespace and kind.namespaced:
         raise _refusals.bad_request("the namespace of the object does not match the request's")
     if kind.namespaced:
         metadata["namespace"] = write.namespace
-    if owners := metadata.get("ownerReferences"):  # exact repeats are dropped
+    if owners := metadata.get("ownerReferences"):  # the server drops exact duplicates
         metadata["ownerReferences"] = [o for i, o in enumerate(owners) if o not in owners[:i]]
     _builtin.complete(kind.builtin, obj)
     return obj
 
 
 def _refused_values(write: Write, decoded: Decoded, merged: bool) -> list[str]:
-    """The paths of the values that the server would not take."""
+    """Return the paths of the values that the server would refuse."""
     refused = decoded.mistyped + decoded.unfit
     if not merged:
-        # A custom kind takes a float for an integer, as long as floats of its size are exact.
+        # A custom kind accepts a float such as 2.0 in an integer field, if it is small enough for
+        # floats to be exact. A built-in kind accepts none.
         limit = 2**53 if write.kind.is_custom else 0
         refused += [path for path, value in decoded.floats.items() if abs(value) >= limit]
     elif decoded.overflows and not (refused or write.kind.is_custom):
@@ -73,9 +76,10 @@ def _refused_values(write: Write, decoded: Decoded, merged: bool) -> list[str]:
 
 
 def apply(write: Write, ownership: Ownership, live: Json | None, body: Json, force: bool) -> Json:
-    """The object that applying `body` gives, yet to be stored."""
+    """Return the object that results from applying `body`. It is not stored yet."""
     decoded = decode(body, write.kind.shape)
-    # A custom kind's unfit values get as far as validation.
+    # For a custom kind, a value such as 2.5 in an integer field passes this step. Validation
+    # refuses it later.
     mistyped = decoded.mistyped + ([] if write.kind.is_custom else decoded.unfit)
     if decoded.unknown or mistyped:
         why = "field not declared in schema" if decoded.unknown else "wrong type or form"
@@ -85,8 +89,9 @@ def apply(write: Write, ownership: Ownership, live: Json | None, body: Json, for
     obj = parse(write, merged, merged=True)
     if write.kind.is_custom:
         _check_nulls(write, merged)
-        # The server stores an empty `labels` and the like, and drops it only when it reads it.
-        # So such an apply is never a no-op, which can send a controller round in circles.
+        # The server stores an empty `labels`, `finalizers` and so on, and drops them only when it
+        # reads the object. So an apply that contains one always counts as a change, which can make
+        # a controller reconcile for ever.
         obj["metadata"] |= {
             k: v for k, v in merged["metadata"].items() if k in _COLLECTIONS and not v
         }
@@ -94,7 +99,11 @@ def apply(write: Write, ownership: Ownership, live: Json | None, body: Json, for
 
 
 def _check_nulls(write: Write, merged: Json) -> None:
-    """Other writes drop these. An apply leaves one where it empties a list that others hold."""
+    """Refuse an apply whose result has a null in a field that is not nullable.
+
+    Other writes just drop such nulls. An apply produces one when it removes the last item of a list
+    that another manager also owns.
+    """
     for path in decode(merged, write.kind.shape).nulls:
         top = path.partition(".")[0]
         if top != "metadata" and (top,) not in write.kind.ignored(write.manager.subresource):

@@ -1,11 +1,12 @@
-"""The ways in which built-in kinds differ that no schema tells. Each is keyed by kind."""
+"""Special behaviour of built-in kinds that their schemas do not show. Tables are keyed by kind."""
 
 import base64
 from typing import Any
 
 from pyclientgo.testing._fake._shapes import Json
 
-# These count changes outside `metadata` and `status`, and in the part of `metadata` given here.
+# The kinds that have a `metadata.generation`. It rises with each change outside `metadata` and
+# `status`. For some kinds, it also rises when the `metadata` field that is named here changes.
 GENERATIONS = {"Deployment": "annotations", "EndpointSlice": "labels"} | dict.fromkeys(
     (
         "CronJob",
@@ -34,7 +35,8 @@ GENERATIONS = {"Deployment": "annotations", "EndpointSlice": "labels"} | dict.fr
     "",
 )
 
-# A write to the status of a built-in kind can change its metadata, except for these parts.
+# A write to the status of a built-in kind can change its metadata, except for the fields listed
+# here.
 _ALL = ("annotations", "finalizers", "labels", "ownerReferences")
 SAFE_FROM_STATUS: dict[str, tuple[str, ...]] = {
     "APIService": _ALL,
@@ -49,7 +51,7 @@ SAFE_FROM_STATUS: dict[str, tuple[str, ...]] = {
     "VolumeAttachment": _ALL,
 }
 
-# The few defaults that other behaviour rests on: scale, field selectors and deletion.
+# Only the defaults that scaling, field selectors or deletion depend on.
 DEFAULTS: dict[str, dict[str, Any]] = {
     "Deployment": {"spec.replicas": 1},
     "Namespace": {"status.phase": "Active"},
@@ -67,7 +69,8 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "StatefulSet": {"spec.replicas": 1},
 }
 
-# What field selectors can name: the path that each reads, and what an absent value reads as.
+# `SELECTABLE` lists the fields that a field selector can use. Each maps to the path that is read,
+# and the text that an absent value is compared as.
 _INVOLVED = ("apiVersion", "fieldPath", "kind", "name", "namespace", "resourceVersion", "uid")
 
 
@@ -93,7 +96,8 @@ SELECTABLE: dict[str, dict[str, tuple[str, str]]] = {
     "Service": _as_named("spec.clusterIP", "spec.type"),
 }
 
-# An update of one of these that has been deleted fails on its uid, and not as NotFound.
+# A real server lets an update create these kinds. So updating a deleted object fails with a
+# Conflict on its uid, instead of NotFound.
 CREATED_BY_UPDATE = (
     "ClusterRole",
     "ClusterRoleBinding",
@@ -138,14 +142,17 @@ _TAKE_ANY_FINALIZER = (
 
 
 def finalizers_need_domain(api_version: str, kind: str, subresource: str) -> bool:
-    """Whether a write is refused for a finalizer such as "cleanup". A custom kind's is not."""
+    """Whether a finalizer with no domain, such as "cleanup", is refused.
+
+    For a custom kind, `kind` is empty and the answer is no.
+    """
     if (api_version, kind) == ("v1", "Event") or (kind, subresource) == ("CronJob", "status"):
         return False
     return bool(kind) and kind not in _TAKE_ANY_FINALIZER
 
 
 def complete(kind: str, obj: Json) -> None:
-    """What the server does to every body of a built-in kind as it reads it."""
+    """Fill in defaults, as the server does when it decodes the body of a built-in kind."""
     for path, value in DEFAULTS.get(kind, {}).items():
         holder, _, name = path.rpartition(".")
         (obj[holder] if holder else obj).setdefault(name, value)
@@ -157,7 +164,7 @@ def complete(kind: str, obj: Json) -> None:
 
 
 def prepare(kind: str, obj: Json, live: Json | None) -> None:
-    """What the server does to an object of a built-in kind just before it stores it."""
+    """Make the changes that the server makes to a built-in kind just before storing it."""
     if kind == "Pod" and live is None:
         obj["status"]["phase"] = "Pending"
     if kind == "Namespace":

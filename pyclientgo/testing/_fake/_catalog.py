@@ -1,4 +1,7 @@
-"""The kinds that are served: built-in ones, defined ones, and those that are guessed on demand."""
+"""The kinds that are served: built-in kinds, those defined by a CRD, and guessed ones.
+
+If the test gave no CRDs, a custom kind's definition is guessed when the kind is first used.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +20,7 @@ _BUILTIN_SCALE = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".
 
 
 class Catalog:
-    """Not thread-safe: the server holds its lock."""
+    """Not thread-safe: callers hold the lock of the server's storage."""
 
     def __init__(self, *, guess: bool) -> None:
         self._guess = guess
@@ -40,19 +43,19 @@ class Catalog:
         )
 
     def define(self, kinds: list[ServedKind], collection: tuple[str, str]) -> None:
-        """Serve a custom kind at just these versions."""
+        """Serve a custom kind at exactly these versions, replacing any earlier definition."""
         self._kinds = {key: k for key, k in self._kinds.items() if k.collection != collection}
         self._kinds |= {(kind.api_version, kind.name): kind for kind in kinds}
 
     def discover(self, resource: Resource[Any]) -> Json:
-        """The listing of the group and version of `resource`."""
+        """Return the discovery document for the group and version of `resource`."""
         self.find(resource)
         kinds = [kind for kind in self._kinds.values() if kind.api_version == resource.api_version]
         return {"kind": "APIResourceList", "resources": [e for k in kinds for e in _entries(k)]}
 
 
 def _guessed(resource: Resource[Any]) -> ServedKind:
-    """As if it were defined with a status subresource, and a schema that allows anything."""
+    """Define a custom kind with a status subresource, and a schema that allows anything."""
     return ServedKind(
         resource.api_version,
         resource.kind,
@@ -71,7 +74,7 @@ def guess_plural(kind: str) -> str:
 
 
 def defined_by(crd: Json) -> list[ServedKind]:
-    """The served versions of a CustomResourceDefinition."""
+    """Return the served versions of a CustomResourceDefinition."""
     spec, kinds = crd["spec"], []
     for path in ("group", "names.kind", "names.plural", "scope", "versions"):
         if not dig(spec, *path.split(".")):

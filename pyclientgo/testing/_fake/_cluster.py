@@ -1,4 +1,4 @@
-"""The cluster in memory, as a test uses it."""
+"""`FakeCluster`, the public face of the in-memory server."""
 
 import math
 import os
@@ -48,14 +48,14 @@ _STATUSES: dict[type[Exception], tuple[int, str]] = {
 
 @final
 class FakeCluster:
-    """An API server in memory, for unit tests. It is thread-safe, and has no threads to stop.
+    """An in-memory API server for unit tests. It is thread-safe, and has no threads to stop.
 
-    What it cannot do as a real server does raises `NotImplementedError`. It has no controllers
-    and no admission, and next to no validation or defaults.
+    A request that it cannot handle as a real server would raises `NotImplementedError`. It runs no
+    controllers and no admission, and does very little validation or defaulting.
 
-    - `crds`: files, folders or dicts, as for `ControlPlane`. Only those custom kinds then exist.
-      By default every custom kind does, with a status subresource and no schema.
-    - `clock`: where timestamps such as `creationTimestamp` come from.
+    - `crds`: files, folders or dicts, as for `ControlPlane`. If this is given, only those custom
+      kinds exist. By default every custom kind exists, with a status subresource and no schema.
+    - `clock`: the source of timestamps such as `creationTimestamp`.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class FakeCluster:
         clock: Clock | None = None,
     ) -> None:
         self._server = Server(check_clock(clock), guess_kinds=crds is None)
-        self._address = f"memory://{uuid.uuid4()}"  # controllers tell clusters apart by it
+        self._address = f"memory://{uuid.uuid4()}"  # unique, as controllers compare addresses
         self._lock = self._server.storage.changed  # also guards the two fields below
         self._requests: list[FakeRequest] = []
         self._failures: list[InjectedFailure] = []
@@ -81,7 +81,7 @@ class FakeCluster:
         user_agent: str | None = None,
         field_validation: FieldValidation | None = None,
     ) -> Client:
-        """A new client, whose bare names are in `namespace`. It need not be closed."""
+        """Return a new client whose default namespace is `namespace`. It need not be closed."""
         segment("namespace", namespace)
         agent = (user_agent or default_user_agent()).partition("/")[0]
         backend = MemoryBackend(partial(self._answer, agent), self._address, namespace)
@@ -89,12 +89,15 @@ class FakeCluster:
 
     @property
     def requests(self) -> list[FakeRequest]:
-        """What all clients have sent, oldest first. Failed requests are in it; discovery is not."""
+        """The requests that all clients have sent, oldest first.
+
+        The list includes failed requests, but not discovery.
+        """
         with self._lock:
             return list(self._requests)
 
     def clear_requests(self) -> None:
-        """Forget the requests so far, such as those that set the test up."""
+        """Forget the requests made so far, such as those that set up the test."""
         with self._lock:
             self._requests.clear()
 
@@ -109,12 +112,16 @@ class FakeCluster:
         times: int | None = 1,
         applied: bool = False,
     ) -> AbstractContextManager[object]:
-        """Make the next `times` matching requests raise `error`; with None, all of them.
+        """Make the next `times` matching requests raise `error`. `times=None` means all of them.
 
-        It holds from now on, or, in a `with` statement, until the block ends. `kind`, `key` and
-        `subresource` narrow it: a bare name matches in any namespace, and `subresource=""` means
-        the object itself. With `applied`, the request is carried out first, as when an answer is
-        lost. The client does not retry these errors.
+        The failure takes effect at once. If you use the result in a `with` statement, the failure
+        is withdrawn at the end of the block. The client does not retry these errors.
+
+        `kind`, `key` and `subresource` narrow down which requests match. A `key` with no namespace
+        matches that name in any namespace, and `subresource=""` matches only the object itself.
+
+        With `applied=True`, the request is carried out before the error is raised. That simulates a
+        response that was lost on the way back.
         """
         if verb not in get_args(Verb):
             raise ValueError(

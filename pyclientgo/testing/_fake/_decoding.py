@@ -1,4 +1,8 @@
-"""Reading a body by its shape, which drops some values, adds others and respells a few."""
+"""Decodes a body according to its `Shape`, as the API server would.
+
+Decoding drops unknown fields and empty values, adds defaults, and normalises quantities, bytes and
+times.
+"""
 
 import base64
 import re
@@ -30,25 +34,30 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(?:Z|[+-]\d\d:\d\d)")
 
 @dataclass
 class Decoded:
+    """The decoded body, and the problems that were found in it."""
+
     body: Json = field(default_factory=dict)
     unknown: list[str] = field(default_factory=list)  # the paths of the fields that were dropped
     mistyped: list[str] = field(default_factory=list)  # the paths of values of the wrong type
     nulls: list[str] = field(default_factory=list)  # the paths of the nulls that were dropped
-    # These are about integer fields. What the server makes of each depends on the verb.
-    floats: dict[str, float] = field(default_factory=dict)  # such as 2.0, by path
-    overflows: list[str] = field(default_factory=list)  # whole numbers that are out of range
-    unfit: list[str] = field(default_factory=list)  # such as 2.5, or a bad integer-or-string
+    # The remaining three are about integer fields. Whether the server accepts such a value depends
+    # on the verb.
+    floats: dict[str, float] = field(default_factory=dict)  # whole floats such as 2.0, by path
+    # The paths of integers that are out of range.
+    overflows: list[str] = field(default_factory=list)
+    # The paths of fractions such as 2.5, and of invalid values in integer-or-string fields.
+    unfit: list[str] = field(default_factory=list)
 
 
 def decode(body: Json, shape: Shape) -> Decoded:
-    """The result shares nothing with `body`."""
+    """Decode `body`. The result is a deep copy."""
     result = Decoded()
     result.body = _value(body, shape, "", result)
     return result
 
 
 def with_defaults(value: Any, shape: Shape) -> Any:
-    """A stored value of a custom kind, with the defaults that it lacks and no other change."""
+    """Return a stored value of a custom kind with missing defaults added, and no other change."""
     if isinstance(value, list) and shape.type == "array":
         return [with_defaults(item, shape.item) for item in value]
     if not isinstance(value, dict) or shape.type != "object" or shape is named(OBJECT_META):
@@ -78,7 +87,7 @@ def _value(value: Any, shape: Shape, path: str, result: Decoded) -> Any:
         return None
     if isinstance(value, dict):
         return _object(value, shape, path, result)
-    if shape.omit_empty:  # a built-in kind's list has no room for a null either
+    if shape.omit_empty:  # in a built-in kind's list, a null becomes the item's zero value
         value = [_ZEROS.get(shape.item.type, {}) if item is None else item for item in value]
     return [_value(item, shape.item, f"{path}[{i}]", result) for i, item in enumerate(value)]
 
@@ -109,9 +118,9 @@ def _object(given: Json, shape: Shape, path: str, result: Decoded) -> Json:
         value, part = given.get(name), shape.field(name)
         is_null = value is None and not (part.nullable and name in given)
         if is_null or (part.omit_empty and value in ("", 0)):
-            if not is_null:  # it is not stored, but it can be of the wrong type
+            if not is_null:  # the value is not stored, but its type is still checked
                 _value(value, part, f"{path}.{name}", result)
-            # A built-in kind's map of strings has no room for a null, and reads it as "".
+            # In a built-in kind's map of strings, a null becomes "".
             is_entry = shape.omit_empty and name not in shape.fields
             value = _ZEROS.get(part.type) if is_entry else shape.defaults.get(name)
             if value is None and name in given:
@@ -126,7 +135,7 @@ def _object(given: Json, shape: Shape, path: str, result: Decoded) -> Json:
 
 
 def _normalise(value: Any, type: str) -> Any:
-    """Raises `ValueError` if `value` is malformed."""
+    """Return a quantity, bytes or a time in canonical form. Raises `ValueError` if malformed."""
     if type == "quantity":
         return str(Quantity(value))
     if type == "milliquantity":

@@ -1,4 +1,4 @@
-"""Deleting an object: preconditions, grace periods, finalizers and evictions."""
+"""Deletes objects, with preconditions, grace periods, finalizers and evictions."""
 
 from datetime import datetime, timedelta
 
@@ -15,7 +15,10 @@ _SUCCESS = {"apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Suc
 
 
 def delete(write: Write, options: Json) -> Json:
-    """Answers with the object if it stays for now, and for most kinds with a Status if it goes."""
+    """Delete an object, or mark it for deletion, and return the response's body.
+
+    That is the object if it is only marked. If it is removed, most kinds return a Status.
+    """
     kind, live = write.kind, _live(write, options)
     if kind.builtin == "CustomResourceDefinition":
         raise _refusals.unsupported("delete a CustomResourceDefinition")
@@ -38,7 +41,7 @@ def delete(write: Write, options: Json) -> Json:
         metadata["finalizers"] = finalizers
     marked = live | {"metadata": metadata}
 
-    if kind.builtin == "Namespace":  # it waits for a controller to empty it
+    if kind.builtin == "Namespace":  # a Namespace stays until a controller has emptied it
         del metadata["deletionGracePeriodSeconds"]
         if "deletionTimestamp" in old:
             return live
@@ -85,7 +88,10 @@ def _live(write: Write, options: Json) -> Json:
 
 
 def _grace_period(write: Write, live: Json, options: Json) -> int:
-    """Only a Pod that may be running gets one. It then stays until it is deleted with none."""
+    """Return the grace period in seconds, which is 0 except for a Pod that may be running.
+
+    There is no kubelet, so such a Pod stays until it is deleted again with a grace period of 0.
+    """
     if write.kind.builtin != "Pod":
         return 0
     if not dig(live, "spec", "nodeName") or dig(live, "status", "phase") in _FINISHED:
@@ -94,7 +100,10 @@ def _grace_period(write: Write, live: Json, options: Json) -> int:
 
 
 def _finalizers(write: Write, present: list[str], options: Json) -> list[str]:
-    """With the one that tells the garbage collector what to do with the object's children."""
+    """Return the finalizers, adjusted for the propagation policy.
+
+    `orphan` or `foregroundDeletion` tells the garbage collector what to do with the dependents.
+    """
     if write.kind.builtin in _builtin.IGNORES_PROPAGATION:
         return present
     own = [name for name in present if name not in _FINALIZERS.values()]

@@ -1,4 +1,4 @@
-"""An object as a set of fields, each named by a path in the notation of `managedFields`."""
+"""Treats an object as a set of fields, each named by a path in `managedFields` notation."""
 
 import json
 from collections.abc import Iterator, Set
@@ -9,22 +9,27 @@ import msgspec
 from pyclientgo.testing._fake._shapes import Json, Shape
 
 FieldPath: TypeAlias = tuple[str, ...]
-"""Its steps are `f:name` for a field, `k:{"name":"a"}` for a keyed item, `v:"a"` for a set's."""
+"""The path to a field, as a sequence of steps.
+
+A step is `f:name` for a field of an object, `k:{"name":"a"}` for an item of a list that has keys,
+or `v:"a"` for an item of a set.
+"""
 
 
 def canonical(value: object) -> str:
-    """Equal exactly when the JSON is, where Python would take True for 1."""
+    """Return JSON text for comparing values. Python's `==` would treat True and 1 as equal."""
     return msgspec.json.encode(value, order="sorted").decode()
 
 
 def dig(value: Any, *names: str) -> Any:
+    """Return the nested value at `names`, or None if it is missing."""
     for name in names:
         value = value.get(name) if isinstance(value, dict) else None
     return value
 
 
 def parts(value: Any, shape: Shape) -> list[tuple[str, Any, Shape]]:
-    """The step to each part that can be owned by itself, with its value and its shape."""
+    """Return the step, value and shape of each child of `value` that can have its own owner."""
     if not shape.is_granular(value):
         return []
     if isinstance(value, dict):
@@ -42,7 +47,7 @@ def _step(item: Any, shape: Shape) -> str:
 def walk(
     value: Any, shape: Shape, path: FieldPath = ()
 ) -> Iterator[tuple[FieldPath, Any, Shape, bool]]:
-    """Every field at every depth: its path, value and shape, and whether the schema names it."""
+    """Yield each field at any depth: its path, value, shape, and whether it is declared."""
     for step, part, part_shape in parts(value, shape):
         yield (*path, step), part, part_shape, is_declared(step, shape)
         yield from walk(part, part_shape, (*path, step))
@@ -53,7 +58,10 @@ def is_declared(step: str, shape: Shape) -> bool:
 
 
 def applied(body: Json, shape: Shape) -> set[FieldPath]:
-    """What applying `body` claims. That leaves out declared fields that merely hold others."""
+    """Return the fields that a manager comes to own by applying `body`.
+
+    A declared field that only contains other fields, such as `spec`, is not one of them.
+    """
     return {
         path
         for path, value, part, declared in walk(body, shape)
@@ -62,7 +70,7 @@ def applied(body: Json, shape: Shape) -> set[FieldPath]:
 
 
 def changes(old: Json, new: Json, shape: Shape) -> tuple[set[FieldPath], set[FieldPath]]:
-    """The fields that were added or modified, and those that were removed."""
+    """Return the fields that were added or modified, and the fields that were removed."""
     before, after = (
         {path: (value, part) for path, value, part, _ in walk(body, shape)} for body in (old, new)
     )
@@ -75,7 +83,7 @@ def changes(old: Json, new: Json, shape: Shape) -> tuple[set[FieldPath], set[Fie
 
 
 def _differs(old: Any, new: Any, shape: Shape) -> bool:
-    """A change among the parts of a value is no change of the value itself."""
+    """Whether the field itself changed. A change to a child with its own path does not count."""
     is_comparable = type(old) is type(new) or old is None or new is None
     if is_comparable and any(value and shape.is_granular(value) for value in (old, new)):
         return False
@@ -83,7 +91,7 @@ def _differs(old: Any, new: Any, shape: Shape) -> bool:
 
 
 def to_tree(paths: Set[FieldPath]) -> Json:
-    """The form of `fieldsV1`, in which "." marks a member that has members below it."""
+    """Encode paths as `fieldsV1`. There, "." marks an owned field that also has owned children."""
     tree: Json = {}
     for path in sorted(paths):
         node = tree
@@ -102,7 +110,7 @@ def from_tree(tree: Json, path: FieldPath = ()) -> set[FieldPath]:
 
 
 def describe(path: FieldPath) -> str:
-    """As in the server's messages: `.spec.containers[name="a"].image`."""
+    """Format a path as the server's messages do: `.spec.containers[name="a"].image`."""
     text = ""
     for step in path:
         if step.startswith("k:"):

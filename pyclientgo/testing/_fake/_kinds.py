@@ -1,4 +1,4 @@
-"""One kind at one version, with all that the verbs need to know about it."""
+"""One kind at one version, with everything that the verbs need to know about it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,13 +18,15 @@ class ServedKind:
     namespaced: bool
     shape: Shape
     subresources: tuple[str, ...] = ()
-    verbs: tuple[str, ...] | None = None  # None for all of them
+    # None means that every verb is allowed
+    verbs: tuple[str, ...] | None = None
     is_custom: bool = False
     is_guessed: bool = False  # a custom kind with no CustomResourceDefinition
     same_in_all_versions: bool = False
-    # By the name in a field selector: a dotted path, and what an absent value reads as.
+    # Maps a name in a field selector to the dotted path that is read, and the text that an absent
+    # value is compared as.
     selectable: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    scale: Mapping[str, str] = field(default_factory=dict)  # as in a CustomResourceDefinition
+    scale: Mapping[str, str] = field(default_factory=dict)  # a CRD's `subresources.scale`
 
     @property
     def group(self) -> str:
@@ -32,12 +34,15 @@ class ServedKind:
 
     @property
     def builtin(self) -> str:
-        """The key to the tables of `_builtin`, which a custom kind called Job must not match."""
+        """The key into the tables of `_builtin`.
+
+        It is empty for a custom kind, so that a custom kind named Job is not treated as a Job.
+        """
         return "" if self.is_custom else self.name
 
     @property
     def collection(self) -> tuple[str, str]:
-        """Where its objects are stored. All versions share that, and so do both kinds of Event."""
+        """Where the objects are stored. All versions share this, as do both kinds of Event."""
         return "" if self.builtin == "Event" else self.group, self.name
 
     @property
@@ -45,16 +50,16 @@ class ServedKind:
         return f"{self.plural}.{self.group}".rstrip(".")
 
     def is_at(self, resource: Resource[Any]) -> bool:
-        """Whether the URL that a client makes from `resource` leads here."""
+        """Whether the URL that a client builds from `resource` is this kind's URL."""
         given = resource.plural, resource.namespaced
         return self.is_guessed or given == (self.plural, self.namespaced)
 
     def blank(self) -> Json:
-        """What a new object is compared with, to see which fields its creator has set."""
+        """Return the empty object that a new one is compared with, to see which fields were set."""
         return {"metadata": {}} if self.is_custom else decode({}, self.shape).body
 
     def ignored(self, subresource: str) -> list[tuple[str, ...]]:
-        """The parts that a write to the object, or to its status, cannot change or own."""
+        """Return the paths that a write to `subresource` ("" or "status") cannot change or own."""
         if subresource != "status":
             return [("status",)] if "status" in self.subresources else []
         return [
@@ -63,10 +68,11 @@ class ServedKind:
         ]
 
     def convert(self, stored: Json) -> Json:
-        """A stored object as it is read, at this version."""
+        """Return a stored object as a client reads it at this version."""
         if self.is_custom:
             kept = {k: v for k, v in stored["metadata"].items() if v not in (None, {}, [])}
-            # Reading fills in defaults too: that of `status`, and any that the CRD has gained.
+            # Reading also fills in defaults: the default for `status`, and any that were added to
+            # the CRD after the object was stored.
             stored = with_defaults(stored, self.shape) | {"metadata": kept}
         if stored["apiVersion"] == self.api_version:
             return stored

@@ -1,4 +1,4 @@
-"""What server-side apply does to values: merging them in, and taking out those given up."""
+"""The two steps of server-side apply: merging values in, and pruning those no longer applied."""
 
 from collections import deque
 from collections.abc import Set
@@ -11,7 +11,7 @@ from pyclientgo.testing._fake._shapes import Shape
 
 def merge(live: Any, applied: Any, shape: Shape, path: FieldPath = ()) -> Any:
     if applied is None and live and shape.is_granular(live):
-        return live  # a null claims nothing inside it
+        return live  # applying null leaves the children as they are
     if not shape.is_granular(applied):
         return applied
     old = parts(live, shape) if type(live) is type(applied) else []
@@ -32,7 +32,11 @@ def merge(live: Any, applied: Any, shape: Shape, path: FieldPath = ()) -> Any:
 
 
 def _interleave(live: list[str], applied: list[str]) -> list[str]:
-    """Applied items keep their order. The others stay ahead of the shared item they were before."""
+    """Return the order of a merged list.
+
+    The applied items keep their order. An item that is only in `live` stays ahead of the applied
+    item that it came before.
+    """
     result, waiting = [], deque(applied)
     for step in live:
         if step not in applied:
@@ -43,10 +47,10 @@ def _interleave(live: list[str], applied: list[str]) -> list[str]:
 
 
 def prune(value: Any, shape: Shape, before: Set[FieldPath], owned: Set[FieldPath]) -> Any:
-    """Remove what a manager had applied `before`, unless it is still `owned` by anyone.
+    """Remove the fields that a manager had applied `before`, unless anyone still has them `owned`.
 
-    To own something inside a declared field is to own that field. This is not so for a list's
-    item, which goes with all that others have added to it.
+    A declared field counts as owned while anything inside it is owned. A list item does not: it is
+    removed together with any fields that other managers have added to it.
     """
     if not before or not (found := parts(value, shape)):
         return value

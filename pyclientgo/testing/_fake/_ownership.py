@@ -1,4 +1,4 @@
-"""Who owns which field: `metadata.managedFields`, as updates and applies change it."""
+"""Tracks who owns which field in `metadata.managedFields`, through updates and applies."""
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
@@ -17,7 +17,11 @@ _NEVER_OWNED = {("f:apiVersion",), ("f:kind",), ("f:metadata",)} | {
 
 
 class FieldManager(NamedTuple):
-    """One name is several managers, which can conflict, if it writes in several ways."""
+    """The identity of one entry in `managedFields`.
+
+    A name that both applies and updates, or that writes to a subresource too, counts as several
+    managers. They can conflict with each other.
+    """
 
     name: str
     operation: str  # "Apply" or "Update"
@@ -32,7 +36,7 @@ class OwnedFields:
 
 
 class Ownership:
-    """The managers of one object, during one write."""
+    """The field managers of one object, and what each owns, for the duration of one write."""
 
     def __init__(self, kind: ServedKind, entries: list[Json] | None, now: str) -> None:
         self._kind = kind
@@ -48,7 +52,7 @@ class Ownership:
         }
 
     def entries(self) -> list[Json]:
-        """The value of `managedFields`."""
+        """Return the value for `managedFields`."""
         entries = []
         for manager, owned in sorted(
             self.by_manager.items(), key=lambda item: (item[0].operation, item[1].time, item[0])
@@ -67,9 +71,9 @@ class Ownership:
         return entries
 
     def update(self, manager: FieldManager, live: Json | None, new: Json) -> None:
-        """The manager takes whatever it has changed."""
+        """Record a write that is not an apply. `manager` takes over every field that it changed."""
         if live is not None and not self.by_manager:
-            return  # an object that has no managers gets none until it is applied
+            return  # an object with no managedFields is not tracked until its first apply
         changed, removed = self._changes(manager, live or self._kind.blank(), new)
         self._take_away(changed | removed, except_for=None)
         if changed:
@@ -79,7 +83,10 @@ class Ownership:
             )
 
     def apply(self, manager: FieldManager, live: Json | None, body: Json, force: bool) -> Json:
-        """The object that results. Raises `Conflict`."""
+        """Apply `body` to `live`, and return the resulting object.
+
+        Raises `Conflict` if that changes another manager's field, unless `force` is true.
+        """
         kind = self._kind
         if live is not None and not self.by_manager:
             self.update(
@@ -129,7 +136,10 @@ class Ownership:
 
 
 def _refuse_to_guess(conflicting: set[FieldPath], live: Json, kind: ServedKind) -> None:
-    """Only the schema can say whether two managers share a list of objects, or fight over it."""
+    """Raise if two managers write the same list of objects in a kind that has no CRD.
+
+    Only the schema could tell whether their items are merged or conflict.
+    """
     for path, value, _, _ in _fields.walk(live, kind.shape):
         if path in conflicting and isinstance(value, list) and any(type(i) is dict for i in value):
             what = f"merge the list {_fields.describe(path)} of a {kind.name} for two managers"

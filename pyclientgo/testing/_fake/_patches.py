@@ -1,4 +1,4 @@
-"""Merge patches, strategic merge patches and JSON patches. None changes its arguments."""
+"""Merge patches, strategic merge patches and JSON patches. No function changes its arguments."""
 
 import re
 from typing import Any
@@ -12,7 +12,7 @@ _DIRECTIVES = ("$patch", "$retainKeys", "$setElementOrder/", "$deleteFromPrimiti
 
 
 def merge_patch(live: Any, patch: Any) -> Any:
-    if isinstance(patch, list):  # unlike RFC 7386, the server drops nulls inside its objects too
+    if isinstance(patch, list):  # unlike RFC 7386, the server also drops nulls in list items
         return [merge_patch(None, item) for item in patch]
     if not isinstance(patch, dict):
         return patch
@@ -26,7 +26,7 @@ def merge_patch(live: Any, patch: Any) -> Any:
 
 
 def strategic_patch(live: Any, patch: Any, shape: Shape) -> Any:
-    """A merge patch in which the lists that the schema marks are merged too."""
+    """Like a merge patch, but a list is merged instead of replaced if its schema says so."""
     if isinstance(patch, list):
         if shape.patch == "merge":
             return _merge_items(live if isinstance(live, list) else [], patch, shape)
@@ -65,7 +65,8 @@ def _merge_items(live: list[Any], patch: list[Any], shape: Shape) -> list[Any]:
             items.pop(key, None)
         else:
             patched[key] = strategic_patch(patched.get(key, items.pop(key, None)), item, shape.item)
-    # The patch's items keep their order. The others stay ahead of those they were ahead of.
+    # The patch's items keep their order. Each other item stays ahead of the items that it came
+    # before.
     result = []
     for key, item in patched.items():
         result += [items.pop(k) for k in list(items) if places[k] < places.get(key, -1)]
@@ -92,7 +93,10 @@ def json_patch(live: Json, operations: list[Any]) -> Any:
 
 
 def _as_the_server_reads(step: Json, document: Json) -> list[Any]:
-    """Unlike RFC 6902, the server takes a member that an object lacks for one that is null."""
+    """Rewrite one operation so that `jsonpatch` treats it as the server does.
+
+    Unlike RFC 6902, the server treats a missing field of an object as if it were null.
+    """
     import jsonpointer
 
     op = step.get("op")

@@ -15,7 +15,7 @@ from pyclientgo.testing._fake._storage import Change, Storage, at_version
 
 
 class Answer:
-    """The response to anything but a watch."""
+    """The response to any request other than a watch."""
 
     timeout = math.inf
 
@@ -30,7 +30,10 @@ class Answer:
 def page(
     storage: Storage, selection: Selection, query: Mapping[str, str]
 ) -> tuple[Json, list[Json]]:
-    """A list's metadata and stored objects. All its pages show one moment. Needs the lock."""
+    """Return the metadata and the stored objects of one page of a list.
+
+    All pages of a list show the same resourceVersion. The caller must hold the storage's lock.
+    """
     _check_reached(storage, query)
     version, _, after = query.get("continue", str(storage.version)).partition(":")
     objects = storage.snapshot(selection.collection, int(version))
@@ -58,7 +61,10 @@ def _check_reached(storage: Storage, query: Mapping[str, str]) -> None:
 
 
 class Watch:
-    """The response to a watch. Making one needs the lock, and reading it takes the lock."""
+    """The response to a watch.
+
+    The caller must hold the storage's lock to create one. `read` takes the lock itself.
+    """
 
     timeout = math.inf
 
@@ -71,7 +77,7 @@ class Watch:
         self._bookmarks = query.get("allowWatchBookmarks") == "true"
         self._ends = time.monotonic() + float(query.get("timeoutSeconds", "inf"))
         self._initial: list[Json] = []
-        self.version = int(query.get("resourceVersion") or 0)  # all up to here has been sent
+        self.version = int(query.get("resourceVersion") or 0)  # changes up to here have been sent
         streams_list = query.get("sendInitialEvents") == "true"
         if streams_list or not self.version:
             _, objects = page(storage, selection, query)
@@ -108,7 +114,11 @@ class Watch:
         return self._storage.since(self.version, self._selection.collection)
 
     def _events(self, change: Change) -> Iterator[Json]:
-        """To a watch, an object that enters or leaves its selection is added or deleted."""
+        """Yield the change's event, if any.
+
+        An object that starts to match the selectors is ADDED, and one that stops matching is
+        DELETED.
+        """
         was_selected = self._selection.matches(change.old)
         if change.new is not None and self._selection.matches(change.new):
             yield self._event("MODIFIED" if was_selected else "ADDED", change.new)

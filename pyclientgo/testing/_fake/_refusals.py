@@ -1,10 +1,13 @@
-"""The server's refusals, and the fake's own. None quotes a value, which could be a Secret's."""
+"""Builds the errors of a real server, and the fake's error for what it does not support.
+
+No message quotes a field's value, which could come from a Secret.
+"""
 
 from pyclientgo import errors
 
 
 def unsupported(what: str, advice: str = "test this with ControlPlane") -> NotImplementedError:
-    """Not one of the library's errors, so that the code under test does not handle it."""
+    """Deliberately not a pyclientgo error, so that the code under test does not catch it."""
     return NotImplementedError(f"FakeCluster cannot {what} as a real server does: {advice}")
 
 
@@ -32,7 +35,7 @@ def invalid(field: str, why: str, reason: str = "FieldValueInvalid") -> errors.I
 
 
 def internal(message: str) -> errors.ServerError:
-    """The server answers some faults of the request, too, with a 500."""
+    """Return a 500. The real server also uses that status for some invalid requests."""
     return errors.ServerError(message, code=500)
 
 

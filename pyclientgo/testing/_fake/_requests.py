@@ -1,4 +1,4 @@
-"""Requests as a test sees them, and the failures that it has asked for."""
+"""The log entry for a request, and the failures that a test has injected."""
 
 import copy
 from dataclasses import dataclass, field
@@ -19,9 +19,11 @@ Verb: TypeAlias = Literal[
 class FakeRequest:
     """One entry of `FakeCluster.requests`.
 
-    `update_status` is an `update` of the subresource `status`, and `evict` is a `create` of
-    `eviction`. `key` is empty for a list, a watch and a create that leaves the name to the server.
-    `body` is the JSON that was sent, if any.
+    `client.update_status` appears as the verb `update` with the subresource `status`.
+    `client.evict` appears as `create` with the subresource `eviction`.
+
+    `key` is empty for a list, a watch, a `delete_collection`, and a create that lets the server
+    generate the name. `body` is the decoded JSON that was sent, or None.
     """
 
     verb: Verb
@@ -64,7 +66,7 @@ def _verb(request: Request, is_collection: bool) -> Verb:
 
 @dataclass(eq=False)
 class InjectedFailure:
-    """The arguments of `FakeCluster.fail`. None matches anything."""
+    """The arguments of one call to `FakeCluster.fail`. A filter that is None matches anything."""
 
     verb: Verb
     error: Exception
@@ -85,7 +87,10 @@ class InjectedFailure:
         )
 
     def next_error(self) -> Exception:
-        """A copy where possible, as raising one exception twice would chain its tracebacks."""
+        """Use up one of `times`, and return the error to raise.
+
+        It is a copy where possible, because raising one exception twice would join the tracebacks.
+        """
         self.times -= 1
         try:
             return copy.copy(self.error)

@@ -1,4 +1,4 @@
-"""The `scale` subresource: a small object that stands for one field of its parent."""
+"""The `scale` subresource: a small object that exposes the replica count of its parent."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -36,7 +36,7 @@ def read(kind: ServedKind, parent: Json) -> Json:
 
 
 def change(write: Write, edit: Callable[[Write, Json, Ownership], Json]) -> Json:
-    """Let `edit` work on the Scale and on its owners, and carry both over to the parent."""
+    """Call `edit` on the Scale, then copy the new replica count and its owners to the parent."""
     kind, parent = write.kind, write.live()
     names = _names(kind, "specReplicasPath")
     path = tuple(f"f:{name}" for name in names)

@@ -1,4 +1,4 @@
-"""Which objects a list or a watch is about, and how much of each it shows."""
+"""Decides which objects a list or watch includes, and whether it shows only their metadata."""
 
 from collections.abc import Callable, Mapping
 
@@ -15,7 +15,10 @@ _ALWAYS_SELECTABLE = {path: (path, "") for path in ("metadata.name", "metadata.n
 
 
 class Selection:
-    """With no `fields`, a field selector can name any dotted path."""
+    """The namespace and selectors of one request.
+
+    If `fields` is empty, a field selector can name any dotted path.
+    """
 
     def __init__(
         self,
@@ -36,7 +39,7 @@ class Selection:
 
     @staticmethod
     def of(request: Request, kind: ServedKind) -> "Selection":
-        """Refuses a field selector that the server would refuse."""
+        """Build a selection for `kind`. Raises if the server would refuse the field selector."""
         fields = {**_ALWAYS_SELECTABLE, **kind.selectable}
         selection = Selection(request, kind.collection, kind.convert, fields)
         for name, _, _ in selection.terms:

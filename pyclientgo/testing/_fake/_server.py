@@ -1,4 +1,4 @@
-"""Carrying out a request: from its verb and subresource to the code that does the work."""
+"""Dispatches a request, by verb and subresource, to the code that carries it out."""
 
 from dataclasses import replace
 from functools import partial
@@ -35,7 +35,7 @@ _SERVER_VERBS = {"apply": "patch", "delete_collection": "deletecollection"}
 
 
 class Server:
-    """Its callers hold the lock of `storage`, so each request is atomic."""
+    """Callers hold the lock of `storage` throughout a request, so each request is atomic."""
 
     def __init__(self, clock: Clock, *, guess_kinds: bool) -> None:
         self.storage = Storage()
@@ -60,7 +60,8 @@ class Server:
             what.dry_run,
             query.get("fieldValidation", "Warn"),
         )
-        body = msgspec.json.decode(request.body or b"{}")  # the test may edit `what.body`
+        # A copy, as the test may edit `what.body`.
+        body = msgspec.json.decode(request.body or b"{}")
         return _reads.Answer(self._carry_out(request, what, write, body))
 
     def _kind(self, what: FakeRequest) -> ServedKind:
@@ -82,7 +83,7 @@ class Server:
         if kind.verbs is not None:
             if _SERVER_VERBS.get(what.verb, what.verb) not in kind.verbs:
                 raise _refusals.not_allowed(what.verb, kind.plural)
-            if "watch" not in kind.verbs:  # such as a review, which is computed and never stored
+            if "watch" not in kind.verbs:  # a kind that is computed and never stored, like a review
                 raise _refusals.unsupported(f"answer a {kind.name}")
         return kind
 
@@ -123,7 +124,10 @@ class Server:
 
 
 def _check_missing(what: FakeRequest, write: Write, body: Any) -> None:
-    """Only an apply to the object itself can create it."""
+    """Raise the server's error for a write to a missing object, unless the write creates it.
+
+    Only an apply to the object itself, rather than to a subresource, can create it.
+    """
     if what.verb == "apply" and not what.subresource:
         if dig(body, "metadata", "uid"):
             raise write.conflict("uid mismatch: the object with that uid no longer exists")
@@ -138,9 +142,9 @@ def _check_missing(what: FakeRequest, write: Write, body: Any) -> None:
 
 
 def _check_uid(write: Write, body: Json, live: Json | None) -> None:
-    """To an update, the object's uid and resourceVersion are preconditions."""
+    """Require an update to have a uid and a resourceVersion, and check the uid against `live`."""
     if not (dig(body, "metadata", "uid") and dig(body, "metadata", "resourceVersion")):
-        # The rules for this differ from kind to kind.
+        # What a real server does without them differs from kind to kind.
         advice = "update what get, list or a lister returned"
         raise _refusals.unsupported("update an object with no uid or resourceVersion", advice)
     if (uid := body["metadata"]["uid"]) != dig(live, "metadata", "uid"):
@@ -148,7 +152,7 @@ def _check_uid(write: Write, body: Json, live: Json | None) -> None:
 
 
 def _edit(request: Request, body: Any, write: Write, live: Json | None, owners: Ownership) -> Json:
-    """The object as the request would have it. This also brings `owners` up to date."""
+    """Return the object that the request asks for, and update `owners` to match."""
     if write.manager.operation == "Apply":
         return _bodies.apply(write, owners, live, body, request.query.get("force") == "true")
     if request.method == "PATCH":
@@ -162,7 +166,8 @@ def _edit(request: Request, body: Any, write: Write, live: Json | None, owners: 
     if obj["metadata"].get("managedFields") and not write.manager.subresource:
         owners.by_manager = write.ownership(
             obj
-        ).by_manager  # a client may rewrite them, or clear them
+            # A client may rewrite or clear managedFields.
+        ).by_manager
     owners.update(write.manager, live, obj)
     return obj
 

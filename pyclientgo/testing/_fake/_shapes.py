@@ -1,4 +1,4 @@
-"""The part of a schema that decides what is stored, and how values are merged."""
+"""Shapes: schemas reduced to the parts that decide what is stored and how values are merged."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -17,11 +17,11 @@ SCALARS = ("boolean", "bytes", "microtime", "number", "string", "time", *INTEGER
 
 
 class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Where it holds text in place of another shape, `named` looks that up."""
+    """The schema of one value. A nested shape may be given as a string, which `named` looks up."""
 
     type: str = "any"  # or "object", "array", or one of `SCALARS`
     fields: "dict[str, Shape | str]" = {}
-    defaults: Json = {}  # None stands for a field that is written as null when it is empty
+    defaults: Json = {}  # a default of None means that an empty field is written as null
     items: "Shape | str | None" = None  # an array's items, or an object's undeclared fields
     merge: str = ""  # for server-side apply: "atomic", "granular", "set" or "map"
     keys: tuple[str, ...] = ()  # the fields that identify an item of a "map" list
@@ -41,7 +41,7 @@ class Shape(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.type == "any" or self.items is not None or name in self.fields
 
     def is_granular(self, value: object) -> bool:
-        """Whether the parts of `value` can have different owners."""
+        """Whether the children of `value` can have different owners."""
         if isinstance(value, dict):
             return self.merge != "atomic"
         return isinstance(value, list) and self.merge in ("set", "map")
@@ -54,12 +54,13 @@ class BuiltinKind(msgspec.Struct, frozen=True, omit_defaults=True):
     shape: str
     plural: str
     namespaced: bool
-    verbs: tuple[str, ...] | None = None  # None for all of them
+    # None means that every verb is allowed
+    verbs: tuple[str, ...] | None = None
     subresources: tuple[str, ...] = ()
 
 
 class Table(msgspec.Struct, frozen=True):
-    """What `python -m tests.fake.table` learns from a real server."""
+    """The content of `builtin.json`. `python -m tests.fake.table` derives it from a real server."""
 
     version: str
     kinds: dict[str, BuiltinKind]  # by "apiVersion kind"
@@ -77,7 +78,10 @@ def resolve(shape: Shape | str) -> Shape:
 
 @cache
 def named(name: str) -> Shape:
-    """A scalar or a row of the table. `[]X` is a list of X, `{}X` a map, and `X?` omits empties."""
+    """Return the shape for a scalar type's name, or for a name in the table.
+
+    `[]X` is a list of X, `{}X` is a map of X, and `X?` is an X that is omitted when it is empty.
+    """
     if name.startswith(("[]", "{}")):
         return Shape("array" if name[0] == "[" else "object", items=name[2:], omit_empty=True)
     if name.endswith("?"):
@@ -86,7 +90,7 @@ def named(name: str) -> Shape:
 
 
 def of_custom_kind(schema: Mapping[str, Any]) -> Shape:
-    """The shape of a CustomResourceDefinition's `openAPIV3Schema`."""
+    """Return the shape for a CustomResourceDefinition's `openAPIV3Schema`."""
     return _of_schema({**schema, "x-kubernetes-embedded-resource": True})
 
 

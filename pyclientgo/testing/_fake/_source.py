@@ -1,4 +1,4 @@
-"""Feeding informers from a test: the cluster's storage and watches, without its rules."""
+"""Feeds informers from a test. It reuses the fake's storage and watches, but not its rules."""
 
 import uuid
 from collections.abc import Iterator, Mapping
@@ -22,21 +22,22 @@ T = TypeVar("T")
 
 @final
 class FakeSource:
-    """Stands in for the client of an informer or a factory. Only the test writes to it.
+    """Replaces the client of an informer or a factory, so that a test can supply the objects.
 
     It fills in `uid` and `resourceVersion`, and honours namespaces, selectors and `metadata_only`.
-    It is no API server: nothing is validated, defaulted or collected.
+    It is not an API server: there is no validation, defaulting or garbage collection, and only the
+    test writes to it.
     """
 
     def __init__(self) -> None:
         self._storage = Storage()
         self._changed = self._storage.changed  # also guards the two fields below
         self._outages = 0
-        self._oldest = 1  # a watch cannot go on from before this version
+        self._oldest = 1  # a watch cannot resume from a version before this one
         self._client = client_on(MemoryBackend(self._answer, "memory://source"))
 
     def add(self, kind: Kind[T], body: T | Mapping[str, Any]) -> Object[T]:
-        """Create an object. Raises `AlreadyExists`."""
+        """Create an object, and return it as stored. Raises `AlreadyExists`."""
         obj = Object.of(kind, body)
         if not obj.name:
             raise ValueError("the body needs a metadata.name")
@@ -46,13 +47,13 @@ class FakeSource:
             return self._put_locked(obj, obj.uid or str(uuid.uuid4()))
 
     def update(self, obj: Object[T]) -> Object[T]:
-        """Store a view with its edits, whatever its resourceVersion. Raises `NotFound`."""
+        """Store `obj` with its edits, without checking its resourceVersion. Raises `NotFound`."""
         with self._changed:
             old = self._stored_locked(obj.resource, obj.key)
             return self._put_locked(obj, old["metadata"]["uid"])
 
     def delete(self, kind: Kind[Any], key: str) -> None:
-        """Remove an object at once, finalizers or not. Raises `NotFound`."""
+        """Remove an object at once, even if it has finalizers. Raises `NotFound`."""
         resource = Resource.of(kind)
         with self._changed:
             self._stored_locked(resource, key)
@@ -60,7 +61,7 @@ class FakeSource:
 
     @contextmanager
     def outage(self) -> Iterator[None]:
-        """Informers miss the changes that are made inside the block, and list again after it."""
+        """Hide the changes made in a `with` block from informers, which list again after it."""
         with self._changed:
             self._outages += 1
         try:
@@ -72,11 +73,14 @@ class FakeSource:
                 self._oldest = self._storage.version
 
     def resolve(self, kind: Kind[T]) -> Resource[T]:
-        """As `Client.resolve`, except that a custom kind's scope is only what it declares."""
+        """Like `Client.resolve`, but with no discovery.
+
+        A custom kind's scope is known only if its `Resource` declares it.
+        """
         return Resource.of(kind)
 
     def _feed(self, query: Query) -> Feed:
-        # Here any kind can have a namespace, so there is nothing to discover.
+        # Treat every kind as namespaced, so that the client needs no discovery.
         given = query.resource
         plural = given.plural or guess_plural(given.kind)
         resource = Resource(given.api_version, given.kind, plural=plural, namespaced=True)
@@ -99,14 +103,14 @@ class FakeSource:
         with storage.when(lambda: not self._outages, None, cancel):
             if request.is_watch:
                 return _InterruptibleWatch(self, selection, request, cancel)
-            # One page, in the order in which the objects were added.
+            # A list has a single page, with the objects in the order in which they were added.
             objects = storage.snapshot(selection.collection, storage.version).values()
             metadata = {"resourceVersion": str(storage.version)}
         return Answer(listing(selection, metadata, list(filter(selection.matches, objects))))
 
 
 class _InterruptibleWatch(Watch):
-    """It stands still during an outage, and fails after one. Nothing else ends it."""
+    """A watch that blocks during an outage and fails after it. It never times out."""
 
     def __init__(
         self, source: FakeSource, selection: Selection, request: Request, cancel: Cancel

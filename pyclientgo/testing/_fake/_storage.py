@@ -1,4 +1,4 @@
-"""The objects, and every change that was ever made to them."""
+"""Stores the objects, and every change that was ever made to them."""
 
 import threading
 from collections import defaultdict
@@ -21,7 +21,7 @@ class Change(NamedTuple):
 
 
 class Storage:
-    """Every method but `when` needs `changed` to be held."""
+    """The caller must hold the lock `changed` for every method except `when`."""
 
     def __init__(self) -> None:
         self.changed = threading.Condition()  # guards the fields below
@@ -58,7 +58,7 @@ class Storage:
         ]
 
     def snapshot(self, collection: Collection, version: int) -> dict[str, Json]:
-        """The objects by key, as they were at `version`."""
+        """Return the objects by key, as they were at `version`."""
         objects: dict[str, Json | None] = dict(self._objects[collection])
         objects |= {change.key: change.old for change in reversed(self.since(version, collection))}
         return {key: obj for key, obj in objects.items() if obj is not None}
@@ -67,7 +67,10 @@ class Storage:
     def when(
         self, ready: Callable[[], object], timeout: float | None, cancel: Cancel
     ) -> Iterator[None]:
-        """Hold the lock, once `ready` holds or `timeout` has passed. Raises `Stopped`."""
+        """Wait until `ready()` is true or `timeout` has passed, then hold the lock for the block.
+
+        Raises `Stopped` if `cancel` is set.
+        """
 
         def wake() -> None:
             with self.changed:

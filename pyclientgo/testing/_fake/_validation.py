@@ -1,4 +1,4 @@
-"""The few rules of validation that the fake knows: those of owners, finalizers and replicas."""
+"""The little validation that the fake does: of owners, finalizers, replicas and fixed metadata."""
 
 import re
 
@@ -46,7 +46,7 @@ def _check_finalizers(names: list[str], needs_domain: bool) -> None:
 
 
 def check_change(old: Json, new: Json) -> None:
-    """The rules for going from one `metadata` to another."""
+    """Raise `Invalid` if an object's `metadata` may not change from `old` to `new`."""
     if new.get("uid", old["uid"]) != old["uid"]:
         raise _refusals.invalid("metadata.uid", "field is immutable")
     if "deletionTimestamp" not in old:
@@ -58,7 +58,10 @@ def check_change(old: Json, new: Json) -> None:
 
 
 def check_replicas(kind: ServedKind, body: Json, subresource: str) -> None:
-    """Whatever a CRD's schema says, the fields behind its `scale` must fit into a Scale."""
+    """Require the replica counts behind a CRD's `scale` subresource to fit in a Scale.
+
+    The server checks this whatever the CRD's schema says.
+    """
     for path in filter(None, map(kind.scale.get, ("specReplicasPath", "statusReplicasPath"))):
         names = path.removeprefix(".").split(".")
         value = dig(body, *names)

@@ -1,4 +1,4 @@
-"""Creating and replacing an object. Every verb that writes one ends up here."""
+"""Creates and replaces objects. Every verb that stores an object ends up here."""
 
 import random
 import uuid
@@ -15,7 +15,7 @@ from pyclientgo.testing._fake._shapes import Json
 from pyclientgo.testing._fake._storage import Storage, key_of
 from pyclientgo.testing._fake._validation import DELETION
 
-_random = random.SystemRandom()  # a test's seeded generator is left alone
+_random = random.SystemRandom()  # does not disturb a test's seeded generator
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _MODIFIED = (
@@ -25,7 +25,7 @@ _MODIFIED = (
 
 @dataclass(frozen=True)
 class Write:
-    """One request's work on one object. The lock of `storage` is held throughout."""
+    """The context of one request on one object. The lock of `storage` is held throughout."""
 
     storage: Storage
     kind: ServedKind
@@ -101,16 +101,20 @@ class Write:
         _set_managers(obj, ownership)
 
         if old.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers"):
-            self.remove(live)  # watchers never see it without its last finalizer
+            self.remove(live)  # watchers see only the deletion, not the finalizer's removal
             return obj
         return self.store(obj)
 
     def store(self, obj: Json) -> Json:
-        """The object as it now reads. A write that changes nothing gets no new version."""
+        """Store `obj`, and return it as a client would read it.
+
+        A write that changes nothing gets no new resourceVersion.
+        """
         kind, key = self.kind, key_of(obj)
         if (stored := self.storage.get(kind.collection, key)) is not None:
             live = kind.convert(stored)
-            # What reading adds or drops is a change, once it is written back.
+            # Compare with the stored form. If reading added a default or dropped an empty field,
+            # writing the object back counts as a change.
             before = stored if stored["apiVersion"] == kind.api_version else live
             if live["metadata"] == stored["metadata"] and _comparable(obj) == _comparable(before):
                 return live
@@ -138,7 +142,7 @@ class Write:
         return obj
 
     def _generation_input(self, obj: Json) -> str:
-        """What a new generation is a change of."""
+        """Return the parts of `obj` in which a change raises `metadata.generation`, as text."""
         kind = self.kind
         if self.manager.subresource == "status":
             return ""
@@ -148,7 +152,7 @@ class Write:
 
 
 def _copy(source: Json, destination: Json, name: str) -> None:
-    """Make a field of `destination` as it is in `source`, where it may be absent."""
+    """Copy the field `name` to `destination`, or remove it there if `source` lacks it."""
     if name in source:
         destination[name] = source[name]
     else:
@@ -161,7 +165,10 @@ def _set_managers(obj: Json, ownership: Ownership) -> None:
 
 
 def _comparable(obj: Json) -> str:
-    """A write that would change only when its manager last wrote is not stored."""
+    """Return `obj` as text, without the times in managedFields.
+
+    A write that would change only those times is not stored.
+    """
     entries = obj["metadata"].get("managedFields", ())
     managers = sorted(canonical(entry | {"time": None}) for entry in entries)
     return canonical(obj | {"metadata": obj["metadata"] | {"managedFields": managers}})

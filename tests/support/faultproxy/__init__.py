@@ -1,6 +1,6 @@
-"""A loopback proxy in front of a real API server, which sees every request and injects faults.
+"""A loopback proxy in front of a real API server. It logs every request and injects faults.
 
-It serves the tests and the soak. It is no part of the library.
+The tests and the soak benchmark use it. It is not part of the library.
 """
 
 from tests.support.faultproxy import faults

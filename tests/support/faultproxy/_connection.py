@@ -1,4 +1,4 @@
-"""One client's connection to the proxy, and its twin to the server."""
+"""One client's connection to the proxy, and the matching connection to the server."""
 
 import asyncio
 import socket
@@ -11,25 +11,25 @@ from tests.support.faultproxy._exchange import Request, Streams, read_body, read
 
 
 class Connection:
-    """Lives on the proxy's event loop."""
+    """Used only on the proxy's event loop."""
 
     def __init__(
         self, number: int, sock: socket.socket, dial: Callable[[], Awaitable[Streams]]
     ) -> None:
-        self.silent = False  # once set, bytes are still acknowledged, but none is ever sent
+        self.silent = False  # once set, TCP still acknowledges data, but we send nothing more
         self._number = number
         self._socket = sock
         self._dial = dial
         self._upstream: Streams | None = None
         self._writer: asyncio.StreamWriter | None = None
-        # Every close is then a reset.
+        # With a linger time of zero, closing the socket sends a TCP reset.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     async def serve(
         self, tls: ssl.SSLContext, handle: Callable[[Request], Awaitable[None]]
     ) -> None:
-        """Hand each request to `handle`, until either side goes away or this is cancelled."""
+        """Pass each request to `handle`, until either side disconnects or this is cancelled."""
         loop = asyncio.get_running_loop()
         if self.silent:
             while await loop.sock_recv(self._socket, 4096):
@@ -37,7 +37,8 @@ class Connection:
             return
         reader = asyncio.StreamReader()
         protocol = _Downstream(reader)
-        # Its own descriptor: a cancelled handshake can leave the transport on the loop.
+        # Give the transport its own descriptor, because a cancelled handshake can leave the
+        # transport registered with the loop.
         its_own = self._socket.dup()
         transport, _ = await loop.connect_accepted_socket(lambda: protocol, its_own, ssl=tls)
         protocol.task = asyncio.current_task()
@@ -81,7 +82,7 @@ class Connection:
         if self._writer is not None:
             self._writer.transport.abort()
         else:
-            with suppress(OSError):  # a transport that was left behind reads the end, and closes
+            with suppress(OSError):  # makes a transport that was left behind see EOF and close
                 self._socket.shutdown(socket.SHUT_RD)
         self._socket.close()
 
@@ -96,7 +97,7 @@ class Connection:
 
 
 class _Downstream(asyncio.StreamReaderProtocol):
-    """Ends the serving task as soon as the client leaves, whatever that task waits for."""
+    """Cancels the serving task as soon as the client disconnects, whatever it is waiting for."""
 
     task: asyncio.Task[object] | None = None
 

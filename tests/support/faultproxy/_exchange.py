@@ -1,4 +1,4 @@
-"""One HTTP/1.1 request on its way through the proxy, and what can be done with it."""
+"""One HTTP/1.1 request that passes through the proxy, and the ways to answer it."""
 
 import asyncio
 import json
@@ -21,9 +21,9 @@ class Request:
     target: str
     headers: dict[str, str] = field(repr=False)  # names in lower case
     body: bytes = field(repr=False)
-    connection: int  # counts from 1
+    connection: int  # the connection's number, counting from 1
     time: float = field(default_factory=time.monotonic, repr=False)
-    status: int | None = None  # set once the head of the answer was sent
+    status: int | None = None  # set once the response's headers have been sent
     finished: bool = False  # answered in full, or abandoned
 
     @property
@@ -61,7 +61,10 @@ class Request:
 
 
 class Exchange:
-    """What a fault works with. Raising `ConnectionError` resets the client's connection."""
+    """The argument of a fault: a request, with methods to forward it or to answer it.
+
+    A fault that raises `ConnectionError` resets the client's connection.
+    """
 
     def __init__(
         self,
@@ -84,13 +87,13 @@ class Exchange:
         """Send one chunk of the body."""
         if data:
             await self._write(b"%x\r\n%b\r\n" % (len(data), data))
-            await asyncio.sleep(0)  # or a tight loop would never learn that the peer has gone
+            await asyncio.sleep(0)  # yield, or a tight loop would never notice a disconnect
 
     async def end(self) -> None:
         await self._write(b"0\r\n\r\n")
 
     async def ask(self, target: str | None = None) -> tuple[int, dict[str, str], Streams]:
-        """Send the request to the real server, and read the head of its answer."""
+        """Send the request to the real server, and read the status and headers of its response."""
         request = self.request
         reader, writer = await self._upstream()
         line = f"{request.method} {target or request.target} HTTP/1.1"
@@ -100,7 +103,11 @@ class Exchange:
         return int(line.split()[1]), headers, (reader, writer)
 
     async def forward(self, each: Sink | None = None, *, target: str | None = None) -> None:
-        """Relay the real answer. `each` replaces `send`, for each watch event or whole body."""
+        """Relay the real server's response.
+
+        If `each` is given, it is called instead of `send`: once for each event of a watch, or once
+        with the whole body of any other response.
+        """
         if each or self.request.is_watch:
             self.request.headers.pop("accept-encoding", None)
         status, headers, (reader, _) = await self.ask(target)
@@ -114,7 +121,8 @@ class Exchange:
     async def _relay_events(
         self, reader: asyncio.StreamReader, headers: dict[str, str], each: Sink
     ) -> None:
-        # Read ahead, so that a delay shifts all events alike and does not add up.
+        # Read ahead and note each arrival time. A delay then shifts every event by the same amount,
+        # instead of accumulating.
         arrivals: asyncio.Queue[tuple[float, bytes] | None] = asyncio.Queue()
 
         async def read() -> None:
@@ -145,7 +153,8 @@ async def read_head(reader: asyncio.StreamReader) -> tuple[str, dict[str, str]]:
     for line in lines:
         name, _, value = line.partition(":")
         name = name.lower()
-        # A repeated field keeps a line of its own: the server does not split on commas.
+        # Keep a repeated header on its own line, because the server does not split values on
+        # commas.
         headers[name] = f"{headers[name]}\r\n{line}" if name in headers else value.strip()
     return first, headers
 

@@ -1,4 +1,4 @@
-"""The proxy itself: its listener, its log and its switches."""
+"""The proxy itself: its listener, its request log, and the methods that turn faults on."""
 
 import asyncio
 import base64
@@ -45,10 +45,11 @@ class _Delay:
 
 
 class FaultProxy:
-    """Ends TLS on loopback and relays HTTP/1.1 to the control plane. A context manager.
+    """Terminates TLS on loopback and relays HTTP/1.1 to the control plane. Use it in a `with`.
 
-    Clients act as the identity in `kubeconfig`, which must use a token; by default, as the
-    administrator. All work is done on one thread, which also calls each `when`.
+    Clients act as the identity in `kubeconfig`, which must use a token. By default they act as the
+    administrator. The proxy does all its work on one thread, which also calls the faults and each
+    `when` predicate.
     """
 
     def __init__(self, plane: ControlPlane, kubeconfig: Path | None = None) -> None:
@@ -90,7 +91,7 @@ class FaultProxy:
             raise RuntimeError("the proxy, or a fault, raised") from self._bugs[0]
 
     def client(self, **options: Any) -> "Client":
-        """A new client that goes through the proxy, for the caller to close."""
+        """Return a new client that goes through the proxy. The caller must close it."""
         from pyclientgo.client import Client
 
         return Client.from_kubeconfig(self.kubeconfig, **options)
@@ -116,11 +117,11 @@ class FaultProxy:
         self._call(self._log.clear)
 
     def reset(self) -> None:
-        """Reset every open connection. New ones work."""
+        """Reset every open connection. New connections work normally."""
         self._await(self._reset())
 
     def silence(self) -> None:
-        """Open connections never send again, though they still acknowledge. New ones work."""
+        """Stop sending on every open connection, but keep it open. New ones work normally."""
         self._call(self._silence)
 
     @contextmanager
@@ -134,7 +135,7 @@ class FaultProxy:
 
     @contextmanager
     def black_hole(self) -> Iterator[None]:
-        """Silence every connection, and during the block new ones too, before their handshake."""
+        """Silence every open connection. During the block, new ones hang in the TLS handshake."""
         with self._member(self._black_holes, object()):
             self.silence()
             yield
@@ -142,7 +143,10 @@ class FaultProxy:
     def inject(
         self, fault: Fault, when: When | None = None, *, times: int | None = None
     ) -> AbstractContextManager[Rule]:
-        """During the block, give new matching requests to `fault`. The oldest rule wins."""
+        """During the block, pass new requests that match `when` to `fault`, at most `times` times.
+
+        If several rules match a request, the oldest one is used.
+        """
         return self._member(self._rules, Rule(fault, when, times))
 
     @contextmanager
@@ -162,7 +166,7 @@ class FaultProxy:
 
     @contextmanager
     def delay_events(self, seconds: float | None, when: When | None = None) -> Iterator[None]:
-        """During the block, events of matching watches, open or new, arrive this much late."""
+        """During the block, delay each event of matching watches, open or new, by `seconds`."""
         with self._member(self._delays, _Delay(seconds, when)) as delay:
             try:
                 yield
@@ -170,7 +174,7 @@ class FaultProxy:
                 self._call(delay.lifted.set)
 
     def hold_events(self, when: When | None = None) -> AbstractContextManager[None]:
-        """Keep back the events of matching watches until the block ends."""
+        """Hold back the events of matching watches until the block ends."""
         return self.delay_events(None, when)
 
     @contextmanager
@@ -206,7 +210,7 @@ class FaultProxy:
         (folder / "kubeconfig").write_text(_yaml.dump(self._config))
         return folder / "kubeconfig"
 
-    # The rest runs on the loop.
+    # The methods below run on the proxy's loop.
 
     def _listen(self) -> None:
         self._socket.listen(128)
@@ -215,7 +219,8 @@ class FaultProxy:
     async def _refuse(self) -> None:
         self._loop.remove_reader(self._socket)
         self._socket.close()
-        self._socket = _bind(self._port)  # bound but not listening: refuses, and keeps the port
+        # A socket that is bound but not listening refuses connections, and keeps the port ours.
+        self._socket = _bind(self._port)
         await self._reset()
 
     async def _shut_down(self) -> None:
@@ -228,7 +233,7 @@ class FaultProxy:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        for _ in range(3):  # an aborted TLS transport needs a few turns to close its socket
+        for _ in range(3):  # an aborted TLS transport needs a few loop iterations to close
             await asyncio.sleep(0)
 
     def _silence(self) -> None:

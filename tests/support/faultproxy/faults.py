@@ -1,4 +1,4 @@
-"""What `FaultProxy.inject` can do to a request. A fault is any coroutine function like these."""
+"""Faults for `FaultProxy.inject`. A fault is any coroutine function that takes an `Exchange`."""
 
 import asyncio
 import json
@@ -29,7 +29,7 @@ def event(type: str, body: object) -> bytes:
 
 
 def answer(*chunks: bytes, code: int = 200, headers: dict[str, str] | None = None) -> Fault:
-    """Answer in the server's place."""
+    """Send this response without asking the server."""
 
     async def fault(exchange: Exchange) -> None:
         await exchange.begin(code, headers)
@@ -48,7 +48,7 @@ def status(code: int, reason: str = "", *, retry_after: object = None, **details
 
 
 def error_event(code: int, reason: str = "", **details: Any) -> Fault:
-    """Open a watch, and fail inside the stream."""
+    """Answer a watch with a 200, followed by an ERROR event."""
     return answer(event("ERROR", status_body(code, reason, **details)))
 
 
@@ -58,7 +58,7 @@ async def hang(exchange: Exchange) -> None:
 
 
 async def stall(exchange: Exchange) -> None:
-    """Send headers and never a body."""
+    """Send the headers, but never a body."""
     await exchange.begin()
     await asyncio.Future()
 
@@ -81,7 +81,7 @@ async def withhold_answer(exchange: Exchange) -> None:
 
 
 def slow(seconds: float) -> Fault:
-    """Pass the request on late."""
+    """Wait for `seconds` before forwarding the request."""
 
     async def fault(exchange: Exchange) -> None:
         await asyncio.sleep(seconds)
@@ -91,7 +91,10 @@ def slow(seconds: float) -> Fault:
 
 
 def cut(*, after: int = 0, then: str = "reset") -> Fault:
-    """Pass `after` events and half of the next (or half a body), then `reset`, `end` or `hang`."""
+    """Relay `after` whole events and half of the next one, or half of a body that is no watch.
+
+    `then` says what happens next: "reset" the connection, "end" the response normally, or "hang".
+    """
 
     class Enough(Exception):
         pass
@@ -133,7 +136,7 @@ def edit(change: Callable[[bytes], list[bytes]]) -> Fault:
 
 
 def rewrite(**parameters: str | None) -> Fault:
-    """Change the query that the server sees. None removes a parameter."""
+    """Change the query parameters that the server sees. A value of None removes a parameter."""
 
     async def fault(exchange: Exchange) -> None:
         query = {k: v for k, v in (exchange.request.query | parameters).items() if v is not None}
