@@ -134,7 +134,7 @@ class Server:
         await self._has_certificate.wait()
         while True:
             try:
-                sock, _ = await self._loop.sock_accept(self._listener)
+                sock = await self._next_socket()
             except OSError as error:
                 self._reporter.report("accept", f"cannot accept a call of a webhook: {error}")
                 # The usual cause is a lack of file descriptors. Nothing tells us when one is
@@ -148,6 +148,22 @@ class Server:
             connection.handshake = asyncio.create_task(self._open(sock, protocol, connection))
             # Yield once, so that the new task takes over the socket and other tasks get to run.
             await asyncio.sleep(0)
+
+    async def _next_socket(self) -> socket.socket:
+        """Like `loop.sock_accept`, but safe to cancel.
+
+        If `sock_accept` is cancelled just as a connection arrives, it leaks that socket, and may
+        log an `InvalidStateError`.
+        """
+        while True:
+            with suppress(BlockingIOError):
+                return self._listener.accept()[0]
+            readable = asyncio.Event()
+            self._loop.add_reader(self._listener, readable.set)
+            try:
+                await readable.wait()
+            finally:
+                self._loop.remove_reader(self._listener)
 
     async def _open(
         self, sock: socket.socket, protocol: web.RequestHandler, connection: Connection

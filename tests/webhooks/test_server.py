@@ -1,5 +1,6 @@
 """The server with bad requests, slow clients and blocked handlers, and while it stops."""
 
+import gc
 import json
 import logging
 import socket
@@ -200,6 +201,25 @@ def test_closing_ends_connections_in_every_state(registry):
             assert len(connections) == 3
         assert connections == {}
         assert [sock.recv(1) for sock in (silent, unfinished.sock, idle.sock)] == [b""] * 3
+
+
+def test_a_connection_that_arrives_together_with_the_stop_is_not_leaked(registry, caplog):
+    together = threading.Barrier(2, timeout=30)
+
+    def hold_the_loop():
+        together.wait()
+        together.wait()
+
+    with ExitStack() as clients, listening(registry) as caller:
+        assert caller.post(QUICK, review()).status == 200  # the server now waits for the next
+        server = caller.replica._server
+        server._loop.call_soon_threadsafe(hold_the_loop)
+        together.wait()
+        clients.enter_context(socket.create_connection(("127.0.0.1", caller.replica.port), 30))
+        server.stop_accepting()
+        together.wait()
+    gc.collect()  # a socket that nobody closed causes a warning, which fails the test
+    assert caplog.text == ""
 
 
 def test_a_drain_lasts_while_requests_come_but_not_for_ever(fake_clock):
