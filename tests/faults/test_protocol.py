@@ -1,6 +1,7 @@
 """The requests that an informer sends, and how it handles the responses."""
 
 import json
+import uuid
 from contextlib import suppress
 
 import pytest
@@ -99,13 +100,21 @@ def test_a_watch_that_ends_is_reopened_at_once_from_its_last_event(harness, fake
 
 def test_a_bookmark_moves_the_version_on_and_reaches_no_handler(harness):
     harness.put("a")
-    with harness.proxy.hold_requests(is_watch, faults.rewrite(timeoutSeconds="4")) as held:
-        informer = harness.started()
-        eventually(lambda: held.hits)
+    other = harness.new_namespace()
+
+    def resumed_from_a_bookmark():
+        # The server sends a bookmark shortly before it ends a watch, but only if some ConfigMap
+        # has changed since the watch opened. Keep writing, so as not to miss that window.
+        harness.put("b", str(uuid.uuid4()), namespace=other)
+        latest = harness.proxy.watches()[-1]
+        return int(latest.query["resourceVersion"]) >= int(elsewhere.resource_version)
+
+    with harness.proxy.inject(faults.rewrite(timeoutSeconds="4"), is_watch):
+        informer = harness.watching()
         events = record(informer)
-        elsewhere = harness.put("b", namespace=harness.new_namespace())
-    # The server sends a bookmark shortly before it ends a watch.
-    assert int(version_of_watch(harness, 1)) >= int(elsewhere.resource_version)
+        elsewhere = harness.put("b", namespace=other)
+        eventually(resumed_from_a_bookmark)
+    assert len(harness.full_lists()) == 1
     assert events == []
     harness.stays_live(informer)
 
