@@ -89,7 +89,7 @@ def test_fifty_replicas_send_about_one_request_each_in_two_seconds():
 @pytest.mark.parametrize("fault", ["kill", "partition"])
 def test_a_rival_waits_for_every_member_and_not_just_the_leader(rival, fault):
     world, (leader, member, waiting) = started(16, 16, rival)
-    assert LEADER in leader.in_hand
+    assert LEADER in leader.in_progress
     if fault == "kill":
         leader.kill()
     else:

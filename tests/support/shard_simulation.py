@@ -213,7 +213,7 @@ class Replica(ABC):
         self.paused_until = 0.0
         self.cut_off_until = 0.0
         # The keys that are being reconciled, with the time at which each began.
-        self.in_hand: dict[str, float] = {}
+        self.in_progress: dict[str, float] = {}
         self.frozen_with: set[str] = set()
         self._looping: set[str] = set()
 
@@ -250,7 +250,7 @@ class Replica(ABC):
         self.world.at(self.world.time + seconds, run)
 
     def kill(self) -> None:
-        for key in list(self.in_hand):
+        for key in list(self.in_progress):
             self.end(key)
         self.is_dead = True
         self.world.replicas.remove(self)
@@ -259,8 +259,8 @@ class Replica(ABC):
         self.paused_until = self.world.time + seconds
         # Overlaps are tolerated only if the pause outlasts the term.
         if self.deadline is not None and self.deadline <= self.paused_until:
-            self.frozen_with = set(self.in_hand)
-            for key in self.in_hand:
+            self.frozen_with = set(self.in_progress)
+            for key in self.in_progress:
                 self.world.froze(key)
 
     def stop(self) -> None:
@@ -274,11 +274,11 @@ class Replica(ABC):
                 self._reconcile(key)
 
     def begin(self, key: str) -> None:
-        self.in_hand[key] = self.world.time
+        self.in_progress[key] = self.world.time
         self.world.began(key, self)
 
     def end(self, key: str) -> None:
-        del self.in_hand[key]
+        del self.in_progress[key]
         self.world.ended(key, self)
         self.frozen_with.discard(key)
 
@@ -344,17 +344,19 @@ class Sharded(Replica):
         self._follow()
         if self.is_stopping:
             member.leave()
-            if not self.in_hand.keys() - {LEADER}:
-                if LEADER in self.in_hand:
+            if not self.in_progress.keys() - {LEADER}:
+                if LEADER in self.in_progress:
                     self.end(LEADER)
                 member.finish()
         if member.has_left:
             self.kill()
             return
         if not self._is_waiting:
-            in_hand = {self._shard[k]: t for k, t in reversed(self.in_hand.items()) if k != LEADER}
+            in_progress = {
+                self._shard[k]: t for k, t in reversed(self.in_progress.items()) if k != LEADER
+            }
             unstarted = {shard for shard, moment in self._opens_at.items() if now < moment}
-            work = Work(in_hand, unstarted, unfinished=self.unfinished)
+            work = Work(in_progress, unstarted, unfinished=self.unfinished)
             if (request := member.plan(now, work)) is not None:
                 self._send(request)
             self._follow()
@@ -370,17 +372,17 @@ class Sharded(Replica):
     def _follow(self) -> None:
         member, now = self.member, self.world.time
         member.check_term(now)
-        if member.loss and not self.in_hand:
+        if member.loss and not self.in_progress:
             member.recover()
             self._is_lost = False
         elif member.loss and not self._is_lost:
             self._is_lost = True
-            self.later(0 if LEADER in self.in_hand else _GRACE, self._give_up)
+            self.later(0 if LEADER in self.in_progress else _GRACE, self._give_up)
         if member.owned != self._opens_at.keys():
             delay = self.world.chance.uniform(0.1, 0.5)
             self._opens_at = {s: self._opens_at.get(s, now + delay) for s in member.owned}
             self.later(delay + 1e-9, self._serve)
-        if member.is_leader and LEADER not in self.in_hand and not self.is_stopping:
+        if member.is_leader and LEADER not in self.in_progress and not self.is_stopping:
             self.begin(LEADER)
         self._serve()
 
@@ -456,7 +458,7 @@ class Unsharded(Replica):
         if self._deadline is not None and now >= self._deadline:
             self.later(_EXIT, self.kill)
             return
-        if self.is_stopping and not self.in_hand.keys() - {LEADER}:
+        if self.is_stopping and not self.in_progress.keys() - {LEADER}:
             if is_connected:
                 self._lock.release(self._client)
             self.kill()
@@ -464,7 +466,7 @@ class Unsharded(Replica):
         attempt = self._lock.acquire if self._deadline is None else self._lock.renew
         if is_connected and attempt(self._client):
             self._deadline = now + TIMINGS.renew_deadline
-            if LEADER not in self.in_hand:
+            if LEADER not in self.in_progress:
                 self.begin(LEADER)
             self.serve(KEYS)
         elif is_connected and self._deadline is not None:
