@@ -26,6 +26,27 @@ def write(parent: Any, name: str, value: Any) -> None:
         parent.__pydantic_validator__.validate_assignment(parent, name, value, extra="ignore")
 
 
+def refill(parent: Any, name: str, value: dict[str, Any] | list[Any]) -> None:
+    """Like `write`, but the field keeps its present dict or list, which the program may hold."""
+    held = read(parent, name)
+    write(parent, name, value)
+    validated = read(parent, name)
+    if type(held) is not type(validated):
+        return
+    if type(held) is list:
+        # Validation also copies the items that are dicts. Keep the originals of those too.
+        held[:] = [
+            next((old for old in value if isinstance(old, type(new)) and old == new), new)
+            for new in validated
+        ]
+    elif type(held) in (dict, set):
+        held.clear()
+        held.update(validated)
+    else:
+        return
+    (parent if isinstance(parent, dict) else vars(parent))[name] = held
+
+
 def unset(parent: Any, name: str) -> None:
     """Make a field absent again, as if it had never been set. A required field keeps its value."""
     if isinstance(parent, dict):

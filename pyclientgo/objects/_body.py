@@ -7,7 +7,7 @@ reads just one section, so `obj.spec` decodes only the spec if it can. `obj.mode
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from pydantic import BaseModel
@@ -20,7 +20,18 @@ from pyclientgo.objects._dirty_check import is_unchanged
 from pyclientgo.objects._edits import Editor
 from pyclientgo.objects._encoder import ABSENT, bounded_depth
 from pyclientgo.objects._fields import Path, field_model, fields_of, section_model
+from pyclientgo.objects._log import reporter
 from pyclientgo.objects._record import Record
+
+
+class Replaced(NamedTuple):
+    """A list or a dict that a method such as `remove_finalizer` has taken out of the body."""
+
+    parent: Any
+    section: str
+    field: str
+    old: Any  # the program may still hold this
+    snapshot: Any  # a copy of `old`, from when it was replaced
 
 
 class Body:
@@ -44,6 +55,7 @@ class Body:
         self._untyped_status: dict[str, Any] | None = None
         self.condition_members: dict[str, dict[str, Any]] = {}
         """Edits to stored keys that a condition's model lacks, by the type of the condition."""
+        self.replaced: list[Replaced] = []
         self.out_of_step = False
         """Whether the server may hold something other than `record`.
 
@@ -148,6 +160,8 @@ class Body:
         A member that was removed has the value `ABSENT`. The other values share parts with the
         stored JSON, so the caller must not change them.
         """
+        if self.replaced:
+            self._warn_of_lost_edits()
         editor = Editor(self.record.format.resource, str(self.record))
         with bounded_depth():
             if self._whole is None:
@@ -171,6 +185,16 @@ class Body:
     def status(self) -> Any:
         """The status in wire form, including the edits. The caller must not change it."""
         return self.changes()[0].get("status", self.stored("status"))
+
+    def _warn_of_lost_edits(self) -> None:
+        for parent, section, field, old, snapshot in self.replaced:
+            if old != snapshot and old != _access.read(parent, field):
+                reporter.report(
+                    (self.record.format.resource, section, field),
+                    f"{self.record}: an edit to {section}.{field} is not sent, since it was made "
+                    f"to a {type(old).__name__} that a removal had already replaced: read "
+                    f"{section}.{field} again after removing an entry",
+                )
 
     def _edit_sections(self, editor: Editor) -> dict[str, Any]:
         edited = {}

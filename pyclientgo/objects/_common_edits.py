@@ -1,13 +1,17 @@
 """Edits to labels, annotations, finalizers and conditions, which work with any model.
 
 These implement `Object.set_label` and its relatives. Each returns whether it changed the body.
+
+The program may hold the dict or the list, so it is edited in place. The exception is removing an
+item from a list. That makes a new list, or a loop such as `for name in obj.metadata.finalizers:
+obj.remove_finalizer(name)` would skip every second name.
 """
 
 import copy
 from typing import Any
 
 from pyclientgo.objects import _access, _conditions
-from pyclientgo.objects._body import Body
+from pyclientgo.objects._body import Body, Replaced
 
 
 def set_entry(body: Body, field: str, name: str, value: str | None) -> bool:
@@ -27,8 +31,8 @@ def set_finalizer(body: Body, name: str, *, present: bool) -> bool:
     names = _read(body, "metadata", "finalizers") or []
     if (name in names) == present:
         return False
-    others = [other for other in names if other != name]
-    _write(body, "metadata", "finalizers", [*others, name] if present else others)
+    wanted = [*names, name] if present else [other for other in names if other != name]
+    _write(body, "metadata", "finalizers", wanted, in_place=present)
     return True
 
 
@@ -53,7 +57,7 @@ def remove_condition(body: Body, type: str) -> bool:
     if len(others) == len(items):
         return False
     body.condition_members.pop(type, None)
-    _write(body, "status", "conditions", others)
+    _write(body, "status", "conditions", others, in_place=False)
     return True
 
 
@@ -85,12 +89,15 @@ def _read(body: Body, section: str, field: str) -> Any:
     return _access.read(parent, field)
 
 
-def _write(body: Body, section: str, field: str, value: Any) -> None:
+def _write(body: Body, section: str, field: str, value: Any, *, in_place: bool = True) -> None:
     """Set `<section>.<field>`, creating the section if need be."""
     if (parent := body.lenient_section(section)) is None:
         body.assign(section, {field: value}, _access.write)
         _access.require(body.lenient_section(section), field, f"{section}.{field}")
         return
-    _access.write(parent, field, value)
+    held = _access.read(parent, field)
+    (_access.refill if in_place else _access.write)(parent, field, value)
     if not value and body.record.field(section, field) is None:
         _access.unset(parent, field)  # so that adding an entry and removing it again is no change
+    if held is not None and _access.read(parent, field) is not held:
+        body.replaced.append(Replaced(parent, section, field, held, copy.copy(held)))

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from pyclientgo.objects import _json, _scalars
+from pyclientgo.objects._defaults import was_given
 from pyclientgo.objects._duration import Duration
 from pyclientgo.objects._fields import ModelField, Path, dotted, fields_of
 from pyclientgo.objects._log import reporter
@@ -20,7 +21,6 @@ from pyclientgo.objects._model import is_official
 from pyclientgo.objects._model_values import (
     SECRETS,
     as_list,
-    contents,
     field_values,
     other_members,
     unwrapped,
@@ -124,7 +124,7 @@ class Encoder:
         is_merged = self._is_merged(path)
         for name, value in field_values(model).items():
             field = fields[name]
-            if not is_merged or field.is_tag or self._was_given(model, field, value):
+            if not is_merged or field.is_tag or was_given(model, field):
                 if field.nested and name not in model.model_fields_set:
                     continue
                 wire[field.key_in(given)] = self._field(field, value, path)
@@ -141,20 +141,6 @@ class Encoder:
                 "written: declare the model that holds it"
             )
         return self.encode(value, (*path, field))
-
-    def _was_given(self, model: BaseModel, field: ModelField, value: Any) -> bool:
-        """Whether a field belongs in a patch: it was set, or its default was edited in place."""
-        if field.name in model.model_fields_set:
-            return True
-        if isinstance(value, BaseModel) and not hasattr(value, "root"):
-            inner = fields_of(type(value))
-            return bool(value.model_fields_set) or any(
-                self._was_given(value, inner[name], v) for name, v in field_values(value).items()
-            )
-        if not isinstance(unwrapped(value), (dict, *LISTS)):
-            return False
-        default = field.info.get_default(call_default_factory=True, validated_data=vars(model))
-        return contents(vars(model)[field.name]) != contents(default)
 
     def _nulled(self, model: BaseModel) -> list[ModelField]:
         """The fields that are None and need an explicit null, since they have another default."""

@@ -46,12 +46,12 @@ class SecretData(MutableMapping[str, bytes]):
         )
 
     def __setitem__(self, key: str, value: bytes | str) -> None:
-        _access.write(self._body, "data", self._encoded() | encode_secret_data({key: value}))
+        _access.refill(self._body, "data", self._encoded() | encode_secret_data({key: value}))
 
     def __delitem__(self, key: str) -> None:
         others = self._encoded()
         del others[key]
-        _access.write(self._body, "data", others)
+        _access.refill(self._body, "data", others)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._encoded())

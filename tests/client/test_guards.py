@@ -1,9 +1,10 @@
 """Writes that the server would accept, although they would not do what the user meant."""
 
 import re
+import uuid
 
 import pytest
-from kubernetes.client import V1ObjectMeta
+from kubernetes.client import V1ObjectMeta, V1ResourceRequirements
 from pydantic import Field
 
 from pyclientgo import Model, Resource
@@ -72,3 +73,40 @@ def test_a_patch_includes_a_default_that_was_edited_in_place(kube_client, pool):
     spec.args.append("-v")
     patched = kube_client.patch(POOLS, pool.key, {"spec": spec})
     assert patched.field("spec") == {"image": "a", "replicas": 5, "args": ["-v"]}
+
+
+class Backup(Model):
+    enabled: bool = False
+    keep: int = 1
+    token: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    paths: list[str] = Field(default_factory=list)
+
+
+class BackedUp(Model):
+    image: str = "a"
+    backup: Backup = Backup(enabled=True, keep=7)
+    made: Backup = Field(default_factory=lambda: Backup(keep=7))
+    parsed: Backup = Field(default={"keep": 7}, validate_default=True)
+    several: list[Backup] = Field(default_factory=lambda: [Backup(keep=7)])
+    resources: V1ResourceRequirements = V1ResourceRequirements(limits={"memory": "256Mi"})
+
+
+@pytest.mark.parametrize(
+    ("edit", "changed"),
+    [
+        ("pass", {}),
+        ("spec.backup.keep = 8", {"backup": {"enabled": True, "keep": 8}}),
+        ("spec.made.enabled = False", {"made": {"enabled": False, "keep": 7}}),
+        ("spec.parsed.paths.append('/')", {"parsed": {"keep": 7, "paths": ["/"]}}),
+        ("spec.several.clear()", {"several": []}),
+        ("spec.resources.limits['memory'] = '1Gi'", {"resources": {"limits": {"memory": "1Gi"}}}),
+    ],
+)
+def test_a_patch_sends_a_default_model_only_if_it_was_edited(kube_client, pool, edit, changed):
+    stored = {name: {"keep": 365} for name in ("backup", "made", "parsed")}
+    stored |= {"resources": {"limits": {"memory": "16Gi"}}, "several": [{"keep": 365}]}
+    kube_client.patch(POOLS, pool.key, {"spec": stored})
+    spec = BackedUp(image="b")
+    exec(edit, {"spec": spec})
+    patched = kube_client.patch(POOLS, pool.key, {"spec": spec})
+    assert patched.field("spec") == {"image": "b", "replicas": 5} | stored | changed

@@ -142,3 +142,48 @@ def test_reading_the_body_of_a_metadata_only_view_warns(kube_client, kube_namesp
     assert (slim.metadata.name, slim.annotations, slim.modified) == ("a", {}, False)
     assert not caplog.records
     assert read(slim) is None and "metadata_only=True" in caplog.text
+
+
+def member(parent, name):
+    return parent[name] if isinstance(parent, dict) else getattr(parent, name)
+
+
+@each_kind
+def test_what_the_program_holds_stays_part_of_the_body(kind, caplog):
+    metadata = {"labels": {"old": "1"}, "annotations": {"old": "1"}, "finalizers": ["old"]}
+    conditions = [{"type": type, "status": "True"} for type in ("Old", "Kept")]
+    obj = Object.of(kind, {"metadata": metadata, "status": {"conditions": conditions}})
+    labels, annotations, finalizers = (member(obj.metadata, name) for name in metadata)
+    conditions = member(obj.status, "conditions")
+    obj.set_label("new", "1")
+    obj.set_annotation("new", "1")
+    obj.add_finalizer("new")
+    obj.set_condition("Kept", False, reason="R")
+    obj.set_condition("New", True, reason="R")
+    del labels["old"], annotations["old"], finalizers[0], conditions[0]
+    sent = obj.to_dict()
+    new = {"new": "1"}
+    assert sent["metadata"] == {"labels": new, "annotations": new, "finalizers": ["new"]}
+    statuses = [(each["type"], each["status"]) for each in sent["status"]["conditions"]]
+    assert statuses == [("Kept", "False"), ("New", "True")] and not caplog.messages
+
+
+@pytest.mark.parametrize("kind", [V1Secret, Resource("v1", "Secret")])
+def test_secret_data_edits_the_dict_that_the_program_holds(kind):
+    obj = Object.of(kind, {"data": encode_secret_data({"a": "1", "b": "2"})})
+    data = member(obj.model, "data")
+    obj.secret_data["c"] = b"3"
+    del obj.secret_data["a"]
+    del data["b"]
+    assert obj.to_dict()["data"] == encode_secret_data({"c": "3"})
+
+
+@each_kind
+def test_finalizers_can_be_removed_in_a_loop_and_a_late_edit_is_warned_about(kind, caplog):
+    obj = Object.of(kind, {"metadata": {"finalizers": ["a", "b", "c"]}})
+    finalizers = member(obj.metadata, "finalizers")
+    for name in finalizers:
+        obj.remove_finalizer(name)
+    assert obj.to_dict()["metadata"] == {"finalizers": []} and not caplog.messages
+    finalizers.append("late")
+    assert obj.modified and "an edit to metadata.finalizers is not sent" in caplog.text
