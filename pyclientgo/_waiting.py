@@ -72,21 +72,34 @@ class StopEvent(threading.Event):
         super().set()
         self.cancel.cancel()
 
+    def clear(self) -> None:
+        if self.cancel.cancelled:  # a Cancel cannot be cleared
+            self.cancel = Cancel()
+        super().clear()
+
 
 @contextmanager
 def as_cancel(event: threading.Event) -> Iterator[Cancel]:
-    """A `Cancel` that is set as soon as `event` is, for the length of the block."""
+    """A `Cancel` that is set as soon as `event` is, for the length of the block.
+
+    If waiting on `event` raises, the `Cancel` is set too, and the error is raised as the block
+    ends. That can happen with an event that lives in another process.
+    """
     if isinstance(event, StopEvent):
         yield event.cancel
         return
     cancel, finished = Cancel(), Cancel()
+    failures: list[Exception] = []
 
     def relay() -> None:
         # A plain Event cannot call back, and nothing else can end a wait on it. The timeout only
         # lets this thread end with the block: it does not delay noticing the event.
-        while not event.wait(_RELAY_PERIOD):
-            if finished.cancelled:
-                return
+        try:
+            while not event.wait(_RELAY_PERIOD):
+                if finished.cancelled:
+                    return
+        except Exception as error:
+            failures.append(error)
         cancel.cancel()
 
     thread = threading.Thread(
@@ -98,3 +111,5 @@ def as_cancel(event: threading.Event) -> Iterator[Cancel]:
     finally:
         finished.cancel()
         thread.join()
+    if failures:
+        raise failures[0]

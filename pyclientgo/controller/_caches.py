@@ -17,13 +17,17 @@ class Caches:
 
     def __init__(self, factory: SharedInformerFactory) -> None:
         self.factory = factory
-        self._lock = threading.Lock()  # guards _borrowed
+        self._lock = threading.Lock()  # guards the fields below
         self._borrowed: list[SharedInformer[Any]] = []
         self._observer: Callable[[InformerCore], None] = lambda informer: None
 
     def for_each(self, observer: Callable[[InformerCore], None]) -> None:
-        """Call `observer` once for each informer. Set it before `informer` is used."""
-        self._observer = observer
+        """Call `observer` once for each present and future informer. It must not block."""
+        with self._lock:
+            self._observer = observer
+            present = self._borrowed.copy()
+        for informer in present:
+            observer(core_of(informer))
         for_each_informer(self.factory, observer)
 
     def informer(self, source: Watchable) -> SharedInformer[Any]:

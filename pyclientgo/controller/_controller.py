@@ -252,6 +252,8 @@ class Controller:
                 return
             if self._is_stopping(stop):
                 self._queue.done(key)
+                if stop.is_set():  # it may be cleared again before `run` sees it
+                    self._queue.shutdown()
                 return
             with log_scope(self._name, key):
                 if (until := self._blocked_until(key)) is not None:

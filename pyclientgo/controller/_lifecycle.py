@@ -77,7 +77,6 @@ class Lifecycle:
             self.controllers = Runnables(self._work_failed, self._leading_function_ended)
         self._election = Runnables(self._fail, self._wakeup.wake)
         self.webhooks: Replica | None = None
-        caches.for_each(self._observe)
 
     def stop(self, *, hurry: bool = False) -> None:
         """Begin the drain, or with `hurry` skip what is left of it. Safe in a signal handler."""
@@ -109,7 +108,9 @@ class Lifecycle:
             raise self._errors.get()
 
     def _sync(self) -> bool:
-        """Fill the caches. False if a stop came first."""
+        """Fill the caches. Returns False if a stop came first."""
+        # Not in the constructor: the process may fork before `run`, and that drops the callbacks.
+        self._caches.for_each(self._observe)
         if self.stopping:
             return False
         self._caches.factory.start()

@@ -90,7 +90,8 @@ class Inbox:
         with self._lock:
             if not self.closed:
                 self._unfinished_initial = len(self._changes) + self._in_progress
-                self._note_if_synced_locked()
+                self.has_synced = not self._unfinished_initial
+        self._announce_if_synced()
 
     def take(self) -> Change | None:
         """The next change, if there is one. The call also marks the previous one as finished."""
@@ -100,15 +101,18 @@ class Inbox:
                 self._changed.notify_all()
             if self._in_progress and self._unfinished_initial:
                 self._unfinished_initial -= 1
-                self._note_if_synced_locked()
+                self.has_synced = not self._unfinished_initial
             change = self._changes.popleft() if self._changes else None
             self._idle = change is None
             self._in_progress = not self._idle
-            return change
+        if not self.end_of_sync.cancelled:
+            self._announce_if_synced()
+        return change
 
-    def _note_if_synced_locked(self) -> None:
-        if self._unfinished_initial == 0:
-            self.has_synced = True
+    def _announce_if_synced(self) -> None:
+        # Called without our lock. A signal handler that calls `close` needs that lock, and may have
+        # interrupted a thread that holds the lock of `end_of_sync`.
+        if self.has_synced:
             self.end_of_sync.cancel()
 
     def flush(self, timeout: float | None) -> bool:

@@ -252,6 +252,18 @@ def test_an_empty_list_does_not_use_up_the_readers_wake_up():
     assert wakes == [1]
 
 
+@pytest.mark.parametrize("initial_adds", [0, 1])
+def test_an_inbox_announces_its_sync_without_holding_its_lock(initial_adds):
+    """Otherwise a signal handler that stops the informer could deadlock with `wait_for_sync`."""
+    inbox, held = Inbox("inbox", lambda: None), []
+    inbox.end_of_sync.calling(lambda: held.append(inbox._lock._is_owned()))
+    inbox.put([Change(None, None)] * initial_adds)
+    inbox.end_initial_list()
+    while inbox.take() is not None:
+        assert not held
+    assert (held, inbox.has_synced) == ([False], True)
+
+
 def test_no_secret_is_among_the_locals_of_a_failed_handler(feeder, caplog):
     for name in "ab":
         body = {"metadata": {"namespace": "n", "name": name}, "data": {"key": "aHVudGVy" * 30}}
