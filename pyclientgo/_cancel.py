@@ -64,7 +64,8 @@ class Cancel:
     def calling(self, callback: Callable[[], object]) -> "Subscription":
         """Call `callback` when the flag is set, or now if it is set already.
 
-        The callback must not block. Closing the returned subscription removes it.
+        The callback runs under this flag's lock, on the thread that sets the flag, so it must not
+        block. Closing the returned subscription removes the callback, and so does a fork.
         """
         subscription = Subscription(self._lock, self._callbacks)
         with self._lock:
@@ -124,14 +125,14 @@ class AnyOf(Cancel):
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        # The hook refers to this object, and that cycle would wait for the garbage collector.
+        # `before_send` refers to this object. Only the garbage collector could free that cycle.
         self.before_send = None
         for subscription in self._subscriptions:
             subscription.close()
 
 
 ambient: ContextVar[Cancel | None] = ContextVar("pyclientgo_cancel", default=None)
-"""When this is set, every client call in the context is interrupted.
+"""Setting the `Cancel` in this variable interrupts every client call in the context.
 
 That is how the work of a leader that has lost its Lease is stopped.
 """

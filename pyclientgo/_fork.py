@@ -53,7 +53,7 @@ def notice_fork() -> None:
         _repairing = pid
         owners = list(_owners.items())
         free_locks(*(owner for owner, _ in owners))
-        for owner, repair in reversed(owners):  # youngest first: parts before their whole
+        for owner, repair in reversed(owners):  # newest first
             if repair is not None:
                 repair(owner)
         _pid = pid

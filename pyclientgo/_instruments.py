@@ -1,8 +1,8 @@
 """The hooks through which the library measures itself. `pyclientgo.metrics` connects them.
 
 Each module declares its instruments at import. Until metrics are enabled, counting and observing
-do nothing. Gauges and the series known to exist are remembered all along, so that enabling late
-shows the same state as enabling early.
+do nothing. Gauges and declared series are remembered from the start, so they are complete even if
+metrics are enabled late.
 """
 
 import logging
@@ -54,7 +54,7 @@ class Accumulator(Instrument):
         super().__init__(name, help, labels)
 
     def declare(self, *label_values: str) -> None:
-        """Export this series as zero until something happens, so that `rate` counts that."""
+        """Export this series as zero from now on, so that `rate()` sees its first increase."""
         with _lock:
             self._declared.add(label_values)
 

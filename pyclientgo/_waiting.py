@@ -1,7 +1,8 @@
 """Waiting for the first of several things to happen, without polling them.
 
 Each of the things is a `Cancel`, which can call back. A `Wakeup` is what the waiting thread blocks
-on, and what the callbacks wake. `StopEvent` and `as_cancel` bring `threading.Event` into this.
+on, and what the callbacks wake. To wait for a `threading.Event` in the same way, pass it to
+`as_cancel`.
 """
 
 import threading
@@ -26,7 +27,7 @@ class Wakeup:
         self._lock = threading.Lock()
 
     def wake(self) -> None:
-        """Make the waiter test its condition again. It never blocks, and is never lost."""
+        """Make the waiter test its condition again, even if it is not asleep yet. Never blocks."""
         with suppress(RuntimeError):  # a wake-up is pending already
             self._lock.release()
 
@@ -61,7 +62,8 @@ def wait_for_any(*flags: Cancel, timeout: float | None = None) -> bool:
 class StopEvent(threading.Event):
     """The `threading.Event` that the library passes to users' functions, to ask them to return.
 
-    Such a function often passes it back to us, as in `controller.run(stop)`.
+    Such a function often passes it back to us, as in `controller.run(stop)`. This event has a
+    `Cancel` of its own, so `as_cancel` needs no thread to follow it.
     """
 
     def __init__(self) -> None:

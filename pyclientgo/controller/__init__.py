@@ -1,4 +1,4 @@
-"""What turns a reconcile function into a highly available operator."""
+"""Controllers, the manager and leader election, which run a reconcile function as an operator."""
 
 from pyclientgo.controller._controller import Controller
 from pyclientgo.controller._election import LeaderElector

@@ -1,4 +1,4 @@
-"""Runs coroutines for worker threads, so that asyncio needs no second engine."""
+"""Runs coroutines for worker threads, so that one controller serves `def` and `async def`."""
 
 import asyncio
 import inspect
@@ -79,7 +79,7 @@ class Bridge:
         """The loop, which is started now if it is our own and has not been needed yet."""
         with self._lock:
             if self._loop is None:
-                if self.cancelled:  # `close` may be over, and would not stop a new loop
+                if self.cancelled:  # `close` may have run, and then nothing would stop a new loop
                     raise asyncio.CancelledError
                 loop = self._loop = asyncio.new_event_loop()
                 closing = loop.create_future()
@@ -117,7 +117,8 @@ def is_on_event_loop() -> bool:
 async def await_thread(name: str, run: Callable[[], None], on_cancel: Callable[[], None]) -> None:
     """Like `asyncio.to_thread`, but each cancellation calls `on_cancel` and the wait goes on.
 
-    The cancellation is raised once `run` has ended, unless that failed for a reason of its own.
+    `CancelledError` is raised once `run` has ended. But if `run` raised an error other than
+    `Stopped`, that error is raised instead.
     """
     loop = asyncio.get_running_loop()
     outcome: asyncio.Future[BaseException | None] = loop.create_future()

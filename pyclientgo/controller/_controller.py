@@ -150,7 +150,7 @@ class Controller:
         return self.watch(informer, OwnerKeys(informer, owner, controller_only), when)
 
     def run(self, stop: threading.Event) -> None:
-        """Wait for the informers to sync, then work until `stop` is set. It runs only once.
+        """Wait for the informers to sync, then work until `stop` is set. Call it only once.
 
         Starting the informers is up to the caller. After `stop` is set, no new reconcile starts,
         and this returns when the running ones have finished. Raises `WaitTimeout` if syncing takes
@@ -228,7 +228,8 @@ class Controller:
             stack.enter_context(self._metrics.running(self._workers, active, waiting))
             try:
                 for number in range(self._workers):
-                    # A daemon, so that a stuck reconcile cannot keep a deposed leader alive.
+                    # A daemon, so that a stuck reconcile cannot keep the process alive after it has
+                    # lost the Lease.
                     worker = threading.Thread(
                         target=copy_context().run,
                         args=(self._work, stop, bridge),

@@ -30,7 +30,7 @@ from pyclientgo.errors import Error, Forbidden, LeadershipLost, Stopped
 
 _log = logging.getLogger("pyclientgo.election")
 
-_JITTER = 0.2  # spreads the candidates out; a larger one only delays a hand-over
+_JITTER = 0.2  # spreads out the candidates' requests; more would only delay a handover
 _JOIN_TIMEOUT = 0.5  # a thread stuck in a name lookup or a callback is left behind
 
 
@@ -110,7 +110,7 @@ class LeaderElector:
 
     @property
     def identity(self) -> str:
-        """What we write as the Lease's `holderIdentity`."""
+        """The value that this elector writes as the Lease's `holderIdentity`."""
         return self._identity
 
     @property
@@ -294,7 +294,8 @@ class LeaderElector:
             self._recorder.normal(lease, "LeaderElection", message)
 
     def _spawn(self, role: str, target: Callable[[], None]) -> threading.Thread:
-        # Only the work inherits the caller's context, which may carry a cancellation of its own.
+        # Only `lead` inherits the caller's context. That context may hold a cancellation, which
+        # must not interrupt the election's own requests.
         context = copy_context() if role == "lead" else exempt_context()
         # Daemons, so that work which outlives a lost Lease cannot keep the process from exiting.
         name = f"pyclientgo-election-{role}-{self._lock.name}"
@@ -332,7 +333,7 @@ class LeaderElector:
                         due = min(due, self._lock.expires)
 
     def _attempt(self, client: Client, leading: bool) -> bool | None:
-        """Whether the Lease is ours, or None if the server did not say."""
+        """Try once to acquire or renew. Returns whether we hold the Lease, or None on an error."""
         try:
             with client.deadline(self._attempt_timeout):
                 held = self._lock.renew(client) if leading else self._lock.acquire(client)

@@ -139,7 +139,7 @@ class EventRecorder:
                 return "queue_full", f"{_QUEUE_SIZE} events are already waiting"
             if self._thread is None:
                 name = f"pyclientgo-events-{self._component}"
-                # In an empty context: the first caller's may carry its own cancellation.
+                # Not in the first caller's context, which may hold a cancellation.
                 thread = threading.Thread(
                     target=exempt_context().run, args=[self._run], name=name, daemon=True
                 )
@@ -150,7 +150,8 @@ class EventRecorder:
             return None
 
     def _run(self) -> None:
-        # A clone, so that events use none of the workers' throttle and can be aborted alone.
+        # Use a clone of the client. Events then do not count towards the workers' rate limit, and
+        # closing the clone aborts no other requests.
         with self._client.clone() as client, self._aborting.calling(client.close):
             while (event := self._next()) is not None:
                 try:
@@ -184,7 +185,7 @@ class EventRecorder:
             why = f"there are too many {event.type} events about it"
             self._drop("spam", _title(event), f"{why}, so some are held back for a while")
             return
-        # The first wait is random, so that recorders do not all return at once after an outage.
+        # The first wait is random, so that recorders do not all retry at once after an outage.
         for wait in [random.uniform(0, _RETRY_WAIT), *[_RETRY_WAIT] * (_TRIES - 2)]:
             try:
                 self._write(client, event, series)
@@ -233,7 +234,7 @@ class EventRecorder:
             _log.debug("%s was written by a try whose answer was lost", _title(event))
 
     def _drop(self, cause: str, what: str, why: object) -> None:
-        """Count a drop and log it, though not so often that the log becomes the flood."""
+        """Count a drop and log it, at most once a minute for each cause."""
         _DROPPED.inc(self._component, cause)
         self._reporter.report(cause, f"{self._component} dropped {what}: {why}")
 

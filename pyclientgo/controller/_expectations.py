@@ -62,9 +62,9 @@ class Expectations(Generic[T]):
     ) -> Object[T]:
         """Create a child of the informer's kind, and expect to see it.
 
-        If the answer is lost the child may exist all the same, so `owner` stays unsatisfied for a
-        minute. Errors from the server are raised. A child in a namespace that the informer does not
-        watch is a `ValueError`, since every reconcile would create it again.
+        If the response is lost, the child may have been created anyway, so `owner` stays
+        unsatisfied for a minute. Errors from the server are raised. A child in a namespace that the
+        informer does not watch is a `ValueError`, since every reconcile would create it again.
         """
         _check_owner(owner)
         watched = self._watched_namespace(body, namespace)
@@ -115,7 +115,7 @@ class Expectations(Generic[T]):
         self._writes.add(owner, self._informer, checked_write(self._informer.settings, written))
 
     def forget(self, owner: str) -> None:
-        """Drop what is expected for `owner`. Calling it for deleted owners is optional."""
+        """Stop waiting for the writes of `owner`. You need not call this for deleted owners."""
         self._writes.forget(owner)
 
     def _watched_namespace(self, body: T | Mapping[str, Any], namespace: str | None) -> str:

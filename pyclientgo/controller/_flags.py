@@ -15,13 +15,13 @@ _LEVELS = ("debug", "info", "warning", "error")
 
 
 class CommandLine(NamedTuple):
-    flags: argparse.Namespace  # those of a run, with the program's own
-    manifests: argparse.Namespace | None  # those of that command, if it was given
-    passed_on: list[str]  # the words that `flags` came from, which the Deployment gets
+    flags: argparse.Namespace  # the flags for running the operator, including the program's own
+    manifests: argparse.Namespace | None  # the flags of the `manifests` command, if it was given
+    passed_on: list[str]  # the arguments behind `flags`; they become the Deployment's args
 
 
 def parse(name: str, own: argparse.ArgumentParser | None, args: Sequence[str]) -> CommandLine:
-    """Exits with status 2 if the words are wrong, and with 0 after --help."""
+    """Parse `args`. Exits with status 2 if they are wrong, and with 0 after --help."""
     try:
         return _parse(_run_parser(name, own), list(args))
     except argparse.ArgumentError as error:
@@ -49,7 +49,7 @@ def _parse(parser: argparse.ArgumentParser, args: list[str]) -> CommandLine:
         _add_cluster_flags(each)  # these two describe this machine, so they are not passed on
         _add_manifests_flags(each)
     flags = parser.parse_args(args[1:])
-    command.set_defaults(**vars(flags))  # which include the program's own defaults
+    command.set_defaults(**vars(flags))  # these include the program's own defaults
     manifests, passed_on = command.parse_known_args(args[1:])
     _refuse_what_needs_an_election(parser, flags)
     if manifests.image and flags.leader_elect is False:  # a rolling update runs two replicas
@@ -91,7 +91,7 @@ def label(text: str) -> str:
 
 def _run_parser(name: str, own: argparse.ArgumentParser | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser()
-    if own is not None:  # copied, so that the caller's is left as it was
+    if own is not None:  # copy it, so that the caller's parser is not changed
         parser = argparse.ArgumentParser(
             own.prog,
             description=own.description,
@@ -212,7 +212,7 @@ def _seconds(text: str) -> float:
 
 def _memory(text: str) -> str:
     try:
-        if Quantity(text) >= Quantity("1Mi"):  # "256" and "256m" are easy slips
+        if Quantity(text) >= Quantity("1Mi"):  # "256" and "256m" are likely mistakes
             return text
     except ValueError:
         pass

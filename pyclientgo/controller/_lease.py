@@ -30,8 +30,9 @@ _SLOW_PATH = Counter(
 class LeaseLock:
     """Acquires, renews and releases one Lease. Not thread-safe.
 
-    It remembers the Lease as last seen, and when that changed by our own clock. The timestamps in
-    the Lease are never compared with ours, so the replicas' clocks need not agree.
+    It remembers the Lease as last seen, and the time on our own clock at which we saw it change.
+    The timestamps in the Lease are never compared with ours, so the replicas' clocks need not
+    agree.
     """
 
     def __init__(self, key: str, identity: str, duration: float, clock: Clock) -> None:
@@ -60,7 +61,7 @@ class LeaseLock:
     def acquire(self, client: Client) -> bool:
         """Take the Lease if it is free, expired or already ours."""
         lease = self._read(client)
-        # This covers a deleted Lease too: its holder goes on leading, and will put it back.
+        # This also applies if the Lease was deleted: its holder goes on leading, and recreates it.
         if self.holder not in (None, self._identity) and self._clock.monotonic() < self.expires:
             return False
         try:

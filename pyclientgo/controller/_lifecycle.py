@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger("pyclientgo.manager")
 
-_DRAIN_POLL = 0.02  # the webhooks' drain ends when no request has come for a while: nothing says so
-_LAST_CHANCE = 0.5  # for interrupted work to unwind, once there is no time left for a drain
+# Polled, because the webhooks' drain ends after a period without requests, and no event marks that.
+_DRAIN_POLL = 0.02
+_LAST_CHANCE = 0.5  # seconds for interrupted work to return, after the drain has run out of time
 
 
 class Lifecycle:
@@ -37,7 +38,8 @@ class Lifecycle:
     leader. To *drain* is to ask them to stop and wait for them. To *cut off* is to interrupt their
     calls and refuse their writes.
 
-    With shards, the controllers run on every replica, and only other functions wait for the lead.
+    With shards, the controllers run on every replica. Only the other functions in `leading` wait
+    until this replica is the leader.
     """
 
     def __init__(
@@ -53,7 +55,7 @@ class Lifecycle:
         self._sync_timeout = sync_timeout
         self._elector = elector
         self._shutdown_timeout = shutdown_timeout
-        self._wakeup = Wakeup()  # of the thread that calls `run`
+        self._wakeup = Wakeup()  # wakes the thread that calls `run`
         self.end_of_start = Cancel()
         """Set once the caches are filled and the work begins, or once the manager is stopping."""
         # These flags only ever turn true, so they need no lock, and a signal handler may set them.
@@ -204,7 +206,8 @@ class Lifecycle:
         The controllers have stopped taking keys already, as they watch `stopping`.
         """
         began, limit = time.monotonic(), self._shutdown_timeout
-        # These stop first, as they may depend on the leader's functions. They get half of the time.
+        # The functions of every replica stop first, as they may depend on the leader's. They get
+        # half of the time.
         self.everywhere.stop()
         self._wakeup.wait_for(
             lambda: self.hurried or not self.everywhere.running(), limit and limit / 2
@@ -246,7 +249,8 @@ class Lifecycle:
         return WaitTimeout(f"{names} did not stop within {self._shutdown_timeout} s")
 
     def _work_failed(self, name: str, error: BaseException) -> None:
-        # After the cut-off, `run` must raise what caused it, which may not be reported yet.
+        # Errors after the cut-off are only logged. `run` must raise the cause of the cut-off, such
+        # as `LeadershipLost`, and that may be reported later than the errors that it causes.
         if not self.fence.is_closed():
             self._fail(name, error)
         elif isinstance(error, Stopped):

@@ -172,7 +172,7 @@ class Manager:
 
     @property
     def controllers(self) -> Mapping[str, Controller]:
-        """What `controller` has registered, by name."""
+        """The controllers that the `controller` decorator has registered, by name."""
         with self._lock:
             return MappingProxyType(dict(self._controllers))
 
@@ -198,18 +198,19 @@ class Manager:
     def ready(self) -> bool:
         """Whether the manager is running, with every cache synced and fresh. It need not be leader.
 
-        /readyz answers the same, unless there are webhooks: then a stale cache does not fail it.
+        /readyz gives the same answer, with one exception: if the manager serves webhooks, a stale
+        cache does not fail /readyz.
         """
         return not self._probes.why_not_ready()
 
     @property
     def probes_address(self) -> str | None:
-        """The "host:port" of the probes while they are served, with a port of 0 filled in."""
+        """The "host:port" of the probes while they are served, with the real port in place of 0."""
         return self._http_servers.bound(self._probes_at)
 
     @property
     def metrics_address(self) -> str | None:
-        """The "host:port" of /metrics while it is served, with a port of 0 filled in."""
+        """The "host:port" of /metrics while it is served, with the real port in place of 0."""
         return self._http_servers.bound(self._metrics_at)
 
     def controller(
@@ -348,10 +349,10 @@ class Manager:
     def add(self, run: Callable[[threading.Event], object], *, leader_only: bool = True) -> None:
         """Call `run(stop)` on a thread of its own once the caches are synced, or now if they are.
 
-        It should return soon after `stop` is set, and may return before. If it raises, the manager
-        stops and raises that error. With `leader_only` false it runs on standby replicas too. With
-        shards, a `Controller`'s own `run` is sharded, and any other function runs on the one
-        leader.
+        `run` should return soon after `stop` is set, and may return earlier. If it raises, the
+        manager stops and raises that error. With `leader_only` false it runs on standby replicas
+        too. With shards, a `Controller`'s own `run` is sharded, and any other function runs on the
+        one leader.
         """
         check_function("run", run, instead="use a plain def, or start a task beside `serve()`")
         lifecycle, owner = self._lifecycle, getattr(run, "__self__", None)
@@ -373,9 +374,10 @@ class Manager:
     def run(self) -> None:
         """Work until `stop` is called. On the main thread, SIGTERM and SIGINT stop it too.
 
-        It then waits for the running reconciles, releases the Lease, and returns. A second signal
-        ends that wait by raising `Stopped`, and `shutdown_timeout` by raising `WaitTimeout`. If the
-        Lease is lost, it raises `LeadershipLost` without waiting. Let these errors end the process.
+        It then waits for the running reconciles, releases the Lease, and returns. If a second
+        signal comes during that wait, it raises `Stopped`. If the wait takes longer than
+        `shutdown_timeout`, it raises `WaitTimeout`. If the Lease is lost, it raises
+        `LeadershipLost` without waiting. Let these errors end the process.
         """
         if is_on_event_loop():
             raise RuntimeError("run() would block this event loop: use `await manager.serve()`")
@@ -428,7 +430,7 @@ class Manager:
 
     def _record_give_up(self, informer: SharedInformer[Any], key: str, error: Exception) -> None:
         if (obj := core_of(informer).cache.store.get(key)) is not None:
-            # More people can read Events than the log, and a stray error may quote anything.
+            # More people can read Events than the log, and an unexpected error may quote a secret.
             why = str(error) if isinstance(error, Error) else f"{type(error).__name__}; see the log"
             self._recorder.warning(obj, "ReconcileFailed", f"Gave up until the next change: {why}")
 

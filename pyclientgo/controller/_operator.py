@@ -76,13 +76,14 @@ def run_operator(
 ) -> None:
     """Make a `Manager` from the command line, pass it to `setup`, and run it until SIGTERM.
 
-    `PROGRAM manifests --image IMAGE` instead prints what a cluster needs to run it. That takes no
-    cluster, so `setup` must only declare things and leave calls to the functions that it adds.
+    `PROGRAM manifests --image IMAGE` instead prints what a cluster needs to run it. That command
+    has no cluster to talk to. So `setup` must only declare things: make API calls in reconciles, or
+    in functions given to `manager.add`.
 
     `parser` holds the program's own flags; with it, `setup` gets the parsed flags as well. It can
     also change the defaults of the built-in flags, as in `parser.set_defaults(leader_elect=True)`.
 
-    `install_namespace` is the one that the manifests make, by default `NAME-system`. `args`
+    `install_namespace` is the namespace that the manifests create, by default `NAME-system`. `args`
     replaces `sys.argv[1:]`. `sync_timeout`, `shutdown_timeout` and `consistent` go to the manager,
     `qps` and `burst` to the client, and `renew_deadline` and `retry_period` to the election.
 
@@ -191,7 +192,7 @@ class _Program:
                 webhooks=webhooks,
                 **self._given("sync_timeout", "shutdown_timeout", "consistent"),
             )
-        except (ValueError, ImportError) as error:  # the message says all: it needs no traceback
+        except (ValueError, ImportError) as error:  # the message is enough, without a traceback
             raise ConfigError(str(error)) from error
         if elector is not None:
             elector._recorder = manager.recorder
@@ -236,7 +237,10 @@ class _NoCluster:
 
 
 def _exit_with_failure(earlier: set[threading.Thread]) -> NoReturn:
-    """Python would wait for the threads of a pool, which may be working for a deposed leader."""
+    """Exit with status 1, without waiting for threads that are not among `earlier`.
+
+    A normal exit would wait for a pool's threads, which may go on working after the Lease is lost.
+    """
     pooled = getattr(concurrent.futures.thread, "_threads_queues", ())  # joined even if daemons
     if any(not each.daemon or each in pooled for each in set(threading.enumerate()) - earlier):
         logging.shutdown()

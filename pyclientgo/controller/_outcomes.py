@@ -119,7 +119,7 @@ def _was_interrupted(error: BaseException, bridge: Bridge) -> bool:
 
 
 def _as_exception(error: BaseException) -> Exception:
-    """SystemExit and its like would end only the worker, silently. They count as failures."""
+    """Wrap an error such as SystemExit, which would silently end the worker, as a failure."""
     if isinstance(error, Exception):
         return error
     wrapped = RuntimeError(f"reconcile raised {error!r}")

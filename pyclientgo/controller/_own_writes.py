@@ -75,8 +75,8 @@ class OwnWrites:
         with self._lock:
             wait = self._waits.get(key)
             begun_by = math.inf if wait is None else wait.since + _LATE_WRITE
-            # Read this before `_pending`. A write enters that before it leaves this, so it is not
-            # missed.
+            # Read `_in_flight` before `_pending`. A write is added to `_pending` before it is
+            # removed from `_in_flight`, so in this order it cannot be missed.
             in_flight = any(began <= begun_by for began in self._in_flight.get(key, ()))
         if wait is not None and wait.cancel is not None:
             wait.cancel()
@@ -96,7 +96,7 @@ class OwnWrites:
         if blocker is None:
             return wait.warn_at
         wait.cancel = blocker.awaited.on_progress(partial(self._queue.wake, key))
-        if blocker.informer.stopped:  # just now, so we may have missed its last wake-up
+        if blocker.informer.stopped:  # it has just stopped, so we may have missed its last wake-up
             return now
         return min(
             wait.warn_at,

@@ -48,7 +48,7 @@ class Tenure:
 
 
 class _TenureEnd(Cancel):
-    """Set when a tenure ends. It logs the calls that it stops, as their task may hide that."""
+    """Set when a tenure ends. It logs each call that it stops, in case the error is swallowed."""
 
     def __init__(self, shard: int, reporter: Reporter) -> None:
         super().__init__()
@@ -142,11 +142,11 @@ class Ownership:
                 self._listeners.remove(listener)
 
     def tenure_locked(self, shard: int) -> Tenure | None:
-        """None unless the shard is ours. It may not have opened yet."""
+        """The shard's tenure, which may not have opened yet, or None if the shard is not ours."""
         return self._tenures.get(shard)
 
     def is_around_all_work(self, fence: object) -> bool:
-        """False for the fence of a reconcile, or of a leader's function."""
+        """Whether `fence` is the manager's own, and not a reconcile's or a leader's function's."""
         return fence is self._fence
 
     def may_have_started_caller(self) -> bool:
@@ -217,7 +217,8 @@ class Ownership:
     def open(self, tenures: Iterable[Tenure]) -> None:
         """Open what `next_unopened` returned. The caches must have caught up since that call."""
         with self.lock:
-            # Caches that are always slow must not make the replicas pass shards round for ever.
+            # Allow twice as long next time. Otherwise, if the caches are always slow, the replicas
+            # would keep passing the shards to each other.
             took, least = (
                 self.clock.monotonic() - self._catching_up_since,
                 self._timings.renew_deadline,
@@ -288,20 +289,20 @@ class Ownership:
             return sorted(self._in_progress)
 
     def cut_off(self) -> None:
-        """From here on, the fence around all of the manager's work decides alone."""
+        """Remove the term's fence. From now on, only the manager's own fence refuses writes."""
         with self.lock:
             if self._fences is not None and self._term is not None:
                 self._fences.remove(self._term.fence)
             self._fences = None
 
     def fail(self, why: str) -> None:
-        """Have the thread that keeps the deadline end the election, and so the manager."""
+        """Make the election raise `LeadershipLost`, which stops the manager."""
         with self.lock:
             self._failure = why
             self.lock.notify_all()
 
     def finish(self, timeout: float) -> bool:
-        """Leave the table, as all work has ended. False after `timeout` real seconds."""
+        """Leave the table once all work has ended. Returns False after `timeout` real seconds."""
         with self.updating_member() as member:
             member.finish()
         with self.lock:

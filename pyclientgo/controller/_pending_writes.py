@@ -143,7 +143,7 @@ class PendingWrites:
 
 
 def _continue_from(earlier: list[PendingWrite], entry: PendingWrite) -> None:
-    """An eviction's answer does not say which object it was, but our last write to it may."""
+    """Copy the UID and version from our last write to the object: an eviction returns neither."""
     for other in reversed(earlier):
         if other.informer is entry.informer and other.awaited.key == entry.awaited.key:
             if other.awaited.effect is Effect.STORED:

@@ -64,7 +64,8 @@ class Probes:
         if for_service and replica is not None:  # the answer decides whether webhooks are called
             state, caches = None, list(filter(self._webhooks.must_wait_for, caches))
         if self._elector is not None and self._elector._is_forbidden:
-            state = "not allowed to take the Lease"  # so a rollout keeps the old Pods, which are
+            # A rollout then keeps the old Pods, which do have that right.
+            state = "not allowed to take the Lease"
         return [
             ("manager", "stopping" if self._lifecycle.stopping else state),
             *([] if replica is None else [("webhooks", replica.why_not_ready)]),
@@ -74,7 +75,7 @@ class Probes:
 
     def _liveness(self) -> list[Finding]:
         # Stale caches are left out: they heal by themselves, and during an outage of the API server
-        # a restart would only add a crash loop, then a full list from every replica. But an
+        # restarts would only cause a crash loop, and then a full list from every replica. But an
         # informer that has stopped while the manager runs never recovers.
         dead = [i for i in self._caches if core_of(i).stopped and not self._lifecycle.stopping]
         lost = self._elector is not None and not self._elector.healthy

@@ -9,7 +9,8 @@ from pyclientgo.errors import Forbidden, add_remedy
 from pyclientgo.manifests._internal import Right
 from pyclientgo.objects._internal import official_model
 
-# Quotas and webhooks answer 403 too, and they may quote a refusal of their own.
+# Quotas and webhooks answer 403 too, and their message may quote an RBAC refusal. So the pattern
+# must match from the start of the message.
 _BY_RBAC = re.compile(r'[^:]*(?: "[^"]*")? is forbidden: User ".*?" cannot (\w+) resource "')
 _MAX_REMEMBERED = 100
 

@@ -83,7 +83,7 @@ class Rights:
         )
 
     def seal(self) -> None:
-        """Fix the rights as the manager starts. What is declared later is in no manifest."""
+        """Freeze the rights as the manager starts, since later declarations are in no manifest."""
         self._sealed = list(self._needs())
 
     def watches(self, resource: Resource[Any]) -> bool:
@@ -128,16 +128,16 @@ class Rights:
                 informer.resource, ("get", "list", "watch"), settings.namespaces, None, names
             )
         for resource, namespaces in self._reconciled.copy():
-            yield _Need(resource, ("update", "patch"), namespaces)  # which is how finalizers change
+            yield _Need(resource, ("update", "patch"), namespaces)  # to add and remove finalizers
             yield _Need(resource, ("update", "patch"), namespaces, "status", if_it_has_status=True)
-            # Some clusters demand this of whoever makes an object the owner of a child.
+            # Some clusters require this right to name the object in a child's owner references.
             yield _Need(resource, ("update",), namespaces, "finalizers")
             homes = namespaces if self._is_namespaced(resource) else ("default",)
             yield _Need(_EVENTS, ("create", "patch"), homes)
         if self._lease is not None:
             namespace, _, name = self._lease.partition("/")
-            # An election updates, and one with shards patches. The Pods of a rollout from one to
-            # the other share their Role, so both get both.
+            # A plain election needs `update`, and a sharded one `patch`. In a rollout from one to
+            # the other, old and new Pods share a Role, so both verbs are always granted.
             yield _Need(_LEASES, ("get", "update", "patch"), (namespace,), names=(name,))
             yield _Need(_LEASES, ("create",), (namespace,))  # a POST has no name in its URL
             yield _Need(_EVENTS, ("create", "patch"), (namespace,))

@@ -64,7 +64,8 @@ class Runnables:
         while self._waiting and self._context is not None and not self._stop.is_set():
             name, run = self._waiting.pop(0)
             self.has_started = True
-            # A daemon, so that one which ignores `stop` cannot keep a deposed leader alive.
+            # A daemon, so that a function which ignores `stop` cannot keep the process alive after
+            # it has lost the Lease.
             thread = threading.Thread(
                 target=self._context.copy().run,
                 args=(self._run, name, run),

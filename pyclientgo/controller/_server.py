@@ -22,7 +22,7 @@ _log = logging.getLogger("pyclientgo.manager")
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\[\]]+)\]|(?P<host>[^:/\[\]\s]*)):(?P<port>[0-9]{1,5})")
 _JOIN_TIMEOUT = 0.5
 _MAX_CONNECTIONS = 64  # each takes a thread and a descriptor, which the operator needs too
-_CLIENT_TIMEOUT = 5.0  # to send the whole request, and again to take the whole answer
+_CLIENT_TIMEOUT = 5.0  # seconds to send the whole request, and as many to read the response
 
 
 class Reply(NamedTuple):
@@ -74,7 +74,7 @@ class HttpServers:
         self._pages.setdefault(address, {}).update(pages)
 
     def bound(self, address: Address | None) -> str | None:
-        """Where `address` is being served, with a port of 0 filled in."""
+        """Where `address` is being served, with the real port in place of 0."""
         with self._lock:
             server = self._servers.get(address)
         return None if server is None else str(server.address)
@@ -115,7 +115,7 @@ class _Server(socketserver.TCPServer):
     An empty host means every interface, over IPv6 as well where the machine has it.
     """
 
-    allow_reuse_address = sys.platform != "win32"  # where it would let two servers share a port
+    allow_reuse_address = sys.platform != "win32"  # on Windows, two servers could share a port
     request_queue_size = socket.SOMAXCONN  # a connection that waits there takes no descriptor
     timeout = 0  # `handle_request` must not wait for a connection that has gone again
 
@@ -167,7 +167,7 @@ class _Server(socketserver.TCPServer):
                     self.handle_request()
 
     def _drop_slow_clients(self) -> float | None:
-        """Returns the seconds until another client may be too slow, or None if there is none."""
+        """Returns the seconds until the next check is due, or None if nobody is connected."""
         now, longest_wait = time.monotonic(), 0.0
         for since, connection in self._waiting():
             if now - since >= _CLIENT_TIMEOUT:
@@ -182,7 +182,7 @@ class _Server(socketserver.TCPServer):
         """The time inside the block does not count towards the client's timeout."""
         with self._lock:
             state = self._connections.get(connection)
-            # After a drop, half a request looks like a whole one.
+            # A drop ends the input, so half a request would be parsed as a complete one.
             if state is None or state.dropped:
                 raise ConnectionAbortedError
             state.waiting_since = None

@@ -3,8 +3,8 @@
 The replicas hold the one Lease as a group. It carries a table of who owns which shards, and a
 heartbeat for each member. A key never has two owners, because:
 
-1. A replica works only on what the answer to its own write gave it, and only for `renew_deadline`
-   after sending its last successful write. That is its term.
+1. A replica works only on the shards that the response to its own write lists, and only for
+   `renew_deadline` after sending its last successful write. That is its term.
 2. Each such write changes the Lease's spec. So a rival that knows nothing of the table, or has
    another count of shards, waits `lease_duration` after the last write of any member.
 3. A shard leaves a member's entry in only two ways. Either the member gives it up, while none of
@@ -175,7 +175,7 @@ class Member:
         return request
 
     def answered(self, now: float, lease: Mapping[str, Any] | None) -> None:
-        """The request worked. `lease` is None if a read found that there is none."""
+        """The request succeeded. `lease` is None if a read found that the Lease does not exist."""
         self.check_term(now)
         self._observe(now, None if lease is None else LeaseRecord.parse(lease, self._count))
         entry, table, period = self._own_entry(), self._table(), self._timings.retry_period

@@ -25,7 +25,7 @@ Patch: TypeAlias = list[Json]
 
 
 def shard_of(key: object, count: int) -> int:
-    """Only a string is sure to hash alike in every process, so other keys all go to shard 0."""
+    """The key's shard. It is 0 for a key that is not a string, and so has no stable hash."""
     if not isinstance(key, str):
         return 0
     digest = hashlib.sha256(key.encode("utf-8", "surrogatepass")).digest()
@@ -47,7 +47,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 class Table(msgspec.Struct, frozen=True):
-    """Who owns what. Members are named by a token that each process draws at random."""
+    """Which member owns which shards. Each process names itself by a random token."""
 
     revision: int  # so that no table ever equals an earlier one
     leader: str  # a token, or ""
@@ -146,7 +146,7 @@ class LeaseRecord:
 
 
 def placeholder(token: str, seconds: int, timestamp: str) -> Json:
-    """The spec of a Lease that nobody renews, and that everybody must wait out."""
+    """The spec of a Lease that nobody renews, and that every replica must let expire."""
     return {
         "holderIdentity": f"pyclientgo-shards/waiting/{token}",
         "leaseDurationSeconds": seconds,

@@ -34,7 +34,7 @@ def on_one_replica(name: str) -> RuntimeError:
 
 
 def check_declared_everywhere(name: str, ownership: Ownership) -> None:
-    """Raise if the caller runs on this replica alone, and warn if it may."""
+    """Raise if the calling code runs on this replica alone. Warn if we cannot tell."""
     if isinstance(role.get(), Fence):
         raise on_one_replica(name)
     if ownership.may_have_started_caller():
@@ -82,7 +82,7 @@ class ShardedKeys:
             if self._ownership.is_serving_locked(place.shard):
                 self._enqueue(key, priority)
                 self._note_pending_locked(key, place)
-            elif priority >= 0:  # and not a part of the first list, or of a resync
+            elif priority >= 0:  # a lower priority means the first list or a resync
                 self._recent[key] = place, self._clock.monotonic()
                 self._note_pending_locked(key, place)
                 self._recent.move_to_end(key)
@@ -140,7 +140,7 @@ class ShardedKeys:
             self._note_pending_locked(key, place)
 
     def replay(self, shards: Set[int]) -> None:
-        """Queue what a new leader would, but only in these shards."""
+        """Queue the key of every cached object, as a new leader would, but only in these shards."""
 
         def add(key: str, priority: int) -> None:
             if shard_of(key, self._ownership.count) in shards:
@@ -173,7 +173,7 @@ class ShardedKeys:
             self._warn_if_out_of_reach(key)
 
     def _warn_if_out_of_reach(self, key: str) -> None:
-        """A reconcile or a leader's function runs only here, so the key's owner will not hear."""
+        """Warn if only this replica has added the key, since the shard's owner will not know."""
         fence = role.get()
         is_certain = isinstance(fence, Fence) and not fence.is_closed()
         if is_certain or self._ownership.may_have_started_caller():

@@ -82,7 +82,7 @@ class Sharding:
         self._timings = timings = candidate.timings
         self._informers = informers
         self._leading = leading
-        # Not the shared generator, which a program may have seeded alike in every replica.
+        # Not the global generator, to which a program may give the same seed in every replica.
         chance = random.SystemRandom()
         member = Member(candidate.identity, count, timings, lambda: timestamp(clock), chance)
         self.ownership = Ownership(member, count, timings, clock, fence, fences)
@@ -107,7 +107,7 @@ class Sharding:
 
     @property
     def healthy(self) -> bool:
-        """False after a loss that needs a restart. It takes no lock, as fences ask it."""
+        """False after a loss that needs a restart. It takes no lock, because fences call it."""
         return not (self._has_failed or (self._leading.has_started and self.ownership.has_lapsed()))
 
     @property
@@ -138,7 +138,8 @@ class Sharding:
     def run(self, lead: Callable[[Fence], None]) -> None:
         """Take part until `finish`. `lead` starts the leader's functions, and must not block.
 
-        A lost term raises `LeadershipLost`, unless all of its work ends in time for a new one.
+        If a term is lost and its reconciles end soon, the replica joins again. If they do not, or
+        if a leader's function had started, this raises `LeadershipLost`.
         """
         candidate, count = self._candidate, self.ownership.count
         _log.info(
@@ -193,7 +194,8 @@ class Sharding:
             why += f": {self._last_error}"
         if not self._leading.withdraw():  # a function of the leader's cannot be run a second time
             self._fail(why)
-        # The rest of the margin before the others take over is for the process to end in.
+        # Wait for a quarter of the time before the others take over. If that is not enough, the
+        # process needs the rest to exit.
         grace = (self._timings.lease_duration - self._timings.renew_deadline) / 4
         if busy := self.ownership.recover(grace):
             self._fail(f"{why}; reconciles are still running in the shards {_listed(busy)}")

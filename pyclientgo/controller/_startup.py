@@ -19,7 +19,8 @@ class Startup:
     """Gives all the steps `timeout` real seconds together, and then raises `WaitTimeout`.
 
     Each step returns True once it is complete, or False if the controller is stopped first.
-    `stopping` follows `stop`, perhaps a moment later, and is what can be waited on.
+    `stopping` is a `Cancel` that is set when `stop` is, or a moment later. The steps wait on it,
+    since a plain Event cannot be waited on together with something else.
     """
 
     def __init__(

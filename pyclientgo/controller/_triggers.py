@@ -117,8 +117,8 @@ class Trigger:
         self._changed(old, None, 0)
 
     def _changed(self, old: Object[Any] | None, new: Object[Any] | None, priority: int) -> None:
-        # A callback that raises is reported by the informer. A spare reconcile is harmless and a
-        # missed one is not, so the keys that can still be found are queued first.
+        # If `when` or `keys` raises, the informer logs the error. The keys that can still be found
+        # are queued first, because an extra reconcile is harmless and a missed one is not.
         wanted = True
         try:
             wanted = self._when is None or self._when(old, new)
@@ -127,7 +127,8 @@ class Trigger:
                 self._enqueue(old, new, priority)
 
     def _enqueue(self, old: Object[Any] | None, new: Object[Any] | None, priority: int) -> None:
-        # Gathered first: a key added twice could be taken in between, and be reconciled twice.
+        # Remove duplicates first. If a key were added twice, a worker could take it between the two
+        # adds, and it would be reconciled twice.
         keys: dict[str, None] = {}
         try:
             try:
@@ -160,12 +161,12 @@ class OwnerKeys:
         self._controller_only = controller_only
 
     def prepare(self) -> None:
-        """Learn the owner's scope. For a missing optional kind, that waits for the first child."""
+        """Learn the owner's scope. If its kind is optional and absent, do so at the first child."""
         with suppress(UnknownKind) if self._optional else nullcontext():
             self._learn_scope()
 
     def _learn_scope(self) -> None:
-        """A reference does not say whether a custom owner has a namespace, so ask the server."""
+        """Ask the server whether the owner is namespaced, as an owner reference does not say."""
         if not self._scope_is_known:
             self._owner = core_of(self._children).source.resolve(self._owner)
             self._scope_is_known = True

@@ -110,8 +110,8 @@ class Webhooks:
     def must_wait_for(self, informer: SharedInformer[Any]) -> bool:
         """Whether this informer should make /readyz fail, which takes the Pod out of its Service.
 
-        An informer that has synced once should not. It goes stale on all replicas at once, and then
-        every write that needs a webhook would fail. Nor should one whose list may need our own
+        An informer that has synced once should not: it would go stale on all replicas at once, and
+        then every write that needs a webhook would fail. Nor should one whose list may need our own
         converter, since the API server can reach that only through a replica that is ready.
         """
         health, resource = informer.health(), informer.resource

@@ -9,7 +9,7 @@ _UNAUTHORIZED_SECONDS = (3, 4)
 
 
 class Backoff:
-    """Each pause is twice the last, up to a limit.
+    """Exponential backoff: each pause is twice as long as the last, up to a limit.
 
     A random 0 to 100% is added to each, so that replicas do not all retry at once.
     """

@@ -81,8 +81,8 @@ class Cache:
     def close(self) -> None:
         """Close every inbox, and wake the waiters.
 
-        If a large batch holds the lock, this does not wait for it. The reflector wakes them as it
-        ends.
+        If a large batch holds the lock, this waits only briefly for it. The reflector's thread then
+        wakes the waiters as it ends.
         """
         self._closed = True
         for inbox in self.inboxes:

@@ -1,8 +1,8 @@
 """Waiting until caches show everything that the server had stored when the wait began.
 
 The server's resourceVersion counts the writes of every kind. A busy watch soon reaches it, but a
-quiet one would have to wait up to a minute for a bookmark. So if the watch has not reached it after
-a moment, the cache is compared with a list of the objects' metadata instead.
+quiet one would have to wait up to a minute for a bookmark. So if the watch has not reached that
+version after a moment, the cache is compared with a list of the objects' metadata instead.
 """
 
 import time
@@ -98,7 +98,8 @@ class _Part:
         def is_over() -> bool:
             return condition() or self._informer.stopped
 
-        # The callback must not block for long. A batch that holds the lock wakes the waiters too.
+        # The callback must not block for long, so it gives up if the cache's lock is busy. The wait
+        # then ends at the next batch, when the informer stops, or after `seconds`.
         wake = partial(self._cache.wake_waiters, timeout=0.1)
         with self._cancel.calling(wake), self._cache.lock:
             self._cache.wait_for(lambda: is_over() or self._cancel.cancelled, max(seconds, 0))

@@ -69,8 +69,8 @@ class Codec:
         """Compress the objects that `decode` has made, once there are enough for a batch.
 
         Between events the CPU's caches go cold, so compressing one object at a time would cost
-        twice as much. This way handlers are also told sooner, and mostly read a body that needs no
-        inflating.
+        twice as much. This way handlers are also told sooner, and mostly read a body that is not
+        compressed yet.
         """
         if self._unpacked_bytes >= _BATCH_BYTES:
             for record in self._unpacked:
@@ -127,7 +127,7 @@ class Codec:
                 shaped = self._transformed(self._settings.transform, header, raw)
                 return make_record(read_header(shaped), Raw(shaped), self._format)
             except (Exception, SystemExit) as error:
-                # Leaving the object out would make the cache lie about what exists.
+                # Cache the object anyway. If it were left out, readers would think it was deleted.
                 what = f"informer {self._settings.title}: the transform"
                 self._reporter.raised(what, f"{header.key}, which is cached as it came", error)
         return make_record(header, raw, self._format)
@@ -143,7 +143,7 @@ class Codec:
             "namespace": header.namespace,
             "uid": header.uid,
             "resourceVersion": header.resource_version,
-            "deletionTimestamp": header.deletion_timestamp,  # how a delete is seen to have landed
+            "deletionTimestamp": header.deletion_timestamp,  # it shows that a delete was applied
         }
         metadata = {k: v for k, v in (shaped.get("metadata") or {}).items() if k not in identity}
         metadata.update({name: value for name, value in identity.items() if value})

@@ -47,7 +47,8 @@ class InformerCore:
         self.stopped = False
         self._inherited = False  # it was running in the parent when this process was forked
         self._registrations: list[Registration] = []
-        self._joinable: list[threading.Thread] = []  # reflectors', and after a stop handlers' too
+        # the reflectors' threads, and after a stop also the handlers'
+        self._joinable: list[threading.Thread] = []
         self._unpublish: list[Callable[[], None]] = []
         on_fork(self, InformerCore._after_fork)
 
@@ -88,12 +89,14 @@ class InformerCore:
                 thread = make_thread("pyclientgo-reflector", partial(self._reflect, reflector))
                 self._joinable.append(thread)
                 thread.start()
-            if self.stopped:  # perhaps by a signal handler, too early to undo all of this
+            # A signal handler may have called `halt` above, before everything had started.
+            if self.stopped:
                 self.halt()
 
     def halt(self) -> None:
         """Tell every thread to end, without waiting for them. It can be repeated."""
-        self.stopped = True  # before the lock, which `start` would keep for all of its threads
+        # Set before taking the lock, so that a `start` that holds it starts no more threads.
+        self.stopped = True
         with self._lock:
             # Handlers often refer to their informer, and such a cycle would delay freeing it.
             self._joinable = [thread for thread in self.threads() if thread.is_alive()]
@@ -105,7 +108,7 @@ class InformerCore:
         self.cache.close()
 
     def threads(self) -> list[threading.Thread]:
-        """The threads to join. It takes no lock, so that a factory can ask under its own."""
+        """The threads to join. It takes no lock, so a factory can call it under its own lock."""
         handlers = [registration._thread for registration in self._registrations]
         return [*self._joinable, *handlers]
 
@@ -150,7 +153,7 @@ class InformerCore:
             log.exception("informer %s: a reflector's thread died", self.name)
             self._fail(f"a reflector's thread died of {error!r}", error)
         else:
-            self._fail("its client was closed")  # unless it was stopped, only that ends `run`
+            self._fail("its client was closed")  # does nothing if `run` ended because of a stop
         finally:
             self.cache.wake_waiters()
 
@@ -166,7 +169,7 @@ class InformerCore:
         self.failure.set(error)
 
     def _after_fork(self) -> None:
-        """A running informer stops in the child. One that was not started yet can be, there."""
+        """A running informer stops in the child. One that has not started can start there."""
         cache = self.cache
         free_locks(cache, cache.store, *cache.inboxes)
         free_locks(*self._reflectors, *self._registrations)

@@ -48,7 +48,7 @@ class SharedInformerFactory:
         # under it, because an informer's `stop` takes it.
         self._lock = threading.RLock()
         self._informers: list[SharedInformer[Any]] = []
-        self._retired: WeakSet[SharedInformer[Any]] = WeakSet()  # stopped one by one
+        self._retired: WeakSet[SharedInformer[Any]] = WeakSet()  # stopped by their own `stop`
         self._leftover_threads: list[threading.Thread] = []  # of retired informers
         self._observers: list[Callable[[InformerCore], object]] = []  # see `for_each_informer`
         self._started = False
@@ -82,7 +82,7 @@ class SharedInformerFactory:
             if informer := next((each for each in same if not core_of(each).stopped), None):
                 _refuse_conflicts(core_of(informer).settings, settings, options)
             else:
-                # An iterator would be empty by now.
+                # If `namespaces` was an iterator, `_parse` has used it up.
                 options["namespaces"] = settings.namespaces or None
                 informer = SharedInformer(self._client, kind, clock=self._clock, **options)
                 self._adopt_locked(informer)
@@ -103,7 +103,7 @@ class SharedInformerFactory:
         self._informers.append(informer)
 
     def _retire(self, informer: SharedInformer[Any]) -> None:
-        """Let go of a stopped informer, so that its cache goes when its other users do."""
+        """Let go of a stopped informer, so that its cache is freed once nobody else uses it."""
         its_threads = core_of(informer).threads()
         with self._lock:
             threads = dict.fromkeys([*self._leftover_threads, *its_threads])

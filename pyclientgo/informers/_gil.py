@@ -22,10 +22,10 @@ from pyclientgo.informers._threads import join_all, make_thread
 _DEFAULT_INTERVAL = 0.005
 _SHORT_INTERVAL = 0.00005
 _CHECK_SECONDS = 0.2
-_COMPUTING = 0.1  # of a core; threads that use less than this hold nobody up for long
+_COMPUTING = 0.1  # the share of a core below which other threads hold nobody up for long
 _CHECKS_IN_A_ROW = 3  # threads that mostly wait for I/O can cause one long wait, but hardly three
 _IDLE_SECONDS = 0.1  # longer than reading one batch takes; by then the thread has caught up
-_LONGEST_SECONDS = 2.0  # by then, the threads that compute may have finished
+_LONGEST_SECONDS = 2.0  # the interval is restored after this long, even if the owner is busy
 
 _held_up_until = -math.inf  # replaced whole, by any informer's thread
 
@@ -56,7 +56,7 @@ class GilShare:
         """The owner has work to do. Call it again for each part of a long job."""
         idle_since, self._idle_since = self._idle_since, math.inf
         now = time.monotonic()
-        # After a long wait there is no backlog to speak of.
+        # Skip the check after a long idle period, which shows that there is no backlog.
         if self._check_at <= now < idle_since + _CHECK_SECONDS and _interval_is(_DEFAULT_INTERVAL):
             self._check_at = now + _CHECK_SECONDS
             self._check()

@@ -65,7 +65,7 @@ def worst(name: str, parts: Sequence[Health], backlog: int) -> Health:
 
 
 class HealthRecord:
-    """Keeps track of one reflector's contacts and failures, and logs those. Thread-safe.
+    """Keeps track of one reflector's contacts and failures, and logs the failures. Thread-safe.
 
     Contact is measured in real time, as the connection's deadlines are.
     """

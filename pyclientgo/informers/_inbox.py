@@ -127,7 +127,7 @@ class Inbox:
             return not self.closed and self._finished >= wanted
 
     def close(self) -> None:
-        """Drop what is waiting, and all that comes later."""
+        """Drop the changes that are waiting, and ignore any that come later."""
         with self._lock:
             self.closed = True
             self._changes = deque()

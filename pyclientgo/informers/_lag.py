@@ -31,7 +31,7 @@ _LIMIT_SECONDS = 15.0
 
 
 class Lag:
-    """The reflector's thread reports each read, and any thread may ask for the result.
+    """Measures the lag. The reflector's thread reports each read, and any thread may `measure`.
 
     `present_version` asks the server for its current resourceVersion. It is called on a short-lived
     thread, so that a slow answer never holds up the stream.

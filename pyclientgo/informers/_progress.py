@@ -1,4 +1,4 @@
-"""Waking those who wait for a cache to reach a state. It costs nothing while nobody waits."""
+"""Waking threads that wait for a cache to reach a state. It costs nothing while nobody waits."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias

@@ -90,7 +90,7 @@ from pyclientgo.objects._internal import read_header, version_reached
 T = TypeVar("T")
 
 _WATCH_SECONDS = (300, 600)
-_LIST_RETRIES = 2  # for one page; then the failure is reported and the list starts over
+_LIST_RETRIES = 2  # retries of one page; then the failure is reported and the list starts again
 _EMPTY_WATCHES_PER_CHECK = 2
 _FUTILE_WATCHES_PER_SNAPSHOT = 3  # lists may get through where watches do not
 _NO_VERSION = ("", "0")  # a watch from these begins with every object, in no order
@@ -174,7 +174,7 @@ class ListAndWatch:
         self._lock = threading.RLock()  # guards the next three; a signal handler may re-enter
         self._started = False
         self._stopped = False
-        self._interrupt = Cancel()  # set by `stop` and `relist`, which makes the current step fail
+        self._interrupt = Cancel()  # `stop` and `relist` set this, to interrupt the current step.
 
         # These last from one state to the next. Only the thread in `run` uses them.
         self._version = ""  # the store is complete up to here
@@ -399,7 +399,7 @@ class ListAndWatch:
         return self._after_watch(ending)
 
     def _apply(self, events: Iterable[WatchEvent], cancel: Cancel) -> bool:
-        """Write the events of one read to the store, and commit them. Returns False for none.
+        """Write the events of one read to the store, and commit them. False if there are none.
 
         If one of them is an error, those before it are committed, and then it is raised.
         """

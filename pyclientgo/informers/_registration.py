@@ -27,7 +27,7 @@ USE_EVENTS = "use a plain def, or `async for event in informer.events()`"
 
 @final
 class Registration:
-    """A handler that was added by `SharedInformer.add_handler`: to wait for it, or to remove it."""
+    """What `SharedInformer.add_handler` returns. Use it to wait for the handler or remove it."""
 
     def __init__(
         self,
@@ -120,7 +120,8 @@ class Registration:
             if self._resync_at is None:
                 self._wakeups.get()
             elif self._clock.monotonic() >= self._resync_at:
-                # Only with nothing waiting, so that resyncs never pile up on a slow handler.
+                # Resync only when the inbox is empty, so that resyncs cannot pile up for a slow
+                # handler.
                 self._schedule_resync()
                 self._cache.resync(inbox)
             else:

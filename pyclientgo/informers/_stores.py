@@ -32,7 +32,7 @@ class BatchedStore(_Writable[V], Protocol[V]):
 
 
 class Unbatched(Generic[V]):
-    """Makes a `BatchedStore` of a `Store`, which has nothing to commit but the version."""
+    """Adapts a `Store` to `BatchedStore`. Changes apply at once, and `commit` calls `bookmark`."""
 
     def __init__(self, store: Store[V]) -> None:
         self._store = store

@@ -12,7 +12,9 @@ from pyclientgo.informers._core import InformerCore
 from pyclientgo.informers._health import log
 from pyclientgo.informers._until import waker
 
-_START_PATIENCE = 2.0  # before warning of an informer that is not started: another thread may do it
+# Seconds before we warn of an informer that is not started. Another thread may be about to start
+# it.
+_START_PATIENCE = 2.0
 
 
 def wait_for_sync(informers: Sequence[InformerCore], timeout: float | None) -> None:
@@ -43,7 +45,7 @@ async def synced(informers: Sequence[InformerCore], timeout: float | None) -> No
 
 
 def _require_following(informers: Sequence[InformerCore]) -> None:
-    """A cache that was filled once, but follows the server no more, must not pass for synced."""
+    """Raise `Stopped` for an informer that was inherited in a fork, or has synced and stopped."""
     for informer in informers:
         informer.refuse_if_inherited()
         if informer.cache.has_synced:

@@ -80,7 +80,7 @@ class KeyTrail:
         return self._held + self._history.states[self._start :]
 
     def has_gap_locked(self) -> bool:
-        """Whether there was a relist meanwhile. It misses objects that were created and deleted."""
+        """Whether there was a relist meanwhile, which may have skipped some of the states."""
         return self._progress.snapshots != self._snapshots
 
 

@@ -64,7 +64,7 @@ class Index(Generic[V]):
             self.buckets.setdefault(value, {})[key] = item
 
     def _shared(self, stored: str | tuple[str, ...]) -> str | tuple[str, ...]:
-        """One string for all of a bucket's items. `sys.intern` leaks on free-threaded Python."""
+        """Share one string among a bucket's items. `sys.intern` leaks on free-threaded Python."""
         return self._names.setdefault(stored, stored) if isinstance(stored, str) else stored
 
     def remove(self, key: str) -> None:

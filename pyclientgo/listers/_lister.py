@@ -97,7 +97,7 @@ class Lister(Generic[T]):
         return self.get(key) is not None
 
     def __iter__(self) -> Iterator[Object[T]]:
-        """Views are made one at a time, so a scan holds one decoded body and not all of them."""
+        """Yields the objects one at a time, so a scan need not keep all their decoded bodies."""
         return map(_view, map(record_of, self._indexer.list()))
 
 

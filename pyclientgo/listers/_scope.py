@@ -10,7 +10,7 @@ _log = logging.getLogger("pyclientgo.informer")
 
 
 class Scope:
-    """The namespaces that a cache can hold. Only a read that finds nothing asks. Thread-safe.
+    """The namespaces that a cache can hold. Checked only when a read finds nothing. Thread-safe.
 
     `namespaces` is empty for all of them. `namespaced` is None for a custom kind whose `Resource`
     does not say. It is then learned from `cached_namespaces`, once the cache has an object.

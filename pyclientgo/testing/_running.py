@@ -101,7 +101,7 @@ def _with_its_own_rights(
     options: dict[str, Any],
     timeout: float,
 ) -> Iterator[Manager]:
-    """A manager whose account has what its manifests would grant. A refusal fails the block."""
+    """A manager with only the rights in its manifests. If RBAC refuses it, the block fails."""
     home = admin.create(_NAMESPACES, {"metadata": {"generateName": "operator-"}}).name
     with Client.from_kubeconfig(plane.kubeconfig_for(f"{home}/{_ACCOUNT}")) as client:
         manager = Manager(client, **options)
@@ -123,7 +123,8 @@ def _describe_refusals(manager: Manager) -> str:
 
 
 def _grant(admin: Client, rights: set[Right], home: str, timeout: float) -> None:
-    samples = {r.namespace: r for r in sorted(rights) if not r.broader() & rights}  # of each role
+    # One right of each role, to check below that the role is in effect.
+    samples = {r.namespace: r for r in sorted(rights) if not r.broader() & rights}
     for namespace in filter(None, samples):
         admin.apply(_NAMESPACES, {"metadata": {"name": namespace}}, field_manager="pyclientgo")
     for document in roles(rights, home, _ACCOUNT):

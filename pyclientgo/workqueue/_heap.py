@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
 
-_SLACK = 32  # so few dead entries are never worth a rebuild of the heap
+_SLACK = 32  # this many dead entries are always tolerated, to avoid rebuilding small heaps
 
 
 class KeyedHeap(Generic[T]):

@@ -25,7 +25,7 @@ class KeyQueue(RateLimitingQueue[str]):
 
     def __init__(self, rate_limiter: RateLimiter[str], *, name: str, clock: Clock | None) -> None:
         # Guarded by the queue's lock. Set first, since a scrape can come at any time after that.
-        # the priority of each key that is offered, but not started
+        # `_offered` has the priority of each key that was offered, but not started.
         self._offered: dict[str, int] = {}
         self._woken: set[str] = set()  # keys that were woken while a worker was looking at them
         self.closed = Cancel()
