@@ -34,7 +34,7 @@ def rig(proxy, client, kube_client, kube_namespace, fake_clock, start):
     yield rig
     rig.manager.stop()
     rig.run.result(30)
-    assert rig.spare == 0
+    assert rig.extra_reconciles == 0
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def factory(source):
 
 @pytest.fixture
 def start(factory):
-    """Runs a Controller or a Manager until the test ends. Gives the future of its `run`."""
+    """`start(runner)` runs a Controller or Manager until the test ends, and returns a future."""
     with ThreadPoolExecutor(4) as pool, ExitStack() as stack:
 
         def start(runner, stop=None):
@@ -73,7 +73,7 @@ def start(factory):
 
 
 class Script:
-    """A reconcile that the test drives: each call blocks until it is given its result."""
+    """A reconcile function whose calls block until the test says what to return or raise."""
 
     def __init__(self):
         self._calls = queue.Queue()
@@ -90,11 +90,12 @@ class Script:
         return result
 
     def hold(self):
-        """Wait for the next call. Gives its key and the function that ends it."""
+        """Wait for the next call. Returns its key, and a function that ends it with a result."""
         key, answer = self._calls.get(timeout=30)
         return key, lambda result=None: answer.put(result)
 
     def step(self, result=None):
+        """Wait for the next call, end it with `result`, and return its key."""
         key, finish = self.hold()
         finish(result)
         return key

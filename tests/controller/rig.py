@@ -1,4 +1,4 @@
-"""A manager behind the fault proxy, whose one key runs whatever function the test hands it."""
+"""A manager behind the fault proxy. Each reconcile of `KEY` runs a function from the test."""
 
 import queue
 from concurrent.futures import Future
@@ -13,16 +13,20 @@ SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount")
 
 
 class Rig:
-    """Time stands still for the controller, so only a cache's progress can release the key."""
+    """For testing when a key waits for its own writes.
+
+    The controller has a fake clock. So unless the test advances that, a key that is waiting is
+    reconciled only when a cache catches up. `client` goes through the proxy, and `admin` does not.
+    """
 
     def __init__(self, proxy, client, admin, namespace, clock, start):
         self.proxy, self.client, self.admin = proxy, client, admin
         self.namespace, self.clock = namespace, clock
         self.manager = Manager(client, clock=clock)
         self.others = []  # the other keys that have been reconciled
-        self.spare = 0  # reconciles of the key that the test did not ask for
+        self.extra_reconciles = 0  # reconciles of the key that the test did not ask for
         self._jobs = queue.SimpleQueue()
-        # Nothing wakes the controller but the test.
+        # This informer selects nothing, so only the test queues keys.
         idle = self.informer(SERVICE_ACCOUNTS, label_selector="never")
         self.manager.controller(idle, name=namespace, max_retries=0)(self._reconcile)
         self.controller = self.manager.controllers[namespace]
@@ -53,14 +57,21 @@ class Rig:
         return self.submit(job).result(30)
 
     def is_held(self, future):
-        """The only worker gets to the marker only after it has dealt with the key."""
+        """Whether the reconcile that `submit` asked for is waiting for a cache.
+
+        This queues a marker with a low priority. There is one worker, so when the marker is
+        reconciled, the key has either been reconciled or been put back to wait.
+        """
         seen = len(self.others)
         self.queue.add("marker", -1000)
         eventually(lambda: "marker" in self.others[seen:])
         return not future.done()
 
     def read_after(self, write, read):
-        """What the reconcile after `write` reads. It must not start while events are held."""
+        """Run `write` in one reconcile and `read` in the next, and return what `read` returns.
+
+        It asserts that the second reconcile does not start while watch events are held back.
+        """
         with self.proxy.hold_events():
             self.reconcile(write)
             reading = self.submit(read)
@@ -68,6 +79,7 @@ class Rig:
         return reading.result(30)
 
     def is_free_after(self, write):
+        """Whether the reconcile after `write` starts although watch events are held back."""
         with self.proxy.hold_events():
             self.reconcile(write)
             return not self.is_held(self.submit(lambda: None))
@@ -77,7 +89,7 @@ class Rig:
             self.others.append(key)
             return None
         if self._jobs.empty():
-            self.spare += 1
+            self.extra_reconciles += 1
             return None
         job, future = self._jobs.get_nowait()
         try:

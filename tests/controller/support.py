@@ -56,6 +56,6 @@ class Scrape:
 
 
 def await_no_library_threads():
-    """For work that a manager gave up waiting for, and that the test has since let go."""
+    """Wait for the threads that a manager left running, once the test has unblocked them."""
     prefixes = ("pyclientgo-controller", "pyclientgo-asyncio", "pyclientgo-worker")
     eventually(lambda: not any(t.name.startswith(prefixes) for t in threading.enumerate()))

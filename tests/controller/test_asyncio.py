@@ -110,7 +110,7 @@ def test_a_second_cancellation_skips_the_drain(source, script):
 
 
 @pytest.mark.parametrize("ending", [asyncio.CancelledError, LeadershipLost])
-def test_cancellation_or_a_lost_lease_unwinds_the_coroutine_in_hand(
+def test_cancellation_or_a_lost_lease_unwinds_the_running_coroutine(
     kube_client, kube_namespace, ending, caplog
 ):
     lease = f"{kube_namespace}/lock"

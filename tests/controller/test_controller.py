@@ -29,11 +29,12 @@ def running(script, start, fake_clock):
 
 @pytest.fixture
 def next_delay(script, fake_clock):
-    """The seconds until the only worker's next timer, or None, once it has nothing in hand."""
+    """Wait until the only worker is idle. Returns the seconds until its next timer, or None."""
 
     def next_delay(controller):
-        # The worker takes this marker only after it has dealt with the last result.
-        controller.queue.add_after("horizon", 10**6)
+        # The distant timer makes the worker sleep on the clock even if there is no other. The
+        # worker takes the marker only after it has dealt with the last result.
+        controller.queue.add_after("distant", 10**6)
         controller.queue.add("marker", -1000)
         assert script.step() == "marker"
         delay = eventually(lambda: fake_clock.next_deadline) - fake_clock.monotonic()
@@ -181,7 +182,7 @@ def test_workers_take_different_keys_at_once_but_never_the_same(running, script)
     assert script.step() == "a"
 
 
-def test_a_stop_finishes_the_reconcile_in_hand_and_starts_no_other(script, start):
+def test_a_stop_finishes_the_running_reconcile_and_starts_no_other(script, start):
     controller, stop = Controller("test", script), threading.Event()
     for key in "ab":
         controller.queue.add(key)
@@ -200,6 +201,7 @@ def test_a_stop_finishes_the_reconcile_in_hand_and_starts_no_other(script, start
 def test_no_worker_starts_before_every_informer_has_synced(source, factory, script, start):
     source.add(MAPS, body("a"))
     late = SharedInformer(source, SECRETS)
+    factory.informer(MAPS).wait_for_sync(30)  # so that the short timeout is spent on `late`
     controller = Controller("test", script, sync_timeout=0.1)
     controller.watch(factory.informer(MAPS)).watch(late).queue.add("by-hand")
     with pytest.raises(WaitTimeout, match=r"(?i)'test' could not start.*secret"):

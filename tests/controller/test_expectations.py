@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from pyclientgo.controller import Expectations, Manager, Requeue
@@ -30,11 +32,12 @@ def expectations(client, secrets, fake_clock):
 def test_with_events_two_seconds_late_exactly_three_children_are_created(
     proxy, client, kube_client, kube_namespace, start
 ):
-    """A second controller, alike but for its expectations, shows that the lag does bite."""
+    """A second controller, without expectations, shows that this lag does cause duplicates."""
     manager = Manager(client, consistent=False)
     parents = manager.informers.informer(MAPS, namespaces=[kube_namespace])
     children = manager.informers.informer(SECRETS, namespaces=[kube_namespace])
     expectations, cached = Expectations(client, children), {}
+    runs = Counter()
 
     def wanted(key, by):
         owner = parents.lister.get(key).controller_reference()
@@ -47,17 +50,21 @@ def test_with_events_two_seconds_late_exactly_three_children_are_created(
         if expectations.satisfied(key):
             for child in wanted(key, "careful"):
                 expectations.create(key, child, namespace=kube_namespace)
+        runs["careful"] += 1
         return Requeue(after=0.05)
 
     @manager.controller(parents, name="naive")
     def naive(key):
         for child in wanted(key, "naive"):
             client.create(SECRETS, child, namespace=kube_namespace)
+        runs["naive"] += 1
         return Requeue(after=0.3)
 
     kube_client.create(MAPS, body("parent", kube_namespace))
     with proxy.delay_events(2):
-        run = start(manager)
+        with proxy.hold_events():  # on a busy machine, the delay alone might be too short
+            run = start(manager)
+            eventually(lambda: min(runs["careful"], runs["naive"]) >= 2)
         eventually(lambda: cached.get("careful", 0) >= 3)
         manager.stop()
         run.result(30)

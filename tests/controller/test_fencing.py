@@ -1,4 +1,4 @@
-"""A leader whose term is over starts no write, from whichever thread."""
+"""Once a leader has lost its Lease, none of its threads can start a write."""
 
 import asyncio
 import os
@@ -31,7 +31,7 @@ class Term:
         self.entered, self.resume = threading.Event(), threading.Event()
 
     def write(self, client=None):
-        """True if the write was sent."""
+        """Create a ConfigMap. Returns False if the fence refused the write."""
         try:
             (client or self.client).create(MAPS, CHILD, namespace=self.namespace)
         except Stopped:
@@ -172,9 +172,15 @@ def test_work_that_outlasts_the_drain_is_fenced_too(client, kube_client, kube_na
 
 
 class JumpingClock(Clock):
-    """Real time, but for a jump that wakes no sleeper: how a process finds it after a pause."""
+    """Real time that can jump ahead without waking sleepers, as it does for a paused process."""
 
-    jump = 0
+    def __init__(self):
+        self.jump, self.sleepers = 0, set()
+
+    def wait_until(self, condition, deadline):
+        seconds = max(deadline - self.monotonic(), 0)
+        self.sleepers.add(threading.current_thread())  # a jump from now on cannot shorten the wait
+        condition.wait(seconds)
 
     def monotonic(self):
         return super().monotonic() + self.jump
@@ -188,6 +194,7 @@ def test_the_fence_reads_the_clock(client, kube_client, kube_namespace, start):
     @term.manager.add
     def work(stop):
         before = term.write()
+        eventually(lambda: len(clock.sleepers) == 2)  # for the next renewal, and for the deadline
         clock.jump = 60
         results.set_result([before, on_new_thread(term.write), term.write(), stop.is_set()])
 
@@ -241,7 +248,7 @@ def write():
 
 def pause_and_write():
     write()
-    sys.setswitchinterval(1)  # so that the elector's threads come second after the pause
+    sys.setswitchinterval(1)  # so that this thread runs before the elector's after the pause
     signal.raise_signal(signal.SIGSTOP)
     write()
 

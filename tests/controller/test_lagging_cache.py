@@ -6,7 +6,7 @@ PYCLIENTGO_FULL_SIZES=1 runs them at full size; add `-s` to see the figures.
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -57,8 +57,8 @@ class Harness:
             self.manager.stop()
             run.result(60)
 
-    def await_rest(self):
-        """Until the caches equal the server, and the controller has nothing left to do."""
+    def await_idle(self):
+        """Wait until the caches equal the server, and the controller has nothing left to do."""
         queue = self.manager.controllers["parent"].queue
 
         def versions(objects):
@@ -89,7 +89,31 @@ def each(function, items):
         return list(pool.map(function, items))
 
 
-def test_topping_up_to_three_creates_exactly_three(harness, proxy, client, consistent):
+@pytest.fixture
+def lagging(proxy, consistent):
+    """`with lagging() as hold_until:` delays watch events by `LAG` seconds.
+
+    On a busy machine, the short lag might pass before a controller with `consistent=False` has read
+    its stale cache. So for that controller, events are also held until `hold_until(check)` returns.
+    """
+
+    @contextmanager
+    def lagging(when=None):
+        with proxy.delay_events(LAG, when), ExitStack() as hold:
+            if is_held := not consistent and not FULL:
+                hold.enter_context(proxy.hold_events(when))
+
+            def hold_until(check):
+                if is_held:
+                    eventually(check, PATIENCE)
+                    hold.close()
+
+            yield hold_until
+
+    return lagging
+
+
+def test_topping_up_to_three_creates_exactly_three(harness, proxy, lagging, client, consistent):
     count, full = 100 if FULL else 10, set()
     harness.make_parents(count)
 
@@ -104,18 +128,19 @@ def test_topping_up_to_three_creates_exactly_three(harness, proxy, client, consi
         full.add(key)
         return None
 
-    with proxy.delay_events(LAG), harness.running():
+    with lagging() as hold_until, harness.running():
+        hold_until(lambda: len(proxy.writes("configmaps")) > 3 * count)
         eventually(lambda: len(full) == count, PATIENCE)
-        harness.await_rest()
+        harness.await_idle()
     children = len(harness.stored(MAPS))
     print(f"\n{consistent=}: {children} children for {count} parents")
     assert children == 3 * count if consistent else children > 3 * count
 
 
 def test_a_child_that_goes_down_and_comes_back_leaves_no_parent_wrong(
-    harness, proxy, client, consistent
+    harness, lagging, client, consistent
 ):
-    count, reported_down = 1000 if FULL else 20, {}
+    count, reported_down, seen_up_again = 1000 if FULL else 20, {}, set()
 
     def make_child(parent):
         reported_down[parent.key] = threading.Event()
@@ -134,6 +159,8 @@ def test_a_child_that_goes_down_and_comes_back_leaves_no_parent_wrong(
         client.update_status(parent)
         if not up:
             reported_down[key].set()
+        elif reported_down[key].is_set():
+            seen_up_again.add(key)
 
     def flap(key):
         harness.admin.patch(MAPS, key, {"data": {"up": "no"}})
@@ -142,17 +169,20 @@ def test_a_child_that_goes_down_and_comes_back_leaves_no_parent_wrong(
 
     with harness.running():
         eventually(lambda: all(p.field("status") for p in harness.parents.lister.list()), PATIENCE)
-        harness.await_rest()
-        with proxy.delay_events(LAG, lambda request: request.resource == "parents"):
+        harness.await_idle()
+        with lagging(lambda request: request.resource == "parents") as hold_until:
             each(flap, reported_down)
-            harness.await_rest()
+            hold_until(lambda: seen_up_again)
+            harness.await_idle()
     statuses = [p.field("status", "conditions", 0, "status") for p in harness.stored(PARENTS)]
     wrong = count - statuses.count("True")
     print(f"\n{consistent=}: {wrong} of {count} parents are left wrong")
     assert wrong == 0 if consistent else wrong > 0
 
 
-def test_a_lone_controller_gets_no_conflict_from_its_own_writes(harness, proxy, client, consistent):
+def test_a_lone_controller_gets_no_conflict_from_its_own_writes(
+    harness, proxy, lagging, client, consistent
+):
     count, steps, conflicts, done = 500 if FULL else 10, 5 if FULL else 3, [], set()
     harness.make_parents(count)
 
@@ -168,10 +198,11 @@ def test_a_lone_controller_gets_no_conflict_from_its_own_writes(harness, proxy, 
             client.update_status(parent)
         except Conflict:
             conflicts.append(key)
-            return None  # the write that it lost to will wake the key
+            return None  # the event of the earlier write will queue the key again
         return Requeue(after=0)
 
-    with proxy.delay_events(LAG), harness.running():
+    with lagging() as hold_until, harness.running():
+        hold_until(lambda: conflicts)
         eventually(lambda: len(done) == count, PATIENCE)
     print(f"\n{consistent=}: {len(conflicts)} conflicts in {len(proxy.writes('parents'))} writes")
     assert not conflicts if consistent else conflicts

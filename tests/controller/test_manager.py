@@ -388,7 +388,8 @@ def test_a_lost_lease_fails_liveness(kube_client, kube_namespace, start):
     manager = Manager(kube_client, leader_election=elector)
     run = start(manager)
     eventually(lambda: manager.is_leader)
-    healthz = manager._probes.pages()["/healthz"]  # the server goes too soon after the loss to ask
+    # Call the page directly, since the HTTP server stops right after the loss.
+    healthz = manager._probes.pages()["/healthz"]
     assert healthz("").status == 200
     kube_client.patch(LEASES, lease, {"spec": {"holderIdentity": "rival"}})
     assert isinstance(run.exception(30), LeadershipLost)

@@ -22,7 +22,7 @@ from tests.support.faultproxy import FaultProxy, faults
 
 @pytest.fixture
 def name():
-    """Totals belong to the process, so each test has series of its own."""
+    """A unique name. Counters last as long as the process, so tests must not share a series."""
     return f"test-{uuid.uuid4().hex[:8]}"
 
 

@@ -1,4 +1,4 @@
-"""How a key waits for its writes, and what ends a wait that no cache will."""
+"""How a key waits for its writes, and how the wait ends if no cache ever shows them."""
 
 import asyncio
 import threading
@@ -201,7 +201,7 @@ def test_a_task_that_never_stops_writing_does_not_starve_its_key(rig):
             context.run(rig.client.create, MAPS, rig.body("b", labels={"late": ""}))
         assert reading.result(30) == []
         following = rig.submit(other.lister.keys)
-        assert rig.is_held(following)  # that write counts for the next turn
+        assert rig.is_held(following)  # the late write holds up the following reconcile
     assert len(following.result(30)) == 1
 
 
@@ -209,9 +209,9 @@ def test_keys_that_never_return_do_not_pile_up(rig):
     informer, own_writes = rig.watching(), rig.controller._own_writes
     key = rig.admin.create(MAPS, rig.body("a")).key
 
-    def write(key_in_hand):
-        informer.wait_for(rig.client.patch(MAPS, key, {"data": {"by": key_in_hand}}), 30)
-        rig.others.append(key_in_hand)
+    def write(reconciled_key):
+        informer.wait_for(rig.client.patch(MAPS, key, {"data": {"by": reconciled_key}}), 30)
+        rig.others.append(reconciled_key)
 
     rig.controller._reconcile = write
     for number in range(200):
@@ -271,5 +271,5 @@ def test_a_key_is_reconciled_again_if_a_relist_skips_the_whole_life_of_its_child
         informer.wait_for(last, 30)
         rig.queue.add("marker", -1000)
         eventually(lambda: "marker" in rig.others)
-    assert rig.spare == deleted  # no event tells of such a child
-    rig.spare -= deleted  # it was expected, and the fixture allows no other
+    assert rig.extra_reconciles == deleted  # no event mentions a child that the relist skipped
+    rig.extra_reconciles -= deleted  # it was expected, and the fixture allows no other

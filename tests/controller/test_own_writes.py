@@ -207,7 +207,7 @@ def test_absence_does_not_pass_for_the_deletion_of_what_was_just_created(rig, st
     assert rig.read_after(write, informer.lister.keys) == []
 
 
-def test_nor_for_the_deletion_of_what_the_cache_has_yet_to_hear_of(rig):
+def test_absence_does_not_pass_for_the_deletion_of_what_the_cache_has_not_seen_yet(rig):
     informer = rig.watching()
 
     def write():
@@ -229,7 +229,7 @@ def test_a_list_that_skips_the_deleted_object_ends_the_wait(rig):
 
 @pytest.mark.parametrize("ending", ["delete", "unlabel"])
 def test_an_old_state_that_turns_up_later_holds_the_key_again(rig, ending):
-    """Under a selector nothing says that the object is on its way, until it is there."""
+    """With a selector, we cannot know that an older state is still to come until it arrives."""
     turns = threading.Semaphore(0)
 
     async def one_by_one(exchange):
@@ -338,7 +338,8 @@ def test_the_eviction_of_a_pod_that_the_cache_has_yet_to_hear_of(rig, creator):
 @pytest.mark.parametrize("watched", [WIDGETS, OLD_WIDGETS], ids=["same", "other version"])
 def test_status_and_scale(widgets_installed, rig, watched):
     informer = rig.watching(watched, label_selector="in")
-    rig.watching(watched, label_selector="!in")  # a Scale has no labels to go by
+    # a Scale has no labels, so it does not show which informer is affected
+    rig.watching(watched, label_selector="!in")
     key = existing(rig, informer, kind=WIDGETS, rest={"spec": {"size": 1}}).key
 
     def read(*path):

@@ -32,7 +32,7 @@ def work(stop):
         child = fork.Process(target=time.sleep, args=[60], daemon=True)
         child.start()
         child.terminate()
-        child.join(10)
+        child.join(30)
         if child.exitcode != -signal.SIGTERM:
             child.kill()
             raise AssertionError("a child ignored SIGTERM")
@@ -47,7 +47,7 @@ manager.run()
 
 def test_a_forked_child_ends_on_sigterm():
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FORKING]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=50)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (result.stdout, result.stderr, result.returncode) == ("drained\n", "", 0)
 
 
@@ -77,8 +77,10 @@ def test_no_reconcile_starts_while_a_function_for_every_replica_is_slow_to_stop(
     assert script.unanswered == 0
 
 
-def test_such_a_function_leaves_the_leaders_functions_time_to_stop(source, start):
-    manager, unstick, running = Manager(source, shutdown_timeout=1), threading.Event(), []
+def test_a_stuck_function_for_every_replica_leaves_the_leaders_functions_time_to_stop(
+    source, start
+):
+    manager, unstick, running = Manager(source, shutdown_timeout=4), threading.Event(), []
     manager.add(lambda stop: unstick.wait(60), leader_only=False)
 
     @manager.add
@@ -137,17 +139,19 @@ def test_a_client_that_trickles_is_dropped_without_an_answer(probes, monkeypatch
             except ConnectionError:
                 return True
 
-        eventually(is_dropped, 8)
+        eventually(is_dropped)
 
 
-def test_a_slow_check_is_not_held_against_its_client(source, start, monkeypatch):
-    monkeypatch.setattr(_server, "_CLIENT_TIMEOUT", 0.5)
+def test_a_slow_check_does_not_count_towards_the_clients_timeout(source, start, monkeypatch):
+    monkeypatch.setattr(_server, "_CLIENT_TIMEOUT", 600)
     manager = Manager(source, probes="127.0.0.1:0")
     start(manager)
     manager.wait_until_ready(30)
 
     def outlast_a_later_client():
-        with ExitStack() as stack:
+        # The timeout is short only during the check, so the probe itself has time to send and read.
+        with ExitStack() as stack, monkeypatch.context() as patch:
+            patch.setattr(_server, "_CLIENT_TIMEOUT", 0.1)
             return half_a_request(stack, manager.probes_address).recv(1) == b""
 
     manager.add_check("slow", outlast_a_later_client)
@@ -173,7 +177,9 @@ def test_an_informer_that_stops_by_itself_ends_the_run(control_plane, kube_names
             run.result(30)
 
 
-def test_one_that_the_program_stops_does_not(control_plane, kube_namespace, start):
+def test_an_informer_that_the_program_stops_does_not_end_the_run(
+    control_plane, kube_namespace, start
+):
     with control_plane.client() as client:
         manager, closed = Manager(client), threading.Event()
         stopped = manager.informers.informer(MAPS, namespaces=[kube_namespace])

@@ -26,7 +26,10 @@ def controller(script):
 
 @pytest.fixture
 def occupy(controller, script, start):
-    """Start the controller and keep its only worker busy. Gives a way to collect queued keys."""
+    """Start the controller, and keep its only worker busy so that keys collect in the queue.
+
+    `occupy()` returns `collect(count)`, which frees the worker and returns the keys in order.
+    """
 
     def occupy():
         controller.queue.add("busy", 1)
@@ -130,7 +133,9 @@ def test_callbacks_that_raise_are_reported_and_lose_no_other_key(
     informer = factory.informer(MAPS)
     controller.watch(informer, when=lambda old, new: 1 / 0).watch(informer, keys=keys)
     collect = occupy()
-    relabel(source, source.add(MAPS, body("a")), **{"for": "b"})
+    informer.wait_for(relabel(source, source.add(MAPS, body("a")), **{"for": "b"}), 30)
+    for handler in controller._registrations:  # a late one would queue "ns/a" a second time
+        handler.flush(30)
     assert sorted(collect(2)) == ["b", "ns/a"]
     eventually(lambda: "ZeroDivisionError" in caplog.text and "KeyError" in caplog.text)
 
@@ -153,7 +158,7 @@ def test_owners_match_by_group_and_kind_but_not_version(
     assert collect(len(keys)) == keys
 
 
-def test_a_child_that_changes_hands_wakes_both_owners(source, factory, controller, script, start):
+def test_a_child_that_changes_owner_wakes_both_owners(source, factory, controller, script, start):
     child = source.add(SECRETS, body("s", ownerReferences=[owned_by("a")]))
     start(controller.owns(factory.informer(SECRETS), MAPS))
     assert script.step() == "ns/a"
@@ -233,7 +238,7 @@ def test_change_predicates_filter_only_updates(predicate, passed):
     assert predicate(None, old) and predicate(old, None)
 
 
-def test_a_kind_without_generations_is_not_silenced():
+def test_a_kind_without_generations_passes_every_change():
     assert generation_changed(view(), view(resourceVersion="2"))
     assert not generation_changed(view(), view())
 

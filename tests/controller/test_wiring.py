@@ -30,7 +30,7 @@ def test_a_watch_in_owns_filters_the_childrens_changes(source, script, start):
         manager.controller(MAPS, owns=[Watch(SECRETS, keys=lambda secret: [])])
 
 
-def test_a_kind_that_was_declared_optional_is_optional_by_its_name_too(kube_client, start):
+def test_a_kind_that_was_declared_optional_is_optional_for_a_controller_too(kube_client, start):
     kind, manager = Resource("nowhere.example.com/v1", "Extra"), Manager(kube_client)
     extras = manager.informers.informer(kind, optional=True)
     manager.controller(kind)(lambda key: None)
@@ -128,6 +128,7 @@ def test_giving_up_records_a_warning_about_the_object(
     run = start(manager)
     keys = [script.step(error), script.step(error)]
     eventually(lambda: gave_up == keys)
+    assert manager.recorder.flush(30)  # the stop itself waits only briefly for Events
     manager.stop()
     run.result(30)
     (event,) = kube_client.list(EVENTS, namespace=kube_namespace)

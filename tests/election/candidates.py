@@ -1,4 +1,4 @@
-"""Electors on background threads, and a client whose requests a test can watch and spoil."""
+"""Electors on background threads, and a client that records requests and can make them fail."""
 
 import threading
 from concurrent.futures import Future
@@ -12,7 +12,10 @@ WAIT = 30
 
 
 class Tap:
-    """Wraps a real client and its clones. `before(verb)` runs ahead of each request."""
+    """Wraps a real client and its clones, and records the verb of each request in `verbs`.
+
+    A test can set the hooks `before(verb)` and `after(verb)`, which run around each request.
+    """
 
     def __init__(self, client, root=None):
         self._client = client

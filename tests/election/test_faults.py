@@ -13,7 +13,8 @@ from pyclientgo.testing import eventually
 from tests.election.candidates import LEASES, WAIT, Candidate, Tap
 from tests.support.faultproxy import FaultProxy
 
-# Gives a token that has already expired, so that the client soon runs it again.
+# A credential plugin. Its credentials have already expired, so the client soon runs it again. It
+# hangs if the file in its first argument exists.
 PLUGIN = """
 import pathlib, sys, time
 if pathlib.Path(sys.argv[1]).exists():

@@ -48,11 +48,11 @@ def test_any_difference_makes_another_event_even_at_the_same_instant(correlator,
 
 
 def test_the_tenth_distinct_message_and_later_ones_share_one_event(correlator):
-    tallies = [correlator.count(event(f"m{i}")) for i in range(12)]
-    assert [t.message for t in tallies[:9]] == [f"m{i}" for i in range(9)]
-    assert [t.count for t in tallies[9:]] == [1, 2, 3]
-    assert len({t.name for t in tallies}) == 10
-    assert tallies[-1].message == "(combined from similar events): m11"
+    series = [correlator.count(event(f"m{i}")) for i in range(12)]
+    assert [t.message for t in series[:9]] == [f"m{i}" for i in range(9)]
+    assert [t.count for t in series[9:]] == [1, 2, 3]
+    assert len({t.name for t in series}) == 10
+    assert series[-1].message == "(combined from similar events): m11"
 
 
 @pytest.mark.parametrize(("gap", "combined"), [(600, True), (601, False)])

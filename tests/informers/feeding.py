@@ -1,4 +1,4 @@
-"""ConfigMaps from a fake source, and a handler that writes down what it hears."""
+"""ConfigMaps from a fake source, and a handler that records its calls."""
 
 from contextlib import ExitStack
 
@@ -9,6 +9,8 @@ from pyclientgo.testing import FakeSource, eventually
 
 
 class Feeder(ExitStack):
+    """Writes ConfigMaps to a `FakeSource`, and makes informers on it that stop when it closes."""
+
     def __init__(self):
         super().__init__()
         self.source = FakeSource()
@@ -42,7 +44,7 @@ def value(obj):
     return obj.labels["value"]
 
 
-class Diary:
+class HandlerLog:
     def __init__(self, informer, **options):
         self.lines = []
         self.registration = informer.add_handler(
@@ -58,8 +60,8 @@ class Diary:
     def deleted(self, old):
         self.lines.append(f"{'gone' if old.final_state_unknown else 'delete'} {old.key}")
 
-    def hears(self, *lines):
-        """Exactly these, since the last call."""
+    def expect(self, *lines):
+        """Wait for these lines, and assert that no others were recorded since the last call."""
         __tracebackhide__ = True
         eventually(lambda: len(self.lines) >= len(lines))
         assert self.lines == list(lines)

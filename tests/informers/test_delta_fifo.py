@@ -1,4 +1,4 @@
-"""The DeltaFIFO's rules, and that no sequence of calls leaves its consumer with a ghost."""
+"""The DeltaFIFO's rules, and that no sequence of calls leaves a deleted item in the store."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -47,14 +47,14 @@ def test_drain_keeps_the_order_across_keys_and_gives_the_bookmark():
     assert fifo.drain(describe) == []
 
 
-def test_a_delete_of_a_stranger_is_dropped():
+def test_a_delete_of_an_unknown_key_is_dropped():
     fifo = knowing("a")
     fifo.delete(Item("b"))
     fifo.delete(Item("a"))
     assert fifo.drain(describe) == ["Deleted a1"]
 
 
-def test_of_two_deletes_the_better_informed_stays():
+def test_of_two_deletes_the_one_with_the_final_state_stays():
     fifo = knowing("a", "b")
     fifo.delete(Item("a", 2))
     fifo.replace([])
@@ -105,7 +105,7 @@ def test_a_failed_pop_is_not_queued_again():
         fifo.pop(describe, timeout=0)
 
 
-def test_closing_hands_out_the_rest_and_wakes_who_waits():
+def test_closing_hands_out_the_rest_and_wakes_the_waiters():
     fifo = DeltaFIFO()
     with ThreadPoolExecutor(1) as pool:
         pops = [pool.submit(fifo.pop, describe, 30) for _ in range(2)]
@@ -128,7 +128,7 @@ ITEMS = st.builds(Item, st.sampled_from("abc"), st.integers(1, 9))
 
 
 class FifoMachine(RuleBasedStateMachine):
-    """What is stored plus what is queued always adds up to what the producer has said."""
+    """What is stored plus what is queued always equals what the producer has written."""
 
     def __init__(self):
         super().__init__()

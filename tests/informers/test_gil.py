@@ -37,7 +37,7 @@ def default_interval(monkeypatch):
 
 @pytest.fixture
 def share(monkeypatch):
-    """One that always finds itself held up."""
+    """A GilShare whose checks always find that other threads are holding it up."""
     monkeypatch.setattr(_gil, "_is_held_up", lambda: True)
     monkeypatch.setattr(_gil, "_COMPUTING", -1)
     monkeypatch.setattr(_gil, "_LONGEST_SECONDS", 600)

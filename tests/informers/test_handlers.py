@@ -1,4 +1,4 @@
-"""What handlers hear, and that none of them can harm the cache or another."""
+"""Which calls a handler gets, and that it cannot harm the cache or another handler."""
 
 import asyncio
 import sys
@@ -12,7 +12,7 @@ from pyclientgo import SharedInformer
 from pyclientgo.errors import Stopped, WaitTimeout
 from pyclientgo.informers._inbox import Change, Inbox
 from pyclientgo.testing import eventually
-from tests.informers.feeding import Diary, value
+from tests.informers.feeding import HandlerLog, value
 
 
 class Stuck:
@@ -33,68 +33,72 @@ class Stuck:
 def test_every_change_arrives_in_order(feeder):
     feeder.put("n/a")
     informer = feeder.informer()
-    diary = Diary(informer)
+    log = HandlerLog(informer)
     informer.start()
-    diary.registration.wait_for_sync(30)
+    log.registration.wait_for_sync(30)
     feeder.put("n/b")
     feeder.put("n/a", "2")
     feeder.delete("n/b")
     feeder.put("n/a", "3")
-    diary.hears("initial n/a 1", "add n/b 1", "update n/a 1>2", "delete n/b", "update n/a 2>3")
+    log.expect("initial n/a 1", "add n/b 1", "update n/a 1>2", "delete n/b", "update n/a 2>3")
 
 
-def test_the_cache_changes_before_a_handler_hears(feeder):
+def test_the_cache_changes_before_a_handler_is_called(feeder):
     informer, found = feeder.synced(), []
     informer.add_handler(on_add=lambda obj: found.append(obj.key in informer.lister))
     feeder.put("n/a")
     assert eventually(lambda: found) == [True]
 
 
-def test_a_late_handler_hears_the_present_and_then_the_changes(feeder):
+def test_a_late_handler_gets_the_cached_objects_and_then_the_changes(feeder):
     informer = feeder.synced()
     feeder.put("n/a")
     informer.wait_for(feeder.put("n/a", "2"), 30)
-    diary = Diary(informer)
+    log = HandlerLog(informer)
     feeder.delete("n/a")
-    diary.hears("initial n/a 2", "delete n/a")
+    log.expect("initial n/a 2", "delete n/a")
 
 
 def test_a_relist_tells_only_what_changed_and_a_new_uid_is_a_new_object(feeder):
     for name in ("kept", "changed", "gone", "reborn"):
         feeder.put(f"n/{name}")
-    diary = Diary(feeder.synced())
-    diary.registration.wait_for_sync(30)
-    diary.lines.clear()
+    log = HandlerLog(feeder.synced())
+    log.registration.wait_for_sync(30)
+    log.lines.clear()
     with feeder.source.outage():
         feeder.put("n/changed", "2")
         feeder.delete("n/gone")
         feeder.delete("n/reborn")
         feeder.put("n/reborn", "3")
-    diary.hears("gone n/reborn", "gone n/gone", "update n/changed 1>2", "add n/reborn 3")
+    log.expect("gone n/reborn", "gone n/gone", "update n/changed 1>2", "add n/reborn 3")
 
 
 def test_resync_reaches_only_the_handlers_that_asked(feeder, fake_clock):
     feeder.put("n/a")
     informer = feeder.synced(clock=fake_clock, resync=60)
-    usual, eager, never = Diary(informer), Diary(informer, resync=20), Diary(informer, resync=0)
-    for diary in (usual, eager, never):
-        diary.hears("initial n/a 1")
+    usual, eager, never = (
+        HandlerLog(informer),
+        HandlerLog(informer, resync=20),
+        HandlerLog(informer, resync=0),
+    )
+    for log in (usual, eager, never):
+        log.expect("initial n/a 1")
     for _ in range(3):
         fake_clock.wait_for_sleepers(2)
         fake_clock.advance(20)
-        eager.hears("update n/a 1>1")
+        eager.expect("update n/a 1>1")
     feeder.put("n/b")
     eventually(lambda: "add n/b 1" in usual.lines)
     assert "update n/a 1>1" in eventually(lambda: len(usual.lines) > 1 and usual.lines)
-    never.hears("add n/b 1")
+    never.expect("add n/b 1")
 
 
 def test_a_slow_handler_delays_neither_the_cache_nor_another(feeder):
     feeder.put("n/a")
     informer = feeder.synced()
-    stuck, diary = Stuck(feeder, informer), Diary(informer)
+    stuck, log = Stuck(feeder, informer), HandlerLog(informer)
     informer.wait_for(feeder.put("n/b"), 30)
-    diary.hears("initial n/a 1", "add n/b 1")
+    log.expect("initial n/a 1", "add n/b 1")
     assert (stuck.registration.has_synced, stuck.registration.backlog) == (False, 1)
     assert informer.health().backlog == 1
     with pytest.raises(WaitTimeout, match="1 changes wait"):
@@ -104,7 +108,7 @@ def test_a_slow_handler_delays_neither_the_cache_nor_another(feeder):
     eventually(lambda: stuck.calls == ["n/a", "n/b"])
 
 
-def test_a_flush_waits_for_the_call_in_hand_and_for_the_backlog(feeder):
+def test_a_flush_waits_for_the_running_call_and_for_the_backlog(feeder):
     feeder.put("n/a")
     informer = feeder.synced()
     stuck = Stuck(feeder, informer)
@@ -169,18 +173,18 @@ def test_removal_drops_the_backlog_and_can_wait_for_the_running_call(feeder):
 
 
 def test_a_handler_can_remove_itself_and_add_another(feeder):
-    informer, diaries = feeder.synced(), []
+    informer, logs = feeder.synced(), []
 
     def hand_over(_):
         registration.remove(wait=True)
-        diaries.append(Diary(informer))
+        logs.append(HandlerLog(informer))
 
     registration = informer.add_handler(on_add=hand_over)
     feeder.put("n/a")
-    eventually(lambda: diaries)[0].hears("initial n/a 1")
+    eventually(lambda: logs)[0].expect("initial n/a 1")
     feeder.put("n/b")
-    diaries[0].hears("add n/b 1")
-    assert len(diaries) == 1
+    logs[0].expect("add n/b 1")
+    assert len(logs) == 1
 
 
 def test_after_stop_the_cache_can_be_read_but_not_extended(feeder):
@@ -188,7 +192,11 @@ def test_after_stop_the_cache_can_be_read_but_not_extended(feeder):
     informer = feeder.synced()
     assert informer.stop(30)
     assert (informer.lister.keys(), informer.has_synced) == (["n/a"], True)
-    for extend in (lambda: Diary(informer), lambda: informer.add_index("i", list), informer.events):
+    for extend in (
+        lambda: HandlerLog(informer),
+        lambda: informer.add_index("i", list),
+        informer.events,
+    ):
         with pytest.raises(Stopped):
             extend()
 

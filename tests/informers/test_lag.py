@@ -14,8 +14,8 @@ from pyclientgo.testing import eventually
 from tests.faults.harness import FaultHarness
 
 
-class Traffic(Clock):
-    """A server that makes 100 versions a second, and a reflector, on a clock of their own."""
+class SimulatedWatch(Clock):
+    """A reflector and a server that makes 100 resourceVersions a second, in simulated time."""
 
     def __init__(self, answer=str):
         self.time, self.version, self.questions, self.answer = 1.0, 100, 0, answer
@@ -45,43 +45,43 @@ def refuse(version):
 
 
 def test_a_stream_with_pauses_is_never_behind_and_costs_no_request():
-    traffic = Traffic()
-    assert traffic.run(600, reading=1.5, applying=0, versions=1) == (0, False)
-    assert traffic.questions == 0
+    watch = SimulatedWatch()
+    assert watch.run(600, reading=1.5, applying=0, versions=1) == (0, False)
+    assert watch.questions == 0
 
 
 @pytest.mark.parametrize("answer", [str, refuse, "v{}".format, lambda _: "1"])
 def test_a_busy_stream_that_keeps_up_is_not_behind_whatever_the_server_answers(answer, caplog):
-    traffic = Traffic(answer)
-    seconds, behind = traffic.run(65, reading=0.09, applying=0.01, versions=10)
-    assert (seconds < 0.5, behind, traffic.questions, caplog.text) == (True, False, 6, "")
+    watch = SimulatedWatch(answer)
+    seconds, behind = watch.run(65, reading=0.09, applying=0.01, versions=10)
+    assert (seconds < 0.5, behind, watch.questions, caplog.text) == (True, False, 6, "")
 
 
 def test_a_thread_that_is_always_busy_but_keeps_up_is_not_behind(caplog):
-    assert not Traffic().run(120, reading=0, applying=0.1, versions=10)[1]
+    assert not SimulatedWatch().run(120, reading=0, applying=0.1, versions=10)[1]
     assert caplog.text == ""
 
 
 def test_slow_applying_shows_at_once_and_needs_no_answer():
-    traffic = Traffic(refuse)
-    assert traffic.run(5, reading=0, applying=0.1, versions=1) == (pytest.approx(5), False)
-    assert traffic.run(11, reading=0, applying=0.1, versions=1) == (pytest.approx(16), True)
+    watch = SimulatedWatch(refuse)
+    assert watch.run(5, reading=0, applying=0.1, versions=1) == (pytest.approx(5), False)
+    assert watch.run(11, reading=0, applying=0.1, versions=1) == (pytest.approx(16), True)
 
 
 def test_slow_reading_is_found_by_asking_and_ends_with_catching_up(caplog):
-    traffic = Traffic()
-    traffic.run(45, reading=0.1, applying=0, versions=2)
-    assert all(traffic.run(1, reading=0.1, applying=0, versions=2)[1] for _ in range(120))
+    watch = SimulatedWatch()
+    watch.run(45, reading=0.1, applying=0, versions=2)
+    assert all(watch.run(1, reading=0.1, applying=0, versions=2)[1] for _ in range(120))
     assert 2 <= caplog.text.count("informer Pod is about") <= 3
-    seconds, behind = traffic.run(30, reading=0.1, applying=0, versions=1000)
+    seconds, behind = watch.run(30, reading=0.1, applying=0, versions=1000)
     assert (seconds < 0.5, behind) == (True, False)
 
 
 def test_a_stream_that_falls_silent_has_nothing_left():
-    traffic = Traffic()
-    assert traffic.run(30, reading=0, applying=0.1, versions=1)[1]
-    traffic.time += 1.5
-    assert traffic.lag.measure() == (0, False)
+    watch = SimulatedWatch()
+    assert watch.run(30, reading=0, applying=0.1, versions=1)[1]
+    watch.time += 1.5
+    assert watch.lag.measure() == (0, False)
 
 
 def test_an_informer_behind_its_watch_is_unhealthy_until_it_has_caught_up(

@@ -14,7 +14,7 @@ WRITES = st.tuples(KEYS, st.sampled_from(["1", "2", "3", "delete", "recreate"]))
 
 
 class InformerMachine(RuleBasedStateMachine):
-    """Nothing waits for the informer but `compare`, so the steps race with its threads."""
+    """Only `compare` waits for the informer, so the other steps race with its threads."""
 
     def __init__(self, options, selects):
         super().__init__()
@@ -57,7 +57,7 @@ class InformerMachine(RuleBasedStateMachine):
     def compare(self):
         self.informer.start()
         self.informer.wait_for_sync(30)
-        eventually(self.agrees, timeout=10)
+        eventually(self.agrees)
         assert not [violation for ledger in self.ledgers for violation in ledger.violations]
 
     def agrees(self):

@@ -82,7 +82,7 @@ def test_metadata_only_holds_no_body_and_cannot_erase_one(harness):
             harness.admin.update(obj)
 
 
-def test_a_transform_shapes_what_is_cached_but_not_who_it_is(harness):
+def test_a_transform_shapes_what_is_cached_but_not_its_identity(harness):
     def shout(body):
         return {"data": {"value": body["data"]["value"].upper()}}
 
@@ -210,7 +210,7 @@ def test_wait_for_leaves_it_to_the_server_what_an_absent_field_selects(harness):
             harness.admin.create(V1Node, {"metadata": {"generateName": "n-"}, "spec": spec})
             for spec in ({}, {"unschedulable": True})
         ]
-        informer.wait_for(nodes[1], 30)  # it is sure never to come
+        informer.wait_for(nodes[1], 30)  # the selector certainly excludes it
         with pytest.raises(WaitTimeout):
             informer.wait_for(nodes[0], 0.05)
     informer.wait_for(nodes[0], 30)

@@ -1,4 +1,4 @@
-"""What a reflector asks of a store. Its states are tested by their faults, in tests/faults."""
+"""Which calls a reflector makes to a store. tests/faults tests its state machine."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
@@ -11,7 +11,7 @@ from pyclientgo.testing import eventually
 
 
 class OwnStore:
-    """It has no more methods than a user's store needs."""
+    """Records its calls. It has only the methods that a user's store must have."""
 
     def __init__(self):
         self.calls = []

@@ -1,4 +1,4 @@
-"""Records share what is equal, for as long as any of them is alive."""
+"""Cached objects with equal labels or owners share one copy of them, to save memory."""
 
 from kubernetes.client import V1Pod
 

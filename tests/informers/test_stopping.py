@@ -1,4 +1,4 @@
-"""An informer that has stopped is let go, and one that stopped by itself says so."""
+"""A stopped informer is freed, and one that stops by itself reports why."""
 
 import asyncio
 import gc
@@ -19,7 +19,7 @@ from pyclientgo.testing import eventually
 
 
 class Fatal(BaseException):
-    """No transform is shielded from this, so it ends the reflector's thread."""
+    """Not an Exception, so a transform that raises it ends the reflector's thread."""
 
 
 def die(body):
@@ -37,7 +37,7 @@ def test_a_factory_replaces_a_stopped_informer(feeder, factory):
     old = factory.informer(V1ConfigMap)
     old.wait_for(feeder.put("n/a"), 30)
     old.stop()
-    factory.wait_for_sync(0)  # which is not about the stopped one
+    factory.wait_for_sync(0)  # it ignores the stopped informer
     new = factory.informer(V1ConfigMap)
     assert list(factory) == [new]
     new.wait_for(feeder.put("n/b"), 30)
@@ -99,9 +99,7 @@ def test_a_closed_client_is_reported_once_however_many_watches_end(control_plane
 def test_a_factory_reports_the_death_of_present_and_future_informers(feeder, factory, caplog):
     failures = []
     present = factory.informer(V1ConfigMap, transform=die)
-    core_of(present).failure.subscribe(
-        lambda _: 1 / 0
-    )  # which must not keep the others from hearing
+    core_of(present).failure.subscribe(lambda _: 1 / 0)  # later callbacks must still be called
     for_each_informer(factory, lambda informer: informer.failure.subscribe(failures.append))
     factory.informer(V1Secret, transform=die)
     feeder.put("n/a")

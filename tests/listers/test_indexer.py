@@ -88,7 +88,7 @@ def test_any_type_can_be_stored_under_a_key_function():
     assert store.list() == ["APPLE"]
 
 
-def test_an_index_function_that_changes_its_answer_leaves_no_ghost():
+def test_an_index_function_that_changes_its_answer_leaves_no_stale_entry():
     answers = iter("xy")
     store = Indexer()
     store.add_index("fickle", lambda _: [next(answers)])

@@ -76,7 +76,7 @@ def calls_made(action):
 @pytest.mark.parametrize(
     "read", [lambda pods: pods.list(namespace="a"), lambda pods: pods.by_index("app", "web")]
 )
-def test_a_lookup_costs_what_it_returns(read):
+def test_the_cost_of_a_lookup_does_not_grow_with_the_cache(read):
     small = lister_of(pod("a", "1", app="web"))
     large = lister_of(pod("a", "1", app="web"), *(pod("b", str(n)) for n in range(500)))
     assert calls_made(lambda: read(large)) - calls_made(lambda: read(small)) < 100  # a scan: 500+

@@ -90,7 +90,7 @@ def test_a_manager_for_another_cluster_is_refused(control_plane, kube_client):
         pass
 
 
-def test_each_403_names_a_line_that_mends_it(control_plane, kube_client, kube_namespace):
+def test_each_403_names_a_line_that_fixes_it(control_plane, kube_client, kube_namespace):
     control_plane.install_crds(crd(NOTES))
     key, body = f"{kube_namespace}/x", {"metadata": {"name": "x", "namespace": kube_namespace}}
     kube_client.create(NOTES, body)
@@ -122,10 +122,10 @@ def test_each_403_names_a_line_that_mends_it(control_plane, kube_client, kube_na
             manager.client.list(V1Pod)
     assert all(line in str(summary.value) for line in lines)
 
-    def mended(manager):
+    def with_permits(manager):
         exec("\n".join(lines), globals(), {"manager": manager})
 
-    with control_plane.running(mended, namespaces=[kube_namespace]) as manager:
+    with control_plane.running(with_permits, namespaces=[kube_namespace]) as manager:
         for call in calls.values():
             call(manager.client)
 

@@ -40,7 +40,7 @@ def main(kubeconfig, namespace, identity, journal, *timings):
         def reconcile(key):
             note()
             until = float(busy.read_text()) if busy.exists() else 0
-            while time.monotonic() < until:  # holds the interpreter as pure Python does
+            while time.monotonic() < until:  # hogs the GIL, as CPU-bound Python code does
                 pass
             time.sleep(0.2)
             note()

@@ -19,7 +19,7 @@ FOO = {"metadata": {"name": "web"}, "spec": {"image": "nginx", "replicas": 2}}
 
 @pytest.fixture(scope="module")
 def log(control_plane, tmp_path_factory):
-    """Runs the controller, and gives the file that it logs to."""
+    """Runs the controller, and yields the file that it logs to."""
     control_plane.install_crds(ROOT / "examples/foo-crd.yaml")
     path = tmp_path_factory.mktemp("sample") / "log"
     command = [*COMMAND, f"--kubeconfig={control_plane.kubeconfig}"]

@@ -49,7 +49,7 @@ def manifests(*flags):
 
 @pytest.fixture(scope="module")
 def plane(control_plane):
-    """It has what version 0.1 installed."""
+    """The control plane, with the manifests of version 0.1 applied."""
     control_plane.install_crds(RELEASED / "crd.yaml")
     for name in ("crd", "rbac", "lease-rbac", "deployment"):
         control_plane.kubectl("apply", *STRICT, "-f", RELEASED / f"{name}.yaml")
@@ -58,7 +58,7 @@ def plane(control_plane):
 
 @pytest.fixture(scope="module")
 def shards(plane, tmp_path_factory):
-    """No Service leads anywhere here, so these get no webhooks, and the CRD is left as it is."""
+    """Apply each shard's manifests, except the webhooks and the CRD: Services do not work here."""
     path = tmp_path_factory.mktemp("shards") / "shard.yaml"
     with plane.client() as client:
         for team in ("team-a", "team-b"):

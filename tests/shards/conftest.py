@@ -9,8 +9,8 @@ from tests.shards.fleet import Fleet
 
 @pytest.fixture
 def fleet(kube_client, kube_namespace, proxy, monkeypatch):  # noqa: F811
-    """It asks for the proxy so that the replicas stop before that does."""
-    # These caches are quiet, so each handover would sit out all of this wait.
+    """This depends on `proxy` only so that the replicas stop before the proxy does."""
+    # These watches are quiet, so each handover would wait for the whole of this time.
     monkeypatch.setattr("pyclientgo.informers._catch_up._BUSY_WITHIN", 0.02)
     with ThreadPoolExecutor(8) as pool, ExitStack() as stack:
         fleet = Fleet(kube_client, kube_namespace, pool, stack)

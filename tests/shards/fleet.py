@@ -48,19 +48,19 @@ class Replica:
         self.run.result(30)
 
     def owned(self):
-        """Of the fleet's keys."""
+        """Those of the fleet's keys that this replica serves now."""
         return set(filter(self.manager.owns_key, self.fleet.keys))
 
 
 class Fleet:
-    """`keys` has one ConfigMap's for each shard, in the order of the shards."""
+    """Makes replicas that share a Lease. `keys[n]` is the key of a ConfigMap in shard `n`."""
 
     def __init__(self, admin, namespace, pool, stack):
         self.admin, self.namespace, self.pool, self.stack = admin, namespace, pool, stack
         self.lease = f"{namespace}/lock"
         self.overlaps = []
         self._lock = threading.Lock()
-        self._hands = {}
+        self._running = {}
         admin.create(LEASES, {"metadata": {"name": "lock"}}, namespace=namespace)
         self.keys = [self.create(self.key_in(shard)) for shard in range(SHARDS)]
 
@@ -93,7 +93,7 @@ class Fleet:
         return {m["identity"]: m for m in json.loads(text)["members"].values()} if text else {}
 
     def await_renewals(self, count=3):
-        """Time in which the replicas would have done whatever they were going to."""
+        """Wait for some renewals, which gives the replicas time to act if they are going to."""
         times = set()
 
         def enough():
@@ -105,11 +105,11 @@ class Fleet:
     @contextmanager
     def holding(self, key, name):
         with self._lock:
-            hands = self._hands.setdefault(key, [])
-            self.overlaps += [(key, other, name) for other in hands]
-            hands.append(name)
+            replicas = self._running.setdefault(key, [])
+            self.overlaps += [(key, other, name) for other in replicas]
+            replicas.append(name)
         try:
             yield
         finally:
             with self._lock:
-                hands.remove(name)
+                replicas.remove(name)

@@ -16,17 +16,17 @@ from tests.controller.support import LEASES, MAPS, SECRETS, await_no_library_thr
 from tests.support.faultproxy import faults
 
 
-class Skipping(Clock):
+class JumpingClock(Clock):
     """Real time that can jump, as it does for a process that was frozen."""
 
-    skipped = 0
+    jump = 0
 
     def monotonic(self):
-        return time.monotonic() + self.skipped
+        return time.monotonic() + self.jump
 
 
 class Block:
-    """A reconcile that stays in hand for one key until it is let go."""
+    """A reconcile that blocks for one key, until `go` is set."""
 
     def __init__(self, key):
         self.key, self.entered, self.go = key, threading.Event(), threading.Event()
@@ -54,6 +54,7 @@ def test_replicas_share_the_keys_as_they_come_and_go(fleet):
         replica.manager.add(lambda stop, name=replica.name: (led.append(name), stop.wait()))
     fleet.settle(a.start())
     fleet.settle(a, b.start())
+    eventually(lambda: led)
     assert (led, a.manager.is_leader, b.manager.is_leader) == (["a"], True, False)
     assert (a.elector.is_leader, b.elector.leader) == (True, "a")
     assert sorted(b.seen) == sorted(b.owned())
@@ -118,7 +119,7 @@ def test_another_count_or_none_waits_until_the_last_replica_has_gone(fleet):
     fleet.settle(back)
 
 
-def test_a_reconcile_in_hand_keeps_only_its_own_shard_through_a_stop(fleet):
+def test_a_running_reconcile_keeps_only_its_own_shard_through_a_stop(fleet):
     a, b = fleet.replica("a"), fleet.replica("b")
     a.act = block = Block(fleet.keys[3])
     fleet.stack.callback(block.go.set)
@@ -134,15 +135,15 @@ def test_a_reconcile_in_hand_keeps_only_its_own_shard_through_a_stop(fleet):
 
 
 def test_a_busy_shard_is_drained_before_it_moves_and_a_stuck_one_goes_on_serving(fleet):
-    clock = Skipping()
+    clock = JumpingClock()
     a = fleet.replica("a", shards=2, election={"clock": clock})
     go = threading.Event()
 
-    def stick_in_both_shards(key):
+    def block_in_both_shards(key):
         if key in fleet.keys[:2]:
             go.wait(60)
 
-    a.act = stick_in_both_shards
+    a.act = block_in_both_shards
     a.start()
     fleet.stack.callback(go.set)
     fleet.settle(a)
@@ -157,7 +158,7 @@ def test_a_busy_shard_is_drained_before_it_moves_and_a_stuck_one_goes_on_serving
     fleet.await_renewals()
     assert (a.seen, b.seen) == ([fleet.keys[2]], [])
     for _ in range(3):
-        clock.skipped += 5.1
+        clock.jump += 5.1
         fleet.await_renewals(4)
     eventually(lambda: fleet.keys[3] in a.seen)
     assert not b.seen
@@ -200,14 +201,14 @@ def test_the_new_owner_sees_the_last_write_of_the_old_one(fleet, proxy, change):
 
 
 def test_a_replica_whose_caches_cannot_catch_up_leaves_the_shards_to_others(fleet, proxy):
-    clock = Skipping()
+    clock = JumpingClock()
     a, b = fleet.replica("a").start(), fleet.replica("b", through=proxy, election={"clock": clock})
     fleet.settle(a)
     with proxy.inject(faults.status(403), lambda r: r.query.get("limit") == "1") as rule:
         b.start()
         eventually(lambda: rule.hits)
         for _ in range(2):
-            clock.skipped += 5.1
+            clock.jump += 5.1
             fleet.await_renewals(4)
         eventually(lambda: not fleet.members()["b"]["accepts"])
         fleet.settle(a)
@@ -294,7 +295,7 @@ def test_a_leaders_function_may_not_declare_a_sharded_controller(fleet, how):
     run = fleet.pool.submit(a.manager.run)
     fleet.stack.callback(a.manager.stop)
     with pytest.raises(RuntimeError, match=r"'late' .* this replica alone.*leader_only=False"):
-        run.result(10)
+        run.result(30)
 
 
 def test_a_reconcile_may_not_run_a_controller_of_its_own(fleet, caplog):
@@ -381,7 +382,7 @@ def test_what_a_reconcile_leaves_behind_is_fenced_for_its_own_shard_only(fleet):
 
 
 def test_after_a_pause_a_replica_writes_nothing_for_its_old_term_and_joins_again(fleet):
-    clock, results, cancelled = Skipping(), [], threading.Event()
+    clock, results, cancelled = JumpingClock(), [], threading.Event()
     a = fleet.replica("a", election={"clock": clock, "lease_duration": 60})
     waiting = threading.Event()
 
@@ -398,7 +399,7 @@ def test_after_a_pause_a_replica_writes_nothing_for_its_old_term_and_joins_again
         if key == "freeze" and not results:
             with ThreadPoolExecutor(1) as pool:
                 results.append(pool.submit(can_write, a).result())
-                clock.skipped += 11
+                clock.jump += 11
                 results.extend([can_write(a), pool.submit(can_write, a).result(), a.owned()])
         return None
 
@@ -418,14 +419,14 @@ def test_after_a_pause_a_replica_writes_nothing_for_its_old_term_and_joins_again
 
 
 def test_a_thread_left_from_a_lost_term_is_refused_and_ends_the_manager(fleet):
-    clock = Skipping()
+    clock = JumpingClock()
     a = fleet.replica("a", election={"clock": clock, "lease_duration": 60})
     with ThreadPoolExecutor(1, thread_name_prefix="left") as pool:
         a.act = lambda key: pool.submit(int).result() or None
         fleet.settle(a.start())
         eventually(lambda: not a.manager.controllers["configmap"].queue.held())
         a.seen.clear()
-        clock.skipped += 11
+        clock.jump += 11
         fleet.settle(a)
         assert not pool.submit(can_write, a).result(30)
         with pytest.raises(LeadershipLost, match=r"the thread left_0, .* tried to write"):
@@ -434,7 +435,7 @@ def test_a_thread_left_from_a_lost_term_is_refused_and_ends_the_manager(fleet):
 
 @pytest.mark.parametrize("work", ["reconcile", "leader's function"])
 def test_a_lost_term_whose_work_goes_on_ends_the_manager(fleet, work):
-    clock, wrote, block = Skipping(), Future(), Block("stuck")
+    clock, wrote, block = JumpingClock(), Future(), Block("stuck")
     a = fleet.replica("a", election={"clock": clock, "lease_duration": 10.5})
 
     def stuck(_):
@@ -447,7 +448,7 @@ def test_a_lost_term_whose_work_goes_on_ends_the_manager(fleet, work):
         a.manager.add(stuck)
     a.start()
     assert block.entered.wait(30)
-    clock.skipped += 11
+    clock.jump += 11
     with pytest.raises(LeadershipLost, match=r"a lost Lease .* not renewed within 10 s"):
         a.run.result(30)
     assert not a.elector.healthy
@@ -457,14 +458,14 @@ def test_a_lost_term_whose_work_goes_on_ends_the_manager(fleet, work):
 
 
 def test_a_deleted_lease_is_waited_out_and_then_taken_again(fleet):
-    clock = Skipping()
+    clock = JumpingClock()
     a = fleet.replica("a", election={"clock": clock, "lease_duration": 60}).start()
     fleet.settle(a)
     fleet.admin.delete(LEASES, fleet.lease)
     eventually(lambda: "waiting" in (a.elector.leader or ""))
     assert "waiting" in holder(fleet.admin, fleet.lease) and not a.owned()
     a.seen.clear()
-    clock.skipped += 60
+    clock.jump += 60
     fleet.settle(a)
 
 

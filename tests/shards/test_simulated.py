@@ -111,7 +111,7 @@ def test_a_new_replica_waits_out_a_deleted_lease_whose_holder_cannot_know(holder
     assert len(new.member.owned) == 16 and world.overlaps == []
 
 
-def test_a_frozen_reconcile_is_the_one_overlap():
+def test_only_the_reconcile_of_a_frozen_process_can_overlap():
     world, (a, _) = started(16, 16)
     a.pause(30)
     world.run(40)

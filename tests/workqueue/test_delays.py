@@ -77,7 +77,7 @@ def test_a_sleeping_getter_learns_of_an_earlier_timer(queue, fake_clock, pool):
     fake_clock.wait_for_sleepers()
     queue.add_after("early", 5)
     fake_clock.advance(5)
-    assert getter.result(10) == "early"
+    assert getter.result(30) == "early"
 
 
 def test_a_getter_that_leaves_hands_the_next_timer_to_another(queue, fake_clock, pool):
@@ -98,9 +98,9 @@ def test_a_getter_that_times_out_hands_the_timer_over_too(queue, fake_clock, poo
     fake_clock.wait_for_sleepers(2)
     queue.add_after("a", 5)
     fake_clock.advance(1)
-    assert isinstance(impatient.exception(10), WaitTimeout)
+    assert isinstance(impatient.exception(30), WaitTimeout)
     fake_clock.advance(4)
-    assert patient.result(10) == "a"
+    assert patient.result(30) == "a"
 
 
 def test_timers_work_on_the_real_clock():

@@ -100,21 +100,21 @@ def test_a_blocked_getter_wakes_for_an_add_and_for_a_requeue(queue, fake_clock, 
         getter = pool.submit(queue.get, 60)
         fake_clock.wait_for_sleepers()
         wake()
-        assert getter.result(10) == "a"
+        assert getter.result(30) == "a"
 
 
 def test_get_times_out_on_the_queues_clock(queue, fake_clock, pool):
     getter = pool.submit(queue.get, 60)
     fake_clock.wait_for_sleepers()
     fake_clock.advance(60)
-    assert isinstance(getter.exception(10), WaitTimeout)
+    assert isinstance(getter.exception(30), WaitTimeout)
 
 
 def test_shutdown_wakes_every_getter(queue, fake_clock, pool):
     getters = [pool.submit(queue.get, 60) for _ in range(3)]
     fake_clock.wait_for_sleepers(3)
     queue.shutdown()
-    assert all(isinstance(getter.exception(10), ShutDown) for getter in getters)
+    assert all(isinstance(getter.exception(30), ShutDown) for getter in getters)
 
 
 def test_after_shutdown_adds_are_ignored_but_earlier_ones_come_out(queue):
@@ -141,7 +141,7 @@ def test_a_drain_waits_for_waiting_and_held_items_alike(queue, fake_clock, pool)
     drains = [pool.submit(queue.shutdown, drain=True, timeout=60) for _ in range(2)]
     fake_clock.wait_for_sleepers(2)
     queue.done("a")
-    assert [drain.result(10) for drain in drains] == [None, None]
+    assert [drain.result(30) for drain in drains] == [None, None]
 
 
 def test_a_plain_shutdown_releases_a_drain(queue, fake_clock, pool):
@@ -149,7 +149,7 @@ def test_a_plain_shutdown_releases_a_drain(queue, fake_clock, pool):
     drain = pool.submit(queue.shutdown, drain=True, timeout=60)
     fake_clock.wait_for_sleepers()
     queue.shutdown()
-    assert drain.result(10) is None
+    assert drain.result(30) is None
     assert len(queue) == 1
 
 

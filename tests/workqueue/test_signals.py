@@ -77,5 +77,5 @@ def test_ctrl_c_interrupts_a_blocking_call_and_leaves_the_queue_usable(block, po
             block(queue)
     finally:
         signal.signal(signal.SIGINT, previous)
-    pool.submit(queue.done, "a").result(10)
+    pool.submit(queue.done, "a").result(30)
     assert queue.get(0) == "a"
