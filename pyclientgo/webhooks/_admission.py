@@ -12,11 +12,13 @@ from pyclientgo._cancel import ambient
 from pyclientgo._instruments import Counter
 from pyclientgo.errors import DecodeError
 from pyclientgo.objects import Object
-from pyclientgo.objects._internal import Format, plain_object
+from pyclientgo.objects._internal import Format, official_model, plain_object
 from pyclientgo.webhooks._calling import BadReview, Environment, RedactingReporter
 from pyclientgo.webhooks._invalid_objects import model_error, only_prepares_deletion, repaired
-from pyclientgo.webhooks._registry import Hook, Json
+from pyclientgo.webhooks._registry import Hook, Json, Registry
 from pyclientgo.webhooks._request import AdmissionRequest, Denied, Operation, User
+from pyclientgo.webhooks._schema import content_of
+from pyclientgo.webhooks._unknown_fields import listed, unknown_fields
 
 _PANICS = Counter("controller_runtime_webhook_panics_total", "Total number of webhook panics")
 
@@ -48,8 +50,9 @@ class _Review(msgspec.Struct, rename="camel"):
 class Admission:
     """Answers the reviews for one validator or mutator. Thread-safe."""
 
-    def __init__(self, hook: Hook, environment: Environment) -> None:
+    def __init__(self, hook: Hook, registry: Registry, environment: Environment) -> None:
         self._hook = hook
+        self._definition = registry.definitions.get((hook.resource.group, hook.resource.kind))
         self._environment = environment
         self._format = Format(hook.resource)
         self._reporter = RedactingReporter()
@@ -135,7 +138,41 @@ class Admission:
         if not is_mutator:
             self._reporter.report("edit", f"{hook} edits the object in vain: use a mutator")
             return []
-        return list(jsonpatch.make_patch(obj.original().to_dict(), obj.to_dict()))
+        before, after = obj.original().to_dict(), obj.to_dict()
+        self._report_ignored_edits(request.operation, before, after)
+        return list(jsonpatch.make_patch(before, after))
+
+    def _report_ignored_edits(self, operation: Operation, before: Json, after: Json) -> None:
+        """Warn of a mutator's edits that the API server will drop without saying so."""
+        hook = self._hook
+        if before.get("status") != after.get("status") and self._ignores_status(operation):
+            self._reporter.report(
+                "status",
+                f"{hook} edits the status in vain, as the API server takes it only from writes to "
+                "the status subresource: set it in a controller, with update_status",
+            )
+        if self._definition is None:
+            return
+        schema = self._definition.schemas[hook.resource.version]
+        # Any unknown field that arrived with the object is in a newer CRD than this operator's.
+        arrived = {field.path for field in unknown_fields(content_of(before), schema)}
+        unknown = unknown_fields(content_of(after), schema)
+        if added := [field for field in unknown if field.path not in arrived]:
+            self._reporter.report(
+                "unknown",
+                f"{hook} sets fields that the schema of {hook.resource.version} does not have, so "
+                f"the API server drops them: {listed(added)}",
+            )
+
+    def _ignores_status(self, operation: Operation) -> bool:
+        """Whether the server is known to ignore the status in a write to the object itself."""
+        resource = self._hook.resource
+        if self._definition is not None:
+            return resource.version in self._definition.versions_with_status
+        if (resource.api_version, resource.kind, operation) == ("v1", "Node", "CREATE"):
+            return False  # a kubelet registers its Node with a status
+        official = official_model(resource.api_version, resource.kind)
+        return official is not None and "status" in official.model_fields
 
     def _failed(self, request: AdmissionRequest[Any], error: BaseException) -> Denied:
         _PANICS.inc()

@@ -23,6 +23,8 @@ from pyclientgo.webhooks._calling import BadReview, Environment, RedactingReport
 from pyclientgo.webhooks._invalid_objects import UNCONVERTED, model_error
 from pyclientgo.webhooks._registry import Converter, Definition, Json, Registry
 from pyclientgo.webhooks._request import Denied
+from pyclientgo.webhooks._schema import content_of
+from pyclientgo.webhooks._unknown_fields import listed, unknown_fields
 
 _PANICS = Counter(
     "controller_runtime_conversion_webhook_panics_total",
@@ -33,9 +35,13 @@ _DROPPED = Counter(
     "Conversions that could not keep or restore what the other version cannot hold",
     ("group", "kind"),
 )
+_UNKNOWN = Counter(
+    "pyclientgo_conversion_unknown_fields_total",
+    "Calls of converters that returned a misspelt or unknown field",
+    ("group", "kind"),
+)
 
 _MAPS = ("labels", "annotations")
-_HEAD = ("apiVersion", "kind", "metadata")
 
 
 class _Request(msgspec.Struct):
@@ -66,6 +72,7 @@ class Conversion:
         _PANICS.declare()
         for definition in registry.converted():
             _DROPPED.declare(definition.group, definition.kind)
+            _UNKNOWN.declare(definition.group, definition.kind)
 
     def answer(self, body: bytes) -> bytes:
         """Return the response to the ConversionReview in `body`.
@@ -148,8 +155,38 @@ class Conversion:
         except BaseException as error:
             _check_time()
             raise _Failure(f"{converter} raised {type(error).__name__} for {obj}") from error
-        content = _schema.pruned(_status(body) | _content(wire), definition.schemas[target.version])
+        self._report_unknown_fields(definition, converter, content_of(wire))
+        content = _schema.pruned(
+            _status(body) | content_of(wire), definition.schemas[target.version]
+        )
         return _head(target, metadata) | dict(content)
+
+    def _report_unknown_fields(
+        self, definition: Definition, converter: Converter, content: Json
+    ) -> None:
+        """Log the fields that a converter returned and that the target version's schema lacks.
+
+        They do not fail the conversion: that would make stored objects unreadable, and could stall
+        garbage collection.
+        """
+        source, target = converter.source.version, converter.target.version
+        fields = set(
+            unknown_fields(content, definition.schemas[target], definition.schemas[source])
+        )
+        if passed_on := {field for field in fields if field.is_passed_on}:
+            self._reporter.report(
+                (converter, "passed on"),
+                f"{converter} passes on fields that {target} does not have, so only clients of "
+                f"{source} see them: {listed(passed_on)}",
+                level=logging.INFO,
+            )
+        if mistakes := fields - passed_on:
+            _UNKNOWN.inc(definition.group, definition.kind)
+            self._reporter.report(
+                (converter, "unknown"),
+                f"{converter} returned fields that the schema of {target} does not have, so their "
+                f"values are missing in {target}: {listed(mistakes)}",
+            )
 
     def _back(self, definition: Definition, converter: Converter, body: Json) -> Json | None:
         """Convert `body`, a result of `converter`, back. Return its content, or None on failure."""
@@ -159,7 +196,7 @@ class Conversion:
                 body = self._call(definition, step, body)
         except _Failure:
             return None
-        return _content(body)
+        return content_of(body)
 
     def _restore(
         self, definition: Definition, converter: Converter, result: Json
@@ -171,7 +208,7 @@ class Conversion:
         dropped: list[str] = []
         if (kept := _take_kept(converter, result)) is None:
             return result, dropped
-        content = _lost_fields.restored(*kept, _content(result), dropped)
+        content = _lost_fields.restored(*kept, content_of(result), dropped)
         whole = _head(converter.target, result["metadata"]) | content
         # Anyone who can write the object can edit the annotations, and their values may be out of
         # date. So the restored object must fit its model, and restoring must not change how the
@@ -212,7 +249,7 @@ def _completions(definition: Definition, converter: Converter, body: Json) -> li
         return []
     model, schema = converter.source.model, definition.schemas[converter.source.version]
     return [
-        body | content for content in _partial_objects.completions(_content(body), model, schema)
+        body | content for content in _partial_objects.completions(content_of(body), model, schema)
     ]
 
 
@@ -247,7 +284,7 @@ def _unconverted(
 
 def _keep(converter: Converter, body: Json, returned: Json, result: Json) -> Json:
     """Annotate `result` with the fields of `body` that the round trip, `returned`, has lost."""
-    content = _content(body)
+    content = content_of(body)
     is_lost = _lost_fields.is_lost(content, returned)
     kept = _lost_fields.differing(content, returned) if is_lost else [{}, {}]
     _annotations.put(result, converter.source.version, *kept)
@@ -261,7 +298,7 @@ def _keep(converter: Converter, body: Json, returned: Json, result: Json) -> Jso
 
 def _take_kept(converter: Converter, result: Json) -> tuple[Json, Json] | None:
     kept = _annotations.take(result, converter.target.version)
-    return kept and (_content(kept[0]), _content(kept[1]))
+    return kept and (content_of(kept[0]), content_of(kept[1]))
 
 
 def _metadata(own: Json, given: Json) -> Json:
@@ -282,10 +319,6 @@ def _metadata(own: Json, given: Json) -> Json:
 
 def _head(resource: Resource[Any], metadata: Json) -> Json:
     return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-
-
-def _content(body: Json) -> Json:
-    return {name: value for name, value in body.items() if name not in _HEAD}
 
 
 def _status(body: Json) -> Json:

@@ -86,6 +86,9 @@ class Definition:
             self.schemas: dict[str, Json] = {
                 v["name"]: v.get("schema", {}).get("openAPIV3Schema", _schema.ANY) for v in versions
             }
+            self.versions_with_status: set[str] = {
+                v["name"] for v in versions if "status" in (v.get("subresources") or {})
+            }
             self.stored: str = next((v for v in versions if v.get("storage")), versions[0])["name"]
         except (LookupError, TypeError, AttributeError) as error:
             raise ValueError(

@@ -128,7 +128,7 @@ def listen(host: str, port: int) -> socket.socket:
 def _routes(registry: Registry, environment: Environment) -> Iterator[Route]:
     context = _for_every_replica()
     for hook in registry.hooks():
-        answer = Admission(hook, environment).answer
+        answer = Admission(hook, registry, environment).answer
         yield Route(hook.path, answer, context, timeout=hook.timeout, max_bytes=_MAX_ADMISSION)
     if registry.converted():
         answer, limit = Conversion(registry, environment).answer, _MAX_CONVERSION

@@ -1,4 +1,4 @@
-"""The operations on a CRD version's OpenAPI schema that conversion needs."""
+"""The operations on a CRD version's OpenAPI schema that webhooks need."""
 
 from typing import Any
 
@@ -18,6 +18,11 @@ def alike(left: Any, right: Any) -> bool:
         and all(alike(ours[name], theirs[name]) for name in ours)
         and all(alike(left.get(key), right.get(key)) for key in ("items", "additionalProperties"))
     )
+
+
+def content_of(body: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields that the schema governs: all but `apiVersion`, `kind` and `metadata`."""
+    return {name: value for name, value in body.items() if name not in _OF_EVERY_OBJECT}
 
 
 def pruned(value: Any, schema: dict[str, Any]) -> Any:

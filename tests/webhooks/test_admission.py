@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kubernetes.client import V1ConfigMap, V1Container, V1Pod, V1Secret
+from kubernetes.client import V1ConfigMap, V1Container, V1Node, V1Pod, V1Secret
 
 from pyclientgo import Resource
 from pyclientgo.errors import ApiError, Forbidden, Invalid
@@ -157,6 +157,69 @@ def test_misuse_is_not_silent(hooks, create, caplog):
     hooks.mutate = lambda request: request.object.to_dict()
     with pytest.raises(ApiError, match=r"edit request\.object"):
         create(V1ConfigMap, "b")
+
+
+@pytest.mark.parametrize(
+    "kind, subresource, warned",
+    [
+        ("defined", True, ["CREATE", "UPDATE"]),
+        ("defined", False, []),
+        (V1Pod, True, ["CREATE", "UPDATE"]),
+        (V1Node, True, ["UPDATE"]),
+    ],
+)
+def test_a_mutator_is_warned_exactly_when_the_server_drops_its_status(
+    control_plane, kube_client, kube_namespace, caplog, kind, subresource, warned
+):
+    registry, body = Registry(), {"metadata": {"name": kube_namespace, "labels": {"phased": "a"}}}
+    if kind == "defined":
+        dbs = databases()
+        if not subresource:
+            del dbs.only_v2["spec"]["versions"][0]["subresources"]
+        registry.define(dbs.only_v2)
+        kind, body["spec"] = dbs.v2, {"size": 1}
+    elif kind is V1Pod:
+        body["spec"] = {"containers": [{"name": "c", "image": "c"}]}
+    untyped = Resource(Resource.of(kind).api_version, Resource.of(kind).kind)
+    phases = {"CREATE": "Running", "UPDATE": "Terminated"}
+
+    def set_phase(request):
+        request.object.model["status"] = {"phase": phases[request.operation]}
+
+    for operation in phases:
+        options = {"operations": [operation], "label_selector": "phased", "name": operation}
+        registry.admission("mutate", untyped, options)(set_phase)
+
+    with installed(control_plane, registry):
+        created = kube_client.create(
+            kind, body, namespace=None if kind is V1Node else kube_namespace
+        )
+        updated = kube_client.patch(kind, created.key, {"metadata": {"labels": {"phased": "b"}}})
+    kube_client.delete(kind, created.key)
+
+    for (operation, phase), stored in zip(phases.items(), (created, updated), strict=True):
+        warning = f"{operation.lower()!r} of {untyped.kind} edits the status in vain"
+        assert (stored.field("status", "phase") != phase) == (operation in warned)
+        assert (warning in caplog.text) == (operation in warned)
+
+
+def test_a_mutator_is_warned_of_a_field_that_the_schema_lacks(
+    control_plane, kube_client, kube_namespace, caplog
+):
+    registry, dbs = Registry(), databases()
+    registry.define(dbs.only_v2)
+
+    @registry.admission("mutate", Resource(dbs.v2.api_version, "Db"), {})
+    def default(request):
+        request.object.spec.update(teir="golden", engine="pg")
+
+    with installed(control_plane, registry):
+        body = {"metadata": {"name": "a"}, "spec": {"size": 1}}
+        db = kube_client.create(dbs.v2, body, namespace=kube_namespace)
+
+    assert db.field("spec") == {"size": 1, "engine": "pg"}
+    assert "the API server drops them: 'spec.teir' (did you mean 'tier'?)\n" in caplog.text
+    assert "golden" not in caplog.text and "in vain" not in caplog.text
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """Converters, called by the real API server."""
 
 import json
+import logging
 from types import SimpleNamespace
 
 import pytest
+from prometheus_client import CollectorRegistry
 
-from pyclientgo import Resource
+from pyclientgo import Resource, metrics
 from pyclientgo.errors import ApiError, Invalid
 from pyclientgo.webhooks._registry import Registry
 from tests.webhooks.rig import add_converters, databases, installed, listening
@@ -207,6 +209,7 @@ def direct():
         review = {"apiVersion": "apiextensions.k8s.io/v1", "request": request}
         return caller.post("/convert", review).body
 
+    convert.labels = {"group": dbs.v1.group, "kind": "Db"}
     with listening(registry) as caller:
         yield convert
 
@@ -221,6 +224,32 @@ def test_a_direct_converter_is_preferred_and_may_edit_labels(direct):
 
     assert labels(lambda _: {"metadata": {"labels": {"b": "3"}}}) == {"a": "1", "b": "3"}
     assert labels(copied) == {"b": "2"}
+
+
+@pytest.mark.parametrize(
+    "spec, converted, level, ending",
+    [
+        ({"amount": 77}, {"amount": 77}, None, None),
+        ({"Amuont": 77}, {}, "WARNING", "v1beta1: 'spec.Amuont' (did you mean 'amount'?)"),
+        ({"amount": 77, "colour": 77}, {"amount": 77}, "WARNING", "v1beta1: 'spec.colour'"),
+        ({"amount": 77, "legacy": "77"}, {"amount": 77}, "INFO", "v1 see them: 'spec.legacy'"),
+    ],
+)
+def test_a_key_that_the_schema_lacks_is_logged_and_fails_nothing(
+    direct, caplog, spec, converted, level, ending
+):
+    caplog.set_level(logging.INFO, "pyclientgo.webhooks")
+    metrics.enable(exported := CollectorRegistry())
+    for _ in range(2):
+        assert direct(lambda _: {"spec": spec})["convertedObjects"][0]["spec"] == converted
+
+    logged = [record for record in caplog.records if "not have" in record.message]
+    assert [record.levelname for record in logged] == ([level] if level else [])
+    for record in logged:
+        assert record.message.startswith("the converter of Db from v1 to v1beta1 ")
+        assert record.message.endswith(ending) and "77" not in record.message
+    count = exported.get_sample_value("pyclientgo_conversion_unknown_fields_total", direct.labels)
+    assert count == (2 if level == "WARNING" else 0)
 
 
 def test_a_converter_that_fails_quotes_no_value(direct, caplog):
