@@ -204,7 +204,7 @@ def test_pools_move_to_v2_and_outlive_v1(
     assert changed.spec.replicas == 6
 
 
-def test_notes_are_taken_over_from_kopf(monkeypatch, capsys, control_plane, client):
+def test_notes_are_taken_over_from_kopf(monkeypatch, capsys, caplog, control_plane, client):
     page = load(NOTES, monkeypatch)
     control_plane.install_crds(crds.crd("Note", "recipes.example.com"))
 
@@ -238,8 +238,14 @@ def test_notes_are_taken_over_from_kopf(monkeypatch, capsys, control_plane, clie
         client.patch(V1ConfigMap, "kept", {"data": {"text": "edited"}})
         eventually(lambda: text() == "new")
 
+        theirs = client.create(V1ConfigMap, named("taken", data={"text": "precious"}))
+        client.create(page.NOTES, named("taken", spec={"text": "mine"}))
+        eventually(lambda: "taken belongs to someone else" in caplog.text)
+        assert client.get(V1ConfigMap, "taken").to_dict() == theirs.to_dict()
+
+        client.delete(page.NOTES, "taken")
         client.delete(page.NOTES, "kept")
         eventually(lambda: not client.list(page.NOTES, namespace=client.namespace))
 
     cleaned = set(capsys.readouterr().out.splitlines())
-    assert cleaned == {"cleaning up after deleted", "cleaning up after kept"}
+    assert cleaned == {f"cleaning up after {name}" for name in ("deleted", "kept", "taken")}

@@ -40,6 +40,32 @@ def test_a_name_that_is_changed_or_removed_shows_in_the_text(
         eventually(lambda: text() == "Hello, R2!")
 
 
+def test_someone_elses_config_map_is_left_alone_until_the_name_is_free(
+    monkeypatch, control_plane, kube_client, kube_namespace
+):
+    code = code_of(PAGE).replace(TEST, "").replace("after=30", "after=0.1")
+    greeter, client, key = load(code, monkeypatch), kube_client, f"{kube_namespace}/billing"
+    named = {"metadata": {"name": "billing", "namespace": kube_namespace}}
+    theirs = client.create(greeter.V1ConfigMap, named | {"data": {"text": "precious"}})
+
+    def ready():
+        condition = client.get(greeter.GREETINGS, key).condition("Ready")
+        return condition and (condition.status, condition.reason)
+
+    with control_plane.running(greeter.setup, namespaces=[kube_namespace]):
+        greeting = client.create(greeter.GREETINGS, named | {"spec": {}})
+        assert eventually(ready) == ("False", "NameTaken")
+        assert client.get(greeter.V1ConfigMap, key).to_dict() == theirs.to_dict()
+
+        client.delete(greeter.V1ConfigMap, key)
+        eventually(lambda: ready() == ("True", "Written"))
+        ours = client.get(greeter.V1ConfigMap, key)
+        assert (ours.field("data", "text"), ours.controller.uid) == (
+            "Hello, Billing!",
+            greeting.uid,
+        )
+
+
 def test_the_manifests_hold_what_the_page_lists(greeter, capsys):
     run_operator(greeter.setup, name="greeter", args=["manifests", "--image", "greeter:1"])
 
