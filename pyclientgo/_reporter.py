@@ -11,6 +11,7 @@ from pyclientgo._fork import on_fork
 from pyclientgo.clock import Clock
 
 _SUMMARY_PERIOD = 60.0
+_OLD_NEWS = 5.0  # a summary that comes later than this says how late it is
 
 
 @dataclass
@@ -19,6 +20,7 @@ class _Repeats:
     message: str
     logged_at: float
     unlogged: int = 0
+    last_at: float = 0  # when the last of those happened
 
 
 class Reporter:
@@ -50,10 +52,11 @@ class Reporter:
             if repeats is not None and now - repeats.logged_at < _SUMMARY_PERIOD:
                 repeats.message = message
                 repeats.unlogged += 1
+                repeats.last_at = now
                 return False
             self._repeats[signature] = _Repeats(level, message, now)
         if repeats is not None and repeats.unlogged:
-            self._summarise(_Repeats(level, message, repeats.logged_at, repeats.unlogged + 1))
+            self._summarise(_Repeats(level, message, repeats.logged_at, repeats.unlogged + 1, now))
         else:
             self._logger.log(level, "%s", message, exc_info=exc_info)
         return True
@@ -74,11 +77,7 @@ class Reporter:
                 self._summarise(repeats)
 
     def _summarise(self, repeats: _Repeats) -> None:
-        seconds = self._clock.monotonic() - repeats.logged_at
-        self._logger.log(
-            repeats.level,
-            "%s (%d more times in %.0f s)",
-            repeats.message,
-            repeats.unlogged,
-            seconds,
-        )
+        count = f"{repeats.unlogged} more times in {repeats.last_at - repeats.logged_at:.0f} s"
+        if (age := self._clock.monotonic() - repeats.last_at) >= _OLD_NEWS:
+            count += f", the last of them {age:.0f} s ago"
+        self._logger.log(repeats.level, "%s (%s)", repeats.message, count)

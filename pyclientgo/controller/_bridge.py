@@ -10,6 +10,7 @@ from contextvars import copy_context
 from typing import Generic, TypeVar
 
 from pyclientgo._cancel import Cancel, Subscription
+from pyclientgo.controller._thread_jobs import ThreadJobs, TrackingExecutor, current_jobs
 from pyclientgo.errors import Stopped
 
 T = TypeVar("T")
@@ -62,8 +63,12 @@ class Bridge:
             with suppress(RuntimeError):  # a closed loop has nothing left to cancel
                 loop.call_soon_threadsafe(call.interrupt)
 
-        with cancel.calling(interrupt):
-            return call.outcome.result()
+        try:
+            with cancel.calling(interrupt):
+                return call.outcome.result()
+        finally:
+            if cancel.cancelled:
+                call.jobs.wait()
 
     def close(self, timeout: float | None = None) -> None:
         """End the loop if it is our own, cancelling the tasks that were left on it."""
@@ -82,6 +87,7 @@ class Bridge:
                 if self.cancelled:  # `close` may have run, and then nothing would stop a new loop
                     raise asyncio.CancelledError
                 loop = self._loop = asyncio.new_event_loop()
+                loop.set_default_executor(TrackingExecutor(thread_name_prefix="asyncio"))
                 closing = loop.create_future()
                 thread = threading.Thread(
                     target=_run_until, args=(closing,), name="pyclientgo-asyncio", daemon=True
@@ -160,6 +166,7 @@ class _Call(Generic[T]):
     def __init__(self, awaitable: Awaitable[T]) -> None:
         self._awaitable = awaitable
         self.outcome = Future[T]()
+        self.jobs = ThreadJobs()
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._await())
@@ -173,6 +180,7 @@ class _Call(Generic[T]):
             self._awaitable.close()
 
     async def _await(self) -> None:
+        current_jobs.set(self.jobs)
         try:
             self.outcome.set_result(await self._awaitable)
         except BaseException as error:  # SystemExit included, which would stop the caller's loop

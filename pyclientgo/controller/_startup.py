@@ -10,7 +10,7 @@ from pyclientgo._waiting import wait_for_any
 from pyclientgo.controller._logging import log
 from pyclientgo.errors import Error, Stopped, WaitTimeout
 from pyclientgo.informers import Registration, SharedInformer
-from pyclientgo.informers._internal import core_of, end_of_sync
+from pyclientgo.informers._internal import InformerCore, core_of, end_of_sync
 
 _RETRY_SECONDS = 2
 
@@ -36,6 +36,7 @@ class Startup:
         """Wait until an informer or a handler has synced."""
         if isinstance(syncing, SharedInformer):
             ended = core_of(syncing).cache.end_of_sync
+            self._warn_if_never_started(core_of(syncing))
         else:
             ended = end_of_sync(syncing)
         wait_for_any(ended, self._stopping, timeout=self._time_left())
@@ -57,6 +58,15 @@ class Startup:
                     self._give_up(str(error), error)
                 log.warning("%s: cannot start yet: %s", self._name, error)
                 wait_for_any(self._stopping, timeout=min(_RETRY_SECONDS, left or _RETRY_SECONDS))
+
+    def _warn_if_never_started(self, informer: InformerCore) -> None:
+        left = self._time_left()
+        if informer.started or (left is not None and left <= _RETRY_SECONDS):
+            return
+        # Another thread may be about to start it.
+        ended = wait_for_any(informer.cache.end_of_sync, self._stopping, timeout=_RETRY_SECONDS)
+        if not (ended or informer.started):
+            log.warning("%s: waiting for informer %s: call start()", self._name, informer.name)
 
     def _attempt(self, step: Callable[[], object]) -> bool:
         if self._is_stopped():

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 import pytest
 
 from pyclientgo.controller import LeaderElector, Manager, Requeue
-from pyclientgo.errors import LeadershipLost, Stopped, TerminalError
+from pyclientgo.errors import LeadershipLost, Stopped, TerminalError, WaitTimeout
 from tests.controller.support import LEASES, MAPS, await_no_library_threads, body, holder
 
 
@@ -179,6 +179,30 @@ def test_a_deposed_coroutine_cannot_write_through_a_thread(kube_client, kube_nam
     run(main)
     assert isinstance(outcome.exception(30), Stopped)
     assert kube_client.list(MAPS, namespace=kube_namespace) == []
+
+
+def test_under_run_a_cancelled_coroutine_keeps_the_lease_until_its_thread_returns(
+    kube_client, kube_namespace
+):
+    lease, finish = f"{kube_namespace}/lock", threading.Event()
+    manager = Manager(kube_client, leader_election=lease, shutdown_timeout=0)
+
+    def backup():
+        manager.stop()
+        finish.wait(60)
+
+    @manager.controller(manager.informers.informer(MAPS, namespaces=[kube_namespace]))
+    async def reconcile(key):
+        await asyncio.to_thread(backup)
+
+    manager.controllers["configmap"].queue.add("a")
+    try:
+        with pytest.raises(WaitTimeout, match="controller configmap did not stop"):
+            manager.run()
+        assert holder(kube_client, lease)  # so no other replica starts the same work yet
+    finally:
+        finish.set()
+        await_no_library_threads()
 
 
 def test_run_gives_all_coroutines_one_loop_of_its_own(source):

@@ -6,10 +6,12 @@ import threading
 
 import pytest
 
+from pyclientgo import SharedInformer
 from pyclientgo._cancel import Cancel
 from pyclientgo._waiting import StopEvent, Wakeup, as_cancel, wait_for_any
 from pyclientgo.controller import Controller
 from pyclientgo.testing import eventually
+from tests.controller.support import MAPS
 
 WAIT = 30
 
@@ -131,3 +133,18 @@ with informer:
 def test_a_manager_that_was_made_before_a_fork_is_woken_when_its_caches_sync():
     result = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, timeout=120)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_a_controller_says_that_it_waits_for_an_informer_that_nobody_starts(
+    source, caplog, monkeypatch
+):
+    monkeypatch.setattr("pyclientgo.controller._startup._RETRY_SECONDS", 0.01)
+    controller, stop = Controller("idle", print), threading.Event()
+    with SharedInformer(source, MAPS) as informer:
+        thread = threading.Thread(target=controller.watch(informer).run, args=[stop])
+        thread.start()
+        try:
+            eventually(lambda: "idle: waiting for informer ConfigMap: call start()" in caplog.text)
+        finally:
+            stop.set()
+            thread.join()
