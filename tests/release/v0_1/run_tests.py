@@ -16,12 +16,20 @@ from tests.release.v0_1.export import export_with_current_library
 
 TESTS = "tests/volcano tests/cronjob tests/production tests/release/test_docs.py"
 
+# These tests hold back the watch after a write, and expect another reconcile meanwhile. A key now
+# waits until the cache shows its writes: see "Write from a reconcile" in docs/upgrading.md.
+OUTDATED = [
+    "tests/cronjob/test_controller.py::test_a_cache_that_lacks_our_status_write_costs_no_request",
+    "tests/volcano/test_flows.py::test_a_create_whose_answer_was_lost_is_no_error_and_no_event",
+]
+
 
 def main(arguments):
     with tempfile.TemporaryDirectory(prefix="pyclientgo-0.1-") as folder:
         export_with_current_library(Path(folder))
+        options = [f"--override-ini=testpaths={TESTS}", *(f"--deselect={t}" for t in OUTDATED)]
         return subprocess.call(
-            [sys.executable, "-m", "pytest", f"--override-ini=testpaths={TESTS}", *arguments],
+            [sys.executable, "-m", "pytest", *options, *arguments],
             cwd=folder,
             env=os.environ | {"PYTHONPATH": folder},
         )
