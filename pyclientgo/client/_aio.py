@@ -7,7 +7,7 @@ import copy
 import math
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from contextvars import copy_context
-from functools import partial, wraps
+from functools import partial, update_wrapper, wraps
 from subprocess import CompletedProcess
 from typing import (
     TYPE_CHECKING,
@@ -20,6 +20,7 @@ from typing import (
     TypeAlias,
     TypeVar,
     Unpack,
+    cast,
     final,
     overload,
 )
@@ -44,6 +45,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
 A = TypeVar("A")
+F = TypeVar("F", bound=Callable[..., Any])
 
 # This is fewer than the idle connections that a client keeps, so every connection is reused.
 THREADS = 16
@@ -69,27 +71,39 @@ def _awaitable(
 
     @wraps(verb)
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await self._run(_bound(partial(verb, self._client), *args, **kwargs))
+        return await self._run(partial(verb, self._client, *args, **kwargs))
 
-    return method
+    return _copies_arguments(method)
 
 
-def _bound(verb: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Callable[[], R]:
-    """Bind `verb` to a copy of its arguments.
+def _copies_arguments(method: F) -> F:
+    """Make a coroutine method copy its arguments as soon as it is called.
 
-    The call may have to wait for a thread, and meanwhile the caller may change the body that it
-    passed.
+    A coroutine's own code would be too late. After `create_task`, it starts only when the caller
+    next awaits, and by then a loop may have changed the body for its next call.
     """
-    with bounded_depth():
-        return partial(verb, *_snapshot(list(args)), **_snapshot(kwargs))
+    return cast(F, _CopyingMethod(method))
+
+
+class _CopyingMethod(partial[Any]):
+    """This is a `partial` so that `inspect.iscoroutinefunction` sees the coroutine function."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is None:
+            return self.func
+        return update_wrapper(_CopyingMethod(bound := self.func.__get__(instance)), bound)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        with bounded_depth():
+            return self.func(*_snapshot(args), **_snapshot(kwargs))
 
 
 def _snapshot(value: Any) -> Any:
-    if type(value) is list:
-        return [_snapshot(item) for item in value]
+    if type(value) in (list, tuple, set):
+        return type(value)(map(_snapshot, value))
     if isinstance(value, dict) and origin_of(value) is None:
         return {key: _snapshot(member) for key, member in value.items()}
-    return copy.deepcopy(value) if isinstance(value, BaseModel) else value
+    return copy.deepcopy(value) if isinstance(value, BaseModel | dict) else value
 
 
 @final
@@ -216,6 +230,7 @@ class AsyncClient:
     async def exec(
         self, key: str, command: Sequence[str], *, text: bool, **options: Unpack[ExecOptions]
     ) -> CompletedProcess[Any]: ...
+    @_copies_arguments
     async def exec(
         self,
         key: str,
@@ -293,14 +308,16 @@ class AsyncSubresource(Generic[T, A]):
     async def get(self) -> Object[T]:
         return await self._run(self._blocking.get)
 
+    @_copies_arguments
     async def create(
         self, body: T | Mapping[str, Any], **options: Unpack[WriteOptions]
     ) -> Object[A]:
-        return await self._run(_bound(self._blocking.create, body, **options))
+        return await self._run(partial(self._blocking.create, body, **options))
 
     async def update(self, obj: Object[T], **options: Unpack[WriteOptions]) -> Object[T]:
         return await self._run(lambda: self._blocking.update(obj, **options))
 
+    @_copies_arguments
     async def patch(
         self,
         body: T | Mapping[str, Any] | Sequence[Mapping[str, Any]],
@@ -308,8 +325,9 @@ class AsyncSubresource(Generic[T, A]):
         type: PatchType = "merge",
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
-        return await self._run(_bound(self._blocking.patch, body, type=type, **options))
+        return await self._run(partial(self._blocking.patch, body, type=type, **options))
 
+    @_copies_arguments
     async def apply(
         self,
         body: T | Mapping[str, Any],
@@ -319,5 +337,5 @@ class AsyncSubresource(Generic[T, A]):
         **options: Unpack[WriteOptions],
     ) -> Object[T]:
         return await self._run(
-            _bound(self._blocking.apply, body, field_manager=field_manager, force=force, **options)
+            partial(self._blocking.apply, body, field_manager=field_manager, force=force, **options)
         )

@@ -26,9 +26,9 @@ from pyclientgo.objects._internal import (
     record_of,
 )
 
-_EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
+EDITABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 
-_reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
+reporter = Reporter(logging.getLogger("pyclientgo.client"), Clock())
 
 
 class Placement(msgspec.Struct, frozen=True):
@@ -190,7 +190,7 @@ def check_nulls(answer: Object[Any], nulls: Sequence[Path]) -> None:
 def warn_if_local(obj: Object[Any]) -> None:
     """Warn that `update` sent nothing, if `obj` was made by `Object.of` and not by a server."""
     if record_of(obj).format.local:
-        _reporter.report(
+        reporter.report(
             (obj.resource, obj.key),
             f"update sent nothing, since {obj} was made by Object.of and has not been edited; "
             "to write a whole body, use apply",
@@ -216,7 +216,7 @@ def warn_of_ignored_edits(
         paths = [("status",)]
         advice = "write those with update_status, or check that the schema has them"
     else:
-        paths = [*(("metadata", name) for name in _EDITABLE_METADATA)]
+        paths = [*(("metadata", name) for name in EDITABLE_METADATA)]
         if subresource == "status":
             paths.append(("spec",))
         else:
@@ -230,7 +230,7 @@ def warn_of_ignored_edits(
     for path in paths:
         if _at(returned, path) == _at(stored, path):
             message = f"the server ignored the edits to {dotted(path)} of {obj}: {advice}"
-            _reporter.report((obj.resource, path), message)
+            reporter.report((obj.resource, path), message)
 
 
 def _differences(

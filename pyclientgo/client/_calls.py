@@ -7,9 +7,10 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 from msgspec.json import encode
 from msgspec.structs import replace
+from pydantic import BaseModel
 
 from pyclientgo._checks import check_count
-from pyclientgo.client import _bodies
+from pyclientgo.client import _bodies, _ignored
 from pyclientgo.client._request import Request, Target
 from pyclientgo.objects import Object, Resource
 from pyclientgo.objects._internal import (
@@ -19,10 +20,13 @@ from pyclientgo.objects._internal import (
     Path,
     body_of,
     bounded_depth,
+    has_mask,
     plain_object,
     read_kind,
     record_of,
     typed_resource,
+    warn_of_masks,
+    without_dumped_nulls,
 )
 
 PatchType: TypeAlias = Literal["merge", "strategic", "json"]
@@ -45,6 +49,7 @@ class Call(msgspec.Struct, frozen=True):
     request: Request
     kind: Resource[Any]
     nulls: Sequence[Path] = ()  # paths at which the server must keep a null
+    at_risk: dict[str, Any] = {}  # the parts that the server may silently ignore
 
     def decode(self, answer: bytes) -> Object[Any]:
         target, kind = self.request.target, self.kind
@@ -65,7 +70,15 @@ def create(
     place: _bodies.Placement, kind: Resource[Any], body: object, query: dict[str, str]
 ) -> Call:
     wire, target, nulls = _bodies.manifest(place, kind, body)
-    return Call(Request.to("POST", target, query, body=encode(wire)), kind, nulls)
+    return Call(Request.to("POST", target, query, body=_json(kind, wire)), kind, nulls)
+
+
+def _json(kind: Resource[Any], wire: Any) -> bytes:
+    """Encode a body, a partial object or a JSON patch, and warn if it holds a masked secret."""
+    json = encode(wire)
+    if has_mask(json):
+        warn_of_masks(kind, wire)
+    return json
 
 
 def apply(
@@ -90,10 +103,10 @@ def apply(
         "PATCH",
         replace(target, name=name),
         {"fieldManager": field_manager, "force": "true" if force else "false", **query},
-        body=_as_yaml(encode(wire)),
+        body=_as_yaml(_json(kind, wire)),
         content_type="application/apply-patch+yaml",
     )
-    return Call(request, kind, nulls)
+    return Call(request, kind, nulls, _ignored.at_risk(target.subresource, wire, body))
 
 
 def _as_yaml(json: bytes) -> bytes:
@@ -115,6 +128,8 @@ def update(
 ) -> Call:
     kind = obj.resource if record_of(obj).format.parent else target.resource
     body = body_of(obj).with_changes(_bodies.with_identity(changes, obj))
+    if has_mask(body):
+        warn_of_masks(kind, changes, {name: body_of(obj).stored(name) for name in changes})
     return Call(Request.to("PUT", target, query, body=body), kind, nulls)
 
 
@@ -125,13 +140,17 @@ def patch(
         raise ValueError(f"a patch's type is one of {', '.join(_PATCH_TYPES)}, not {type!r}")
     if kind == target.resource:
         _bodies.check_class(kind, body)
-    encoder = Encoder(kind, f"{kind.kind} {target.key}", None if type == "json" else type)
+    subject = f"{kind.kind} {target.key}"
+    encoder = Encoder(kind, subject, None if type == "json" else type)
     with bounded_depth():
         wire = _operations(encoder, body) if type == "json" else encoder.encode(body)
     if type != "json" and not isinstance(wire, dict):
         raise TypeError(f"the body of a {type} patch is a dict or a model")
-    request = Request.to("PATCH", target, query, body=encode(wire), content_type=_PATCH_TYPES[type])
-    return Call(request, kind, encoder.nulls)
+    if type != "json" and not isinstance(body, BaseModel):
+        wire = without_dumped_nulls(kind, wire, subject)
+    json = _json(kind, wire)
+    request = Request.to("PATCH", target, query, body=json, content_type=_PATCH_TYPES[type])
+    return Call(request, kind, encoder.nulls, _ignored.at_risk(target.subresource, wire))
 
 
 def _operations(encoder: Encoder, body: object) -> list[Any]:

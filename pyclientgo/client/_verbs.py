@@ -140,7 +140,7 @@ class Verbs:
         return self._writer.update(obj, None, options)
 
     def update_status(self, obj: Object[T], **options: Unpack[WriteOptions]) -> Object[T]:
-        """Like `update`, but writes only the edits to `status`."""
+        """Like `update`, but writes the edits to `status`. The server ignores edits to `spec`."""
         return self._writer.update(obj, "status", options)
 
     def patch(

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, get_args
 
-from pyclientgo.client import _bodies, _calls
+from pyclientgo.client import _bodies, _calls, _ignored
 from pyclientgo.client._dispatch import Dispatcher
 from pyclientgo.client._request import Target
 from pyclientgo.objects import Kind, Object, Resource, split_key
@@ -74,6 +74,8 @@ class Writer:
     def send(self, call: _calls.Call, options: WriteOptions) -> Object[Any]:
         dry_run = options.get("dry_run", False)
         answer = self.dispatcher.send(call, dry_run=dry_run)
+        if call.at_risk:
+            _ignored.warn_if_ignored(call.at_risk, answer)
         # The server did not store this object, so a later `update` of it must be sent even without
         # edits.
         if dry_run:

@@ -138,6 +138,13 @@ class Codec:
         if not isinstance(result, dict | None):
             raise TypeError(f"a transform returns a dict or None, not a {type(result).__name__}")
         shaped = whole if result is None else result
+        if shaped is not whole and "metadata" not in shaped:
+            self._reporter.report(
+                "transform without metadata",
+                f"informer {self._settings.title}: the transform returned a dict with no metadata, "
+                f"which is cached in place of {header.key}, without labels or owners. To edit the "
+                'object in place, return None. If this is intended, include "metadata": {}',
+            )
         identity = {
             "name": header.name,
             "namespace": header.namespace,

@@ -190,18 +190,21 @@ def rewrites_input(model: type[BaseModel]) -> bool:
     return not is_official(model) and any(each.info.mode != "after" for each in validators)
 
 
-def types_at(model: Any, path: Path) -> list[Any]:
-    """The types that `model` allows at `path`. The list is empty if it has no such path."""
+def types_at(model: Any, path: Path, *, as_written: bool = True) -> list[Any]:
+    """The types that `model` allows at `path`. The list is empty if it has no such path.
+
+    If a field has a custom serializer, its annotation does not say what is written. Its type is
+    then `Any`, unless `as_written` is false.
+    """
     found = [model]
     for step in path:
-        inner = [annotation for outer in found for annotation in _inside(outer, str(step))]
+        inner = [each for outer in found for each in _inside(outer, str(step), as_written)]
         found = [alternative for annotation in inner for alternative in alternatives(annotation)]
     return found
 
 
-def _inside(annotation: Any, step: str) -> list[Any]:
+def _inside(annotation: Any, step: str, as_written: bool) -> list[Any]:
     if is_model(annotation):
         fields = [field for field in fields_of(annotation).values() if step in field.spellings]
-        # If a field has a custom serializer, its annotation does not say what is written.
-        return [field.info.annotation if field.plain else Any for field in fields]
+        return [field.info.annotation if field.plain or not as_written else Any for field in fields]
     return list(get_args(annotation)[-1:]) if get_origin(annotation) in (list, set, dict) else []

@@ -2,6 +2,8 @@
 
 from pyclientgo.objects import _json as raw_json
 from pyclientgo.objects._compression import Compressor
+from pyclientgo.objects._defaults import was_given
+from pyclientgo.objects._dumps import has_mask, warn_of_masks, without_dumped_nulls
 from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder, bounded_depth, to_wire
 from pyclientgo.objects._field_selector import as_field_selector, fields_may_match, terms_of
 from pyclientgo.objects._fields import ModelField, Path, alternatives, dotted, fields_of, is_model
@@ -47,6 +49,7 @@ __all__ = [
     "field_values",
     "fields_may_match",
     "fields_of",
+    "has_mask",
     "is_dns_label",
     "is_dns_subdomain",
     "is_model",
@@ -67,5 +70,8 @@ __all__ = [
     "to_wire",
     "typed_resource",
     "version_reached",
+    "warn_of_masks",
+    "was_given",
     "wire_name",
+    "without_dumped_nulls",
 ]

@@ -1,9 +1,9 @@
 """The base class for users' models, and the rule for their fields' names on the wire."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
-from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict
+from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, EncodedBytes, EncodedStr
 from pydantic.alias_generators import to_camel
 
 from pyclientgo.objects._origins import restore_origins
@@ -52,9 +52,27 @@ class Model(BaseModel):
     if not TYPE_CHECKING:  # with this method, a type checker would accept a misspelt attribute
 
         def __setattr__(self, name: str, value: Any) -> None:
+            if value is self.__dict__.get(name) and isinstance(value, bytes | str):
+                value = _encoded_again(type(self), name, value)
             super().__setattr__(name, value)
             if isinstance(value, dict | list | tuple) and name in (fields := self.__dict__):
                 fields[name] = restore_origins(value, fields[name])
+
+
+def _encoded_again(model: type[BaseModel], name: str, value: bytes | str) -> bytes | str:
+    """What to assign to a field so that it keeps `value`, which it holds now.
+
+    A field such as `Base64Bytes` decodes whatever is assigned, even a value that it has decoded.
+    """
+    info = model.model_fields.get(name)
+    parts = [info.annotation, *info.metadata] if info else []
+    for part in parts:
+        if isinstance(part, EncodedBytes) and isinstance(value, bytes):
+            return part.encode(value)
+        if isinstance(part, EncodedStr) and isinstance(value, str):
+            return part.encode_str(value)
+        parts += get_args(part)
+    return value
 
 
 def is_official(model: type) -> bool:

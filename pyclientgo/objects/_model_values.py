@@ -18,7 +18,9 @@ from pyclientgo.objects._origins import origin_of, traced
 
 SECRETS = (Secret, SecretStr, SecretBytes)
 
-_MASK = "**********"
+MASK = "**********"
+"""What pydantic prints and dumps in place of a secret."""
+
 _LISTS = (list, tuple, set, frozenset)
 
 
@@ -117,7 +119,7 @@ def _restored(wire: Any, value: Any) -> Any:
     These are the values that our encoder must handle itself. pydantic masks secrets with asterisks,
     accepts NaN and times without a zone, and drops unknown fields.
     """
-    if isinstance(value, SECRETS) and wire in (_MASK, ""):
+    if isinstance(value, SECRETS) and wire in (MASK, ""):
         return value
     if isinstance(value, float) and not math.isfinite(value) and not isinstance(wire, str):
         return value
@@ -125,7 +127,7 @@ def _restored(wire: Any, value: Any) -> Any:
         return value
     if isinstance(value, BaseModel) and wire == _dump(value, "its fields", round_trip=True):
         return value
-    if wire == _MASK and not isinstance(value, str):
+    if wire == MASK and not isinstance(value, str):
         raise ValueError("a serializer wrote a secret as asterisks: call get_secret_value() in it")
     return _with_origin(_restored_inside(wire, value), value)
 

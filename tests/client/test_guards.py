@@ -4,8 +4,8 @@ import re
 import uuid
 
 import pytest
-from kubernetes.client import V1ObjectMeta, V1ResourceRequirements
-from pydantic import Field
+from kubernetes.client import V1ConfigMap, V1ObjectMeta, V1ResourceRequirements, V1Secret
+from pydantic import Field, SecretStr, create_model
 
 from pyclientgo import Model, Resource
 from pyclientgo.errors import Conflict
@@ -110,3 +110,101 @@ def test_a_patch_sends_a_default_model_only_if_it_was_edited(kube_client, pool, 
     exec(edit, {"spec": spec})
     patched = kube_client.patch(POOLS, pool.key, {"spec": spec})
     assert patched.field("spec") == {"image": "b", "replicas": 5} | stored | changed
+
+
+def operation(op, path, *value):
+    return [dict(zip(("op", "path", "value"), (op, path, *value), strict=False))]
+
+
+@pytest.mark.parametrize(
+    ("body", "subresource", "ignored"),
+    [
+        ({"status": {"phase": "Gone"}}, None, "status"),
+        ({"status": {"ready": False}}, None, "status"),
+        ({"status": {"phase": None}}, None, "status"),
+        ({"status": None}, None, "status"),
+        (operation("replace", "/status/phase", "Gone"), None, "status"),
+        (operation("remove", "/status/phase"), None, "status"),
+        ({"spec": {"image": "b"}}, "status", "spec"),
+        (operation("add", "/spec/args", ["-v"]), "status", "spec"),
+        ({"metadata": {"labels": {"a": "b"}}}, "status", "metadata.labels"),
+        ({"status": {"phase": "Ready"}, "spec": {"image": "b"}}, None, None),
+        ({"status": {}}, None, None),
+        ({"status": {"phase": "Gone"}, "spec": {"image": "a"}}, "status", None),
+        (operation("test", "/status/phase", "Ready"), None, None),
+    ],
+)
+def test_a_section_that_a_patch_cannot_write_is_warned_about(
+    kube_client, pool, caplog, body, subresource, ignored
+):
+    kube_client.patch(POOLS, pool.key, {"status": {"phase": "Ready"}}, subresource="status")
+    type = "json" if isinstance(body, list) else "merge"
+    kube_client.patch(POOLS, pool.key, body, type=type, subresource=subresource)
+    assert re.findall(r"ignored the edits to (\S+)", caplog.text) == ([ignored] if ignored else [])
+
+
+class Progress(Model):
+    phase: str = "Pending"
+    ready: int = 0
+
+
+class Tracked(Model):
+    metadata: V1ObjectMeta
+    status: Progress = Progress()
+
+
+def test_an_apply_warns_of_a_status_that_was_given_and_not_of_defaults(kube_client, pool, caplog):
+    def apply(body, **options):
+        return kube_client.apply(POOLS, body, field_manager="test", **options)
+
+    metadata = V1ObjectMeta(name=pool.name, namespace=pool.namespace)
+    apply({"metadata": metadata, "status": {"phase": "Up", "ready": 2}}, subresource="status")
+    apply(Tracked(metadata=metadata))
+    apply({"metadata": metadata, "status": Progress(ready=2)})
+    assert caplog.messages == []
+    assert apply(Tracked(metadata=metadata, status=Progress(ready=0))).field("status", "ready") == 2
+    assert re.search(r'edits to status of <Pool .*subresource="status"', caplog.text)
+
+
+@pytest.mark.parametrize("serialize", [False, True])
+@pytest.mark.parametrize("part", ["whole", "metadata", "no metadata"])
+def test_the_nones_from_to_dict_remove_nothing(client, caplog, serialize, part):
+    metadata = {"name": "a", "labels": {"x": "1", "old": "1"}, "annotations": {"y": "1"}}
+    client.create(V1ConfigMap, {"metadata": metadata, "data": {"k": "v"}})
+    patch = V1ConfigMap(metadata=V1ObjectMeta(labels={"z": "1"})).to_dict(serialize)
+    patch["metadata"]["labels"]["old"] = None
+    labels = {"x": "1", "z": "1"}
+    if part == "metadata":
+        patch = {"metadata": patch["metadata"]}
+    elif part == "no metadata":
+        patch, labels = V1ConfigMap(immutable=False).to_dict(serialize), metadata["labels"]
+    patched = client.patch(V1ConfigMap, "a", patch)
+    assert (patched.labels, patched.annotations) == (labels, {"y": "1"})
+    assert patched.model.data == {"k": "v"} and "to_dict()" in caplog.text
+
+
+def test_a_none_that_only_looks_like_one_from_to_dict_still_removes(client, caplog):
+    metadata = {"name": "a", "labels": {"x": "1"}}
+    client.create(V1ConfigMap, {"metadata": metadata, "data": {"api_version": "1", "k": "v"}})
+    patch = {"metadata": {"labels": None}, "data": {"api_version": None}}
+    patched = client.patch(V1ConfigMap, "a", patch)
+    assert (patched.labels, patched.model.data, caplog.messages) == ({}, {"k": "v"}, [])
+
+
+class Login(Model):
+    password: SecretStr | None = None
+    banner: str = ""
+
+
+def test_a_secret_that_was_dumped_as_asterisks_is_warned_about(client, pool, caplog):
+    masked = str(SecretStr("hunter2"))
+    secret = client.create(V1Secret, {"metadata": {"name": "s"}, "stringData": {"a": masked}})
+    secret.secret_data["b"] = masked
+    client.update(secret)
+    client.patch(V1Secret, "s", operation("add", "/stringData", {"c": masked}), type="json")
+    logins = Resource(POOLS.api_version, "Pool", model=create_model("Own", spec=Login))
+    spec = Login(password="hunter2", banner=masked)
+    assert client.patch(logins, pool.key, {"spec": spec}).field("spec", "password") == "hunter2"
+    client.patch(logins, pool.key, {"spec": spec.model_dump(mode="json")})
+    warned = re.findall(r"(\S+) is being stored as ten asterisks", caplog.text)
+    assert warned == ["stringData.a", "data.b", "stringData.c", "spec.password"]

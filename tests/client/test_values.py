@@ -509,13 +509,12 @@ def test_applying_empty_labels_again_changes_nothing(client):
     assert first.labels == {} and first.resource_version == second.resource_version
 
 
-def test_a_coroutine_sends_its_body_as_it_was_when_it_began(client):
+def test_a_coroutine_sends_its_body_as_it_was_when_the_method_was_called(client):
     async def write_all():
         body, tasks = {"metadata": V1ObjectMeta(), "data": {}}, []
         for number in range(40):
             body["metadata"].name = body["data"]["k"] = f"m{number}"
             tasks.append(asyncio.create_task(client.aio.create(V1ConfigMap, body)))
-            await asyncio.sleep(0)
         return await asyncio.gather(*tasks)
 
     written = [(obj.name, obj.model.data["k"]) for obj in asyncio.run(write_all())]

@@ -95,6 +95,22 @@ def test_a_transform_shapes_what_is_cached_but_not_its_identity(harness):
         harness.admin.update(cached)
 
 
+@pytest.mark.parametrize(
+    ("transform", "data", "warns"),
+    [
+        (lambda body: body.pop("data"), None, True),
+        (lambda body: {"metadata": {}, "data": body["data"]}, {"value": "v"}, False),
+    ],
+)
+def test_a_transform_whose_result_has_no_metadata_is_warned_about(
+    harness, caplog, transform, data, warns
+):
+    harness.put("a", "v")
+    [cached] = harness.watching(transform=transform).lister
+    assert (cached.name, cached.model.data) == ("a", data)
+    assert ("returned a dict with no metadata" in caplog.text) == warns
+
+
 def test_a_transform_that_raises_is_reported_and_loses_no_object(harness, caplog):
     def drop_data(body):
         if body.pop("data") == {"value": "bad"}:

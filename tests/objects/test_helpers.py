@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 from kubernetes.client import V1Condition, V1ConfigMap, V1Deployment, V1ObjectMeta, V1Secret
-from pydantic import Base64Bytes, Field, SecretStr, create_model
+from pydantic import Base64Bytes, Base64Str, Field, SecretStr, create_model
 
 from pyclientgo import Model, Object, Resource, encode_secret_data
 from pyclientgo.objects import Condition
@@ -187,3 +187,11 @@ def test_finalizers_can_be_removed_in_a_loop_and_a_late_edit_is_warned_about(kin
     assert obj.to_dict()["metadata"] == {"finalizers": []} and not caplog.messages
     finalizers.append("late")
     assert obj.modified and "an edit to metadata.finalizers is not sent" in caplog.text
+
+
+@pytest.mark.parametrize("annotation", [Base64Bytes, Base64Bytes | None, Base64Str, bytes, str])
+def test_assigning_a_base64_field_to_itself_changes_nothing(annotation):
+    model = create_model("Own", __base__=Model, blob=annotation)
+    obj = Object.of(Resource("example.com/v1", "It", model=model), {"blob": "YWJjZA=="})
+    obj.model.blob = obj.model.blob
+    assert obj.to_dict()["blob"] == "YWJjZA=="

@@ -522,3 +522,21 @@ def test_a_decoded_typed_dict_keeps_its_unknown_fields_in_a_body_of_plain_json()
     spec = {"name": "a", "theirs": 1}
     pair = Object.of(kind, {"metadata": {"name": "a"}, "spec": spec}).spec
     assert Object.of(kind, {"metadata": {"name": "b"}, "spec": pair}).to_dict()["spec"] == spec
+
+
+class Trigger(Model):
+    type: str
+    name: str | None = None
+    url: str = ""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "inherits"),
+    [("a", "a", True), (None, None, True), ("a", "b", False), ("a", None, False)],
+)
+def test_the_same_type_pairs_two_items_only_if_neither_has_a_name(old, new, inherits):
+    model = create_model("Scaled", __base__=Model, triggers=list[Trigger])
+    stored = {"triggers": [{"type": "http", "name": old, "auth": "secret"}]}
+    obj = Object.of(Resource("example.com/v1", "Scaled", model=model), stored)
+    obj.model.triggers = [Trigger(type="http", name=new, url="other")]
+    assert ("auth" in obj.to_dict()["triggers"][0]) == inherits
