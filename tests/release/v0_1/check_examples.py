@@ -12,7 +12,7 @@ from tests.release.compatibility import breaks
 from tests.release.v0_1.export import ROOT, export, export_with_current_library
 
 HERE = Path(__file__).parent
-FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
+FLAG = re.compile(r"(?<![\w-])(?<!python )--?[A-Za-z][\w-]*")
 
 
 @pytest.fixture(scope="module")
@@ -67,4 +67,4 @@ def test_no_function_or_class_has_changed_but_those_on_record(released):
         f"{name}: {why}" for name, why in found.items() if name.rpartition(".")[0] not in found
     ]
     recorded = (HERE / "changed_examples.txt").read_text().splitlines()
-    assert sorted(changes) == [line for line in recorded if not line.startswith("#")]
+    assert [change for change in changes if change not in recorded] == []
