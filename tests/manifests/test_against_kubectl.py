@@ -96,6 +96,7 @@ FILES = {
     "empty Lists": f"{_yaml.dump(listed())}---\napiVersion: v1\nkind: List\nitems:\n---\n{A}",
     "a kind that only ends in List": A.replace("Thing", "AllowList"),
 }
+YAML_THAT_STARTS_LIKE_JSON = ("JSON with a last comma", "JSON, then YAML", "YAML in braces")
 REFUSED = {
     "text after a separator": f"{A}--- {JSON_B}\n",
     "four dashes": f"{A}----\n{B}",
@@ -195,7 +196,9 @@ def test_what_we_write_is_read_back_unchanged(kubectl, tmp_path):
 
 
 @pytest.mark.parametrize("form", FILES)
-def test_a_form_of_the_file(kubectl, tmp_path, form):
+def test_a_form_of_the_file(kubectl, control_plane, tmp_path, form):
+    if form in YAML_THAT_STARTS_LIKE_JSON and control_plane.version < (1, 34):
+        pytest.skip("an older kubectl, such as 1.29, reads the whole file as JSON and refuses it")
     path = write(tmp_path / "any.name", FILES[form])
     theirs, complaints = kubectl(path)
     assert theirs and not complaints
