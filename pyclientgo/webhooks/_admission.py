@@ -17,7 +17,7 @@ from pyclientgo.webhooks._calling import BadReview, Environment, RedactingReport
 from pyclientgo.webhooks._invalid_objects import model_error, only_prepares_deletion, repaired
 from pyclientgo.webhooks._registry import Hook, Json, Registry
 from pyclientgo.webhooks._request import AdmissionRequest, Denied, Operation, User
-from pyclientgo.webhooks._schema import content_of
+from pyclientgo.webhooks._schema import content_of, schema_of
 from pyclientgo.webhooks._unknown_fields import listed, unknown_fields
 
 _PANICS = Counter("controller_runtime_webhook_panics_total", "Total number of webhook panics")
@@ -151,18 +151,24 @@ class Admission:
                 f"{hook} edits the status in vain, as the API server takes it only from writes to "
                 "the status subresource: set it in a controller, with update_status",
             )
-        if self._definition is None:
+        if self._definition is not None:
+            schema = self._definition.schemas[hook.resource.version]
+            outcome = (
+                f"the schema of {hook.resource.version} does not have, so the API server drops them"
+            )
+        elif official := official_model(hook.resource.api_version, hook.resource.kind):
+            schema = schema_of(official)
+            outcome = (
+                f"{official.__name__} does not have, so the API server drops them, unless they are "
+                "newer than the kubernetes package"
+            )
+        else:
             return
-        schema = self._definition.schemas[hook.resource.version]
-        # Any unknown field that arrived with the object is in a newer CRD than this operator's.
+        # Any unknown field that arrived with the object is newer than the schema that we have.
         arrived = {field.path for field in unknown_fields(content_of(before), schema)}
         unknown = unknown_fields(content_of(after), schema)
         if added := [field for field in unknown if field.path not in arrived]:
-            self._reporter.report(
-                "unknown",
-                f"{hook} sets fields that the schema of {hook.resource.version} does not have, so "
-                f"the API server drops them: {listed(added)}",
-            )
+            self._reporter.report("unknown", f"{hook} sets fields that {outcome}: {listed(added)}")
 
     def _ignores_status(self, operation: Operation) -> bool:
         """Whether the server is known to ignore the status in a write to the object itself."""

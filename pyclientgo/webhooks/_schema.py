@@ -1,6 +1,10 @@
-"""The operations on a CRD version's OpenAPI schema that webhooks need."""
+"""The operations on a kind's OpenAPI schema that webhooks need."""
 
-from typing import Any
+from functools import cache
+from types import NoneType
+from typing import Any, get_args, get_origin
+
+from pyclientgo.objects._internal import alternatives, fields_of, is_model
 
 ANY: dict[str, Any] = {"x-kubernetes-preserve-unknown-fields": True}
 
@@ -50,3 +54,20 @@ def member_schema(schema: dict[str, Any], name: str) -> dict[str, Any] | None:
     if isinstance(found, dict):
         return found
     return ANY if found or schema.get("x-kubernetes-preserve-unknown-fields") else None
+
+
+@cache
+def schema_of(official: type) -> dict[str, Any]:
+    """Return a schema that has the names of an official model's fields, and nothing more."""
+    return _schema(official, ())
+
+
+def _schema(annotation: Any, parents: tuple[Any, ...]) -> dict[str, Any]:
+    types = [each for each in alternatives(annotation) if each is not NoneType]
+    if len(types) != 1 or types[0] in parents:  # a CRD's JSONSchemaProps holds itself
+        return ANY
+    if is_model(cls := types[0]):
+        fields, parents = fields_of(cls).values(), (*parents, cls)
+        return {"properties": {f.key: _schema(f.info.annotation, parents) for f in fields}}
+    key = {list: "items", dict: "additionalProperties"}.get(get_origin(cls))
+    return {key: _schema(get_args(cls)[-1], parents)} if key else ANY

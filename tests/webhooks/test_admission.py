@@ -222,6 +222,29 @@ def test_a_mutator_is_warned_of_a_field_that_the_schema_lacks(
     assert "golden" not in caplog.text and "in vain" not in caplog.text
 
 
+@pytest.mark.parametrize("key", ["securityContext", "security_context"])
+def test_a_mutator_is_warned_of_a_field_that_a_built_in_kind_lacks(
+    control_plane, kube_client, kube_namespace, caplog, key
+):
+    registry = Registry()
+
+    @registry.admission("mutate", V1Pod, {"label_selector": "injected"})
+    def inject(request):
+        sidecar = {"name": "s", "image": "s", key: {"runAsUser": 7}}
+        sidecar |= {"resources": {"limits": {"cpu": 1}}, "readinessProbe": {"httpGet": {"port": 1}}}
+        request.object.spec.containers.append(sidecar)
+
+    with installed(control_plane, registry):
+        body = {"metadata": {"name": "a", "labels": {"injected": "yes"}}}
+        body["spec"] = {"containers": [{"name": "c", "image": "c"}]}
+        pod = kube_client.create(V1Pod, body, namespace=kube_namespace)
+
+    is_dropped = pod.spec.containers[1].security_context is None
+    warning = "'spec.containers[*].security_context' (did you mean 'securityContext'?)\n"
+    assert is_dropped == (key == "security_context") == (warning in caplog.text)
+    assert is_dropped == ("V1Pod does not have" in caplog.text)
+
+
 @pytest.fixture
 def invalid_db(hooks, dbs, create, kube_client):
     """An object that does not fit its model, stored without the label that triggers webhooks."""
