@@ -10,6 +10,8 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
+from pyclientgo.client import _bodies, _transport
+from pyclientgo.objects import _log
 from tests.support.leaks import LeakCheck
 
 SLOW_FOLDERS = ("benchmarks", "cronjob", "faults", "manual", "production", "release", "volcano")
@@ -50,6 +52,13 @@ def _log_level():
     level = logging.root.level
     yield
     logging.root.setLevel(level)
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_warnings():
+    """A warning that an earlier test has caused must not be suppressed as a repeat in this one."""
+    for reporter in (_log.reporter, _bodies.reporter, _transport._reporter):
+        reporter._repeats.clear()
 
 
 def pytest_collection_modifyitems(items):
