@@ -4,7 +4,9 @@ Each coroutine runs the blocking verb on a thread, so that every verb is impleme
 """
 
 import copy
+import dataclasses
 import math
+from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from contextvars import copy_context
 from functools import partial, update_wrapper, wraps
@@ -25,6 +27,7 @@ from typing import (
     overload,
 )
 
+from msgspec import Struct
 from pydantic import BaseModel
 
 from pyclientgo.client import _deadline, _logs
@@ -35,7 +38,7 @@ from pyclientgo.client._subresource import Subresource
 from pyclientgo.client._threads import ThreadPool
 from pyclientgo.client._verbs import PODS, SameKind, Verbs
 from pyclientgo.client._writer import WriteOptions
-from pyclientgo.objects import Kind, Object
+from pyclientgo.objects import Kind, Object, Resource
 from pyclientgo.objects._internal import bounded_depth, origin_of
 
 if TYPE_CHECKING:
@@ -103,7 +106,12 @@ def _snapshot(value: Any) -> Any:
         return type(value)(map(_snapshot, value))
     if isinstance(value, dict) and origin_of(value) is None:
         return {key: _snapshot(member) for key, member in value.items()}
-    return copy.deepcopy(value) if isinstance(value, BaseModel | dict) else value
+    is_dataclass = dataclasses.is_dataclass(value) and not isinstance(value, type | Resource)
+    if not (is_dataclass or isinstance(value, BaseModel | Struct | dict | deque | bytearray)):
+        return value
+    # A dataclass with slots keeps its unknown fields only if its decoding is copied with it.
+    origin = origin_of(value)
+    return copy.deepcopy((value, origin and origin.decoding))[0]
 
 
 @final

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import dataclasses
 import logging
 import math
 import os
@@ -10,6 +11,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any, Literal
 
+import msgspec
 import pytest
 from kubernetes.client import (
     V1ConfigMap,
@@ -519,6 +521,24 @@ def test_a_coroutine_sends_its_body_as_it_was_when_the_method_was_called(client)
 
     written = [(obj.name, obj.model.data["k"]) for obj in asyncio.run(write_all())]
     assert written == [(f"m{number}",) * 2 for number in range(40)]
+
+
+@pytest.mark.parametrize(
+    "cls",
+    [
+        dataclasses.make_dataclass("Data", ["k"]),
+        dataclasses.make_dataclass("Data", ["k"], slots=True),
+        msgspec.defstruct("Data", ["k"]),
+    ],
+)
+def test_a_coroutine_copies_a_dataclass_or_a_struct_too(client, cls):
+    async def write():
+        data = cls("before")
+        call = client.aio.create(V1ConfigMap, named("a", data=data))
+        data.k = "after"
+        return await call
+
+    assert asyncio.run(write()).model.data == {"k": "before"}
 
 
 def test_edits_that_a_subresource_does_not_take_are_warned_about(client, caplog):
