@@ -25,7 +25,7 @@ from pyclientgo.objects._record import Record
 
 
 class Replaced(NamedTuple):
-    """A list or a dict that a method such as `remove_finalizer` has taken out of the body."""
+    """A list, a dict or a condition that a method such as `remove_finalizer` has replaced."""
 
     parent: Any
     section: str
@@ -188,12 +188,13 @@ class Body:
 
     def _warn_of_lost_edits(self) -> None:
         for parent, section, field, old, snapshot in self.replaced:
-            if old != snapshot and old != _access.read(parent, field):
+            now = _access.read(parent, field)
+            if old != snapshot and old != now and not (isinstance(now, list) and old in now):
                 reporter.report(
                     (self.record.format.resource, section, field),
                     f"{self.record}: an edit to {section}.{field} is not sent, since it was made "
-                    f"to a {type(old).__name__} that a removal had already replaced: read "
-                    f"{section}.{field} again after removing an entry",
+                    f"to a {type(old).__name__} that had already been replaced: read "
+                    f"{section}.{field} again after a removal or set_condition",
                 )
 
     def _edit_sections(self, editor: Editor) -> dict[str, Any]:

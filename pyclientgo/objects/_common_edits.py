@@ -44,10 +44,12 @@ def set_condition(body: Body, wanted: dict[str, Any], stamp: dict[str, str]) -> 
         return True
     at = types.index(wanted["type"])
     changed = _set_undeclared(body, items[at], wanted, stamp)
-    items[at] = copy.copy(items[at])  # another body may share the old condition
+    old, items[at] = items[at], copy.copy(items[at])  # another body may share the old condition
     if not _conditions.update(items[at], wanted, stamp):
         return changed
     _write(body, "status", "conditions", items)
+    status = body.lenient_section("status")
+    body.replaced.append(Replaced(status, "status", "conditions", old, copy.copy(old)))
     return True
 
 

@@ -1,7 +1,9 @@
 """The base class for users' models, and the rule for their fields' names on the wire."""
 
 import re
-from typing import TYPE_CHECKING, Any, get_args
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, EncodedBytes, EncodedStr
 from pydantic.alias_generators import to_camel
@@ -9,6 +11,7 @@ from pydantic.alias_generators import to_camel
 from pyclientgo.objects._origins import restore_origins
 
 _SNAKE_CASE = re.compile(r"[a-z0-9]++(?:_[a-z0-9]++)*+_?")
+_SEQUENCES = (list, tuple, set, frozenset)
 
 
 def wire_name(name: str) -> str:
@@ -52,27 +55,51 @@ class Model(BaseModel):
     if not TYPE_CHECKING:  # with this method, a type checker would accept a misspelt attribute
 
         def __setattr__(self, name: str, value: Any) -> None:
-            if value is self.__dict__.get(name) and isinstance(value, bytes | str):
-                value = _encoded_again(type(self), name, value)
-            super().__setattr__(name, value)
+            if codec := _base64_codec(type(self), name):
+                held = {id(leaf) for leaf in _leaves(self.__dict__.get(name))}
+                super().__setattr__(name, _encoded_again(codec, value, held))
+            else:
+                super().__setattr__(name, value)
             if isinstance(value, dict | list | tuple) and name in (fields := self.__dict__):
                 fields[name] = restore_origins(value, fields[name])
 
 
-def _encoded_again(model: type[BaseModel], name: str, value: bytes | str) -> bytes | str:
-    """What to assign to a field so that it keeps `value`, which it holds now.
-
-    A field such as `Base64Bytes` decodes whatever is assigned, even a value that it has decoded.
-    """
+@lru_cache(maxsize=4096)
+def _base64_codec(model: type[BaseModel], name: str) -> EncodedBytes | EncodedStr | None:
+    """The codec of a field such as `Base64Bytes`, or of the items of a list or a dict of those."""
     info = model.model_fields.get(name)
     parts = [info.annotation, *info.metadata] if info else []
     for part in parts:
-        if isinstance(part, EncodedBytes) and isinstance(value, bytes):
-            return part.encode(value)
-        if isinstance(part, EncodedStr) and isinstance(value, str):
-            return part.encode_str(value)
-        parts += get_args(part)
-    return value
+        if isinstance(part, EncodedBytes | EncodedStr):
+            return part
+        arguments = get_args(part)
+        parts += arguments[-1:] if get_origin(part) is dict else arguments
+    return None
+
+
+def _encoded_again(codec: EncodedBytes | EncodedStr, value: Any, held: set[int]) -> Any:
+    """What to assign to a field so that it keeps those parts of `value` that it holds now.
+
+    A field such as `Base64Bytes` decodes whatever is assigned, even a value that it has decoded.
+    `held` has the `id` of each such value.
+    """
+    if isinstance(value, dict):
+        return {key: _encoded_again(codec, member, held) for key, member in value.items()}
+    if type(value) in _SEQUENCES:
+        return type(value)(_encoded_again(codec, item, held) for item in value)
+    if id(value) not in held:
+        return value
+    if isinstance(codec, EncodedBytes):
+        return codec.encode(value) if isinstance(value, bytes) else value
+    return codec.encode_str(value) if isinstance(value, str) else value
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, (dict, *_SEQUENCES)):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(member)
+    else:
+        yield value
 
 
 def is_official(model: type) -> bool:

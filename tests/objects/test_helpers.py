@@ -1,6 +1,7 @@
 """A view's methods for labels, conditions and status, and its errors for common mistakes."""
 
 import copy
+from base64 import b64decode, b64encode
 from datetime import UTC, datetime
 
 import pytest
@@ -195,3 +196,42 @@ def test_assigning_a_base64_field_to_itself_changes_nothing(annotation):
     obj = Object.of(Resource("example.com/v1", "It", model=model), {"blob": "YWJjZA=="})
     obj.model.blob = obj.model.blob
     assert obj.to_dict()["blob"] == "YWJjZA=="
+
+
+@pytest.mark.parametrize(
+    ("edit", "items", "entries"),
+    [
+        ("it.items = it.items; it.entries = it.entries", [b"abcd"], {"a": b"abcd"}),
+        ("it.items += [b'efgh']", [b"abcd", b"efgh"], {"a": b"abcd"}),
+        ("it.items = [b64encode(b'efgh'), *it.items]", [b"efgh", b"abcd"], {"a": b"abcd"}),
+        ("it.entries |= {'b': b'efgh'}", [b"abcd"], {"a": b"abcd", "b": b"efgh"}),
+        ("it.entries = {'b': it.entries['a']}", [b"abcd"], {"b": b"abcd"}),
+    ],
+)
+def test_a_list_or_a_dict_of_base64_fields_keeps_the_values_that_it_holds(edit, items, entries):
+    class Own(Model):
+        items: list[Base64Bytes]
+        entries: dict[str, Base64Bytes] | None
+
+    stored = {"items": ["YWJjZA=="], "entries": {"a": "YWJjZA=="}}
+    obj = Object.of(Resource("example.com/v1", "It", model=Own), stored)
+    exec(edit, {"it": obj.model, "b64encode": b64encode})
+    sent = obj.to_dict()
+    assert [b64decode(item) for item in sent["items"]] == items
+    assert {key: b64decode(value) for key, value in sent["entries"].items()} == entries
+
+
+@each_kind
+@pytest.mark.parametrize("after_a_removal", [False, True])
+def test_an_edit_to_a_condition_that_was_replaced_is_warned_about(kind, after_a_removal, caplog):
+    common = {"status": "True", "reason": "R", "message": "", "lastTransitionTime": NOON}
+    status = {"conditions": [{"type": name} | common for name in ("A", "B")]}
+    obj = Object.of(kind, {"metadata": {}, "status": status})
+    held = member(obj.status, "conditions")[0]
+    if after_a_removal:
+        obj.remove_condition("B")
+    obj.set_condition("A", False, reason="R")
+    assert obj.modified and not caplog.messages
+    (held if isinstance(held, dict) else vars(held))["message"] = "late"
+    assert obj.condition("A").message == ""
+    assert "an edit to status.conditions is not sent" in caplog.text
