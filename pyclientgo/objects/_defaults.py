@@ -1,48 +1,99 @@
 """Telling the fields that a program has given from those that only hold their defaults."""
 
+import copy
 import dataclasses
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, RootModel, ValidationError
 
-from pyclientgo.objects._fields import ModelField
+from pyclientgo.objects._fields import ModelField, Path, fields_of
 from pyclientgo.objects._model_values import contents
 
 _CONTAINERS = (BaseModel, dict, list, tuple, set, frozenset, deque)
 
 
-def was_given(model: BaseModel, field: ModelField) -> bool:
-    """Whether the field was set, or else its default was edited in place."""
+def was_given(model: BaseModel, field: ModelField) -> bool | None:
+    """Whether the field was set, or else its default was edited in place.
+
+    An edit is found by comparing the value with a fresh default. The result is None if that cannot
+    tell, as with `default_factory=lambda: [uuid4()]`, where even two fresh defaults differ.
+    """
     if field.name in model.model_fields_set:
         return True
     if not _is_container(value := vars(model)[field.name]):
         return False
-    fresh = field.info.get_default(call_default_factory=True, validated_data=vars(model))
-    return _was_edited(value, fresh)
+    if not list(_differences(value, _default(model, field), ())):
+        return False
+    try:
+        fresh, another = (_validated(model, field, _default(model, field)) for _ in range(2))
+    except ValidationError:
+        return None
+    if not (differences := set(_differences(value, fresh, ()))):
+        return False
+    return None if differences <= set(_differences(fresh, another, ())) else True
 
 
-def _was_edited(value: Any, fresh: Any) -> bool:
-    """Whether `value`, which began as a default, now differs from a `fresh` copy of the default."""
-    if isinstance(value, BaseModel) and isinstance(fresh, dict):  # pydantic's `validate_default`
-        with suppress(ValidationError):
-            fresh = value.model_validate(fresh)
-    if type(value) is not type(fresh):
-        return contents(value) != contents(fresh)
+def computed_from_defaults(model: BaseModel) -> list[str]:
+    """The wire keys of the model's computed fields that read a field which was not given."""
+    if not (computed := type(model).__pydantic_computed_fields__):
+        return []
+    partial = _without_defaults(model)
+    return [info.alias or name for name, info in computed.items() if not hasattr(partial, name)]
+
+
+def _without_defaults(model: BaseModel) -> BaseModel:
+    """A copy of `model` on which reading a field that was not given raises `AttributeError`."""
+    partial, fields = copy.copy(model), fields_of(type(model))
+    for name, value in vars(model).items():
+        if name not in fields or not (fields[name].is_tag or was_given(model, fields[name])):
+            del vars(partial)[name]
+        elif isinstance(value, BaseModel):
+            vars(partial)[name] = _without_defaults(value)
+    return partial
+
+
+def _default(model: BaseModel, field: ModelField) -> Any:
+    return field.info.get_default(call_default_factory=True, validated_data=vars(model))
+
+
+def _validated(model: BaseModel, field: ModelField, default: Any) -> Any:
+    """What the field holds at first: its `default`, which `validate_default` may convert."""
+    if not (field.info.validate_default or model.model_config.get("validate_default")):
+        return default
+    stand_in = copy.deepcopy(model)  # validators may edit the model
+    model.__pydantic_validator__.validate_assignment(stand_in, field.name, default)
+    return vars(stand_in)[field.name]
+
+
+def _differences(value: Any, fresh: Any, path: Path) -> Iterator[Path]:
+    """The places where `value`, which began as a default, differs from a `fresh` default."""
+    if type(value) is not type(fresh) or (members := _members(value)) is None:
+        if contents(value) != contents(fresh):
+            yield path
+    elif members.keys() != (fresh_members := _members(fresh) or {}).keys():
+        yield path
+    else:
+        for step, member in members.items():
+            yield from _differences(member, fresh_members[step], (*path, step))
+
+
+def _members(value: Any) -> dict[Any, Any] | None:
+    """The parts of a value that are compared one by one, or None if it is compared whole."""
     if isinstance(value, list | tuple):
-        return len(value) != len(fresh) or any(map(_was_edited, value, fresh))
+        return dict(enumerate(value))
+    if isinstance(value, dict):
+        return value
     if not isinstance(value, BaseModel) or isinstance(value, RootModel):
-        return contents(value) != contents(fresh)
-    names = value.model_fields_set
-    if names != fresh.model_fields_set or value.model_extra != fresh.model_extra:
-        return True
+        return None
     # A scalar that nobody set is no edit, even if its factory returns a new value each time.
-    return any(
-        _was_edited(member, vars(fresh).get(name))
+    names = value.model_fields_set
+    return (value.model_extra or {}) | {
+        (name, name in names): member
         for name, member in vars(value).items()
         if name in type(value).model_fields and (name in names or _is_container(member))
-    )
+    }
 
 
 def _is_container(value: Any) -> bool:

@@ -24,6 +24,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from pyclientgo.objects import _edit_checks, _lists
+from pyclientgo.objects._defaults import was_given
 from pyclientgo.objects._dirty_check import is_same_value, is_unchanged, unchanged_containers
 from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder
 from pyclientgo.objects._fields import ModelField, Path, dotted, fields_of
@@ -93,7 +94,7 @@ class Editor(Encoder):
             old, new = (contents(value, with_unknown_fields=True) for value in (before, after))
             return old == new
         # Encoded as a patch, a model gives only what has been assigned or edited in place.
-        patches = [Encoder(self._resource, self._subject, "merge") for _ in range(2)]
+        patches = [_Comparable(self._resource, self._subject, "merge") for _ in range(2)]
         old, new = patches[0].encode(before), patches[1].encode(after)
         return contents(old) == contents(new) and len(patches[0].nulls) == len(patches[1].nulls)
 
@@ -229,6 +230,16 @@ class Editor(Encoder):
             if edited[new] is ABSENT or (old in uncertain and _is_scalar(after[new])):
                 edited[new] = self.encode(after[new], (*path, new))
         return old_list.with_hidden(edited, self._subject, path)
+
+
+class _Comparable(Encoder):
+    """Encodes a patch that is only compared, and is never sent."""
+
+    def _was_given(self, model: BaseModel, field: ModelField, path: Path) -> bool:
+        return was_given(model, field) is not False  # when in doubt, an update keeps the edit
+
+    def _warn(self, path: Path, problem: str) -> None:
+        pass
 
 
 def _keeps_unknown_fields(before: BaseModel, after: Any, path: Path) -> bool:

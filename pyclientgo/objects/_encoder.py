@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from pyclientgo.objects import _json, _scalars
-from pyclientgo.objects._defaults import was_given
+from pyclientgo.objects._dataclasses import unset_defaults, with_removals
+from pyclientgo.objects._defaults import computed_from_defaults, was_given
 from pyclientgo.objects._duration import Duration
 from pyclientgo.objects._fields import ModelField, Path, dotted, fields_of
 from pyclientgo.objects._log import reporter
@@ -21,6 +22,7 @@ from pyclientgo.objects._model import is_official
 from pyclientgo.objects._model_values import (
     SECRETS,
     as_list,
+    dumped_with_nulls,
     field_values,
     other_members,
     unwrapped,
@@ -124,15 +126,48 @@ class Encoder:
         is_merged = self._is_merged(path)
         for name, value in field_values(model).items():
             field = fields[name]
-            if not is_merged or field.is_tag or was_given(model, field):
-                if field.nested and name not in model.model_fields_set:
-                    continue
-                wire[field.key_in(given)] = self._field(field, value, path)
+            if is_merged and not (field.is_tag or self._was_given(model, field, path)):
+                continue
+            if field.nested and name not in model.model_fields_set:
+                continue
+            key = field.key_in(given)
+            wire[key] = self._field(field, value, path)
+            if is_merged and not field.plain and isinstance(wire[key], dict):
+                # pydantic has serialised this value, and has left out its members that are None.
+                whole = dumped_with_nulls(model, name)
+                wire[key] = with_removals(
+                    wire[key], whole, vars(model)[name], (*path, field), self._warn_of_defaults
+                )
+        others = other_members(model)
         if is_merged:
             wire |= self._removals(model, path)
+            for key in computed_from_defaults(model):
+                others.pop(key, None)
+                self._warn((*path, key), "is not sent: it is computed from a field that is not set")
         for field in self._nulled(model):
             wire[field.key_in(given)] = self._field(field, None, path)
-        return wire | self._mapping(other_members(model), path)
+        return wire | self._mapping(others, path)
+
+    def _was_given(self, model: BaseModel, field: ModelField, path: Path) -> bool:
+        if (given := was_given(model, field)) is None:
+            self._warn(
+                (*path, field),
+                "is not sent: its default cannot be made a second time, so an edit in place "
+                "cannot be told from it. To send the field, assign it",
+            )
+        return bool(given)
+
+    def _warn_of_defaults(self, value: Any, path: Path) -> None:
+        if names := unset_defaults(value):
+            self._warn(
+                path,
+                f"is a dataclass, so this patch cannot tell whether you set {', '.join(names)} or "
+                "left the default: use a Model or a dict",
+            )
+
+    def _warn(self, path: Path, problem: str) -> None:
+        where = dotted(path)
+        reporter.report((self._resource, where, problem), f"{self._subject}: {where} {problem}")
 
     def _field(self, field: ModelField, value: Any, path: Path) -> Any:
         if field.nested:
@@ -200,6 +235,8 @@ class Encoder:
             return _scalars.encode_time(value, path)
         if isinstance(value, bytes | bytearray | memoryview):
             return _scalars.encode_bytes(bytes(value), path, self._resource, self._subject)
+        if self._is_merged(path):
+            self._warn_of_defaults(value, path)
         return self.encode(_simplified(value, path), path)
 
 

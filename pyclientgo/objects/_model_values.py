@@ -50,6 +50,12 @@ def other_members(model: BaseModel) -> dict[str, Any]:
     return members
 
 
+def dumped_with_nulls(model: BaseModel, name: str) -> Any:
+    """pydantic's JSON for one field, with the members that are None."""
+    dumped = _dump(model, name, include={name}, round_trip=True, exclude_none=False)
+    return next(iter(dumped.values()), None)
+
+
 def members_by_key(model: BaseModel) -> dict[str, Any]:
     """The results of `field_values` and `other_members` together, by their wire keys."""
     fields = fields_of(type(model))
@@ -103,11 +109,11 @@ def as_list(items: Iterable[Any]) -> list[Any]:
         return sorted(items, key=repr)
 
 
-def _dump(model: BaseModel, what: str, **options: Any) -> Any:
+def _dump(model: BaseModel, what: str, exclude_none: bool = True, **options: Any) -> Any:
     try:
         # Warnings are off because a dict in a list of models still makes valid JSON.
         return model.model_dump(
-            mode="json", by_alias=True, exclude_none=True, warnings=False, **options
+            mode="json", by_alias=True, exclude_none=exclude_none, warnings=False, **options
         )
     except (PydanticSerializationError, UnicodeError) as error:
         raise ValueError(f"{type(model).__name__} cannot serialize {what}: {error}") from None
