@@ -33,15 +33,13 @@ async def config_maps(name: str, body: Any, **_: Any) -> dict[str, Any]:
 
 
 @kopf.on.event("apps", "v1", "deployments")
-def reconcile(
-    type: str | None, body: Any, patch: Any, config_maps: Any, memo: Any, **_: Any
-) -> None:
+def reconcile(type: str | None, body: Any, patch: Any, memo: Any, **indexes: Any) -> None:
     reporter.count_reconcile()
     if type == "DELETED":
         return
     name, generation = body.meta.name, body.meta["generation"]
     data = {"image": body.spec["template"]["spec"]["containers"][0]["image"]}
-    if data not in config_maps.get(name, ()):
+    if data not in indexes["config_maps"].get(name, ()):
         metadata = {"name": name, "labels": LABELS}
         child = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
         kopf.append_owner_reference(child)
