@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command.is_asked_for(words):
         return command.main(words)
     parser = argparse.ArgumentParser("python examples/cronjob", description=DESCRIPTION)
-    parser.add_argument("--workers", type=int, default=5, help="CronJobs at once (default: 5)")
+    parser.add_argument("--workers", type=_count, default=5, help="CronJobs at once (default: 5)")
     parser.set_defaults(lease=_default_lease(words))  # so it elects a leader unless told not to
     run_operator(
         lambda manager, flags: setup(manager, flags.workers),
@@ -31,6 +31,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         args=words,
     )
     return 0
+
+
+def _count(text: str) -> int:
+    if (count := int(text)) < 1:
+        raise argparse.ArgumentTypeError("expected a whole number above 0")
+    return count
 
 
 def _default_lease(words: Sequence[str]) -> str:

@@ -335,6 +335,13 @@ def test_it_says_what_it_may_not_read_and_goes_on(command):
     assert any(note.startswith("Could not read Jobs") for note in document["notes"])
 
 
+def test_an_empty_list_in_json_comes_with_what_could_not_be_read(scenarios, capsys):
+    kubeconfig = scenarios.plane.kubeconfig_for(user="visitor", namespace="default")
+    assert main(["explain", "--kubeconfig", str(kubeconfig), "-o", "json"]) == 0
+    captured = capsys.readouterr()
+    assert json.loads(captured.out) == [] and "could not read Jobs" in captured.err
+
+
 def test_bad_input_is_an_error_that_names_it(command, capsys):
     assert "no CronJob 'absent'" in command("absent", status=1)
     assert "forbidden" in command("hung", user="stranger", status=1)

@@ -196,6 +196,49 @@ def test_an_edit_that_cannot_be_told_from_a_resume_names_both_and_says_so():
     assert "cannot be told from a resume" in remedies and "Nothing is broken" not in remedies
 
 
+@pytest.mark.parametrize(
+    ("delay", "also_owns", "causes"),
+    [
+        (2 * MINUTE, {}, {Cause.SUSPENDED: Certainty.LIKELY}),
+        (2 * MINUTE, {"f:concurrencyPolicy": {}}, None),  # it may have edited that instead
+        (10 * SECOND, {}, None),  # the controller still had time to start the run
+    ],
+)
+def test_a_resume_after_the_deadline_is_not_the_controllers_fault(delay, also_owns, causes):
+    subject = cronjob(startingDeadlineSeconds=60)
+    body = edited(subject, ELEVEN + delay, field="suspend").to_dict()
+    body["metadata"]["managedFields"][0]["fieldsV1"]["f:spec"] |= also_owns
+    subject, twin = Object.of(V1CronJob, body), edited(subject, ELEVEN + delay, "twin", "suspend")
+    explanation = explain.explain(Evidence(ELEVEN + 130 * SECOND, [subject, twin]), subject)
+    in_doubt = dict.fromkeys([Cause.SUSPENDED, Cause.CONTROLLER_BEHIND], Certainty.POSSIBLE)
+    passed = {Cause.DEADLINE_PASSED: Certainty.CERTAIN}
+    assert found(explanation.causes) == (causes or in_doubt) | passed
+
+
+def test_a_cronjob_that_was_just_resumed_is_not_evidence_of_a_slow_controller():
+    resumed = edited(cronjob(), ELEVEN + MINUTE, field="suspend")
+    assert Evidence(ELEVEN + 2 * MINUTE, [resumed]).neglected == set()
+
+
+@pytest.mark.parametrize(
+    ("reason", "message", "causes", "ending"),
+    [
+        ("SawCompletedJob", "Saw completed job: {}, condition: Failed", "certain", "It failed."),
+        ("SawCompletedJob", "Job {} has finished: Failed", "certain", "It failed."),
+        ("SawCompletedJob", "Saw completed job: {}, status: Complete", None, "It succeeded."),
+        ("MissingJob", "Active job went missing: {}", "possible", "shows how it ended."),
+        ("SuccessfulDelete", "Deleted job {}", None, "shows how it ended."),
+    ],
+)
+def test_a_later_success_does_not_hide_how_a_deleted_job_ended(reason, message, causes, ending):
+    body, name = cronjob(last=ELEVEN).to_dict(), job_name("hello", TEN)
+    body["status"]["lastSuccessfulTime"] = rfc3339(ELEVEN + MINUTE)
+    events = [event("SuccessfulCreate", f"Created job {name}"), event(reason, message.format(name))]
+    explanation = explained(Object.of(V1CronJob, body), at=TEN, jobs=[job(ELEVEN)], events=events)
+    assert explanation.verdict is Verdict.RAN and explanation.basis.endswith(ending)
+    assert found(explanation.causes) == ({Cause.JOB_FAILED: causes} if causes else {})
+
+
 def test_a_past_time_that_starts_after_an_edit_is_not_a_slow_controller():
     subject = edited(cronjob("0 11 * * *", last=ELEVEN, startingDeadlineSeconds=3000), NOON)
     jobs = [job(ELEVEN, delay=2 * HOUR), job(TEN)]

@@ -145,6 +145,12 @@ def test_what_needs_an_election_is_refused_without_one(words, capsys):
     assert "needs an election" in capsys.readouterr().err
 
 
+def test_no_workers_is_a_usage_error(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        lease_and_namespaces(["--workers=0"])
+    assert "--workers: expected a whole number above 0" in capsys.readouterr().err
+
+
 def test_help_names_only_the_lease_that_it_takes(monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "300")
     with pytest.raises(SystemExit, match="0"):

@@ -63,6 +63,13 @@ class Case:
         events = self.events_naming_job("SuccessfulCreate", "SawCompletedJob", "SuccessfulDelete")
         return self.quote(events[0]) if events else None
 
+    @cached_property
+    def reported_outcome(self) -> str | None:
+        """How an event says that this run's Job ended: "Complete", "Failed", or None."""
+        events = self.events_naming_job("SawCompletedJob")
+        last_word = events[0].message.split()[-1] if events else None
+        return last_word if last_word in ("Complete", "Failed") else None
+
     @property
     def outstanding(self) -> bool:
         """Whether no Job has been started for this time, or for any later time."""

@@ -50,6 +50,9 @@ def _run(client: Client, options: argparse.Namespace) -> None:
     if options.output == "json":
         documents = [as_json(each) for each in found]
         print(json.dumps(documents[0] if options.name and namespace else documents, indent=2))
+        if not documents:  # each document has these notes, but an empty list would look healthy
+            for what, why in evidence.unreadable:
+                print(f"warning: could not read {what}: {why}", file=sys.stderr)
     elif options.name:
         print("\n\n".join(map(as_text, found)))
     else:

@@ -1,4 +1,4 @@
-"""Detects a time that matches today's schedule, but had passed before the schedule was edited."""
+"""Detects a time that had passed before the schedule was edited or the CronJob was resumed."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,14 @@ CANNOT_TELL = (
     " it now, use `kubectl create job --from=cronjob/NAME JOB`."
 )
 IF_RESUMED = "It is not suspended now. If it was then, start the run by hand if it matters."
+
+
+def edits_since(case: Case) -> list[Finding]:
+    """Return the findings about edits to the spec that were made after the run was due."""
+    findings = list(schedule_edited(case))
+    if all(finding.certainty is Certainty.POSSIBLE for finding in findings):
+        findings += _resumed(case, may_be_another_edit=bool(findings))
+    return findings
 
 
 def schedule_edited(case: Case) -> Iterator[Finding]:
@@ -41,10 +49,26 @@ def schedule_edited(case: Case) -> Iterator[Finding]:
         yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), Certainty.LIKELY)
         return
     yield Finding(Cause.SCHEDULE_EDITED, tuple(facts), Certainty.POSSIBLE, CANNOT_TELL)
+
+
+def _resumed(case: Case, may_be_another_edit: bool) -> Iterator[Finding]:
     resumer, resumed = last_write(case.cronjob, "suspend")
-    if not case.spec.suspend and resumed is not None and resumed >= case.time:
-        fact = f"{resumer} set spec.suspend, and may have resumed it at {case.show(resumed)}."
-        yield Finding(Cause.SUSPENDED, (fact,), Certainty.POSSIBLE, IF_RESUMED)
+    if case.spec.suspend or case.cronjob.generation <= 1 or resumed is None or resumed < case.time:
+        return
+    # A resume explains the miss only if it came too late for the controller to start the run.
+    deadline, delay = case.spec.deadline, (resumed - case.time).total_seconds()
+    is_overtaken = case.following is not None and resumed >= case.following
+    too_late = is_overtaken or (deadline is not None and delay >= deadline)
+    is_likely = too_late and not may_be_another_edit and _owns_only_suspend(case, resumer)
+    fact = f"{resumer} set spec.suspend, and may have resumed it at {case.show(resumed)}."
+    certainty = Certainty.LIKELY if is_likely else Certainty.POSSIBLE
+    yield Finding(Cause.SUSPENDED, (fact,), certainty, IF_RESUMED)
+
+
+def _owns_only_suspend(case: Case, manager: str | None) -> bool:
+    entries = case.cronjob.field("metadata", "managedFields")
+    owned = [entry.get("fieldsV1") for entry in entries if entry.get("manager", "") == manager]
+    return owned == [{"f:spec": {"f:suspend": {}}}]
 
 
 def _misfit(case: Case) -> Iterator[str]:

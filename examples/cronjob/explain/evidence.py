@@ -240,9 +240,9 @@ def last_write(cronjob: Object[V1CronJob], *fields: str) -> tuple[str | None, da
 
 
 def _edited_between(cronjob: Object[V1CronJob], start: datetime, end: datetime) -> bool:
-    """Whether the schedule or the zone may have been edited between `start` and `end`."""
-    _, written = last_write(cronjob, "schedule", "timeZone")
-    return cronjob.generation > 1 and written is not None and start <= written <= end
+    """Whether the schedule, the zone or `suspend` may have changed between `start` and `end`."""
+    writes = (last_write(cronjob, field)[1] for field in ("schedule", "timeZone", "suspend"))
+    return cronjob.generation > 1 and any(time and start <= time <= end for time in writes)
 
 
 def _newest_first(events: Iterable[Event], reasons: Sequence[str]) -> list[Event]:

@@ -7,7 +7,7 @@ from examples.cronjob.due import NeverDue, find_due
 from examples.cronjob.explain import jobs, risks
 from examples.cronjob.explain.case import Case, span
 from examples.cronjob.explain.causes import Cause, Certainty, Finding
-from examples.cronjob.explain.edited import schedule_edited
+from examples.cronjob.explain.edited import edits_since
 from examples.cronjob.explain.evidence import GRACE, last_write
 from examples.cronjob.explain.unscheduled import lost_to_clock_change
 from examples.cronjob.facts import Job
@@ -24,7 +24,7 @@ def why_missed(case: Case) -> list[Finding]:
     """Return what delayed the run, followed by the reasons why it can no longer start."""
     obstacles = [finding for rule in _OBSTACLES for finding in rule(case)]
     if not _explains(obstacles):
-        obstacles += schedule_edited(case)
+        obstacles += edits_since(case)
     return [
         *obstacles,
         *controller_behind(case, obstacles),

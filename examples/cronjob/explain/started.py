@@ -9,6 +9,11 @@ from examples.cronjob.explain.evidence import GRACE
 from examples.cronjob.explain.jobs import troubles_of
 from examples.cronjob.facts import Job
 
+PODS_ARE_GONE = (
+    "Read the logs of its Pods, if they still exist. To keep failed Jobs and their Pods for longer,"
+    " raise failedJobsHistoryLimit and any ttlSecondsAfterFinished."
+)
+
 
 def what_went_wrong(case: Case) -> list[Finding]:
     if case.job is None:
@@ -62,7 +67,19 @@ def started_late(case: Case, job: Job) -> Iterator[Finding]:
 
 
 def vanished(case: Case) -> Iterator[Finding]:
-    """Explain a deleted Job. If no run has succeeded since its time, this one did not either."""
+    """Explain a deleted Job, from the events that name it or else from the CronJob's status."""
+    if case.reported_outcome == "Complete":
+        return
+    if case.reported_outcome == "Failed":
+        quote = case.quote(case.events_naming_job("SawCompletedJob")[0])
+        yield Finding(Cause.JOB_FAILED, (quote, _last_success(case)), advice=PODS_ARE_GONE)
+        return
+    gone = f"Job {case.job_name} is gone, so it failed or was deleted before it finished."
+    if missing := case.events_naming_job("MissingJob"):
+        # A Job with a very short TTL can also vanish before the controller sees that it succeeded.
+        yield Finding(Cause.JOB_FAILED, (gone, case.quote(missing[0])), Certainty.POSSIBLE)
+        return
+    # If no run has succeeded since its time, this one did not either.
     succeeded = case.status.last_success
     if (succeeded and succeeded >= case.time) or not case.evidence.could_read("Jobs"):
         return
@@ -74,8 +91,7 @@ def vanished(case: Case) -> Iterator[Finding]:
         facts = (case.quote(deletions[0]), fact, _last_success(case))
         yield Finding(Cause.OUTLASTS_INTERVAL, facts, Certainty.LIKELY)
     else:
-        fact = f"Job {case.job_name} is gone, so it failed or was deleted before it finished."
-        yield Finding(Cause.JOB_FAILED, (fact, _last_success(case)), Certainty.POSSIBLE)
+        yield Finding(Cause.JOB_FAILED, (gone, _last_success(case)), Certainty.POSSIBLE)
 
 
 def _last_success(case: Case) -> str:

@@ -100,7 +100,8 @@ def _is_troubled(explanation: Explanation) -> bool:
 
 def _judge(case: Case) -> tuple[Verdict, str, list[Finding]]:
     if case.proof_of_start:
-        return Verdict.RAN, f"{case.proof_of_start}{_progress(case)}", what_went_wrong(case)
+        basis = f"{case.proof_of_start.removesuffix('.')}.{_progress(case)}"
+        return Verdict.RAN, basis, what_went_wrong(case)
     if not case.is_scheduled and not _interval_may_have_shifted(case):
         return Verdict.MISSED, "No run is scheduled for that time.", [not_scheduled(case)]
     if case.time > case.now:
@@ -133,10 +134,10 @@ def _judge(case: Case) -> tuple[Verdict, str, list[Finding]]:
 
 
 def _progress(case: Case) -> str:
-    if case.job is None:
-        return ""
-    endings = {"Complete": " It succeeded.", "Failed": " It failed.", None: " It has not finished."}
-    return endings[case.job.outcome]
+    outcome = case.job.outcome if case.job else case.reported_outcome
+    if outcome:
+        return " It succeeded." if outcome == "Complete" else " It failed."
+    return " It has not finished." if case.job else " No Job or event shows how it ended."
 
 
 def _interval_may_have_shifted(case: Case) -> bool:
