@@ -79,7 +79,10 @@ def volcano_parser(registry: Registry) -> ArgumentParser:
         help=f"a comma list of *, name, +name and -name, from {names} (default: *)",
     )
     parser.add_argument(
-        "--scheduler-name", action="append", help="group its pods; repeatable (default: volcano)"
+        "--scheduler-name",
+        type=_comma_list,
+        action="extend",
+        help="group its pods; a comma list, or repeated (default: volcano)",
     )
     option("--worker-threads", _positive, Options.worker_num, "workers of quota-enforcer")
     option(

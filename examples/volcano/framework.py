@@ -105,7 +105,7 @@ class Registry:
         """Return the controllers that `gates` turns on. Entries are `*`, `name`, `+name`, `-name`.
 
         Raises `ValueError` if a name is given twice, or if an unknown name is turned on. An unknown
-        name may be turned off, so that a list written for Volcano's manager still works.
+        name that is turned off only logs a warning, so that a list for Volcano's manager works.
         """
         named: dict[str, bool] = {}
         for gate in gates:
@@ -115,9 +115,11 @@ class Registry:
             name = gate[1:] if gate.startswith(("+", "-")) else gate
             if name in named:
                 raise ValueError(f"the controller {name!r} is named twice")
-            if enabled and name not in self._controllers:
+            if name not in self._controllers:
                 known = ", ".join(controller.name for controller in self)
-                raise ValueError(f"there is no controller {name!r}; choose from {known}")
+                if enabled:
+                    raise ValueError(f"there is no controller {name!r}; choose from {known}")
+                log.warning("there is no controller %r to turn off; there are %s", name, known)
             named[name] = enabled
         others = not gates or "*" in gates
         return [controller for controller in self if named.get(controller.name, others)]

@@ -106,6 +106,15 @@ def test_the_controllers_flag_chooses_what_runs(gates, enabled):
     assert [each.name for each in parse(f"--controllers={gates}").controllers] == enabled
 
 
+def test_turning_off_an_unknown_controller_is_warned_about(caplog):
+    assert [each.name for each in parse("--controllers=*,-pg-controler").controllers] == ALL
+    assert "there is no controller 'pg-controler' to turn off" in caplog.text
+
+
+def test_scheduler_names_may_be_a_comma_list():
+    assert parse("--scheduler-name=a,b", "--scheduler-name=c").scheduler_name == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
