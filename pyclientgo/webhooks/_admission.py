@@ -17,11 +17,12 @@ from pyclientgo.webhooks._calling import BadReview, Environment, RedactingReport
 from pyclientgo.webhooks._invalid_objects import model_error, only_prepares_deletion, repaired
 from pyclientgo.webhooks._registry import Hook, Json, Registry
 from pyclientgo.webhooks._request import AdmissionRequest, Denied, Operation, User
-from pyclientgo.webhooks._schema import content_of, schema_of
+from pyclientgo.webhooks._schema import content_of, metadata_schema, schema_of
 from pyclientgo.webhooks._unknown_fields import listed, unknown_fields
 
 _PANICS = Counter("controller_runtime_webhook_panics_total", "Total number of webhook panics")
 
+_UNLESS_NEW = ", unless they are newer than the kubernetes package"
 _NULL = Raw(b"null")
 _REASONS = {400: "BadRequest", 403: "Forbidden", 422: "Invalid", 500: "InternalError"}
 
@@ -151,24 +152,27 @@ class Admission:
                 f"{hook} edits the status in vain, as the API server takes it only from writes to "
                 "the status subresource: set it in a controller, with update_status",
             )
+        version, contents = hook.resource.version, (content_of(before), content_of(after))
         if self._definition is not None:
-            schema = self._definition.schemas[hook.resource.version]
-            outcome = (
-                f"the schema of {hook.resource.version} does not have, so the API server drops them"
-            )
+            schema = self._definition.schemas[version]
+            self._report_unknown(*contents, schema, f"the schema of {version}", "")
         elif official := official_model(hook.resource.api_version, hook.resource.kind):
-            schema = schema_of(official)
-            outcome = (
-                f"{official.__name__} does not have, so the API server drops them, unless they are "
-                "newer than the kubernetes package"
-            )
-        else:
-            return
+            self._report_unknown(*contents, schema_of(official), official.__name__, _UNLESS_NEW)
+        if (old := before.get("metadata")) != (new := after.get("metadata")):
+            schema = {"properties": {"metadata": metadata_schema()}}
+            self._report_unknown({"metadata": old}, {"metadata": new}, schema, "V1ObjectMeta", "")
+
+    def _report_unknown(
+        self, before: Json, after: Json, schema: Json, schema_name: str, caveat: str
+    ) -> None:
         # Any unknown field that arrived with the object is newer than the schema that we have.
-        arrived = {field.path for field in unknown_fields(content_of(before), schema)}
-        unknown = unknown_fields(content_of(after), schema)
-        if added := [field for field in unknown if field.path not in arrived]:
-            self._reporter.report("unknown", f"{hook} sets fields that {outcome}: {listed(added)}")
+        arrived = {field.path for field in unknown_fields(before, schema)}
+        if added := [field for field in unknown_fields(after, schema) if field.path not in arrived]:
+            self._reporter.report(
+                ("unknown", schema_name),
+                f"{self._hook} sets fields that {schema_name} does not have, so the API server "
+                f"drops them{caveat}: {listed(added)}",
+            )
 
     def _ignores_status(self, operation: Operation) -> bool:
         """Whether the server is known to ignore the status in a write to the object itself."""

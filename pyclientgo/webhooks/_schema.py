@@ -62,6 +62,13 @@ def schema_of(official: type) -> dict[str, Any]:
     return _schema(official, ())
 
 
+def metadata_schema() -> dict[str, Any]:
+    """Return the schema of `metadata`, which is the same for every kind."""
+    from kubernetes.client import V1ObjectMeta
+
+    return schema_of(V1ObjectMeta)
+
+
 def _schema(annotation: Any, parents: tuple[Any, ...]) -> dict[str, Any]:
     types = [each for each in alternatives(annotation) if each is not NoneType]
     if len(types) != 1 or types[0] in parents:  # a CRD's JSONSchemaProps holds itself

@@ -212,6 +212,7 @@ def test_a_mutator_is_warned_of_a_field_that_the_schema_lacks(
     @registry.admission("mutate", Resource(dbs.v2.api_version, "Db"), {})
     def default(request):
         request.object.spec.update(teir="golden", engine="pg")
+        request.object.metadata.update(anotations={"a": "b"}, labels={"a": "b"})
 
     with installed(control_plane, registry):
         body = {"metadata": {"name": "a"}, "spec": {"size": 1}}
@@ -219,6 +220,8 @@ def test_a_mutator_is_warned_of_a_field_that_the_schema_lacks(
 
     assert db.field("spec") == {"size": 1, "engine": "pg"}
     assert "the API server drops them: 'spec.teir' (did you mean 'tier'?)\n" in caplog.text
+    assert "drops them: 'metadata.anotations' (did you mean 'annotations'?)\n" in caplog.text
+    assert (db.labels, db.annotations) == ({"a": "b"}, {})
     assert "golden" not in caplog.text and "in vain" not in caplog.text
 
 
