@@ -32,25 +32,52 @@ def was_given(model: BaseModel, field: ModelField) -> bool | None:
         return None
     if not (differences := set(_differences(value, fresh, ()))):
         return False
+    if field.info.default_factory_takes_validated_data:
+        return None  # the fields that the factory read may have changed since
     return None if differences <= set(_differences(fresh, another, ())) else True
 
 
 def computed_from_defaults(model: BaseModel) -> list[str]:
-    """The wire keys of the model's computed fields that read a field which was not given."""
+    """The names of the model's computed fields that depend on a field which was not given."""
     if not (computed := type(model).__pydantic_computed_fields__):
         return []
-    partial = _without_defaults(model)
-    return [info.alias or name for name, info in computed.items() if not hasattr(partial, name)]
+    if (partial := _without_defaults(model)) is model:
+        return []
+    return [name for name in computed if not _computes_alike(model, partial, name)]
 
 
-def _without_defaults(model: BaseModel) -> BaseModel:
-    """A copy of `model` on which reading a field that was not given raises `AttributeError`."""
-    partial, fields = copy.copy(model), fields_of(type(model))
-    for name, value in vars(model).items():
-        if name not in fields or not (fields[name].is_tag or was_given(model, fields[name])):
-            del vars(partial)[name]
-        elif isinstance(value, BaseModel):
-            vars(partial)[name] = _without_defaults(value)
+def _computes_alike(model: BaseModel, partial: BaseModel, name: str) -> bool:
+    try:
+        from_given, value = getattr(partial, name), getattr(model, name)
+    except Exception:  # most often the AttributeError for a field that `partial` lacks
+        return False
+    # A value that differs on each call, such as the time, cannot be compared.
+    return bool(from_given == value or value != getattr(model, name))
+
+
+def _without_defaults(value: Any) -> Any:
+    """A copy of `value` whose models lack the fields that were not given, or else `value` itself.
+
+    Lists are left as they are, since a merge patch sends their items whole.
+    """
+    if type(value) is dict:
+        members = {key: _without_defaults(member) for key, member in value.items()}
+        return value if all(members[key] is value[key] for key in value) else members
+    if not isinstance(value, BaseModel):
+        return value
+    fields = fields_of(type(value))
+    given = {
+        name: _without_defaults(member)
+        for name, member in vars(value).items()
+        if name in fields and (fields[name].is_tag or was_given(value, fields[name]))
+    }
+    if len(given) == len(fields) and all(given[name] is vars(value)[name] for name in given):
+        return value
+    partial = copy.copy(value)
+    vars(partial).clear()
+    vars(partial).update(given)
+    if partial.__pydantic_private__:  # these may have been worked out from the defaults
+        partial.__pydantic_private__.clear()
     return partial
 
 

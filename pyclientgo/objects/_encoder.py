@@ -138,15 +138,23 @@ class Encoder:
                 wire[key] = with_removals(
                     wire[key], whole, vars(model)[name], (*path, field), self._warn_of_defaults
                 )
-        others = other_members(model)
         if is_merged:
             wire |= self._removals(model, path)
-            for key in computed_from_defaults(model):
-                others.pop(key, None)
-                self._warn((*path, key), "is not sent: it is computed from a field that is not set")
+        others = self._others_in_patch(model, path) if is_merged else other_members(model)
         for field in self._nulled(model):
             wire[field.key_in(given)] = self._field(field, None, path)
         return wire | self._mapping(others, path)
+
+    def _others_in_patch(self, model: BaseModel, path: Path) -> dict[str, Any]:
+        skipped = computed_from_defaults(model)
+        others = other_members(model, skipped)
+        for name, info in type(model).__pydantic_computed_fields__.items():
+            key = info.alias or name
+            if name in skipped:
+                self._warn((*path, key), "is not sent: it is computed from a field that is not set")
+            else:
+                others.setdefault(key, None)  # its value is None, so remove the stored one
+        return others
 
     def _was_given(self, model: BaseModel, field: ModelField, path: Path) -> bool:
         if (given := was_given(model, field)) is None:

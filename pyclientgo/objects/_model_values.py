@@ -6,7 +6,7 @@ it. Its output is then corrected where pydantic's JSON differs from what we send
 
 import dataclasses
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -42,11 +42,15 @@ def field_values(model: BaseModel) -> dict[str, Any]:
     return values
 
 
-def other_members(model: BaseModel) -> dict[str, Any]:
-    """The model's computed fields, and any that `extra="allow"` admitted, by their wire keys."""
+def other_members(model: BaseModel, skipped: Collection[str] = ()) -> dict[str, Any]:
+    """The model's computed fields, and any that `extra="allow"` admitted, by their wire keys.
+
+    Computed fields that are None, or whose names are in `skipped`, are left out.
+    """
     members = dict(model.__pydantic_extra__ or ())
     if computed := type(model).__pydantic_computed_fields__:
-        members |= _restored(_dump(model, "its computed fields", include=set(computed)), model)
+        dumped = _dump(model, "its computed fields", include=set(computed).difference(skipped))
+        members |= _restored_inside(dumped, model)
     return members
 
 

@@ -2,9 +2,10 @@
 
 import dataclasses
 import secrets
+from typing import Any
 
 import pytest
-from pydantic import ConfigDict, Field, computed_field, field_validator
+from pydantic import ConfigDict, Field, PrivateAttr, computed_field, field_validator
 from typing_extensions import TypedDict
 
 from pyclientgo import Model, Quantity, Resource
@@ -127,6 +128,53 @@ def test_a_field_computed_from_an_unsent_default_is_left_out(patched, caplog, gi
     assert (result["range"]["grandTotal"], result["top"]) == (total, top)
     for path in ("spec.range.grandTotal", "spec.top"):
         assert (f"{path} is not sent" in caplog.text) == ("high" not in given)
+
+
+class Health(Model):
+    ready: int = 0
+    wanted: int = 0
+    parts: dict[str, Range] | None = None
+    _first: int = PrivateAttr()
+
+    def model_post_init(self, context):
+        self._first = self.ready
+
+
+@pytest.mark.parametrize(
+    ("formula", "given", "expected"),
+    [
+        ("None if it.ready == it.wanted else 'degraded'", {"ready": 3, "wanted": 3}, None),
+        ("100 * it.ready // it.wanted", {"ready": 3}, "old"),
+        ("len(it.model_dump(exclude={'result'}))", {"ready": 3}, "old"),
+        ("it._first", {"wanted": 3}, "old"),
+        ("it.parts['a'].high", {"parts": {"a": Range(low=0)}}, "old"),
+        ("it.parts['a'].low", {"parts": {"a": Range(low=0)}}, 0),
+        ("secrets.token_hex()", {}, "new"),
+    ],
+)
+def test_a_computed_field_is_sent_if_it_follows_from_the_patch(
+    patched, caplog, formula, given, expected
+):
+    class Own(Health):
+        @computed_field
+        @property
+        def result(self) -> Any:
+            return eval(formula, {"it": self, "secrets": secrets})
+
+    result = patched({"result": "old"}, Own(**given)).get("result")
+    assert len(result) == 64 if expected == "new" else result == expected
+    assert ("spec.result is not sent" in caplog.text) == (expected == "old")
+
+
+def test_a_default_that_was_made_from_a_field_that_has_changed_is_left_out(patched, caplog):
+    class Own(Model):
+        name: str = "a"
+        hosts: list[str] = Field(default_factory=lambda fields: [fields["name"]])
+
+    spec = Own()
+    spec.name = "b"
+    assert patched({"hosts": ["mine"]}, spec) == {"name": "b", "hosts": ["mine"]}
+    assert "spec.hosts is not sent" in caplog.text
 
 
 @dataclasses.dataclass
