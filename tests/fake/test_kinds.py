@@ -4,7 +4,7 @@ import pytest
 
 from pyclientgo import Client, Object, Resource
 from pyclientgo.testing import FakeCluster
-from pyclientgo.testing._fake import _builtin, _shapes
+from pyclientgo.testing._fake import _builtin
 from tests.fake import table
 from tests.fake.samples import pod_spec, workload_spec
 from tests.fake.twins import Twins
@@ -83,10 +83,7 @@ BODIES = {
 }
 
 
-@pytest.fixture(scope="module", autouse=True)
-def same_version(control_plane):
-    if "{}.{}".format(*control_plane.version) != _shapes.table().version:
-        pytest.skip("the fake follows another version of Kubernetes")
+pytestmark = pytest.mark.usefixtures("same_version")
 
 
 def test_the_table_is_current():
