@@ -12,6 +12,8 @@ from pyclientgo.objects._internal import official_model
 # Quotas and webhooks answer 403 too, and their message may quote an RBAC refusal. So the pattern
 # must match from the start of the message.
 _BY_RBAC = re.compile(r'[^:]*(?: "[^"]*")? is forbidden: User ".*?" cannot (\w+) resource "')
+# An old server, such as 1.29, gives no reason when an apply may patch an object but not create it.
+_WITHOUT_REASON = re.compile(r'[^:]*(?: "[^"]*")? is forbidden: ')
 _MAX_REMEMBERED = 100
 
 
@@ -26,14 +28,22 @@ class Refusals:
         self.remedies: dict[str, None] = {}  # all advice so far, in order; copy it to iterate
 
     def explain(self, request: Request, error: Forbidden) -> None:
-        rights, target, found = self._rights(), request.target, _BY_RBAC.match(error.message)
-        if rights is None or target is None or found is None:
+        rights, target, refused = self._rights(), request.target, _refused_verb(request, error)
+        if rights is None or target is None or refused is None:
             return
-        verbs = _verbs(rights, request, target, found[1])
+        verbs = _verbs(rights, request, target, refused)
         remedy = _remedy(rights, target, verbs)
         add_remedy(error, remedy)
         if len(self.remedies) < _MAX_REMEMBERED:
             self.remedies[remedy] = None
+
+
+def _refused_verb(request: Request, error: Forbidden) -> str | None:
+    """The verb that RBAC has refused, or None if the refusal has another cause."""
+    if found := _BY_RBAC.match(error.message):
+        return found[1]
+    is_apply = "apply-patch" in request.content_type
+    return "create" if is_apply and _WITHOUT_REASON.fullmatch(error.message) else None
 
 
 def _verbs(rights: Rights, request: Request, target: Target, refused: str) -> list[str]:
