@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pyclientgo import _instruments
 from pyclientgo._fork import on_fork
@@ -40,7 +40,8 @@ def enable(registry: prometheus_client.CollectorRegistry | None = None) -> None:
         raise TypeError(f"registry must be a CollectorRegistry, not {type(registry).__name__}")
     with _lock:
         if registry not in _registries:
-            registry.register(_collector)
+            # Old versions of prometheus-client annotate this with a class, and not a protocol.
+            registry.register(cast(Any, _collector))
             _registries.add(registry)
         Instrument.connect = _collector.sink
 

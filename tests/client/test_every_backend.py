@@ -176,7 +176,7 @@ def test_field_validation(client, kind):
         client.apply(kind, body, field_manager="m")
 
 
-def test_update(client):
+def test_update(client, control_plane):
     first = client.create(V1ConfigMap, named("a"))
     first.model.data = {"k": "v"}
     second = client.update(first)
@@ -185,7 +185,9 @@ def test_update(client):
     with pytest.raises(errors.Conflict, match="has been modified"):
         client.update(first)
     client.delete(V1ConfigMap, "a")
-    with pytest.raises(errors.NotFound):
+    # An old server, such as 1.29, reports that the uid does not match.
+    is_old = control_plane.version < (1, 34)
+    with pytest.raises((errors.NotFound, errors.Conflict) if is_old else errors.NotFound):
         client.update(first)
     client.create(V1ConfigMap, named("a"))
     with pytest.raises(errors.Conflict, match="Precondition failed"):

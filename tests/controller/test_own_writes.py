@@ -44,7 +44,8 @@ def widgets_installed(control_plane):
     version["schema"]["openAPIV3Schema"]["properties"] = {"spec": numbers}
     scale = {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}
     version["subresources"] = {"status": {}, "scale": scale}
-    version["selectableFields"] = [{"jsonPath": ".spec.n"}]
+    if control_plane.version >= (1, 31):
+        version["selectableFields"] = [{"jsonPath": ".spec.n"}]
     definition["spec"]["versions"].append(version | {"name": "v1beta1", "storage": False})
     control_plane.install_crds(definition)
 

@@ -1,7 +1,9 @@
+from contextlib import suppress
+
 import pytest
 
 from pyclientgo import Resource
-from pyclientgo.errors import Invalid
+from pyclientgo.errors import Invalid, UnknownKind
 from pyclientgo.testing import eventually
 from tests.manual.pages import code_of
 
@@ -10,7 +12,12 @@ DBS = Resource("manual.example.com/v1", "Database")
 
 def test_the_server_enforces_what_the_example_declares(run, kube_client, kube_namespace):
     run(code_of("docs/crds.md"))
-    eventually(lambda: kube_client.list(DBS, namespace=kube_namespace) == [])
+
+    def is_served():
+        with suppress(UnknownKind):
+            return kube_client.list(DBS, namespace=kube_namespace) == []
+
+    eventually(is_served)
 
     template = {"metadata": {"labels": {"app": "db"}}}
     spec = {"engine": "sqlite", "template": template, "undeclared": 1}
