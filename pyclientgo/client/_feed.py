@@ -1,5 +1,6 @@
 """Listing and watching one collection, as raw JSON. Informers read only through this module."""
 
+import builtins
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -100,7 +101,7 @@ class Feed:
         timeout: float,
         retries: int,
         cancel: Cancel,
-    ) -> tuple[list[X], str]:
+    ) -> tuple[builtins.list[X], str]:
         """Return all the objects and the list's resourceVersion.
 
         Each object is passed through `convert` as soon as it arrives.

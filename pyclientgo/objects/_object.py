@@ -1,5 +1,6 @@
 """`Object`, the view through which every Kubernetes object is read and edited."""
 
+import builtins
 import copy
 from collections.abc import Callable, Mapping, MutableMapping
 from datetime import datetime
@@ -165,7 +166,7 @@ class Object(Generic[T_co]):
             value = _json.decode(value, self)
         return default if value is None else value
 
-    def read(self, shape: type[Shape]) -> Shape:
+    def read(self, shape: builtins.type[Shape]) -> Shape:
         """Decode the stored object into `shape`. This is the fastest typed read.
 
         `shape` is a frozen `msgspec.Struct` that declares only the fields that you want. If the
