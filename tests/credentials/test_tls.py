@@ -6,7 +6,7 @@ import ssl
 import pytest
 
 from pyclientgo.client import Client
-from pyclientgo.errors import ConfigError, TransportError
+from pyclientgo.errors import ConfigError, TransportError, Unauthorized
 from tests.credentials.machine import ALICE, REVIEW, b64, client_on, whoami
 from tests.credentials.pki import Certificate
 
@@ -133,14 +133,18 @@ def test_a_short_key_is_named_as_the_cause(machine, servers):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="it takes the openssl program")
-def test_sha1_is_named_as_the_cause(machine, servers):
+def test_sha1_is_named_as_the_cause(machine, servers, tmp_path):
     weak = Certificate("server", hosts=["127.0.0.1"]).sign_with_sha1(ROOT)
     path = machine.kubeconfig(cluster=behind(servers.gateway(weak.context())))
     machine.assert_refused(path, TransportError, "signed with SHA-1", by_kubectl=False)
     user = {"client-certificate-data": b64(weak.pem), "client-key-data": b64(weak.key())}
-    machine.assert_refused(
-        machine.kubeconfig(user), ConfigError, "signed with SHA-1", by_kubectl=False
-    )
+    (path := tmp_path / "weak.pem").write_text(weak.pem + weak.key())
+    try:
+        ssl.create_default_context().load_cert_chain(path)
+        refusal = Unauthorized, "401"  # newer versions of OpenSSL leave it to the server
+    except ssl.SSLError:
+        refusal = ConfigError, "signed with SHA-1"
+    machine.assert_refused(machine.kubeconfig(user), *refusal, by_kubectl=False)
 
 
 def test_an_old_cipher_is_named_as_a_cause(machine, servers):

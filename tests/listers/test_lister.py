@@ -1,5 +1,6 @@
 """Typed reads of a cache."""
 
+import gc
 import sys
 
 import pytest
@@ -65,11 +66,13 @@ def test_bad_arguments_name_their_fault(pods):
 
 def calls_made(action):
     calls, previous = [], sys.getprofile()
+    gc.disable()  # a collection would run other tests' finalizers, and their calls would count
     sys.setprofile(lambda *_: calls.append(None))
     try:
         action()
     finally:
         sys.setprofile(previous)
+        gc.enable()
     return len(calls)
 
 
