@@ -16,6 +16,7 @@ CrdInput: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 _KIND = "CustomResourceDefinition"
 _PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_CACHE_PATIENCE = 10  # seconds
 
 
 def read(sources: Iterable[CrdInput]) -> list[dict[str, Any]]:
@@ -60,6 +61,22 @@ def install(admin: Admin, crds: list[dict[str, Any]], timeout: float) -> None:
             if time.monotonic() > deadline:
                 name = crd["metadata"]["name"]
                 raise ControlPlaneError(f"the CRD {name} was not served after {timeout:g} s")
+            time.sleep(0.02)
+        _wait_for_watch_cache(admin, crd["spec"])
+
+
+def _wait_for_watch_cache(admin: Admin, spec: dict[str, Any]) -> None:
+    """Make the server fill its cache of the kind. Until then, it answers informers with a 429.
+
+    An informer on a `FakeClock` would not retry after that. It is no error if the cache does not
+    fill, since a test may have stored objects that the server cannot read.
+    """
+    if spec.get("conversion", {}).get("strategy") == "Webhook":
+        return  # the cache may need the webhook, which is often started after this
+    deadline = time.monotonic() + _CACHE_PATIENCE
+    for version in (v["name"] for v in spec["versions"] if v["served"]):
+        path = f"/apis/{spec['group']}/{version}/{spec['names']['plural']}?resourceVersion=0"
+        while not admin.answers(path) and time.monotonic() < deadline:
             time.sleep(0.02)
 
 

@@ -87,6 +87,14 @@ def test_crds_come_from_folders_lists_and_dicts_and_are_served_on_return(control
     assert stored_schema["properties"]["op"]["enum"] == ["=", "2020-01-01"]
 
 
+def test_the_watch_cache_of_a_crd_is_filled_on_return(control_plane):
+    """An empty cache answers with a 429, after which an informer on a `FakeClock` stays paused."""
+    for kind in ("First", "Second", "Third"):
+        control_plane.install_crds(crd(kind, "fresh.example.com"))
+        path = f"/apis/fresh.example.com/v1/{kind.lower()}s?resourceVersion=0"
+        assert control_plane._admin.call("GET", path)["items"] == []
+
+
 def test_a_crd_that_the_server_rejects_raises_with_the_reason(control_plane):
     invalid = crd("Delta", "invalid.example.com")
     invalid["spec"]["scope"] = "Everywhere"
