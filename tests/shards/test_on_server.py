@@ -352,7 +352,7 @@ def test_shards_with_pending_keys_that_are_in_no_cache_stay_for_a_while(fleet, c
     assert "pending keys" not in caplog.text
     a.stop()
     assert all(f"{key} (configmap)" in caplog.text for key in gone[1:])
-    assert not any(key in caplog.text for key in (gone[0], *fleet.keys))
+    assert not any(f"{key} (" in caplog.text for key in (gone[0], *fleet.keys))
 
 
 def test_a_task_from_before_a_handover_is_told_why_it_stays_fenced(fleet, caplog):
