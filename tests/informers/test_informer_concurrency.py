@@ -62,7 +62,9 @@ def test_a_reader_never_sees_half_a_relist(feeder):
         reader.result()
 
 
-def test_bodies_can_be_read_while_they_are_being_compressed(feeder, caplog):
+def test_bodies_can_be_read_while_they_are_being_compressed(feeder, caplog, monkeypatch):
+    # Busy handlers can make the informer put off compression, and then there is nothing to test.
+    monkeypatch.setattr("pyclientgo.informers._codec.was_held_up", lambda: False)
     informer, wrong = feeder.synced(), []
 
     def check(obj):

@@ -113,6 +113,12 @@ def webhooks(client):
             return "the webhook was called" in str(error)
         return False
 
+    def is_admitted():
+        try:
+            return client.create(V1ConfigMap, BODY, dry_run=True)
+        except ApiError:  # the server takes a moment to forget a webhook
+            return None
+
     with Path("local.yaml").open("w") as file, redirect_stdout(file):
         flags = ["--local", f"--webhook-url={url}", f"--install-namespace={NAMESPACE}"]
         run_operator(setup, name="trial", args=["manifests", *flags])
@@ -125,7 +131,7 @@ def webhooks(client):
             eventually(is_refused)
     finally:
         client.delete(configuration.resource, key)
-        eventually(lambda: client.create(V1ConfigMap, BODY, dry_run=True))
+        eventually(is_admitted)
 
 
 def codegen(client):
