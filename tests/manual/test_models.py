@@ -7,9 +7,9 @@ from tests.manual.pages import block_of
 CRD = """\
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: jobs.models.example.com}
+metadata: {name: jobs.manual-models.example.com}
 spec:
-  group: models.example.com
+  group: manual-models.example.com
   scope: Namespaced
   names: {kind: Job, plural: jobs}
   versions:
