@@ -58,8 +58,11 @@ class DelayingQueue(Queue[T]):
                 self._available.notify()
 
     def _cancel_timer_locked(self, item: T) -> None:
+        if self._timer_priorities.pop(item, None) is None:
+            return
+        if self._timers.first()[2] == item:
+            self._available.notify_all()  # any of the idle threads may be sleeping until this timer
         self._timers.discard(item)
-        self._timer_priorities.pop(item, None)
 
     def _catch_up_locked(self) -> float | None:
         timers = self._timers
