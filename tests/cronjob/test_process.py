@@ -145,9 +145,10 @@ def test_what_needs_an_election_is_refused_without_one(words, capsys):
     assert "needs an election" in capsys.readouterr().err
 
 
-def test_no_workers_is_a_usage_error(capsys):
+@pytest.mark.parametrize("count", ["0", "-1", "many"])
+def test_a_bad_number_of_workers_is_a_usage_error(capsys, count):
     with pytest.raises(SystemExit, match="2"):
-        lease_and_namespaces(["--workers=0"])
+        lease_and_namespaces([f"--workers={count}"])
     assert "--workers: expected a whole number above 0" in capsys.readouterr().err
 
 
