@@ -165,9 +165,11 @@ class Admission:
     def _report_unknown(
         self, before: Json, after: Json, schema: Json, schema_name: str, caveat: str
     ) -> None:
+        if not (unknown := list(unknown_fields(after, schema))):
+            return
         # Any unknown field that arrived with the object is newer than the schema that we have.
         arrived = {field.path for field in unknown_fields(before, schema)}
-        if added := [field for field in unknown_fields(after, schema) if field.path not in arrived]:
+        if added := [field for field in unknown if field.path not in arrived]:
             self._reporter.report(
                 ("unknown", schema_name),
                 f"{self._hook} sets fields that {schema_name} does not have, so the API server "
