@@ -17,6 +17,7 @@ from pyclientgo.objects._internal import (
     ABSENT,
     Encoder,
     Format,
+    PatchEncoder,
     Path,
     body_of,
     bounded_depth,
@@ -141,7 +142,7 @@ def patch(
     if kind == target.resource:
         _bodies.check_class(kind, body)
     subject = f"{kind.kind} {target.key}"
-    encoder = Encoder(kind, subject, None if type == "json" else type)
+    encoder = Encoder(kind, subject) if type == "json" else PatchEncoder(kind, subject, type)
     with bounded_depth():
         wire = _operations(encoder, body) if type == "json" else encoder.encode(body)
     if type != "json" and not isinstance(wire, dict):

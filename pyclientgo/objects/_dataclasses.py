@@ -1,15 +1,36 @@
-"""What a patch does with a dataclass or a `TypedDict`.
+"""Reading the fields of a dataclass.
 
 Unlike a model, a dataclass does not record which fields were set. A field that equals its default
 may have been set to that value, or left out.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pyclientgo.objects._fields import Path
+from pyclientgo.objects._fields import letters_of
 from pyclientgo.objects._origins import origin_of
+
+
+def members_of(value: Any) -> Mapping[Any, Any]:
+    """The values in a dataclass, by field name, or in a mapping. Empty for anything else."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value if isinstance(value, Mapping) else {}
+
+
+def names_by_key(members: Mapping[Any, Any], keys: Iterable[str]) -> dict[str, Any]:
+    """For each of the JSON `keys` that pydantic has written for `members`, the member's name.
+
+    A key that resembles no name is an alias. pydantic keeps the members' order, so such keys are
+    paired in order with the names that are left.
+    """
+    by_letters = {letters_of(str(name)): name for name in members}
+    names = {key: key if key in members else by_letters.get(letters_of(key)) for key in keys}
+    matched = set(names.values())
+    aliases = [key for key, name in names.items() if name is None]
+    left = [name for name in members if name not in matched]
+    return names | dict(zip(aliases, left, strict=True)) if len(aliases) == len(left) else names
 
 
 def unset_defaults(value: Any) -> list[str]:
@@ -21,48 +42,15 @@ def unset_defaults(value: Any) -> list[str]:
     if not dataclasses.is_dataclass(value) or isinstance(value, type):
         return []
     origin = origin_of(value)
-    stored = {_letters(key) for key in origin.given} if origin else set()
+    stored = {letters_of(key) for key in origin.given} if origin else set()
     return [
         field.name
         for field in dataclasses.fields(value)
-        if _letters(field.name) not in stored and getattr(value, field.name) == _default(field)
+        if letters_of(field.name) not in stored and getattr(value, field.name) == _default(field)
     ]
-
-
-def with_removals(
-    wire: Any, whole: Any, value: Any, path: Path, visit: Callable[[Any, Path], None]
-) -> Any:
-    """Return `wire` with a null for each member of `value` that was set to None, at any depth.
-
-    `wire` is the JSON for `value` without its members that are None, and `whole` is the JSON with
-    them. `visit` is called with each dataclass or mapping, and its path.
-    """
-    if dataclasses.is_dataclass(value):
-        members = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif isinstance(value, Mapping):
-        members = dict(value)
-    else:
-        return wire
-    if not (isinstance(wire, dict) and isinstance(whole, dict)):
-        return wire
-    visit(value, path)
-    names = {_letters(name): name for name in members}
-    maybe_unset, wire = unset_defaults(value), dict(wire)
-    for key, dumped in whole.items():
-        name: str = key if key in members else names.get(_letters(key), str(key))
-        if key in wire:
-            wire[key] = with_removals(wire[key], dumped, members.get(name), (*path, key), visit)
-        elif dumped is None and name not in maybe_unset:
-            wire[key] = None
-    return wire
 
 
 def _default(field: dataclasses.Field[Any]) -> Any:
     if field.default_factory is not dataclasses.MISSING:
         return field.default_factory()
     return field.default
-
-
-def _letters(name: object) -> str:
-    """A form of a name that is the same in Python and on the wire."""
-    return str(name).lower().replace("_", "")

@@ -2,16 +2,16 @@
 
 import copy
 import dataclasses
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, RootModel, ValidationError
 
 from pyclientgo.objects._fields import ModelField, Path, fields_of
+from pyclientgo.objects._json import LISTS
 from pyclientgo.objects._model_values import contents
 
-_CONTAINERS = (BaseModel, dict, list, tuple, set, frozenset, deque)
+_CONTAINERS = (BaseModel, dict, *LISTS)
 
 
 def was_given(model: BaseModel, field: ModelField) -> bool | None:

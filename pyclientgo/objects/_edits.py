@@ -26,9 +26,9 @@ from pydantic import BaseModel
 from pyclientgo.objects import _edit_checks, _lists
 from pyclientgo.objects._defaults import was_given
 from pyclientgo.objects._dirty_check import is_same_value, is_unchanged, unchanged_containers
-from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder
+from pyclientgo.objects._encoder import ABSENT, Encoder
 from pyclientgo.objects._fields import ModelField, Path, dotted, fields_of
-from pyclientgo.objects._json import SCALAR_TYPES, same
+from pyclientgo.objects._json import LISTS, SCALAR_TYPES, same
 from pyclientgo.objects._model_values import (
     as_list,
     contents,
@@ -37,6 +37,7 @@ from pyclientgo.objects._model_values import (
     unwrapped,
 )
 from pyclientgo.objects._origins import origin_of
+from pyclientgo.objects._patch_encoder import PatchEncoder
 
 _SECTIONS = ("metadata", "spec", "status")
 _MODEL_OR_DICT = (BaseModel, Mapping)
@@ -232,7 +233,7 @@ class Editor(Encoder):
         return old_list.with_hidden(edited, self._subject, path)
 
 
-class _Comparable(Encoder):
+class _Comparable(PatchEncoder):
     """Encodes a patch that is only compared, and is never sent."""
 
     def _was_given(self, model: BaseModel, field: ModelField, path: Path) -> bool:

@@ -2,27 +2,24 @@
 
 import dataclasses
 import enum
-from collections import deque
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from pyclientgo.objects import _json, _scalars
-from pyclientgo.objects._dataclasses import unset_defaults, with_removals
-from pyclientgo.objects._defaults import computed_from_defaults, was_given
+from pyclientgo.objects._dataclasses import members_of
 from pyclientgo.objects._duration import Duration
 from pyclientgo.objects._fields import ModelField, Path, dotted, fields_of
-from pyclientgo.objects._log import reporter
+from pyclientgo.objects._json import LISTS
 from pyclientgo.objects._model import is_official
 from pyclientgo.objects._model_values import (
     SECRETS,
     as_list,
-    dumped_with_nulls,
     field_values,
     other_members,
     unwrapped,
@@ -34,29 +31,20 @@ from pyclientgo.objects._resource import Resource
 ABSENT: Any = object()
 """A marker for a key that is left out of the JSON. None would mean a null."""
 
-LISTS = (list, tuple, set, frozenset, deque)
-
 
 class Encoder:
-    """Encodes one body.
+    """Encodes one whole body.
 
     `resource` is the body's kind, which says which fields are text and which are binary. `subject`
     names the body in warnings.
 
-    For a whole body, a model's default values are written, and its fields that are None are left
-    out. For a `patch`, only the fields that were set are written, and a field that was set to None
-    becomes a null, which makes the server remove it.
+    A model's default values are written, and its fields that are None are left out. `PatchEncoder`
+    and `Editor` are subclasses that write only a part of a body.
     """
 
-    def __init__(
-        self,
-        resource: Resource[Any] | None = None,
-        subject: str = "a body",
-        patch: Literal["merge", "strategic"] | None = None,
-    ) -> None:
+    def __init__(self, resource: Resource[Any] | None = None, subject: str = "a body") -> None:
         self._resource = resource
         self._subject = subject
-        self._patch = patch
         model = resource and resource.model
         self._is_read_back = model is not None and not is_official(model)
         self.nulls: list[Path] = []
@@ -82,13 +70,7 @@ class Encoder:
             return [self.encode(item, (*path, at)) for at, item in enumerate(value)]
         if isinstance(value, BaseModel):
             inner = unwrapped(value)
-            if inner is value:
-                return self._model(value, path)
-            wire = self.encode(inner, path)
-            if isinstance(wire, dict) and self._is_merged(path) and not hasattr(value, "root"):
-                # The model's serializer may have dropped the fields that are None.
-                return self._removals(value, path) | wire
-            return wire
+            return self._model(value, path) if inner is value else self._wrapper(value, inner, path)
         if isinstance(value, LISTS):
             return self.encode(as_list(value), path)
         return self._other(value, path)
@@ -120,62 +102,32 @@ class Encoder:
         return keyed
 
     def _model(self, model: BaseModel, path: Path) -> dict[str, Any]:
-        origin, fields = origin_of(model), fields_of(type(model))
+        origin = origin_of(model)
         given = origin.given if origin and isinstance(origin.given, dict) else {}
-        wire = origin.unknown_fields if origin and model.__pydantic_extra__ is None else {}
-        is_merged = self._is_merged(path)
-        for name, value in field_values(model).items():
-            field = fields[name]
-            if is_merged and not (field.is_tag or self._was_given(model, field, path)):
-                continue
-            if field.nested and name not in model.model_fields_set:
-                continue
-            key = field.key_in(given)
-            wire[key] = self._field(field, value, path)
-            if is_merged and not field.plain and isinstance(wire[key], dict):
-                # pydantic has serialised this value, and has left out its members that are None.
-                whole = dumped_with_nulls(model, name)
-                wire[key] = with_removals(
-                    wire[key], whole, vars(model)[name], (*path, field), self._warn_of_defaults
-                )
-        if is_merged:
-            wire |= self._removals(model, path)
-        others = self._others_in_patch(model, path) if is_merged else other_members(model)
+        wire = self._fields(model, field_values(model), given, path)
         for field in self._nulled(model):
             wire[field.key_in(given)] = self._field(field, None, path)
-        return wire | self._mapping(others, path)
+        if origin and model.__pydantic_extra__ is None:
+            wire = origin.unknown_fields | wire
+        return wire | self._mapping(self._other_members(model, path), path)
 
-    def _others_in_patch(self, model: BaseModel, path: Path) -> dict[str, Any]:
-        skipped = computed_from_defaults(model)
-        others = other_members(model, skipped)
-        for name, info in type(model).__pydantic_computed_fields__.items():
-            key = info.alias or name
-            if name in skipped:
-                self._warn((*path, key), "is not sent: it is computed from a field that is not set")
-            else:
-                others.setdefault(key, None)  # its value is None, so remove the stored one
-        return others
+    def _wrapper(self, model: BaseModel, inner: Any, path: Path) -> Any:
+        """Encode a model that stands for `inner`: its root, or the output of its serializer."""
+        return self.encode(inner, path)
 
-    def _was_given(self, model: BaseModel, field: ModelField, path: Path) -> bool:
-        if (given := was_given(model, field)) is None:
-            self._warn(
-                (*path, field),
-                "is not sent: its default cannot be made a second time, so an edit in place "
-                "cannot be told from it. To send the field, assign it",
-            )
-        return bool(given)
+    def _fields(
+        self, model: BaseModel, values: dict[str, Any], given: dict[str, Any], path: Path
+    ) -> dict[str, Any]:
+        """Encode the `values` of a model's fields. `given` is the JSON that it was decoded from."""
+        fields, wire = fields_of(type(model)), {}
+        for name, value in values.items():
+            field = fields[name]
+            if not field.nested or name in model.model_fields_set:
+                wire[field.key_in(given)] = self._field(field, value, path)
+        return wire
 
-    def _warn_of_defaults(self, value: Any, path: Path) -> None:
-        if names := unset_defaults(value):
-            self._warn(
-                path,
-                f"is a dataclass, so this patch cannot tell whether you set {', '.join(names)} or "
-                "left the default: use a Model or a dict",
-            )
-
-    def _warn(self, path: Path, problem: str) -> None:
-        where = dotted(path)
-        reporter.report((self._resource, where, problem), f"{self._subject}: {where} {problem}")
+    def _other_members(self, model: BaseModel, path: Path) -> dict[str, Any]:
+        return other_members(model)
 
     def _field(self, field: ModelField, value: Any, path: Path) -> Any:
         if field.nested:
@@ -196,40 +148,12 @@ class Encoder:
             if f.has_default and values.get(f.name, 0) is None and not f.info.exclude
         ]
 
-    def _removals(self, model: BaseModel, path: Path) -> dict[str, None]:
-        """The nulls for a patch: for fields that were set, but are None or omit themselves."""
-        cls, values, names = type(model), field_values(model), model.model_fields_set
-        fields = [f for name, f in fields_of(cls).items() if name in names and not f.info.exclude]
-        cleared = [field for field in fields if field.name not in values]
-        if not is_official(cls):  # remove old spellings too, or the field would be read from one
-            return {
-                key: None for f in cleared for key in f.spellings if key == f.key or key != f.name
-            }
-        if cleared and len(names) == len(fields_of(cls)) > 1:
-            reporter.report(
-                (self._subject, cls),
-                f"{self._subject}: every field of a {cls.__name__} in this patch is set, as by "
-                "from_dict, so those that are None are left alone. To remove one, use a dict",
-            )
-            return {}
-        return {field.key: None for field in cleared}
-
-    def _is_merged(self, path: Path) -> bool:
-        """Whether the server merges the value at `path` into the stored one, or else replaces it.
-
-        A merge patch replaces a list as a whole, so nothing inside a list is merged.
-        """
-        return self._patch == "strategic" or (self._patch == "merge" and not _in_list(path))
-
     def _null(self, path: Path) -> Any:
         """Encode None: as a null, or as `ABSENT` in a map that cannot hold nulls."""
-        is_item = bool(path) and isinstance(path[-1], int)
         if path and isinstance(path[-1], ModelField):
             self.nulls.append(path)
-        elif is_item or not self._is_merged(path):
-            if not _scalars.container_refuses_null(self._resource, path):
-                return None
-            if is_item:
+        elif _scalars.container_refuses_null(self._resource, path):
+            if path and isinstance(path[-1], int):
                 raise ValueError(f"{dotted(path)} is None, which this list cannot hold")
             return ABSENT
         return None
@@ -243,8 +167,6 @@ class Encoder:
             return _scalars.encode_time(value, path)
         if isinstance(value, bytes | bytearray | memoryview):
             return _scalars.encode_bytes(bytes(value), path, self._resource, self._subject)
-        if self._is_merged(path):
-            self._warn_of_defaults(value, path)
         return self.encode(_simplified(value, path), path)
 
 
@@ -260,8 +182,7 @@ def _simplified(value: Any, path: Path) -> Any:
         return msgspec.to_builtins(value, builtin_types=(bytes, datetime), enc_hook=to_wire)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         origin = origin_of(value)
-        members = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return (origin.unknown_fields if origin else {}) | members
+        return {**(origin.unknown_fields if origin else {}), **members_of(value)}
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int | float):
@@ -275,10 +196,6 @@ def _simplified(value: Any, path: Path) -> Any:
     raise TypeError(
         f"{dotted(path)} is of type {type(value).__name__}, which cannot be sent as JSON"
     )
-
-
-def _in_list(path: Path) -> bool:
-    return int in map(type, path)
 
 
 class bounded_depth(AbstractContextManager[None]):

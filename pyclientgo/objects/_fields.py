@@ -190,6 +190,11 @@ def rewrites_input(model: type[BaseModel]) -> bool:
     return not is_official(model) and any(each.info.mode != "after" for each in validators)
 
 
+def letters_of(name: str) -> str:
+    """A form of a name that is the same for `max_size`, `maxSize` and `max-size`."""
+    return name.lower().replace("_", "").replace("-", "")
+
+
 def types_at(model: Any, path: Path, *, as_written: bool = True) -> list[Any]:
     """The types that `model` allows at `path`. The list is empty if it has no such path.
 

@@ -4,10 +4,18 @@ from pyclientgo.objects import _json as raw_json
 from pyclientgo.objects._compression import Compressor
 from pyclientgo.objects._defaults import was_given
 from pyclientgo.objects._dumps import has_mask, warn_of_masks, without_dumped_nulls
-from pyclientgo.objects._encoder import ABSENT, LISTS, Encoder, bounded_depth, to_wire
+from pyclientgo.objects._encoder import ABSENT, Encoder, bounded_depth, to_wire
 from pyclientgo.objects._field_selector import as_field_selector, fields_may_match, terms_of
-from pyclientgo.objects._fields import ModelField, Path, alternatives, dotted, fields_of, is_model
-from pyclientgo.objects._json import Json, same
+from pyclientgo.objects._fields import (
+    ModelField,
+    Path,
+    alternatives,
+    dotted,
+    fields_of,
+    is_model,
+    letters_of,
+)
+from pyclientgo.objects._json import LISTS, Json, same
 from pyclientgo.objects._keys import version_reached
 from pyclientgo.objects._label_selector import as_label_selector, requirements_of
 from pyclientgo.objects._model import is_official, wire_name
@@ -22,6 +30,7 @@ from pyclientgo.objects._object import (
 )
 from pyclientgo.objects._official import OFFICIAL_KINDS
 from pyclientgo.objects._origins import origin_of
+from pyclientgo.objects._patch_encoder import PatchEncoder
 from pyclientgo.objects._record import Format, Header, Record, make_record, read_header, read_kind
 from pyclientgo.objects._resource import T_co, official_model, typed_resource
 
@@ -36,6 +45,7 @@ __all__ = [
     "Header",
     "Json",
     "ModelField",
+    "PatchEncoder",
     "Path",
     "Record",
     "T_co",
@@ -56,6 +66,7 @@ __all__ = [
     "is_official",
     "is_qualified_name",
     "key_of",
+    "letters_of",
     "make_record",
     "official_model",
     "origin_of",

@@ -7,6 +7,7 @@ whole cache, so we then fall back to a slow loop that does not recurse.
 
 import marshal
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
@@ -23,6 +24,9 @@ MAX_DEPTH = 10_100
 Json = bytes | bytearray | memoryview | Raw
 
 SCALAR_TYPES = frozenset((str, int, bool, float, type(None)))
+
+LISTS = (list, tuple, set, frozenset, deque)
+"""The Python types that are written as a JSON list."""
 
 _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ITEMS = msgspec.json.Decoder(list[Raw])

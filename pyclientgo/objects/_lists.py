@@ -20,9 +20,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from pyclientgo.objects._encoder import ABSENT, LISTS, to_wire
+from pyclientgo.objects._encoder import ABSENT, to_wire
 from pyclientgo.objects._fields import Path, dotted
-from pyclientgo.objects._json import same
+from pyclientgo.objects._json import LISTS, same
 from pyclientgo.objects._model_values import contents, members_by_key, unwrapped
 from pyclientgo.objects._origins import origin_of
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, get_args, get_origin
 from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, EncodedBytes, EncodedStr
 from pydantic.alias_generators import to_camel
 
+from pyclientgo.objects._json import LISTS
 from pyclientgo.objects._origins import restore_origins
 
 _SNAKE_CASE = re.compile(r"[a-z0-9]++(?:_[a-z0-9]++)*+_?")
-_SEQUENCES = (list, tuple, set, frozenset)
 
 
 def wire_name(name: str) -> str:
@@ -85,7 +85,7 @@ def _encoded_again(codec: EncodedBytes | EncodedStr, value: Any, held: set[int])
     """
     if isinstance(value, dict):
         return {key: _encoded_again(codec, member, held) for key, member in value.items()}
-    if type(value) in _SEQUENCES:
+    if type(value) in LISTS:
         return type(value)(_encoded_again(codec, item, held) for item in value)
     if id(value) not in held:
         return value
@@ -95,7 +95,7 @@ def _encoded_again(codec: EncodedBytes | EncodedStr, value: Any, held: set[int])
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, (dict, *_SEQUENCES)):
+    if isinstance(value, (dict, *LISTS)):
         for member in value.values() if isinstance(value, dict) else value:
             yield from _leaves(member)
     else:

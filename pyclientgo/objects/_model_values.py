@@ -4,7 +4,6 @@ Most values are taken as they are. If the model has a custom serializer for a va
 it. Its output is then corrected where pydantic's JSON differs from what we send: see `_restored`.
 """
 
-import dataclasses
 import math
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from datetime import datetime
@@ -13,15 +12,15 @@ from typing import Any
 from pydantic import BaseModel, RootModel, Secret, SecretBytes, SecretStr
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from pyclientgo.objects._dataclasses import members_of
 from pyclientgo.objects._fields import fields_of
+from pyclientgo.objects._json import LISTS
 from pyclientgo.objects._origins import origin_of, traced
 
 SECRETS = (Secret, SecretStr, SecretBytes)
 
 MASK = "**********"
 """What pydantic prints and dumps in place of a secret."""
-
-_LISTS = (list, tuple, set, frozenset)
 
 
 def field_values(model: BaseModel) -> dict[str, Any]:
@@ -98,7 +97,7 @@ def contents(value: Any, with_unknown_fields: bool = False) -> Hashable:
         return frozenset(
             (key, contents(v, with_unknown_fields)) for key, v in members.items() if v is not None
         )
-    if isinstance(value, _LISTS):
+    if isinstance(value, LISTS):
         return tuple(contents(item, with_unknown_fields) for item in as_list(value))
     return value if isinstance(value, Hashable) else repr(value)
 
@@ -185,13 +184,10 @@ def _children(value: Any, keys: list[str]) -> dict[str, Any]:
         aliases = {n: f.serialization_alias or n for n, f in cls.model_fields.items()}
         aliases |= {n: f.alias or n for n, f in cls.model_computed_fields.items()}
         return {key: getattr(value, name, None) for name, key in aliases.items() if key in keys}
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if not isinstance(value, Mapping):
-        return {}
-    if all(key in value for key in keys):
-        return dict(value)
-    values = [inner for inner in value.values() if inner is not None or len(value) == len(keys)]
+    members = members_of(value)
+    if all(key in members for key in keys):
+        return dict(members)
+    values = [inner for inner in members.values() if inner is not None or len(members) == len(keys)]
     return dict(zip(keys, values, strict=True)) if len(values) == len(keys) else {}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pyclientgo.objects._internal import letters_of
 from pyclientgo.webhooks._schema import ANY, member_schema
 
 _MAX_LISTED = 5
@@ -64,10 +65,6 @@ def listed(fields: Iterable[UnknownField]) -> str:
 
 
 def _closest(name: str, names: Iterable[str]) -> str | None:
-    by_letters = {_letters(other): other for other in names}
-    close = difflib.get_close_matches(_letters(name), by_letters, n=1, cutoff=0.75)
+    by_letters = {letters_of(other): other for other in names}
+    close = difflib.get_close_matches(letters_of(name), by_letters, n=1, cutoff=0.75)
     return by_letters[close[0]] if close else None
-
-
-def _letters(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import secrets
-from typing import Any
+from typing import Annotated, Any
 
 import pytest
 from pydantic import ConfigDict, Field, PrivateAttr, computed_field, field_validator
@@ -219,6 +219,21 @@ def test_none_removes_a_member_of_a_typed_dict_or_a_dataclass(patched, caplog):
 
 def test_a_none_default_of_a_dataclass_in_a_model_removes_nothing(patched):
     assert patched({"backup": STORED}, Spec(backup=Backup(7, "x")))["backup"]["note"] == "n"
+
+
+@pytest.mark.parametrize("key", ["cron-line", "when"])
+def test_an_alias_does_not_change_which_none_removes_a_member(patched, key):
+    @dataclasses.dataclass
+    class Job:
+        keep: int
+        cron_line: Annotated[str | None, Field(serialization_alias=key)] = None
+        note: Annotated[str | None, Field(serialization_alias="remark")] = "n"
+
+    class Jobs(Model):
+        job: Job
+
+    stored = {"job": {"keep": 9, key: "hourly", "remark": "r"}}
+    assert patched(stored, Jobs(job=Job(7, note=None)))["job"] == {"keep": 7, key: "hourly"}
 
 
 def test_none_removes_a_stored_member_of_a_decoded_dataclass(kube_client, kube_namespace, caplog):

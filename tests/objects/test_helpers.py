@@ -2,6 +2,7 @@
 
 import copy
 from base64 import b64decode, b64encode
+from collections import deque
 from datetime import UTC, datetime
 
 import pytest
@@ -208,9 +209,12 @@ def test_assigning_a_base64_field_to_itself_changes_nothing(annotation):
         ("it.entries = {'b': it.entries['a']}", [b"abcd"], {"b": b"abcd"}),
     ],
 )
-def test_a_list_or_a_dict_of_base64_fields_keeps_the_values_that_it_holds(edit, items, entries):
+@pytest.mark.parametrize("container", [list, deque])
+def test_a_list_or_a_dict_of_base64_fields_keeps_the_values_that_it_holds(
+    container, edit, items, entries
+):
     class Own(Model):
-        items: list[Base64Bytes]
+        items: container[Base64Bytes]
         entries: dict[str, Base64Bytes] | None
 
     stored = {"items": ["YWJjZA=="], "entries": {"a": "YWJjZA=="}}
