@@ -258,7 +258,16 @@ def test_a_run_beyond_the_history_limit_cannot_be_told_unless_an_event_names_it(
 def test_a_gap_in_a_history_that_has_room_is_a_missed_run():
     explanation = explained(cronjob(last=NOON), NOON + MINUTE, ELEVEN, jobs=[job(TEN), job(NOON)])
     assert explanation.verdict is Verdict.MISSED
-    assert found(explanation.causes)[Cause.PASSED_OVER] is Certainty.CERTAIN
+    assert found(explanation.causes)[Cause.PASSED_OVER] is Certainty.LIKELY
+    assert "may still have run if its Job was deleted by hand" in explanation.basis
+
+
+def test_a_gap_is_no_missed_run_if_the_controller_saw_its_job_go():
+    gone = event("MissingJob", f"Active job went missing: {job_name('hello', ELEVEN)}", NOON)
+    explanation = explained(
+        cronjob(last=NOON), NOON + MINUTE, ELEVEN, jobs=[job(TEN), job(NOON)], events=[gone]
+    )
+    assert explanation.verdict is Verdict.RAN
 
 
 def test_the_controllers_zone_is_an_assumption_that_is_stated_and_checked():

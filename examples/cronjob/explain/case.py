@@ -60,7 +60,9 @@ class Case:
             return f"Job {self.job_name} exists."
         if self.status.last_schedule == self.time:
             return f"status.lastScheduleTime is {self.show(self.time)}."
-        events = self.events_naming_job("SuccessfulCreate", "SawCompletedJob", "SuccessfulDelete")
+        events = self.events_naming_job(
+            "SuccessfulCreate", "SawCompletedJob", "SuccessfulDelete", "MissingJob"
+        )
         return self.quote(events[0]) if events else None
 
     @cached_property

@@ -1,7 +1,7 @@
 """Decides whether a run happened. The reasons come from `missed`, `started` and `risks`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
 from itertools import islice
@@ -121,9 +121,16 @@ def _judge(case: Case) -> tuple[Verdict, str, list[Finding]]:
                 "It has no Job, and the controller waits for a later time.",
                 causes,
             )
-    if case.is_scheduled and (case.blockers or _history_would_show_it(case)):
+    if case.is_scheduled and case.blockers:
         basis = "A later run was started. This one has no Job, and pruning does not explain that."
         return Verdict.MISSED, basis, causes
+    if case.is_scheduled and _history_would_show_it(case):
+        basis = (
+            "A later run was started. This one has no Job, and pruning does not explain that. It"
+            " may still have run if its Job was deleted by hand, or if the history limits were"
+            " lower then. Rule that out before you repeat it."
+        )
+        return Verdict.MISSED, basis, [_at_most_likely(finding) for finding in causes]
     basis = (
         "A later run was started, which proves nothing about this one. If it had a Job, that may"
         " have been pruned, and no event names it (events last an hour by default)."
@@ -131,6 +138,11 @@ def _judge(case: Case) -> tuple[Verdict, str, list[Finding]]:
     traces = (Cause.BLOCKED, Cause.JOB_REFUSED, Cause.NAME_TAKEN, Cause.NOT_SCHEDULED)
     hints = [Finding(f.cause, f.evidence, Certainty.POSSIBLE) for f in causes if f.cause in traces]
     return Verdict.UNKNOWN, basis, hints
+
+
+def _at_most_likely(finding: Finding) -> Finding:
+    is_certain = finding.certainty is Certainty.CERTAIN
+    return replace(finding, certainty=Certainty.LIKELY) if is_certain else finding
 
 
 def _progress(case: Case) -> str:
