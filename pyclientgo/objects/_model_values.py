@@ -148,7 +148,7 @@ def _restored_inside(wire: Any, value: Any) -> Any:
         return sorted(restored, key=repr) if isinstance(value, set | frozenset) else restored
     if not isinstance(wire, dict):
         return wire
-    children = _children(value, list(wire))
+    children = children_by_key(value, list(wire))
     return {key: _restored(inner, children.get(key)) for key, inner in wire.items()}
 
 
@@ -177,7 +177,7 @@ def _is_another(item: Any, wire: Any) -> bool:
     return type(name) is str and isinstance(wire, dict) and wire.get("name", name) != name
 
 
-def _children(value: Any, keys: list[str]) -> dict[str, Any]:
+def children_by_key(value: Any, keys: list[str]) -> dict[str, Any]:
     """The values directly inside `value`, by the keys that pydantic has written them under."""
     if isinstance(value, BaseModel):
         cls = type(value)

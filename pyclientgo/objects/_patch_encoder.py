@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from pyclientgo.objects._dataclasses import members_of, names_by_key, unset_defaults
 from pyclientgo.objects._defaults import computed_from_defaults, was_given
@@ -10,7 +10,12 @@ from pyclientgo.objects._encoder import Encoder
 from pyclientgo.objects._fields import ModelField, Path, dotted, fields_of
 from pyclientgo.objects._log import reporter
 from pyclientgo.objects._model import is_official
-from pyclientgo.objects._model_values import dumped_with_nulls, field_values, other_members
+from pyclientgo.objects._model_values import (
+    children_by_key,
+    dumped_with_nulls,
+    field_values,
+    other_members,
+)
 from pyclientgo.objects._resource import Resource
 
 
@@ -44,8 +49,11 @@ class PatchEncoder(Encoder):
         sent = {
             name: value
             for name, value in values.items()
-            if fields[name].is_tag or self._was_given(model, fields[name], path)
+            if self._is_sent(model, fields[name], path)
         }
+        for name, value in sent.items():
+            if not fields[name].plain:
+                self._reduce_to_patch(value, vars(model)[name], (*path, fields[name]))
         wire = super()._fields(model, sent, given, path)
         for name in sent:
             field, value = fields[name], vars(model)[name]
@@ -56,24 +64,66 @@ class PatchEncoder(Encoder):
         return wire | self._removals(model, path)
 
     def _wrapper(self, model: BaseModel, inner: Any, path: Path) -> Any:
-        wire = super()._wrapper(model, inner, path)
-        if isinstance(wire, dict) and self._is_merged(path) and not hasattr(model, "root"):
-            # The model's serializer may have dropped the fields that are None.
-            return self._removals(model, path) | wire
-        return wire
+        if self._is_merged(path):
+            self._reduce_to_patch(inner, model, path)
+        return super()._wrapper(model, inner, path)
+
+    def _reduce_to_patch(self, dumped: Any, value: Any, path: Path) -> None:
+        """Edit `dumped`, which a serializer made from `value`, so that it holds only what was set.
+
+        Where the serializer has left a model as it was, `dumped` holds the model itself. That is
+        encoded later like any other.
+        """
+        while isinstance(value, RootModel):
+            value = value.root
+        if dumped is value or not isinstance(dumped, dict):
+            return
+        children = children_by_key(value, list(dumped))
+        if isinstance(value, BaseModel):
+            for key in self._unset_keys(value, dumped, path):
+                dumped.pop(key, None)
+            dumped |= self._removals(value, path) | dumped  # serializers drop fields that are None
+        for key, member in dumped.items():
+            self._reduce_to_patch(member, children.get(key), (*path, key))
+
+    def _unset_keys(self, model: BaseModel, dumped: dict[str, Any], path: Path) -> list[str]:
+        """The keys of the unset fields. Warns if `dumped` may hold one under another key."""
+        fields = [field for field in fields_of(type(model)).values() if field.name in vars(model)]
+        unset = [field.name for field in fields if not self._is_sent(model, field, path)]
+        # A serializer may use a field's name in Python, unless that is another field's key.
+        taken = {field.key for field in fields}
+        keys = {field.name: {field.key} | ({field.name} - taken) for field in fields}
+        computed = type(model).__pydantic_computed_fields__
+        known = set(model.model_extra or ()).union(
+            *keys.values(), (info.alias or name for name, info in computed.items())
+        )
+        moved = [n for n in unset if keys[n].isdisjoint(dumped) and vars(model)[n] is not None]
+        if moved and (new := sorted(dumped.keys() - known)):
+            self._warn(
+                path,
+                f"has a serializer that writes {', '.join(new)}, so this patch may send the "
+                f"default of {', '.join(moved)}: set every field, or use an alias or a dict",
+            )
+        skipped = self._skipped_computed(model, path)
+        return [key for name in unset for key in keys[name]] + list(skipped.values())
 
     def _other_members(self, model: BaseModel, path: Path) -> dict[str, Any]:
         if not self._is_merged(path):
             return super()._other_members(model, path)
-        skipped = computed_from_defaults(model)
+        skipped = self._skipped_computed(model, path)
         others = other_members(model, skipped)
         for name, info in type(model).__pydantic_computed_fields__.items():
-            key = info.alias or name
-            if name in skipped:
-                self._warn((*path, key), "is not sent: it is computed from a field that is not set")
-            else:
-                others.setdefault(key, None)  # its value is None, so remove the stored one
+            if name not in skipped:
+                others.setdefault(info.alias or name, None)  # it is None, so remove the stored one
         return others
+
+    def _skipped_computed(self, model: BaseModel, path: Path) -> dict[str, str]:
+        """The key of each computed field that is left out, by its name. Warns of each."""
+        computed = type(model).__pydantic_computed_fields__
+        skipped = {name: computed[name].alias or name for name in computed_from_defaults(model)}
+        for key in skipped.values():
+            self._warn((*path, key), "is not sent: it is computed from a field that is not set")
+        return skipped
 
     def _null(self, path: Path) -> Any:
         if path and isinstance(path[-1], str) and self._is_merged(path):
@@ -84,6 +134,9 @@ class PatchEncoder(Encoder):
         if self._is_merged(path):
             self._warn_of_defaults(unset_defaults(value), path)
         return super()._other(value, path)
+
+    def _is_sent(self, model: BaseModel, field: ModelField, path: Path) -> bool:
+        return field.is_tag or self._was_given(model, field, path)
 
     def _was_given(self, model: BaseModel, field: ModelField, path: Path) -> bool:
         if (given := was_given(model, field)) is None:
