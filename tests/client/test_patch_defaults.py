@@ -9,27 +9,6 @@ from pydantic import ConfigDict, Field, PrivateAttr, computed_field, field_valid
 from typing_extensions import TypedDict
 
 from pyclientgo import Model, Quantity, Resource
-from tests.support.crds import crd
-
-GROUP = "defaults.example.com"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def definition(control_plane):
-    control_plane.install_crds(crd("Pool", GROUP))
-
-
-@pytest.fixture
-def patched(kube_client, kube_namespace):
-    """Store one spec, patch it with another, and return the spec that results."""
-
-    def patch(stored, spec):
-        kind = Resource(f"{GROUP}/v1", "Pool")
-        body = {"metadata": {"name": "p"}, "spec": stored}
-        pool = kube_client.create(kind, body, namespace=kube_namespace)
-        return kube_client.patch(kind, pool.key, {"spec": spec}).field("spec")
-
-    return patch
 
 
 class Auth(Model):
@@ -57,14 +36,14 @@ def test_such_a_default_is_sent_if_it_was_surely_edited(patched, caplog):
     assert (result["auth"]["user"], result["keys"], caplog.messages) == ("me", spec.keys, [])
 
 
-def test_an_update_keeps_an_edit_to_such_a_default(kube_client, kube_namespace, caplog):
+def test_an_update_keeps_an_edit_to_such_a_default(kube_client, kube_namespace, pools, caplog):
     class Spec(Model):
         inner: Random = Field(default_factory=Random)
 
     class Pool(Model):
         spec: Spec
 
-    kind = Resource(f"{GROUP}/v1", "Pool", model=Pool)
+    kind = Resource(pools.api_version, "Pool", model=Pool)
     body = {"metadata": {"name": "p"}, "spec": {"other": 1}}
     pool = kube_client.create(kind, body, namespace=kube_namespace)
     pool.spec.inner.keys[0] = "mine"
@@ -236,11 +215,13 @@ def test_an_alias_does_not_change_which_none_removes_a_member(patched, key):
     assert patched(stored, Jobs(job=Job(7, note=None)))["job"] == {"keep": 7, key: "hourly"}
 
 
-def test_none_removes_a_stored_member_of_a_decoded_dataclass(kube_client, kube_namespace, caplog):
+def test_none_removes_a_stored_member_of_a_decoded_dataclass(
+    kube_client, kube_namespace, pools, caplog
+):
     class Pool(Model):
         spec: Spec
 
-    kind = Resource(f"{GROUP}/v1", "Pool", model=Pool)
+    kind = Resource(pools.api_version, "Pool", model=Pool)
     body = {"metadata": {"name": "p"}, "spec": {"backup": STORED}}
     pool = kube_client.create(kind, body, namespace=kube_namespace)
     pool.spec.backup.note = None

@@ -6,28 +6,7 @@ import pytest
 from kubernetes.client import V1Deployment
 from pydantic import Field, RootModel, WrapSerializer, computed_field, model_serializer
 
-from pyclientgo import Model, Resource
-from tests.support.crds import crd
-
-GROUP = "serializers.example.com"
-POOLS = Resource(f"{GROUP}/v1", "Pool")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def definition(control_plane):
-    control_plane.install_crds(crd("Pool", GROUP))
-
-
-@pytest.fixture
-def patched(kube_client, kube_namespace):
-    """Store one spec, patch it with another, and return the spec that results."""
-
-    def patch(stored, spec):
-        body = {"metadata": {"name": "p"}, "spec": stored}
-        pool = kube_client.create(POOLS, body, namespace=kube_namespace)
-        return kube_client.patch(POOLS, pool.key, {"spec": spec}).field("spec")
-
-    return patch
+from pyclientgo import Model
 
 
 class Server(Model):
