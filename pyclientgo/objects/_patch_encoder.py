@@ -51,17 +51,17 @@ class PatchEncoder(Encoder):
             for name, value in values.items()
             if self._is_sent(model, fields[name], path)
         }
-        for name, value in sent.items():
-            if not fields[name].plain:
-                self._reduce_to_patch(value, vars(model)[name], (*path, fields[name]))
+        serialised = [fields[name] for name in sent if not fields[name].plain]
+        for field in serialised:
+            self._reduce_to_patch(sent[field.name], vars(model)[field.name], (*path, field))
         wire = super()._fields(model, sent, given, path)
-        for name in sent:
-            field, value = fields[name], vars(model)[name]
-            if not field.plain and members_of(value) and (key := field.key_in(given)) in wire:
-                # pydantic has serialised this value, and has left out its members that are None.
-                whole = dumped_with_nulls(model, name)
+        for field in serialised:
+            value, key = vars(model)[field.name], field.key_in(given)
+            if key in wire and members_of(value):
+                # pydantic has left out the value's members that are None.
+                whole = dumped_with_nulls(model, field.name)
                 wire[key] = self._with_removals(wire[key], whole, value, (*path, field))
-        return wire | self._removals(model, path)
+        return wire | self._removals(model, values)
 
     def _wrapper(self, model: BaseModel, inner: Any, path: Path) -> Any:
         if self._is_merged(path):
@@ -82,7 +82,9 @@ class PatchEncoder(Encoder):
         if isinstance(value, BaseModel):
             for key in self._unset_keys(value, dumped, path):
                 dumped.pop(key, None)
-            dumped |= self._removals(value, path) | dumped  # serializers drop fields that are None
+            # The serializer may have dropped the fields that are None.
+            for key in self._removals(value, field_values(value)):
+                dumped.setdefault(key, None)
         for key, member in dumped.items():
             self._reduce_to_patch(member, children.get(key), (*path, key))
 
@@ -147,9 +149,9 @@ class PatchEncoder(Encoder):
             )
         return bool(given)
 
-    def _removals(self, model: BaseModel, path: Path) -> dict[str, None]:
-        """The nulls for a patch: for fields that were set, but are None or omit themselves."""
-        cls, values, names = type(model), field_values(model), model.model_fields_set
+    def _removals(self, model: BaseModel, values: dict[str, Any]) -> dict[str, None]:
+        """The nulls for fields that were set, but are None or omit themselves from `values`."""
+        cls, names = type(model), model.model_fields_set
         fields = [f for name, f in fields_of(cls).items() if name in names and not f.info.exclude]
         cleared = [field for field in fields if field.name not in values]
         if not is_official(cls):  # remove old spellings too, or the field would be read from one
