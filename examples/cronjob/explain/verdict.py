@@ -121,13 +121,12 @@ def _judge(case: Case) -> tuple[Verdict, str, list[Finding]]:
                 "It has no Job, and the controller waits for a later time.",
                 causes,
             )
-    if case.is_scheduled and case.blockers:
+    if case.is_scheduled and (case.blockers or _history_would_show_it(case)):
         basis = "A later run was started. This one has no Job, and pruning does not explain that."
-        return Verdict.MISSED, basis, causes
-    if case.is_scheduled and _history_would_show_it(case):
-        basis = (
-            "A later run was started. This one has no Job, and pruning does not explain that. It"
-            " may still have run if its Job was deleted by hand, or if the history limits were"
+        if case.blockers:
+            return Verdict.MISSED, basis, causes
+        basis += (
+            " It may still have run if its Job was deleted by hand, or if the history limits were"
             " lower then. Rule that out before you repeat it."
         )
         return Verdict.MISSED, basis, [_at_most_likely(finding) for finding in causes]
