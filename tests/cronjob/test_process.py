@@ -152,6 +152,10 @@ def test_a_bad_number_of_workers_is_a_usage_error(capsys, count):
     assert "--workers: expected a whole number above 0" in capsys.readouterr().err
 
 
+def test_the_number_of_workers_may_have_a_sign_or_spaces():
+    assert lease_and_namespaces(["--workers= +3"]) == lease_and_namespaces(["--workers=3"])
+
+
 def test_help_names_only_the_lease_that_it_takes(monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "300")
     with pytest.raises(SystemExit, match="0"):
